@@ -1,0 +1,41 @@
+"""The public data sets that the benchmarks read. docs/benchmarks.md says where to get them."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+
+DATA = Path(os.environ.get("RISKBOUND_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def find(name):
+    if not (DATA / name).exists():
+        raise SystemExit(f"{name} is not in {DATA}. Point RISKBOUND_DATA at its folder.")
+    return DATA / name
+
+
+def images(name, classes, n=None, seed=0):
+    """A random sample of these classes, with pixels in [0, 1]."""
+    with np.load(find(name)) as file:
+        y = file["y"]
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(np.isin(y, classes)))[:n]
+        return file["X"][rows] / 255, y[rows]
+
+
+def table(name, classes=None):
+    frame = pd.read_csv(find(f"{name}.csv.gz"))
+    frame = frame if classes is None else frame[frame["class"].isin(classes)]
+    return frame.iloc[:, :-1].to_numpy(float), frame["class"].to_numpy()
+
+
+# Name, rows for a seed, attack, and the bounds to be reached by hand and by us.
+MAIN_CASES = [
+    ("MNIST 5 v 6", lambda seed: images("mnist.npz", [5, 6], 1000, seed), 0.05, 0.189, 0.134),
+    ("MNIST 5 v 6", lambda seed: images("mnist.npz", [5, 6], 1000, seed), 0.1, 0.413, 0.197),
+    ("MNIST 0 v 1", lambda seed: images("mnist.npz", [0, 1], 1000, seed), 0.1, 0.036, 0.026),
+    ("breast cancer", lambda seed: load_breast_cancer(return_X_y=True), "0.25sd", 0.229, 0.173),
+    ("spambase", lambda seed: table("spambase"), "0.1sd", 0.251, 0.206),
+    ("letter B v R", lambda seed: table("letter", ["B", "R"]), "0.1sd", 0.204, 0.187),
+]

@@ -1,0 +1,5 @@
+import sys
+
+from riskbound.cli import main
+
+sys.exit(main())

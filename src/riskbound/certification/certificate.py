@@ -1,0 +1,122 @@
+"""A proven statement about a model's error, and its wording."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, Decimal
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.threat import Norm
+
+Quantity: TypeAlias = Literal[
+    "error",
+    "robust_error",
+    "class_error",
+    "class_robust_error",
+    "group_error",
+    "group_robust_error",
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Certificate:
+    """With probability `confidence_level` over the sample, `quantity` is at most `bound`.
+
+    Attributes
+    ----------
+    quantity : "error" is the share of new rows that the model gets wrong, and "robust_error"
+        the share that an attacker can make it get wrong. With the prefix "class_" the rows
+        are those of class `label`. With "group_" a new group is drawn, then one of its rows.
+    method : the theorem that was used.
+    empirical : the same quantity on the `n` counted rows (or groups).
+    terms : the parts of the bound. They add up to it, unless it was capped at 1.
+    parameters : other numbers that entered the theorem, among them its share `delta` of δ.
+    assumptions : what must be true for the statement to hold, and cannot be checked.
+    eps, attack_norm, feature_range : the attack, in the units of the raw input.
+    attack : the same, in words.
+    model : the model that the statement is about.
+    baseline : the error of guessing, on the counted rows: always naming their commonest class
+        or, for one class's bound, naming a class at random. This is an estimate.
+    companions : the clean bound and each class's bound. Each holds on its own, not jointly.
+    """
+
+    bound: float
+    confidence_level: float
+    quantity: Quantity
+    method: str
+    empirical: float
+    n: int
+    terms: Mapping[str, float]
+    assumptions: tuple[str, ...]
+    eps: float | Array
+    attack_norm: Norm
+    feature_range: tuple[Any, Any] | None
+    attack: str
+    model: str
+    baseline: float
+    label: Any = None
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    companions: tuple["Certificate", ...] = ()
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether the bound is no better than guessing."""
+        return self.bound >= self.baseline
+
+    @property
+    def clean(self) -> "Certificate":
+        """The statement about the same model and rows without an attacker."""
+        quantity = self.quantity.replace("robust_", "")
+        return next((each for each in self.companions if each.quantity == quantity), self)
+
+    @property
+    def per_class(self) -> dict[Any, "Certificate"]:
+        """The statement about each class's rows, by label."""
+        return {each.label: each for each in self.companions if each.label is not None}
+
+    @property
+    def statement(self) -> str:
+        """The guarantee in one sentence."""
+        rows = "new rows" if self.label is None else f"new rows of class {self.label}"
+        if self.quantity.startswith("group"):
+            rows = "the rows of a new group (on average, all groups weighted equally)"
+        attack = f", even if {self.attack}" if "robust" in self.quantity else ""
+        return (
+            f"With {100 * self.confidence_level:.10g}% confidence, this model is wrong on at most "
+            f"{percent_up(self.bound)} of {rows}{attack}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON, without the companions."""
+        values = {name: value for name, value in vars(self).items() if name != "companions"}
+        return {"statement": self.statement, **plain(values), "vacuous": bool(self.vacuous)}
+
+    def __str__(self) -> str:
+        return self.statement + (" That is vacuous: no better than guessing." * self.vacuous)
+
+    def __repr__(self) -> str:
+        label = "" if self.label is None else f"[{self.label!r}]"
+        return (
+            f"Certificate({self.quantity}{label} ≤ {percent_up(self.bound)}, "
+            f"confidence_level={self.confidence_level}, method={self.method!r}, n={self.n}"
+            f"{', vacuous' * self.vacuous})"
+        )
+
+
+def percent_up(bound: float) -> str:
+    """A bound as a percentage, rounded up to one decimal or two significant digits."""
+    percent = Decimal(repr(float(bound))) * 100
+    step = Decimal(1).scaleb(min(-1, percent.adjusted() - 1))
+    return "100%" if percent >= 100 else f"{percent.quantize(step, ROUND_CEILING):f}%"
+
+
+def plain(value: Any) -> Any:
+    """The value with numpy's types replaced by Python's, and infinity spelled out."""
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return str(value) if isinstance(value, float) and not np.isfinite(value) else value

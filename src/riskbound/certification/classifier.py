@@ -1,0 +1,203 @@
+"""The estimator that splits, tunes, fits and certifies."""
+
+from dataclasses import replace
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskbound.certification import holdout, rademacher
+from riskbound.certification.fitted import as_groups
+from riskbound.certification.job import Job, NotApplicableError
+from riskbound.certification.named_models import MODEL_NAMES
+from riskbound.certification.own_attack import intended_attack
+from riskbound.certification.sample import Sample
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Seed,
+    as_generator,
+    as_labels,
+    as_rows,
+    as_weights,
+    failure_probability,
+    require_finite,
+)
+from riskbound.robustness.unwrap import Wrapper, unwrap
+
+_METHODS: dict[str, ModuleType] = {"holdout": holdout, "rademacher": rademacher}
+_FEWEST_ROWS = 10
+
+
+def _offers(name: str) -> Any:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), name)
+
+
+class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
+    """Trains a classifier and proves how often it can be wrong on new rows.
+
+    Whatever is learnt or chosen from rows either uses rows that the bound does not count, or is
+    paid for out of δ = 1 - confidence_level.
+
+    Parameters
+    ----------
+    estimator : an unfitted classifier or pipeline, or the name of a model that is scaled, trained
+        against the attack and tuned for you: "auto", "linear" (`RobustLinearSVC`) or "sparse"
+        (`RobustLinearClassifier`).
+    method : "holdout" or "rademacher"; a list of methods, which share δ equally; or "all" that
+        apply. docs/guarantees.md compares them.
+    param_grid : settings of `estimator` to choose from, as for `GridSearchCV`.
+    eps, attack_norm, feature_range : the attack to certify, as for `robust_error`. `eps` may
+        also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own
+        attack, and none for other estimators. An estimator's own `eps` is never changed.
+    confidence_level : float
+    random_state : decides the split. Trying several and keeping the best voids the bound.
+    n_jobs : workers for tuning, through joblib. The result does not depend on it.
+
+    Attributes
+    ----------
+    certificate_ : the tightest bound on the robust error.
+    estimator_ : the model that it speaks of, which `predict` uses. It is not refitted.
+    best_params_ : that model's settings.
+    training_rows_, counted_rows_ : positions in X of the rows that trained it, and of those
+        that the bound counts.
+    certificates_ : each method's robust, clean and per-class certificates.
+    estimators_ : each method's model, by the method's name.
+    skipped_ : with "all", why each of the other methods does not apply.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        *,
+        method: str | list[str] = "holdout",
+        param_grid: Any = None,
+        eps: Any = None,
+        attack_norm: Any = None,
+        feature_range: Any = None,
+        confidence_level: float = 0.95,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.param_grid = param_grid
+        self.eps = eps
+        self.attack_norm = attack_norm
+        self.feature_range = feature_range
+        self.confidence_level = confidence_level
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Train and certify. The rows of each of the `groups` stay on one side of every split."""
+        job = self._job(X, y, groups, sample_weight)
+        methods, self.skipped_ = self._applicable(job)
+        job = replace(job, delta=job.delta / len(methods), shares_attack=len(methods) > 1)
+        outcomes = {name: _METHODS[name].run(job) for name in methods}
+        best = min(outcomes.values(), key=lambda outcome: outcome.certificate.bound)
+
+        self.certificate_, self.estimator_ = best.certificate, best.estimator
+        self.best_params_ = dict(best.candidate.params)
+        self.training_rows_ = np.sort(best.training_rows)
+        self.counted_rows_ = np.sort(best.counted_rows)
+        self.estimators_ = {name: outcome.estimator for name, outcome in outcomes.items()}
+        headlines = [outcome.certificate for outcome in outcomes.values()]
+        self.certificates_ = [each for top in headlines for each in (top, *top.companions)]
+        self.classes_ = np.asarray(getattr(self.estimator_, "classes_", np.unique(job.sample.y)))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The certified model's class for each row."""
+        return self._ask("predict", X)
+
+    @available_if(_offers("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array:
+        """The certified model's scores."""
+        return self._ask("decision_function", X)
+
+    @available_if(_offers("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """The certified model's probabilities. The certificate says nothing about them."""
+        return self._ask("predict_proba", X)
+
+    def _ask(self, method: str, X: Any) -> Array:
+        check_is_fitted(self, "estimator_")
+        return np.asarray(getattr(self.estimator_, method)(unwrap(self).aligned(as_rows(X))))
+
+    def _job(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Job:
+        delta = failure_probability(self.confidence_level)
+        self._check_estimator()
+        X = as_rows(X)
+        validate_data(self, X, y, skip_check_array=True)
+        y = as_labels(y, X.shape[0])
+        require_finite(X, allow_nan=not isinstance(self.estimator, str))
+        weights = None if sample_weight is None else as_weights(sample_weight, len(y))
+        rng = as_generator(self.random_state)
+        sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)
+        if len(classes := np.unique(y)) < 2:
+            raise ValueError(
+                f"y has only one class, {classes.tolist()[0]!r}. Add rows of another class, or "
+                "check that y is the label."
+            )
+        if sample.n_units < _FEWEST_ROWS:
+            unit = "rows" if groups is None else "groups"
+            raise ValueError(
+                f"Too few {unit}: {sample.n_units} cannot be split for training and certifying. "
+                f"At least {_FEWEST_ROWS} are needed, and a useful bound takes hundreds."
+            )
+        eps, attack_norm = intended_attack(
+            self.estimator, self.eps, self.attack_norm, self.param_grid
+        )
+        return Job(
+            sample=sample,
+            estimator=self.estimator,
+            param_grid=self.param_grid,
+            eps=eps,
+            attack_norm=attack_norm,
+            feature_range=self.feature_range,
+            confidence_level=self.confidence_level,
+            delta=delta,
+            grouped=groups is not None,
+            rng=rng,
+            n_jobs=self.n_jobs,
+        )
+
+    def _check_estimator(self) -> None:
+        if not isinstance(self.estimator, str):
+            if get_tags(self.estimator).input_tags.pairwise:
+                raise ValueError(
+                    "A precomputed kernel cannot be split into training and counted rows. "
+                    "Pass the rows themselves, and name the kernel."
+                )
+        elif self.estimator not in MODEL_NAMES:
+            raise ValueError(f"Unknown model {self.estimator!r}. Choose {', '.join(MODEL_NAMES)}.")
+        elif self.param_grid:
+            raise ValueError(f"The model {self.estimator!r} brings its own grid; drop param_grid.")
+
+    def _applicable(self, job: Job) -> tuple[list[str], dict[str, str]]:
+        wanted = [self.method] if isinstance(self.method, str) else list(dict.fromkeys(self.method))
+        if wanted != ["all"] and (not wanted or set(wanted) - set(_METHODS)):
+            raise ValueError(
+                f"Unknown method {self.method!r}. Choose {', '.join(_METHODS)}, several, or all."
+            )
+        methods, skipped = [], {}
+        for name in _METHODS if wanted == ["all"] else wanted:
+            try:
+                _METHODS[name].check(job)
+                methods.append(name)
+            except NotApplicableError as reason:
+                if wanted != ["all"]:
+                    raise
+                skipped[name] = str(reason)
+        return methods, skipped
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        is_named = isinstance(self.estimator, str)
+        tags.input_tags.sparse = is_named or get_tags(self.estimator).input_tags.sparse
+        return tags

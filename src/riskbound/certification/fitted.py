@@ -1,0 +1,124 @@
+"""The hold-out bound for a model that is already fitted."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.bounds import clopper_pearson, kl_upper
+from riskbound.certification.certificate import Certificate
+from riskbound.certification.claim import Claim, Finding
+from riskbound.certification.overlap import suspicious_overlap
+from riskbound.certification.own_attack import intended_attack
+from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows, failure_probability
+from riskbound.robustness.error import Audit
+from riskbound.robustness.unwrap import Wrapper, unwrap
+from riskbound.threat import Attack, RelativeRadius
+
+
+def certify(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    eps: Any = None,
+    attack_norm: Any = None,
+    feature_range: Any = None,
+    confidence_level: float = 0.95,
+    groups: Any = None,
+) -> Certificate:
+    """Bound a fitted model's error on new rows, from rows that it never saw.
+
+    Nothing about the model may depend on these rows: not its scaling, its settings, nor the
+    choice of it over another. The proof is in docs/theory/holdout.md.
+
+    Parameters
+    ----------
+    eps, attack_norm, feature_range : the attack, as for `robust_error`. None means the attack
+        that a robust estimator was trained against, and no attack for any other model.
+    confidence_level : float
+    groups : a label for each row, when rows depend on each other within groups only.
+
+    Returns
+    -------
+    The bound on the robust error. Its `clean` and `per_class` are statements of their own.
+    """
+    delta = failure_probability(confidence_level)
+    X = as_rows(X)
+    y = as_labels(y, X.shape[0])
+    if isinstance(model, Wrapper) and hasattr(model, "certificate_"):
+        own = model.certificate_
+        feature_range = (
+            own.feature_range if eps is None and feature_range is None else feature_range
+        )
+        attack_norm = own.attack_norm if attack_norm is None else attack_norm
+        eps = _in_column_order(own.eps, model, X) if eps is None else eps
+    elif eps is None:
+        own_eps, attack_norm = intended_attack(model, eps, attack_norm)
+        eps = _in_column_order(own_eps, model, X)
+    eps, attack_norm = intended_attack(model, eps, attack_norm)
+    attack = Attack.of(X, eps, attack_norm, feature_range)
+    audit = Audit(model, X, y, attack)
+    _require_shared_labels(model, y)
+
+    unseen = "The model never saw these rows, in preprocessing, tuning or training."
+    if n_seen := suspicious_overlap(model, X):
+        unseen = f"VIOLATED: the model was trained on {n_seen} of these {len(y)} rows."
+        warnings.warn(
+            f"The model was trained on {n_seen} of these {len(y)} rows, so the bound does not "
+            "hold. Pass rows that it never saw, or let CertifiedClassifier split them.",
+            stacklevel=2,
+        )
+    group_codes = as_groups(groups, len(y))
+    relative = RelativeRadius.parse(eps)
+    claim = Claim(attack, confidence_level, delta, relative, (unseen,), groups is not None)
+    return count_errors(claim, audit, y, group_codes, type(unwrap(model).core).__name__)
+
+
+def count_errors(
+    claim: Claim, audit: Audit, y: Array, groups: Array | None, model: str
+) -> Certificate:
+    """The hold-out certificate, given which untouched rows the model fails on."""
+
+    def theorem(rows: Array, attacked: bool) -> Finding:
+        errors = (~audit.proven if attacked else audit.wrong)[rows]
+        if groups is None:
+            k, n = int(errors.sum()), len(errors)
+            bound = clopper_pearson(k, n, confidence_level=1 - claim.delta)
+            return Finding.of_bound(bound, k / n, n, errors=k)
+        rates = pd.Series(errors).groupby(groups[rows]).mean()
+        bound = kl_upper(rates.mean(), np.log(1 / claim.delta) / len(rates))
+        return Finding.of_bound(bound, rates.mean(), len(rates), rows=len(errors))
+
+    return claim.prove(theorem, y, method="holdout", model=model)
+
+
+def as_groups(groups: Any, n_rows: int) -> Array | None:
+    """A number for each row's group."""
+    if groups is None:
+        return None
+    codes: Array = pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
+    if len(codes) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but groups has {len(codes)}; they must match.")
+    if codes.min() < 0:
+        raise ValueError(f"Row {codes.argmin()} has no group. Give every row one.")
+    return codes
+
+
+def _in_column_order(eps: Any, model: Estimator, X: Rows) -> Any:
+    """A model's own radii follow its own columns, which `X` may hold in another order."""
+    if np.ndim(eps) == 0 or isinstance(eps, pd.Series) or not isinstance(X, pd.DataFrame):
+        return eps
+    radii = np.zeros(X.shape[1])
+    radii[unwrap(model).order(X)] = eps
+    return radii
+
+
+def _require_shared_labels(model: Estimator, y: Array) -> None:
+    classes = getattr(model, "classes_", None)
+    if classes is not None and not set(np.asarray(classes).tolist()) & set(y.tolist()):
+        raise ValueError(
+            f"No label in y (such as {y.tolist()[0]!r}) is one of the model's classes, "
+            f"{np.asarray(classes).tolist()}. Encode y as it was encoded for training."
+        )

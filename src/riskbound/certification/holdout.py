@@ -1,0 +1,56 @@
+"""Train on some rows and count the errors on the others. See docs/theory/holdout.md."""
+
+import numpy as np
+from scipy.special import betainccinv
+
+from riskbound.certification.fitted import count_errors
+from riskbound.certification.job import Job, Outcome
+from riskbound.certification.tuning import best_trial, choose
+from riskbound.robustness.error import Audit
+
+_FIRST_SHARE = 0.3
+_LAST_SHARE = 0.8
+_ENOUGH_TO_FORECAST = 3000
+_FEWEST_TO_FORECAST = 30
+# The error in excess of the best possible is taken to fall as this power of the training rows.
+_LEARNING_RATE = 0.75
+
+
+def check(job: Job) -> None:
+    """The hold-out covers every model."""
+
+
+def run(job: Job) -> Outcome:
+    pilot_size = job.pilot()[0].n_units if job.shares_attack else 0
+    training, held_out = job.split(max(training_size(job), pilot_size))
+    claim = job.claim(training)
+    search = job.search(training, claim.attack, len(training))
+    candidate = choose(search, training, claim.attack, job.n_jobs)
+    model = training.fit(candidate.estimator)
+    audit = Audit(model, held_out.X, held_out.y, claim.attack)
+    groups = held_out.units if job.grouped else None
+    certificate = count_errors(claim, audit, held_out.y, groups, str(candidate))
+    return Outcome(model, candidate, certificate, training.index, held_out.index)
+
+
+def training_size(job: Job) -> int:
+    """How many draws to train on, forecast from the first ones, which all go to training."""
+    n = job.sample.n_units
+    fewest = int(_FIRST_SHARE * n)
+    if fewest < _FEWEST_TO_FORECAST:
+        return n // 2
+    first, _ = job.split(min(fewest, _ENOUGH_TO_FORECAST))
+    attack = job.claim(first).attack
+    search = job.search(first, attack, len(first))
+    paths = [path[1::2] if search.is_smooth else path for path in search.paths()]
+    trial = best_trial(search, paths, first, attack, job.n_jobs)
+    if trial is None:
+        return n // 2
+
+    # Training and validation error close in on the best possible from either side.
+    excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training
+    limit = max(0.0, trial.validation_error - excess)
+    sizes = np.unique(np.linspace(fewest, _LAST_SHARE * n, 51).astype(int))
+    rates = np.minimum(limit + excess * (trial.n_training / sizes) ** _LEARNING_RATE, 0.99)
+    bounds = betainccinv(rates * (n - sizes) + 1, (1 - rates) * (n - sizes), job.delta)
+    return max(int(sizes[bounds.argmin()]), first.n_units)

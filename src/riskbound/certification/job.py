@@ -1,0 +1,104 @@
+"""One call of `CertifiedClassifier.fit`, as the methods see it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskbound.certification.certificate import Certificate
+from riskbound.certification.claim import Claim
+from riskbound.certification.named_models import NamedSearch
+from riskbound.certification.sample import Sample
+from riskbound.certification.search import Candidate, GridSearch, Search
+from riskbound.inputs import Array, Estimator
+from riskbound.robustness.unwrap import unwrap
+from riskbound.threat import Attack, RelativeRadius
+
+_PILOT_SHARE = 0.1
+_PILOT_LIMITS = 30, 2000
+
+
+class NotApplicableError(ValueError):
+    """A method's theorem does not cover this model or these rows."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a method trained and proved. The rows are positions in the caller's X."""
+
+    estimator: Estimator
+    candidate: Candidate
+    certificate: Certificate
+    training_rows: Array
+    counted_rows: Array
+
+
+@dataclass(frozen=True)
+class Job:
+    sample: Sample
+    estimator: Estimator
+    param_grid: Any
+    eps: Any
+    attack_norm: Any
+    feature_range: Any
+    confidence_level: float
+    delta: float
+    grouped: bool
+    rng: np.random.Generator
+    n_jobs: int | None
+    # Methods that are compared must face one attack, so they all measure it on the pilot rows.
+    shares_attack: bool = False
+
+    @property
+    def is_named(self) -> bool:
+        return isinstance(self.estimator, str)
+
+    @property
+    def measures_attack(self) -> bool:
+        relative = RelativeRadius.parse(self.eps)
+        return relative is not None and relative.needs_rows(self.feature_range)
+
+    def candidates(self) -> list[Candidate]:
+        """A user's estimator at each point of the grid."""
+        return [] if self.is_named else GridSearch(self.estimator, self.param_grid).paths()[0]
+
+    def pilot(self) -> tuple[Sample, Sample]:
+        """Rows set aside for whatever must be learnt first, and the rows left to count."""
+        preprocesses = any(unwrap(each.estimator).steps for each in self.candidates())
+        if not (self.is_named or self.measures_attack or preprocesses):
+            return self.sample.split(0)
+        n = self.sample.n_units
+        return self.split(min(int(np.clip(_PILOT_SHARE * n, *_PILOT_LIMITS)), n // 4))
+
+    def split(self, n_first: int) -> tuple[Sample, Sample]:
+        """At least `n_first` draws that a model can be trained on, and the rest."""
+        first, rest = self.sample.split(max(n_first, self.sample.units_until_two_classes()))
+        if len(rest) == 0:
+            raise ValueError(
+                "Too few rows outside the largest class: training needs two rows each of two "
+                "classes, and that leaves none to certify on. Add rows of the rarer classes."
+            )
+        return first, rest
+
+    def claim(self, uncounted: Sample) -> Claim:
+        """What to prove. Radii such as "0.1sd" are measured on rows that are never counted."""
+        relative, eps = RelativeRadius.parse(self.eps), self.eps
+        assumptions: tuple[str, ...] = ()
+        if self.measures_attack:
+            assert relative is not None
+            measured = self.pilot()[0] if self.shares_attack else uncounted
+            eps = relative.measure(measured.X)
+            assumptions += (
+                f"The attack's radii were measured on {len(measured):,} rows that the bound does "
+                "not count. The statement is about those radii, which the certificate records.",
+            )
+        if self.sample.weights is not None:
+            assumptions += ("Sample weights shaped the training; the bound weighs rows equally.",)
+        attack = Attack.of(self.sample.source, eps, self.attack_norm, self.feature_range)
+        return Claim(attack, self.confidence_level, self.delta, relative, assumptions, self.grouped)
+
+    def search(self, uncounted: Sample, attack: Attack, n_training: int) -> Search:
+        if not self.is_named:
+            return GridSearch(self.estimator, self.param_grid)
+        n_classes = len(np.unique(uncounted.y))
+        return NamedSearch(self.estimator, uncounted.X, n_classes, attack, n_training)

@@ -1,0 +1,89 @@
+"""Labelled rows that travel together, in a random order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from riskbound.inputs import Array, Estimator, Rows, take
+from riskbound.models.base import RobustLinearModel
+from riskbound.robustness.unwrap import unwrap
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`index` selects from `source`, so that taking part of a sample copies no rows.
+
+    `units` numbers the independent draws in order: the groups, or else the rows themselves.
+    """
+
+    source: Rows
+    index: Array
+    y: Array
+    weights: Array | None
+    units: Array
+
+    @classmethod
+    def shuffled(
+        cls,
+        X: Rows,
+        y: Array,
+        weights: Array | None,
+        groups: Array | None,
+        rng: np.random.Generator,
+    ) -> "Sample":
+        """The order depends on the seed alone; it is never stratified."""
+        units = np.arange(len(y)) if groups is None else groups
+        units = rng.permutation(units.max() + 1)[units]
+        return cls(X, np.arange(len(y)), y, weights, units)[np.argsort(units, kind="stable")]
+
+    @property
+    def X(self) -> Rows:
+        return take(self.source, self.index)
+
+    @property
+    def n_units(self) -> int:
+        return len(np.unique(self.units))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Array | slice) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(self.source, self.index[rows], self.y[rows], weights, self.units[rows])
+
+    def __add__(self, other: "Sample") -> "Sample":
+        weights = None if self.weights is None else np.r_[self.weights, other.weights]
+        index, units = np.r_[self.index, other.index], np.r_[self.units, other.units]
+        return Sample(self.source, index, np.concatenate([self.y, other.y]), weights, units)
+
+    def split(self, n_units: int) -> tuple["Sample", "Sample"]:
+        """The first `n_units` draws, and the rest."""
+        first = np.isin(self.units, np.unique(self.units)[:n_units])
+        return self[first], self[~first]
+
+    def units_until_two_classes(self) -> int:
+        """How many draws it takes to see two classes twice each. It reads no later draw."""
+        seen: dict[object, int] = {}
+        n_repeated = 0
+        for row, label in enumerate(self.y):
+            if self.weights is None or self.weights[row] > 0:
+                seen[label] = seen.get(label, 0) + 1
+                n_repeated += seen[label] == 2
+            if n_repeated == 2:
+                return self[: row + 1].n_units
+        return self.n_units
+
+    def fit(self, estimator: Estimator, start: Estimator = None) -> Estimator:
+        """A copy of `estimator` fitted on these rows, helped along by a similar fitted model."""
+        model = clone(estimator)
+        core, guide = unwrap(model).core, unwrap(start).core
+        if isinstance(core, RobustLinearModel) and isinstance(guide, RobustLinearModel):
+            core.warm_start, core.coef_, core.intercept_ = True, guide.coef_, guide.intercept_
+        prefix, last = "", model
+        while isinstance(last, Pipeline):
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        weights = {} if self.weights is None else {f"{prefix}sample_weight": self.weights}
+        model.fit(self.X, self.y, **weights)
+        return model

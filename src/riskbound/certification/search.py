@@ -1,0 +1,56 @@
+"""The settings to choose from: a user's grid, or those of a model given by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from riskbound.inputs import Estimator
+from riskbound.robustness.unwrap import unwrap
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    estimator: Estimator
+    params: Mapping[str, Any]
+
+    def __str__(self) -> str:
+        settings = ", ".join(
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in self.params.items()
+        )
+        name = type(unwrap(self.estimator).core).__name__
+        return f"{name} ({settings})" if settings else name
+
+
+# Candidates in an order in which each one's solution is a good start for the next.
+Path = list[Candidate]
+
+
+class Search(Protocol):
+    # Whether neighbours on a path are so alike that their scores may be averaged.
+    is_smooth: bool
+
+    def paths(self) -> list[Path]:
+        """What to try first."""
+
+    def variations(self, best: Candidate) -> list[Path]:
+        """What to try next, given the best so far."""
+
+
+class GridSearch:
+    is_smooth = False
+
+    def __init__(self, estimator: Estimator, param_grid: Any) -> None:
+        self._candidates = [
+            Candidate(clone(estimator).set_params(**clone(params, safe=False)), params)
+            for params in ParameterGrid(param_grid or {})
+        ]
+
+    def paths(self) -> list[Path]:
+        return [self._candidates]
+
+    def variations(self, best: Candidate) -> list[Path]:
+        return []

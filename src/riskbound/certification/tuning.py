@@ -1,0 +1,98 @@
+"""Choose among candidates by their cross-validated robust error, on rows that no bound counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskbound.certification.sample import Sample
+from riskbound.certification.search import Candidate, Path, Search
+from riskbound.inputs import Array
+from riskbound.parallel import run_each
+from riskbound.robustness.error import Audit
+from riskbound.threat import Attack
+
+_FOLDS = 5
+# More validation rows than this barely change the choice, so further folds are skipped.
+_ENOUGH_VALIDATION_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's mean robust error, when trained on `n_training` draws."""
+
+    candidate: Candidate
+    score: float
+    validation_error: float
+    training_error: float
+    n_training: float
+
+
+def choose(search: Search, sample: Sample, attack: Attack, n_jobs: int | None) -> Candidate:
+    """The candidate to train."""
+    paths = search.paths()
+    is_only = len(paths) == 1 and len(paths[0]) == 1
+    best = None if is_only else best_trial(search, paths, sample, attack, n_jobs)
+    if best is None:
+        return paths[0][len(paths[0]) // 2]
+    varied = best_trial(search, search.variations(best.candidate), sample, attack, n_jobs)
+    return (best if varied is None or best.score <= varied.score else varied).candidate
+
+
+def best_trial(
+    search: Search, paths: list[Path], sample: Sample, attack: Attack, n_jobs: int | None
+) -> Trial | None:
+    """The best on these paths, or None if there are no candidates or too few rows to tell."""
+    folds = _folds(sample)
+    if not folds:
+        return None
+    tasks = [(path, sample[~fold], sample[fold], attack) for path in paths for fold in folds]
+    errors = run_each(_walk, tasks, n_jobs)
+    n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
+    trials = []
+    for path in paths:
+        per_fold = [next(errors) for _ in folds]
+        validation, training = np.average(per_fold, axis=0, weights=[f.sum() for f in folds]).T
+        scores = _smoothed(validation) if search.is_smooth else validation
+        trials += [
+            Trial(*each, n_training)
+            for each in zip(path, scores, validation, training, strict=True)
+        ]
+    return min(trials, key=lambda trial: trial.score, default=None)
+
+
+def _walk(path: Path, training: Sample, validation: Sample, attack: Attack) -> Array:
+    """Each candidate's validation and training error."""
+    errors, model = [], None
+    checked = validation + training[: len(validation) * 2]
+    X, n = checked.X, len(validation)
+    for candidate in path:
+        model = training.fit(candidate.estimator, start=model)
+        unsafe = ~Audit(model, X, checked.y, attack).proven
+        errors.append([_rate(unsafe[part], checked.units[part]) for part in (np.s_[:n], np.s_[n:])])
+    return np.array(errors)
+
+
+def _rate(errors: Array, units: Array) -> float:
+    codes = np.unique(units, return_inverse=True)[1]
+    return float(np.mean(np.bincount(codes, errors) / np.bincount(codes)))
+
+
+def _folds(sample: Sample) -> list[Array]:
+    """Masks of validation rows. Groups stay whole, and each class is dealt out evenly."""
+    _, first, unit_of_row = np.unique(sample.units, return_index=True, return_inverse=True)
+    fold_of_unit = np.empty(len(first), dtype=int)
+    fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % _FOLDS
+    counts = np.ones(len(sample), dtype=bool) if sample.weights is None else sample.weights > 0
+    folds = [fold_of_unit[unit_of_row] == fold for fold in range(_FOLDS)]
+    usable = [f for f in folds if f.any() and len(np.unique(sample.y[~f & counts])) > 1]
+    return usable[: int(np.ceil(_FOLDS * _ENOUGH_VALIDATION_ROWS / len(sample)))]
+
+
+def _smoothed(errors: Array) -> Array:
+    """Each error leans on its neighbours', so that one lucky fold decides less."""
+    padded = np.pad(errors, 1, mode="edge")
+    # A neighbour that has collapsed says nothing about this candidate's luck.
+    ceiling = 1.2 * errors + 0.005
+    return np.asarray(
+        errors / 2 + (np.minimum(padded[:-2], ceiling) + np.minimum(padded[2:], ceiling)) / 4
+    )

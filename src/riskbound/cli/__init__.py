@@ -1,0 +1,53 @@
+"""The command line. Commands import the library when they run, so that help is instant."""
+
+import sys
+import warnings
+
+import typer
+
+from riskbound import __version__
+from riskbound.cli.certify import certify
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(certify)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"riskbound {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Train classifiers that resist input perturbations, and prove how often they can be wrong."""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. The status is 0 if done, 1 if a check failed and 2 on bad input."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: _complain("warning", message)
+        try:
+            app(arguments, prog_name="riskbound")
+        except SystemExit as done:
+            return int(done.code or 0)
+        except (ValueError, OSError) as error:
+            _complain("error", error)
+            return 2
+    return 0
+
+
+def _complain(kind: str, message: object) -> None:
+    from riskbound.report.text import printable
+
+    print(f"{kind}: {printable(' '.join(str(message).split()))}", file=sys.stderr)

@@ -1,0 +1,183 @@
+"""What callers hand in (rows, labels, numbers), checked and put in one shape."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a dense or a sparse array of floats
+Rows: TypeAlias = Any  # a Matrix or a DataFrame
+Estimator: TypeAlias = Any
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+_CELLS_PER_BLOCK = 2_000_000
+
+
+def as_rows(X: Any) -> Rows:
+    """`X` as something that can be indexed by row. DataFrames and sparse input stay so."""
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif not isinstance(X, pd.DataFrame):
+        X = np.asarray(X)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X has {X.ndim} dimension(s), but must be rows by features. Reshape your data, "
+            "for instance with X.reshape(len(X), -1)."
+        )
+    if 0 in X.shape:
+        raise ValueError(f"X is empty (shape {X.shape}): pass at least one row and one feature.")
+    return X
+
+
+def as_labels(y: Any, n_rows: int) -> Array:
+    """One class label for each of `n_rows` rows."""
+    labels: Array = column_or_1d(y, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(labels)} labels; they must match.")
+    missing = np.flatnonzero(pd.isna(labels))
+    if missing.size:
+        raise ValueError(f"y is missing (NaN) at row {missing[0]}. Drop the rows without a label.")
+    if labels.dtype == object:
+        labels = pd.Series(labels, dtype=object).infer_objects().to_numpy()
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        raise ValueError("Unknown label type: make the labels all strings or all whole numbers.")
+    if type_of_target(labels, input_name="y") == "continuous":
+        raise ValueError(
+            "Unknown label type: y is continuous, and a classifier needs classes. "
+            "Choose another label, or cut this one into bins."
+        )
+    return labels
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Array:
+    """One finite, non-negative weight a row."""
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero: give some rows a positive weight.")
+    return weights
+
+
+def as_generator(random_state: Seed) -> np.random.Generator:
+    """A generator from any kind of seed that scikit-learn or numpy takes."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31 - 1))
+    return np.random.default_rng(random_state)
+
+
+def take(X: Rows, index: Array | slice) -> Rows:
+    """The rows at these positions."""
+    return X.iloc[index] if isinstance(X, pd.DataFrame) else X[index]
+
+
+def column_names(X: Rows) -> list[Any] | None:
+    return list(X.columns) if isinstance(X, pd.DataFrame) else None
+
+
+def numeric_columns(X: Rows) -> Array:
+    """Which columns hold numbers, as opposed to categories or text."""
+    if isinstance(X, pd.DataFrame):
+        return np.array([pd.api.types.is_numeric_dtype(kind) for kind in X.dtypes])
+    if X.dtype == object:
+        return numeric_columns(pd.DataFrame(X).infer_objects())
+    return np.full(X.shape[1], X.dtype.kind in "biuf")
+
+
+def numbers(X: Rows) -> Matrix:
+    """The rows as floats, with NaN in every cell that is not a number."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X, dtype=float)
+    numeric = numeric_columns(X)
+    if isinstance(X, np.ndarray) and numeric.all():
+        return X.astype(float, copy=False)
+    values = np.full(X.shape, np.nan)
+    values[:, numeric] = pd.DataFrame(X).iloc[:, numeric].to_numpy(float, na_value=np.nan)
+    return values
+
+
+def dense(X: Matrix) -> Array:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Slices of rows, each small enough to hold densely at this width."""
+    step = max(1, _CELLS_PER_BLOCK // max(1, width))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def require_finite(X: Rows, *, allow_nan: bool = False) -> None:
+    """Refuse infinite values, and NaN unless allowed, naming the first such cell."""
+    values = numbers(X)
+    cells = values.data if sparse.issparse(values) else values
+    bad = np.isinf(cells) if allow_nan else ~np.isfinite(cells)
+    if not bad.any():
+        return
+    first = int(bad.argmax())
+    if sparse.issparse(values):
+        row, column = (int(axis[first]) for axis in values.tocoo().coords)
+    else:
+        row, column = divmod(first, X.shape[1])
+    names = column_names(X)
+    where = f"column {names[column] if names else column!r}"
+    if not numeric_columns(X)[column]:
+        raise ValueError(f"X has text in {where}. Drop the column, or encode it in a Pipeline.")
+    if np.isnan(values[row, column]):
+        raise ValueError(
+            f"X contains NaN (first at row {row}, {where}). "
+            "Drop such rows, or put a SimpleImputer before the model in a Pipeline."
+        )
+    raise ValueError(f"X contains infinity (first at row {row}, {where}). Correct or drop the row.")
+
+
+def positive(name: str, value: Any, *, allow_inf: bool = False) -> float:
+    """A number above zero."""
+    if not isinstance(value, Real) or not float(value) > 0 or (value == np.inf and not allow_inf):
+        kind = "a number" if allow_inf else "a finite number"
+        raise ValueError(f"{name} must be {kind} above 0; got {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, *, least: int = 1) -> int:
+    """A whole number of at least `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def failure_probability(confidence_level: Any) -> float:
+    """δ, from a confidence level."""
+    is_number = isinstance(confidence_level, Real)
+    if is_number and 0 < confidence_level < 1:
+        return 1 - float(confidence_level)
+    is_percent = is_number and 1 < confidence_level < 100
+    advice = f"For {confidence_level:g}%, write {confidence_level / 100:g}." if is_percent else ""
+    raise ValueError(
+        f"The confidence level must lie strictly between 0 and 1; got {confidence_level!r}. "
+        + (advice or "A usual choice is 0.95.")
+    )
+
+
+def class_index(classes: Array, y: Array) -> Array:
+    """Each label's position in `classes`, or -1 for a label that is not there."""
+    return np.asarray(pd.Index(classes.astype(object)).get_indexer(y.astype(object)))
+
+
+def row_keys(X: Matrix) -> Array:
+    """A number for each row: equal for equal rows, and almost never otherwise."""
+    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    # BLAS may round a row differently depending on its position; these two do not.
+    if sparse.issparse(X):
+        return np.asarray(X.sorted_indices() @ direction)
+    return np.asarray(np.einsum("ij,j->i", np.ascontiguousarray(X), direction))

@@ -1,0 +1,163 @@
+"""What the robust linear estimators share: input, one problem a class, and the warning."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import validate_data
+
+from riskbound.inputs import (
+    Array,
+    Matrix,
+    Rows,
+    as_labels,
+    as_weights,
+    positive,
+    require_finite,
+    row_keys,
+    whole,
+)
+from riskbound.robustness.transparent import LinearScorer
+from riskbound.solvers import HingeProblem, Solution
+from riskbound.threat import Attack
+
+Start = tuple[Array, float] | None
+
+
+class RobustLinearModel(LinearScorer, ABC):
+    """A linear classifier trained on the hinge of its robust margin, one class against the rest."""
+
+    eps: Any
+    attack_norm: Any
+    fit_intercept: bool
+    class_weight: Any
+    trim: int
+    tol: float
+    max_iter: int
+    warm_start: bool
+
+    @abstractmethod
+    def _solve(self, problem: HingeProblem, start: Start) -> Solution:
+        """Add this model's regulariser to the problem, and solve it."""
+
+    def _keep_multipliers(self, signed: Array) -> None:
+        """Receives each problem's multipliers times the labels, for the rows given to `fit`."""
+
+    def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
+        """Train on dense or sparse rows. A weight of k counts a row k times."""
+        positive("tol", self.tol)
+        whole("max_iter", self.max_iter)
+        whole("trim", self.trim, least=0)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        values = validate_data(
+            self, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+        )
+        values = sparse.csr_array(values) if sparse.issparse(values) else values
+        require_finite(values)
+        attack = Attack.of(X if hasattr(X, "columns") else values, self.eps, self.attack_norm)
+        y = as_labels(y, values.shape[0])
+        weights = as_weights(sample_weight, len(y))
+        classes = _classes_among(y[weights > 0])
+        codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)
+        weights = (
+            weights * self._class_weights(classes, y[weights > 0], weights[weights > 0])[codes]
+        )
+        _classes_among(y[weights > 0])
+
+        keys = row_keys(values)
+        rows = _DistinctRows.of(values, keys, codes, weights)
+        leaders = [1] if len(classes) == 2 else range(len(classes))
+        starts = self._starts((len(leaders), values.shape[1]))
+        solutions, signed = [], []
+        for leader, start in zip(leaders, starts, strict=True):
+            signs = np.where(rows.codes == leader, 1.0, -1.0)
+            problem = HingeProblem(rows.X, signs, rows.costs, attack, bool(self.fit_intercept))
+            solutions.append(self._solve_and_trim(problem, start))
+            signed.append((signs * solutions[-1].multipliers / rows.costs)[rows.of_each] * weights)
+
+        self.classes_ = classes
+        self.coef_ = np.stack([solution.w for solution in solutions])
+        self.intercept_ = np.array([solution.b for solution in solutions])
+        self.objective_ = sum(solution.objective for solution in solutions)
+        self.duality_gap_ = sum(solution.gap for solution in solutions)
+        self.n_iter_ = max(solution.rounds for solution in solutions)
+        self._training_keys = keys[weights > 0]
+        self._keep_multipliers(np.stack(signed))
+        if not all(solution.is_within(self.tol) for solution in solutions):
+            self._warn_of_gap()
+        return self
+
+    def _solve_and_trim(self, problem: HingeProblem, start: Start) -> Solution:
+        solution, kept = self._solve(problem, start), np.arange(len(problem.y))
+        for _ in range(self.trim):
+            # A constant classifier puts a whole class at exactly -1; rounding must not split it.
+            hopeful = np.flatnonzero(problem.margins(solution.w, solution.b, solution.t) > -1.001)
+            if np.array_equal(hopeful, kept) or len(np.unique(problem.y[hopeful])) < 2:
+                break
+            kept, multipliers = hopeful, np.zeros(len(problem.y))
+            trimmed = problem.on_rows(kept, problem.costs[kept])
+            solution = self._solve(trimmed, (solution.w, solution.b))
+            multipliers[kept] = solution.multipliers
+            solution = replace(solution, multipliers=multipliers)
+        return solution
+
+    def _class_weights(self, classes: Array, y: Array, weights: Array) -> Array:
+        found = compute_class_weight(self.class_weight, classes=classes, y=y, sample_weight=weights)
+        if not np.all(np.isfinite(found) & (found >= 0)):
+            raise ValueError("class_weight must be finite and not negative.")
+        return np.asarray(found)
+
+    def _starts(self, shape: tuple[int, int]) -> list[Start]:
+        if self.warm_start and hasattr(self, "coef_") and self.coef_.shape == shape:
+            return list(zip(self.coef_, self.intercept_, strict=True))
+        return [None] * shape[0]
+
+    def _warn_of_gap(self) -> None:
+        remedy = "Raise max_iter" if self.n_iter_ >= self.max_iter else "Scale the features"
+        warnings.warn(
+            f"{type(self).__name__} stopped short, with a duality gap of {self.duality_gap_:.3g} "
+            f"on an objective of {self.objective_:.6g} (tol={self.tol:g}). {remedy}, or raise tol.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+
+def _classes_among(y: Array) -> Array:
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(
+            f"Training needs rows of at least two classes, with positive weight, but got "
+            f"{len(classes)} class: {classes.tolist()}. Add rows of another class."
+        )
+    return classes
+
+
+@dataclass(frozen=True)
+class _DistinctRows:
+    """Weighted rows with repeats merged, in an order that does not depend on the given one."""
+
+    X: Matrix
+    codes: Array
+    costs: Array
+    of_each: Array
+
+    @classmethod
+    def of(cls, X: Matrix, keys: Array, codes: Array, weights: Array) -> "_DistinctRows":
+        order = np.lexsort((codes, keys))
+        order = order[weights[order] > 0]
+        repeats = np.append(False, (np.diff(keys[order]) == 0) & (np.diff(codes[order]) == 0))
+        suspects = np.flatnonzero(repeats)
+        differences = abs(X[order[suspects]] - X[order[suspects - 1]]).sum(axis=1)
+        repeats[suspects] = differences == 0
+        of_each = np.zeros(len(keys), dtype=int)
+        of_each[order] = np.cumsum(~repeats) - 1
+        first = order[~repeats]
+        return cls(X[first], codes[first], np.bincount(of_each, weights), of_each)

@@ -1,0 +1,73 @@
+"""The robust classifier of Oneto, Ridella and Anguita (2022), with weights in a norm ball."""
+
+from dataclasses import replace
+from typing import Any
+
+from riskbound.inputs import positive
+from riskbound.models.base import RobustLinearModel, Start
+from riskbound.solvers import HingeProblem, Solution, solve
+
+
+class RobustLinearClassifier(RobustLinearModel):
+    """Minimises the summed hinge of the robust margin, with the weights in a norm ball.
+
+    The robust margin of a row is y (w·x + b) - ‖eps ∘ w‖, in the dual of the attack's norm.
+    With the default norms this is a linear program, and most weights come out exactly 0.
+
+    Parameters
+    ----------
+    eps : float or one radius a feature, in the units of this estimator's input.
+    attack_norm : 1, 2 or "inf"
+    weight_norm : 1 or 2
+    radius : the largest norm that the weights may have. The intercept is free.
+    fit_intercept : bool
+    class_weight : None, "balanced" or a dict from label to weight
+    trim : how many times to refit without the rows whose robust margin is below -1. This
+        descends on the ramp loss, which is closer to the error rate than the hinge is.
+        `objective_` and the gap then describe the last refit.
+    tol : the duality gap at which to stop, relative to the objective
+    max_iter : the most rounds of growing the working set
+    warm_start : whether to begin with the features and rows that mattered in the last fit
+
+    Attributes
+    ----------
+    coef_, intercept_ : one row for two classes, else one for each class against the rest
+    classes_ : the labels, sorted
+    objective_ : the weighted sum of hinges, over all rows of `coef_`
+    duality_gap_ : the optimum is proven to lie at most this far below `objective_`
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: Any = 0.0,
+        attack_norm: Any = "inf",
+        weight_norm: int = 1,
+        radius: float = 10.0,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        trim: int = 0,
+        tol: float = 1e-6,
+        max_iter: int = 200,
+        warm_start: bool = False,
+    ) -> None:
+        self.eps = eps
+        self.attack_norm = attack_norm
+        self.weight_norm = weight_norm
+        self.radius = radius
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.trim = trim
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+
+    def _ball(self) -> tuple[float, float]:
+        """The radius and the exponent of the weight ball."""
+        if self.weight_norm not in (1, 2):
+            raise ValueError(f"weight_norm must be 1 or 2; got {self.weight_norm!r}.")
+        return positive("radius", self.radius), float(self.weight_norm)
+
+    def _solve(self, problem: HingeProblem, start: Start) -> Solution:
+        radius, p = self._ball()
+        return solve(replace(problem, radius=radius, p=p), self.tol, self.max_iter, start)

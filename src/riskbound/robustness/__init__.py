@@ -1,0 +1,1 @@
+"""A fitted model's worst case, row by row."""

@@ -1,0 +1,58 @@
+"""Our own estimator parts, whose arithmetic the verifier knows."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskbound.inputs import Array, Matrix, Rows
+
+
+class LinearScorer(ClassifierMixin, BaseEstimator):
+    """A classifier that answers with the class of the highest linear score."""
+
+    coef_: Array
+    intercept_: Array
+    classes_: Array
+
+    def decision_function(self, X: Rows) -> Array:
+        """Each class's score, or with two classes the second's lead over the first."""
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        scores = np.asarray(X @ self.coef_.T + self.intercept_)
+        return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Rows) -> Array:
+        """The class of each row."""
+        scores = self.decision_function(X)
+        winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class FixedScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """(x - centre) / scale with given constants. It learns nothing from the rows it is fitted on.
+
+    Sparse rows are not centred.
+    """
+
+    def __init__(self, centre: Array | float = 0.0, scale: Array | float = 1.0) -> None:
+        self.centre = centre
+        self.scale = scale
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        validate_data(self, X, accept_sparse="csr")
+        return self
+
+    def transform(self, X: Rows) -> Matrix:
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        if sparse.issparse(X):
+            factors = np.broadcast_to(1 / np.asarray(self.scale), X.shape[1])
+            return sparse.csr_array(X) @ sparse.diags_array(factors)
+        return (X - self.centre) / self.scale

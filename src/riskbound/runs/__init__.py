@@ -1,0 +1,1 @@
+"""What a certification leaves behind."""

@@ -1,0 +1,15 @@
+"""Arrays in, a solution and its duality gap out. docs/solvers.md explains the methods."""
+
+from riskbound.solvers.driver import solve
+from riskbound.solvers.hard_margin import NotSeparableError, solve_hard_margin
+from riskbound.solvers.problem import HingeProblem, Solution
+from riskbound.solvers.simplex import WorkingSetLP
+
+__all__ = [
+    "HingeProblem",
+    "NotSeparableError",
+    "Solution",
+    "WorkingSetLP",
+    "solve",
+    "solve_hard_margin",
+]

@@ -1,0 +1,161 @@
+"""A predictor-corrector interior-point method for a hinge sum under cone constraints.
+
+General cone solvers factor a sparse system with an entry for every cell of the data. Here the
+hinge slacks are eliminated first, which leaves one small dense system that BLAS forms quickly.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from riskbound.inputs import Array, Matrix, dense
+from riskbound.solvers.cones import Lorentz, Orthant
+from riskbound.solvers.newton import NewtonSystem
+
+_MAX_STEPS = 150
+_STEPS_WITHOUT_PROGRESS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class ConeProgram:
+    """Minimise Σ curvature·x²/2 + Σ costs·max(0, 1 - A x) with h - G x in the cones.
+
+    The first `n_linear` rows of G are inequalities and `lorentz` lists the second-order cones.
+    Rows other than `full_rows` touch at most one variable besides the last.
+    """
+
+    A: Matrix
+    costs: Array
+    curvature: Array
+    G: Matrix
+    h: Array
+    n_linear: int
+    lorentz: list[slice]
+    full_rows: Array
+
+
+class Point(NamedTuple):
+    """Variables, slacks and multipliers. The last two list margins, hinges, then rows of G."""
+
+    x: Array
+    s: Array
+    z: Array
+
+
+def minimise(program: ConeProgram, tol: float) -> Point:
+    """The best point reached. The caller judges it, so a numerical breakdown just ends the run."""
+    method = _Method(program)
+    best = point = method.start()
+    least_error, idle = np.inf, 0
+    with suppress(FloatingPointError, LinAlgError), np.errstate(all="raise", under="ignore"):
+        for _ in range(_MAX_STEPS):
+            residuals = method.residuals(point)
+            error = method.error(point, residuals)
+            idle = 0 if error < 0.9 * least_error or error > 1e-4 else idle + 1
+            if error < least_error:
+                best, least_error = point, error
+            if error <= tol or idle >= _STEPS_WITHOUT_PROGRESS:
+                break
+            point = method.step(point, residuals)
+    return best
+
+
+class _Residuals(NamedTuple):
+    dual: Array
+    margin: Array
+    cone: Array
+
+
+class _Method:
+    def __init__(self, program: ConeProgram) -> None:
+        self.program = program
+        self.n = n = len(program.costs)
+        self.G, self.G_transposed = program.G, program.G.T
+        self.G_squared_transposed = (program.G * program.G).T
+        self.last_column = dense(program.G[:, [-1]]).ravel()
+        self.full_rows = dense(program.G[program.full_rows])
+        self.shares = np.concatenate([program.costs, program.costs, np.ones(program.n_linear)])
+        self.degree = self.shares.sum() + len(program.lorentz)
+        self.parts = [slice(0, len(self.shares))]
+        self.parts += [slice(2 * n + cone.start, 2 * n + cone.stop) for cone in program.lorentz]
+
+    def start(self) -> Point:
+        program, n = self.program, self.n
+        axis = np.zeros(len(program.h))
+        axis[: program.n_linear] = 1
+        axis[[cone.start for cone in program.lorentz]] = 1
+        room = np.maximum(program.h, 1)
+        force = np.sqrt(program.costs.sum())
+        s = np.concatenate([np.ones(n), np.full(n, 2.0), axis * room])
+        z = np.concatenate([program.costs / 2, program.costs / 2, axis * force / room])
+        return Point(np.zeros(program.A.shape[1]), s, z)
+
+    def residuals(self, point: Point) -> _Residuals:
+        program, n, (x, s, z) = self.program, self.n, point
+        return _Residuals(
+            dual=program.curvature * x - z[:n] @ program.A + self.G_transposed @ z[2 * n :],
+            margin=program.A @ x + s[n : 2 * n] - 1 - s[:n],
+            cone=self.G @ x + s[2 * n :] - program.h,
+        )
+
+    def error(self, point: Point, residuals: _Residuals) -> float:
+        """An estimate of the relative duality gap, which counts infeasibility too."""
+        program, n, (x, s, z) = self.program, self.n, point
+        objective = program.curvature @ x**2 / 2 + program.costs @ s[n : 2 * n]
+        gap = s @ z + np.abs(residuals.dual) @ np.maximum(np.abs(x), 1e-2)
+        gap += np.abs(residuals.cone) @ np.abs(z[2 * n :])
+        return float(gap / (objective + (0 if program.curvature.any() else 1e-4)))
+
+    def step(self, point: Point, residuals: _Residuals) -> Point:
+        program, n, (x, s, z) = self.program, self.n, point
+        orthant = Orthant(s[self.parts[0]], z[self.parts[0]], self.shares)
+        lorentz = [Lorentz(s[part], z[part]) for part in self.parts[1:]]
+        cones: list[Orthant | Lorentz] = [orthant, *lorentz]
+        give = s[: 2 * n] / z[: 2 * n]
+        weights = 1 / (give[:n] + give[n:])
+        solve = self._system(weights, orthant, lorentz).solver()
+
+        def weigh(v: Array) -> Array:
+            linear = orthant.diagonal[2 * n :] * v[: program.n_linear]
+            curved = (c.weigh(v[part]) for c, part in zip(lorentz, program.lorentz, strict=True))
+            return np.concatenate([linear, *curved])
+
+        def direction(target: Array) -> Point:
+            push = target[:n] * give[:n] - target[n : 2 * n] * give[n:] - residuals.margin
+            pull = self.G_transposed @ (target[2 * n :] + weigh(residuals.cone))
+            dx = solve((weights * push) @ program.A - pull - residuals.dual)
+            da = weights * (push - program.A @ dx)
+            d_cone = -residuals.cone - self.G @ dx
+            dz = np.concatenate([da, -da, target[2 * n :] - weigh(d_cone)])
+            return Point(dx, np.concatenate([(target - dz)[: 2 * n] * give, d_cone]), dz)
+
+        def length(change: Point, caution: float) -> float:
+            pairs = zip(cones, self.parts, strict=True)
+            worst = max(cone.overshoot(change.s[part], change.z[part]) for cone, part in pairs)
+            return caution / max(worst, caution)
+
+        guess = direction(-z)
+        reach = length(guess, 1.0)
+        shrinkage = (s + reach * guess.s) @ (z + reach * guess.z) / (s @ z)
+        mu = max(shrinkage, 0.0) ** 3 * (s @ z) / self.degree
+        pairs = zip(cones, self.parts, strict=True)
+        change = direction(np.concatenate([c.target(mu, guess.s[p], guess.z[p]) for c, p in pairs]))
+        reach = length(change, 0.99)
+        return Point(x + reach * change.x, s + reach * change.s, z + reach * change.z)
+
+    def _system(self, weights: Array, orthant: Orthant, lorentz: list[Lorentz]) -> NewtonSystem:
+        program = self.program
+        scales = np.concatenate([orthant.diagonal[2 * self.n :], *(c.diagonal for c in lorentz)])
+        spikes = [self.full_rows * np.sqrt(scales[program.full_rows])[:, None]]
+        scales[program.full_rows] = 0
+        for cone, part in zip(lorentz, program.lorentz, strict=True):
+            spike = np.zeros(len(scales))
+            spike[part] = cone.spike
+            spikes.append(self.G_transposed @ spike)
+        border = self.G_transposed @ (scales * self.last_column)
+        border[-1] = 0
+        diagonal = program.curvature + self.G_squared_transposed @ scales
+        return NewtonSystem(program.A, weights, np.vstack(spikes), diagonal, border)

@@ -1,0 +1,137 @@
+"""The robust hinge problem, and the value of any primal or dual point on it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from riskbound.inputs import Array, Matrix
+from riskbound.solvers.shrinkage import unexplained
+from riskbound.threat import Attack, dual, norm
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A feasible point, its objective, and a proven floor under the optimum."""
+
+    w: Array
+    b: float
+    t: float
+    multipliers: Array
+    objective: float
+    floor: float
+    rounding: float
+    rounds: int = 1
+
+    @property
+    def gap(self) -> float:
+        return max(0.0, self.objective - self.floor)
+
+    def is_within(self, tol: float) -> bool:
+        return self.gap <= tol * self.objective + self.rounding
+
+
+@dataclass(frozen=True, eq=False)
+class HingeProblem:
+    """Minimise Σ cost·max(0, 1 - sign·(y (w·x + b) - t)) where t is at least the attack's reach.
+
+    With a `radius`, ‖w‖_p may not exceed it; without one, ‖w‖²/2 joins the objective. Training
+    has no `signs`. With them this is eq 71 of Oneto et al., where a larger t can pay, so t is
+    also capped by the largest reach within the ball.
+    """
+
+    X: Matrix
+    y: Array
+    costs: Array
+    attack: Attack
+    fit_intercept: bool
+    radius: float | None = None
+    p: float = 2.0
+    signs: Array | None = None
+
+    @cached_property
+    def sides(self) -> Array:
+        """The factor of t in each row's hinge."""
+        return np.ones(len(self.y)) if self.signs is None else self.signs
+
+    @cached_property
+    def targets(self) -> Array:
+        """The sign that each row wants of w·x + b."""
+        return np.asarray(self.y * self.sides)
+
+    @property
+    def is_l1_ball(self) -> bool:
+        return self.radius is not None and self.p == 1
+
+    @property
+    def attack_is_box(self) -> bool:
+        return self.attack.q == np.inf or not self.attack.is_active
+
+    @property
+    def is_papers_lp(self) -> bool:
+        return self.is_l1_ball and self.attack_is_box
+
+    @property
+    def largest_reach(self) -> float:
+        assert self.radius is not None
+        spreads = self.p == 2 and self.attack.q == np.inf
+        return self.radius * float(norm(self.attack.radii, 2 if spreads else np.inf))
+
+    def on_rows(self, index: Array, costs: Array) -> "HingeProblem":
+        signs = None if self.signs is None else self.signs[index]
+        return replace(self, X=self.X[index], y=self.y[index], costs=costs, signs=signs)
+
+    def margins(self, w: Array, b: float, t: float) -> Array:
+        return np.asarray(self.targets * (self.X @ w + b) - self.sides * t)
+
+    def pull(self, multipliers: Array) -> tuple[Array, float]:
+        """What the multipliers pay for each weight, and charge for t."""
+        return (multipliers * self.targets) @ self.X, float(multipliers @ self.sides)
+
+    def residual(self, multipliers: Array) -> Array:
+        """The pull on each weight that the attack does not cancel."""
+        u, s = self.pull(multipliers)
+        if s < 0 and self.is_papers_lp:
+            return np.asarray(np.copysign(np.abs(u) - s * self.attack.radii, u))
+        return unexplained(u, max(s, 0.0) * self.attack.radii, self.attack.q, self.is_l1_ball)
+
+    def balanced(self, multipliers: Array) -> Array:
+        """Dual-feasible multipliers near the given ones."""
+        feasible: Array = np.clip(multipliers, 0, self.costs)
+        if self.fit_intercept:
+            up = self.targets > 0
+            totals = feasible[up].sum(), feasible[~up].sum()
+            if max(totals) > 0:
+                feasible[up if totals[0] > totals[1] else ~up] *= min(totals) / max(totals)
+        return feasible
+
+    def judge(self, w: Array, b: float, t: float, multipliers: Array) -> Solution:
+        """Make both points feasible and evaluate them on every row and feature."""
+        if self.radius is not None and (size := norm(w, self.p)) > self.radius:
+            w = w * (self.radius / size)
+        t = self._feasible_reach(w, t)
+        objective = self.costs @ np.maximum(0, 1 - self.margins(w, b, t))
+        if self.radius is None:
+            objective += w @ w / 2
+        multipliers = self.balanced(multipliers)
+        # A ball can hold a perfect fit, and no relative test passes at an optimum of 0.
+        rounding = 0.0 if self.radius is None else 1e-11 * float(self.costs.sum())
+        return Solution(w, b, t, multipliers, float(objective), self._floor(multipliers), rounding)
+
+    def _feasible_reach(self, w: Array, t: float) -> float:
+        least = float(self.attack.reach(w))
+        if self.signs is None:
+            return least
+        most = self.largest_reach
+        if self.is_papers_lp:
+            most += least - self.attack.radii.max() * norm(w, 1)
+        return max(least, min(t, most))
+
+    def _floor(self, multipliers: Array) -> float:
+        residual, total = self.residual(multipliers), multipliers.sum()
+        if self.radius is None:
+            return max(0.0, float(total - residual @ residual / 2))
+        floor = total - self.radius * norm(residual, dual(self.p))
+        if not self.is_papers_lp:
+            floor += min(0.0, float(multipliers @ self.sides)) * self.largest_reach
+        return max(0.0, float(floor))

@@ -1,0 +1,37 @@
+"""The distance from a vector to the attacker's ball, which every dual bound needs."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import brentq
+
+from riskbound.inputs import Array
+from riskbound.threat import norm
+
+
+def unexplained(u: Array, radii: Array, q: float, in_max_norm: bool) -> Array:
+    """u - e for the e with ‖e / radii‖_q ≤ 1 that is nearest to u, in the L2 or the max norm."""
+    size = np.abs(u)
+    left = np.maximum(size - radii, 0)
+    moving = radii > 0
+    if q != np.inf and moving.any():
+        left[moving] = size[moving] - _nearest(size[moving], radii[moving], q, in_max_norm)
+    return np.asarray(np.copysign(left, u))
+
+
+def _nearest(size: Array, radii: Array, q: float, in_max_norm: bool) -> Array:
+    if norm(size / radii, q) <= 1:
+        return size
+    # The optimality conditions leave one unknown, the ball's multiplier.
+    point: Callable[[float], Array]
+    if in_max_norm:
+        point, top = lambda level: np.maximum(size - level, 0), size.max()
+    elif q == 1:
+        point, top = lambda level: np.maximum(size - level / radii, 0), (size * radii).max()
+    else:
+        point, top = lambda level: size / (1 + level / radii**2), norm(size * radii, 2)
+    level = brentq(
+        lambda level: norm(point(level) / radii, q) - 1, 0, 2 * top, xtol=1e-300, disp=False
+    )
+    nearest = point(level)
+    return np.asarray(nearest / max(1.0, norm(nearest / radii, q)))

@@ -1,0 +1,131 @@
+"""Grow the sets of rows and features that the interior-point method sees, until the gap closes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.solvers.problem import HingeProblem, Solution
+from riskbound.solvers.restricted import Columns, solve_restricted
+from riskbound.solvers.shrinkage import unexplained
+
+_FEW_ROWS = 1500
+_FEW_FEATURES = 80
+
+
+def solve_on_working_sets(
+    problem: HingeProblem, tol: float, max_rounds: int, start: Solution | None = None
+) -> Solution:
+    """Solve to a relative gap of `tol`, or return the best of `max_rounds` rounds."""
+    if start is None and _has_many_rows(problem):
+        start = _solve_a_sample(problem, max_rounds)
+    features, rows = _Features(problem, start), _Rows(problem, start)
+    best = None
+    for rounds in range(1, max_rounds + 1):  # noqa: B007
+        solution = solve_restricted(problem, features.columns(), rows.pools(), tol / 20)
+        best = solution if best is None or solution.gap <= best.gap else best
+        if best.is_within(tol) or not features.grow(solution) | rows.grow(solution):
+            break
+    assert best is not None
+    return replace(best, rounds=rounds)
+
+
+def _has_many_rows(problem: HingeProblem) -> bool:
+    n_rows, n_features = problem.X.shape
+    return bool(n_rows > _FEW_ROWS and n_rows > n_features and n_rows * n_features > 100_000)
+
+
+def _solve_a_sample(problem: HingeProblem, max_rounds: int) -> Solution:
+    """A rough solution from every third row of each class, to guess the working sets from."""
+    index = np.argsort(problem.targets, kind="stable")[::3]
+    rough = solve_on_working_sets(
+        problem.on_rows(index, 3 * problem.costs[index]), 0.03, max_rounds
+    )
+    multipliers = np.zeros(len(problem.y))
+    multipliers[index] = rough.multipliers
+    return replace(rough, multipliers=multipliers)
+
+
+class _Features:
+    """Which features may have a positive weight, and which a negative one."""
+
+    def __init__(self, problem: HingeProblem, start: Solution | None) -> None:
+        self.problem = problem
+        n_features = problem.X.shape[1]
+        # Only a weight whose absolute value is charged for can be exactly 0 at the optimum.
+        self.one_sided = problem.is_l1_ball | (problem.attack_is_box & (problem.attack.radii > 0))
+        self.active = np.full((2, n_features), n_features <= _FEW_FEATURES) & self.one_sided
+        self.active[0, ~self.one_sided] = True
+        if start is not None:
+            self.active |= np.stack([start.w > 0, start.w < 0]) & self.one_sided
+        multipliers = problem.balanced(problem.costs) if start is None else start.multipliers
+        self._add_best(self._gains(multipliers), max(_FEW_FEATURES, self.active.sum() // 3))
+
+    def columns(self) -> Columns:
+        negative, features = np.nonzero(self.active)
+        return Columns(features, 1.0 - 2 * negative, self.one_sided[features])
+
+    def grow(self, solution: Solution) -> bool:
+        gains = self._gains(solution.multipliers)
+        n_wanted = int((gains[~self.active] > self._price(solution.multipliers, gains)).sum())
+        # The nearly wanted come too, as each further round costs a whole solve.
+        self._add_best(gains, min(2 * n_wanted, max(_FEW_FEATURES, self.active.sum())))
+        return n_wanted > 0
+
+    def _gains(self, multipliers: Array) -> Array:
+        """What a unit of weight in each direction would gain."""
+        u, s = self.problem.pull(multipliers)
+        # The other attacks charge nothing for the first small step away from 0.
+        charge = s * self.problem.attack.radii if self.problem.attack_is_box else 0
+        if not self.problem.is_l1_ball:
+            charge = np.maximum(charge, 0)
+        return np.where(self.one_sided, np.stack([u - charge, -u - charge]), -np.inf)
+
+    def _price(self, multipliers: Array, gains: Array) -> float:
+        """What a unit of the L1 ball earns in the working set."""
+        if not self.problem.is_l1_ball:
+            return 0.0
+        earnings = np.where(self.active, gains, 0).max(axis=0).clip(min=0)
+        if not self.problem.attack_is_box:
+            attack, s = self.problem.attack, max(0.0, multipliers @ self.problem.sides)
+            earnings = unexplained(earnings, s * attack.radii, attack.q, in_max_norm=True)
+        return float(earnings.max())
+
+    def _add_best(self, gains: Array, count: int) -> None:
+        candidates = np.flatnonzero(~self.active & self.one_sided)
+        self.active.flat[candidates[np.argsort(-gains.flat[candidates])[:count]]] = True
+
+
+class _Rows:
+    """Which rows stand alone; the others are pooled by class and side of the margin."""
+
+    def __init__(self, problem: HingeProblem, start: Solution | None) -> None:
+        self.problem = problem
+        self.alone = np.full(len(problem.y), not _has_many_rows(problem))
+        self.inside = np.zeros(len(problem.y), dtype=bool)
+        if start is not None and not self.alone.all():
+            distance = self._distance(start)
+            self.inside = distance < 0
+            # A plane rests on about as many rows as it has weights, unless it has room to spare.
+            resting = min(np.count_nonzero(start.w), np.sum(distance < 0.01) / 2) + 10
+            self._release_nearest(np.abs(distance), int(np.sqrt(len(distance) * resting)))
+
+    def pools(self) -> Array:
+        kind = self.inside + 2 * (self.problem.targets > 0) + 4 * (self.problem.sides > 0)
+        keys = np.where(self.alone, 8 + np.arange(len(kind)), kind)
+        return np.unique(keys, return_inverse=True)[1]
+
+    def grow(self, solution: Solution) -> bool:
+        distance = self._distance(solution)
+        safety = np.where(self.inside, -distance, distance)
+        n_misplaced = int((safety[~self.alone] < 0).sum())
+        if n_misplaced:
+            self._release_nearest(safety, min(2 * n_misplaced + 100, int(self.alone.sum())))
+        return n_misplaced > 0
+
+    def _distance(self, solution: Solution) -> Array:
+        return self.problem.margins(solution.w, solution.b, solution.t) - 1
+
+    def _release_nearest(self, safety: Array, count: int) -> None:
+        pooled = np.flatnonzero(~self.alone)
+        self.alone[pooled[np.argsort(safety[pooled])[:count]]] = True

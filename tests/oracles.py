@@ -1,0 +1,36 @@
+"""Independent answers that the tests compare the library with."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+DUAL = {1: np.inf, 2: 2, "inf": 1, np.inf: 1}
+
+
+def hinge_optimum(X, y, *, eps, q, costs=1.0, radius=None, p=2, intercept=True, signs=None):
+    """The optimum of the robust hinge problem by cvxpy; `costs=inf` is the hard margin."""
+    X = X.toarray() if sparse.issparse(X) else X
+    d = X.shape[1]
+    radii = np.broadcast_to(eps, d).astype(float)
+    w, t = cp.Variable(d), cp.Variable()
+    b = cp.Variable() if intercept else 0.0
+    constraints = [t >= cp.norm(cp.multiply(radii, w), DUAL[q])]
+    if radius is not None:
+        constraints.append(cp.norm(w, p) <= radius)
+    if signs is not None and p == 1 and DUAL[q] == 1:
+        up, down = cp.Variable(d, nonneg=True), cp.Variable(d, nonneg=True)
+        constraints = [w == up - down, t == radii @ (up + down), cp.sum(up + down) <= radius]
+    elif signs is not None:
+        constraints.append(t <= radius * np.linalg.norm(radii, 2 if DUAL[q] == 1 else np.inf))
+    margins = cp.multiply(1.0 if signs is None else signs, cp.multiply(y, X @ w + b) - t)
+    objective = cp.sum_squares(w) / 2 if radius is None else 0
+    if np.all(np.isinf(costs)):
+        constraints.append(margins >= 1)
+    else:
+        objective += cp.sum(cp.multiply(costs, cp.pos(1 - margins)))
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    with warnings.catch_warnings(action="ignore"):
+        problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
+    return problem.value
