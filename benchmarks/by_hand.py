@@ -45,8 +45,8 @@ def all_sides(rows, eps, seed):
 
 if __name__ == "__main__":
     print(
-        "| data | eps | by hand, tuned for accuracy | tuned for robust accuracy | riskbound "
-        "| ratio | target | target ratio | held out |"
+        "| data | eps | by hand, for accuracy | by hand, for robust accuracy | riskbound "
+        "| ratio to the better | target | target ratio | held out |"
     )
     print("|" + " --- |" * 9)
     for name, rows, eps, quoted, target in MAIN_CASES:
@@ -54,6 +54,7 @@ if __name__ == "__main__":
         plain, careful, ours, share = np.mean(results, axis=0)
         print(
             f"| {name} | {eps} | {plain:.3f} | {careful:.3f} | {ours:.3f} "
-            f"| {ours / min(plain, careful):.2f} | {target} | {target / quoted:.2f} | {share:.0%} |",
+            f"| {ours / min(plain, careful):.2f} | {target} | {target / quoted:.2f} "
+            f"| {share:.0%} |",
             flush=True,
         )

@@ -34,3 +34,19 @@ def hinge_optimum(X, y, *, eps, q, costs=1.0, radius=None, p=2, intercept=True, 
     with warnings.catch_warnings(action="ignore"):
         problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
     return problem.value
+
+
+def least_lead(weights, intercepts, x, own, *, eps, q, feature_range=None):
+    """The smallest lead of a row's own score over any rival's under attack, by cvxpy."""
+    step = cp.Variable(len(x))
+    moved = x + cp.multiply(np.broadcast_to(eps, len(x)), step)
+    constraints = [cp.norm(step, q) <= 1]
+    if feature_range is not None:
+        constraints += [moved >= np.minimum(x, feature_range[0])]
+        constraints += [moved <= np.maximum(x, feature_range[1])]
+    leads = [
+        (weights[own] - weights[rival]) @ moved + intercepts[own] - intercepts[rival]
+        for rival in range(len(weights))
+        if rival != own
+    ]
+    return min(cp.Problem(cp.Minimize(lead), constraints).solve(cp.CLARABEL) for lead in leads)

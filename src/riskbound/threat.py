@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -43,8 +43,8 @@ class Attack:
 
     radii: Array
     q: float
-    low: Array | None = None
-    high: Array | None = None
+    low: Array = field(default_factory=lambda: np.array([-np.inf]))
+    high: Array = field(default_factory=lambda: np.array([np.inf]))
 
     @classmethod
     def of(cls, X: Rows, eps: Any, attack_norm: Any, feature_range: Any = None) -> "Attack":
@@ -58,14 +58,21 @@ class Attack:
                 "radii as numbers, or use CertifiedClassifier, which measures them on other rows."
             )
         else:
-            assert low is not None
-            assert high is not None
             radii = _radii(X, relative.amount * (high - low))
         return cls(radii * numeric_columns(X), exponent(attack_norm), low, high)
 
     @property
     def is_active(self) -> bool:
         return bool(self.radii.any())
+
+    @property
+    def is_confined(self) -> bool:
+        return bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every feature has both ends of its range."""
+        return bool(np.isfinite(self.high - self.low).all())
 
     @property
     def eps(self) -> float | Array:
@@ -78,7 +85,7 @@ class Attack:
 
     @property
     def feature_range(self) -> tuple[Any, Any] | None:
-        if self.low is None or self.high is None:
+        if not self.is_confined:
             return None
         if np.all(self.low == self.low[0]) and np.all(self.high == self.high[0]):
             return float(self.low[0]), float(self.high[0])
@@ -178,9 +185,9 @@ def _radii(X: Rows, eps: Any) -> Array:
     return radii
 
 
-def _limits(X: Rows, feature_range: Any) -> tuple[Array, Array] | tuple[None, None]:
+def _limits(X: Rows, feature_range: Any) -> tuple[Array, Array]:
     if feature_range is None:
-        return None, None
+        feature_range = -np.inf, np.inf
     try:
         lowest, highest = feature_range
     except (TypeError, ValueError):

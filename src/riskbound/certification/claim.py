@@ -113,6 +113,6 @@ class Claim:
             words = (
                 f"each row is moved by up to one L{attack.q:g} unit, a feature's unit being {size}"
             )
-        notes = ["within the declared range"] * (attack.low is not None)
+        notes = ["within the declared range"] * attack.is_confined
         notes += [f"{n_fixed} of the {len(attack.radii)} features cannot be moved"] * (n_fixed > 0)
         return words + (f" ({'; '.join(notes)})" if notes else "")

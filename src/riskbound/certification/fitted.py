@@ -13,7 +13,7 @@ from riskbound.certification.overlap import suspicious_overlap
 from riskbound.certification.own_attack import intended_attack
 from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows, failure_probability
 from riskbound.robustness.error import Audit
-from riskbound.robustness.unwrap import Wrapper, unwrap
+from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, RelativeRadius
 
 
@@ -47,17 +47,13 @@ def certify(
     delta = failure_probability(confidence_level)
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    if isinstance(model, Wrapper) and hasattr(model, "certificate_"):
-        own = model.certificate_
-        feature_range = (
-            own.feature_range if eps is None and feature_range is None else feature_range
-        )
-        attack_norm = own.attack_norm if attack_norm is None else attack_norm
-        eps = _in_column_order(own.eps, model, X) if eps is None else eps
-    elif eps is None:
-        own_eps, attack_norm = intended_attack(model, eps, attack_norm)
+    if eps is None:
+        own_eps, attack_norm, own_range = _own_attack(model, attack_norm)
         eps = _in_column_order(own_eps, model, X)
-    eps, attack_norm = intended_attack(model, eps, attack_norm)
+        if feature_range is None and own_range is not None:
+            feature_range = tuple(_in_column_order(end, model, X) for end in own_range)
+    elif attack_norm is None:
+        attack_norm = _own_attack(model, None, eps)[1]
     attack = Attack.of(X, eps, attack_norm, feature_range)
     audit = Audit(model, X, y, attack)
     _require_shared_labels(model, y)
@@ -106,13 +102,19 @@ def as_groups(groups: Any, n_rows: int) -> Array | None:
     return codes
 
 
-def _in_column_order(eps: Any, model: Estimator, X: Rows) -> Any:
+def _own_attack(model: Estimator, attack_norm: Any, eps: Any = None) -> tuple[Any, Any, Any]:
+    if isinstance(own := getattr(model, "certificate_", None), Certificate):
+        return own.eps, attack_norm or own.attack_norm, own.feature_range
+    return *intended_attack(model, eps, attack_norm), None
+
+
+def _in_column_order(values: Any, model: Estimator, X: Rows) -> Any:
     """A model's own radii follow its own columns, which `X` may hold in another order."""
-    if np.ndim(eps) == 0 or isinstance(eps, pd.Series) or not isinstance(X, pd.DataFrame):
-        return eps
-    radii = np.zeros(X.shape[1])
-    radii[unwrap(model).order(X)] = eps
-    return radii
+    if np.ndim(values) == 0 or isinstance(values, pd.Series) or not isinstance(X, pd.DataFrame):
+        return values
+    ordered = np.zeros(X.shape[1])
+    ordered[unwrap(model).order(X)] = values
+    return ordered
 
 
 def _require_shared_labels(model: Estimator, y: Array) -> None:

@@ -36,7 +36,7 @@ class NamedSearch:
         self._levels = _RADII if name == "sparse" else [cost / n_training for cost in _TOTAL_COSTS]
         # Training ignores the range, and sets each class against all the others at once. Both
         # overstate what the attacker can do.
-        is_overstated = attack.low is not None or n_classes > 2
+        is_overstated = attack.is_confined or n_classes > 2
         self._strengths = [1.0, 0.5] if attack.is_active and is_overstated else [1.0]
 
     def paths(self) -> list[Path]:
@@ -65,7 +65,7 @@ class NamedSearch:
 def _scalers(values: Matrix, attack: Attack) -> dict[str, FixedScaler]:
     """The distinct ways to weigh the features against each other."""
     deviations = standard_deviations(values)
-    if attack.low is not None and attack.high is not None:
+    if attack.is_bounded:
         units = {"range": attack.high - attack.low}
     elif np.ptp(attack.radii) == 0:
         units = {"standard": deviations, "common": np.ones(len(deviations))}
@@ -74,7 +74,7 @@ def _scalers(values: Matrix, attack: Attack) -> dict[str, FixedScaler]:
     centre = 0.0 if sparse.issparse(values) else values.mean(axis=0)
     scalers: dict[str, FixedScaler] = {}
     for name, unit in units.items():
-        scale = _with_unit_variance(np.where(np.isfinite(unit) & (unit > 0), unit, 0), deviations)
+        scale = _with_unit_variance(unit, deviations)
         if not any(np.allclose(scale, other.scale, rtol=0.2, atol=0) for other in scalers.values()):
             scalers[name] = FixedScaler(centre, scale)
     return scalers

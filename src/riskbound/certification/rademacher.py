@@ -105,12 +105,8 @@ class _Ball:
             seen = Features.of(model, pilot, attack).X
             centre = centre if sparse.issparse(seen) else seen.mean(axis=0)
             spread = float(np.sqrt(((seen * seen).mean(axis=0) - centre**2).max().clip(min=0)))
-        elif attack.low is not None and attack.high is not None and not sparse.issparse(features.X):
-            if np.isfinite(attack.high - attack.low).all():
-                centre, spread = (
-                    (attack.low + attack.high) / 2,
-                    (attack.high - attack.low).max() / 2,
-                )
+        elif attack.is_bounded and not sparse.issparse(features.X):
+            centre, spread = (attack.low + attack.high) / 2, (attack.high - attack.low).max() / 2
         spread = spread or 1.0
         has_intercept = any(getattr(core, "fit_intercept", True) for core in cores)
         radii = [core.radius for core in cores if hasattr(core, "radius")]

@@ -46,7 +46,7 @@ def best_trial(
     if not folds:
         return None
     tasks = [(path, sample[~fold], sample[fold], attack) for path in paths for fold in folds]
-    errors = run_each(_walk, tasks, n_jobs)
+    errors = iter(list(run_each(_walk, tasks, n_jobs)))
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
     trials = []
     for path in paths:

@@ -10,7 +10,6 @@ from riskbound.cli.certify import certify
 
 app = typer.Typer(
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -38,13 +37,12 @@ def main(arguments: list[str] | None = None) -> int:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _complain("warning", message)
         try:
-            app(arguments, prog_name="riskbound")
-        except SystemExit as done:
-            return int(done.code or 0)
+            return int(app(arguments, prog_name="riskbound", standalone_mode=False) or 0)
+        except typer.TyperException as error:
+            _complain("error", f"{error.format_message()} See riskbound --help.")
         except (ValueError, OSError) as error:
             _complain("error", error)
-            return 2
-    return 0
+    return 2
 
 
 def _complain(kind: str, message: object) -> None:

@@ -138,8 +138,6 @@ def predict(model: Estimator, X: Rows) -> Array:
 
 
 def _moved(values: Array, moves: Array, attack: Attack) -> Array:
-    if attack.low is None or attack.high is None:
-        return np.asarray(values + moves)
     low, high = np.fmin(values, attack.low), np.fmax(values, attack.high)
     return np.asarray(np.clip(values + moves, low, high))
 

@@ -10,7 +10,7 @@ from riskbound.threat import Attack, norm
 def largest_drops(attack: Attack, values: Matrix, weights: Array) -> Array:
     """For each row, how far the attack can lower `weights · x`."""
     cells = values.data if sparse.issparse(values) else values
-    if attack.low is None and not np.isnan(cells).any():
+    if not attack.is_confined and not np.isnan(cells).any():
         return np.full(values.shape[0], attack.reach(weights))
     used = np.flatnonzero(weights * attack.radii)
     drops = np.zeros(values.shape[0])
@@ -31,7 +31,7 @@ def best_moves(attack: Attack, values: Array, weights: Array) -> Array:
 def _moves(attack: Attack, values: Array, weights: Array, used: Array) -> Array:
     radii = attack.radii[used]
     room = np.full(values.shape, np.inf)
-    if attack.low is not None and attack.high is not None:
+    if attack.is_confined:
         # A value outside the range may move towards it, but no further out.
         room = np.where(weights > 0, values - attack.low[used], attack.high[used] - values)
     caps = np.where(np.isnan(values), 0, np.clip(room / radii, 0, 1))

@@ -1,0 +1,38 @@
+"""What the benchmarks share: a stopwatch, and the paper's LP written out in full."""
+
+import time
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+
+def timed(function, repeats=1):
+    """The median time, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times)), result
+
+
+def full_lp(X, y, signs, eps, radius, repeats=1):
+    """Eq 71 by scipy's HiGHS: the faster of simplex and interior point, and the optimum."""
+    n, d = X.shape
+    Z, slack = sparse.csr_array(X * (y * signs)[:, None]), sparse.eye_array(n)
+    ball = np.ones((1, 2 * d))
+    # Eq 71 as printed fills in every zero of X. With t = Σ(w⁺ + w⁻) the matrix stays sparse, and
+    # HiGHS is two to five times faster, so the peer gets this form.
+    program = {
+        "c": np.r_[np.zeros(2 * d), np.ones(n), 0],
+        "A_ub": sparse.hstack([-Z, Z, -slack, eps * signs[:, None]]),
+        "b_ub": -np.ones(n),
+        "A_eq": np.c_[ball, np.zeros((1, n)), -1],
+        "b_eq": [0],
+        "bounds": [(0, None)] * (2 * d + n) + [(0, radius)],
+    }
+    solvers = [partial(linprog, **program, method=method) for method in ("highs-ds", "highs-ipm")]
+    seconds, result = min((timed(solver, repeats) for solver in solvers), key=lambda run: run[0])
+    return seconds, result.fun

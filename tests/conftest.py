@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_breast_cancer, load_wine
+from threadpoolctl import threadpool_limits
+
+from riskbound.cli import main
+
+DATA = Path(os.environ.get("RISKBOUND_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    # The tests run in parallel, and their matrices are small.
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def public_data():
+    """The path of a public data set that the repository does not hold."""
+
+    def find(name):
+        if not (DATA / name).exists():
+            pytest.skip(f"{name} is not in RISKBOUND_DATA; see docs/benchmarks.md")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture
+def cancer():
+    X, y = load_breast_cancer(return_X_y=True)
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
+@pytest.fixture
+def wine():
+    X, y = load_wine(return_X_y=True)
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line, and returns its status, output and errors."""
+
+    def run(*arguments):
+        status = main([str(each) for each in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from oracles import hinge_optimum
+from scipy import sparse
+
+from riskbound.solvers import HingeProblem, WorkingSetLP, solve
+from riskbound.threat import Attack
+
+
+def optimum(problem):
+    return hinge_optimum(
+        problem.X,
+        problem.y,
+        eps=problem.attack.radii,
+        q=problem.attack.q,
+        costs=problem.costs,
+        radius=problem.radius,
+        p=problem.p,
+        intercept=problem.fit_intercept,
+        signs=problem.signs,
+    )
+
+
+def random_problem(seed, q, ball, n=None, d=None):
+    rng = np.random.default_rng(seed)
+    n, d = n or rng.choice([3, 12, 60]), d or rng.choice([1, 4, 30, 100])
+    y = np.append([1.0, -1.0], rng.choice([-1.0, 1.0], n - 2))
+    scales = 10 ** (rng.uniform(-1, 1, d) * rng.choice([0, 1]))
+    X = rng.normal(size=(n, d)) + y[:, None] * rng.choice([0, 0.3, 1]) + rng.choice([0, 5])
+    if rng.random() < 0.3:
+        X = np.round(X) * (rng.random((n, d)) < 0.4)
+    radii = rng.choice([0, 0.02, 0.3]) * (scales * rng.choice(3, d) if seed % 2 else np.ones(d))
+    return HingeProblem(
+        X=sparse.csr_array(X * scales) if rng.random() < 0.3 else X * scales,
+        y=y,
+        costs=rng.uniform(0.1, 3, n) * (1 if ball else 10 ** rng.uniform(-2, 2)),
+        attack=Attack(radii, q),
+        fit_intercept=bool(rng.integers(2)),
+        radius=10 ** rng.uniform(-1, 1.5) if ball else None,
+        p=float(ball or 2),
+        signs=rng.choice([-1.0, 1.0], n) if ball and rng.random() < 0.4 else None,
+    )
+
+
+def assert_optimal(problem, solution):
+    best = optimum(problem)
+    assert solution.is_within(1e-6)
+    assert solution.objective == pytest.approx(best, rel=1e-6, abs=1e-7)
+    assert solution.floor <= best * (1 + 1e-7) + 1e-7
+
+
+@pytest.mark.parametrize("ball", [None, 1, 2])
+@pytest.mark.parametrize("q", [1.0, 2.0, np.inf])
+def test_random_problems_reach_the_optimum(q, ball):
+    for seed in range(25):
+        problem = random_problem(seed, q, ball)
+        assert_optimal(problem, solve(problem, 1e-6, 100))
+
+
+@pytest.mark.parametrize("ball", [None, 1, 2])
+@pytest.mark.parametrize("q", [1.0, 2.0, np.inf])
+@pytest.mark.parametrize(("n", "d"), [(4000, 26), (20, 700)], ids=["pooled rows", "wide"])
+def test_large_shapes_reach_the_optimum(n, d, q, ball):
+    problem = random_problem(3, q, ball, n, d)
+    problem = replace(problem, attack=Attack(np.full(d, 0.05), q))
+    assert_optimal(problem, solve(problem, 1e-6, 100))
+
+
+def test_wide_sparse_rows_reach_the_optimum():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((300, 6000), density=0.005, rng=rng, format="csr")
+    y = np.sign(X @ rng.normal(size=6000))
+    problem = HingeProblem(X, y, np.ones(300), Attack(np.full(6000, 0.01), 2.0), True)
+    assert_optimal(problem, solve(problem, 1e-6, 100))
+
+
+@pytest.mark.parametrize("ball", [None, 1, 2])
+@pytest.mark.parametrize("q", [1.0, 2.0, np.inf])
+def test_the_floor_holds_for_any_multipliers(q, ball):
+    for seed in range(8):
+        problem, rng = random_problem(seed, q, ball), np.random.default_rng(seed)
+        best, solution = optimum(problem), solve(problem, 1e-6, 100)
+        for noise in (1e-3, 1e-2, 0.3):
+            multipliers = solution.multipliers + noise * rng.normal(size=len(problem.y))
+            w = solution.w + noise * rng.normal(size=len(solution.w))
+            judged = problem.judge(w, solution.b, solution.t + noise, multipliers)
+            assert judged.floor - 1e-6 <= best <= judged.objective + 1e-6
+
+
+@pytest.mark.parametrize("with_signs", [False, True])
+def test_one_program_follows_a_grid(with_signs):
+    problem = random_problem(4, np.inf, 1, n=80, d=120)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], 80) if with_signs else None
+    problem = replace(problem, signs=signs)
+    program = WorkingSetLP(problem)
+    for radius in (0.3, 3, 30):
+        for eps in (0, 0.3, 0.05):
+            cell = replace(problem, radius=radius, attack=Attack(np.full(120, eps), np.inf))
+            assert_optimal(cell, program.solve(cell, 1e-7, 100))
+
+
+def test_a_repeated_solve_needs_one_round():
+    problem = replace(random_problem(4, np.inf, 1, n=200, d=300), radius=3.0)
+    program = WorkingSetLP(problem)
+    assert program.solve(problem, 1e-7, 100).rounds > 1
+    assert program.solve(problem, 1e-7, 100).rounds == 1

@@ -1,0 +1,73 @@
+"""Simulations with a known true risk. At δ = 0.5, a small leak already shows."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from worlds import Gaussians, too_many
+
+from riskbound import CertifiedClassifier, RobustLinearSVC
+from riskbound.certification import holdout
+from riskbound.certification.job import Job
+
+COIN_FLIPS = Gaussians(20, 0)
+
+
+def slacks(world, n, n_samples, model):
+    """For each sample and statement, the bound less the truth."""
+    found = []
+    for seed in range(n_samples):
+        fitted = model.set_params(random_state=seed).fit(
+            *world.draw(n, np.random.default_rng(seed))
+        )
+        found.append([each.bound - world.risk(fitted, each) for each in fitted.certificates_[:4]])
+    return np.array(found)
+
+
+def scaled(estimator, grid, **settings):
+    pipeline = make_pipeline(StandardScaler(), estimator)
+    grid = {f"{pipeline.steps[-1][0]}__{name}": values for name, values in grid.items()}
+    return CertifiedClassifier(pipeline, param_grid=grid, confidence_level=0.5, **settings)
+
+
+@pytest.mark.parametrize("world", [Gaussians(5, 1.5, share=0.3), COIN_FLIPS], ids=str)
+def test_the_holdout_is_valid_and_tight(world):
+    model = scaled(RobustLinearSVC(eps=0.1, tol=1e-3), {"C": [0.03, 3]}, eps="0.1sd")
+    found = slacks(world, 120, 50, model)
+    assert not any(too_many(column < 0, 0.5) for column in found.T)
+    assert np.median(found[:, 0]) < 0.03
+
+
+def test_the_simulation_catches_training_on_the_holdout(monkeypatch):
+    honest = Job.split
+    monkeypatch.setattr(Job, "split", lambda job, n: (job.sample, honest(job, n)[1]))
+    model = scaled(RobustLinearSVC(eps=0.1, tol=1e-3), {"C": [0.03, 3]}, eps="0.1sd")
+    assert too_many(slacks(COIN_FLIPS, 90, 25, model)[:, 0] < 0, 0.5)
+
+
+def test_the_simulation_catches_tuning_on_the_holdout(monkeypatch):
+    def peek(job, search, training):
+        held_out = job.sample[len(training) :]
+        return max(
+            search.paths()[0],
+            key=lambda each: training.fit(each.estimator).score(held_out.X, held_out.y),
+        )
+
+    jobs, honest = [], Job.claim
+    monkeypatch.setattr(Job, "claim", lambda job, rows: jobs.append(job) or honest(job, rows))
+    monkeypatch.setattr(holdout, "choose", lambda search, rows, *_: peek(jobs[-1], search, rows))
+    grid = {"alpha": [0.01, 10, 1000], "fit_intercept": [True, False], "positive": [True, False]}
+    found = slacks(COIN_FLIPS, 90, 60, scaled(RidgeClassifier(), grid))
+    assert too_many(found[:, 0] < 0, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("world", "most_slack"), [(Gaussians(3, 4), 0.35), (Gaussians(200, 0), 0.51)], ids=str
+)
+def test_the_contraction_certificate_is_valid(world, most_slack):
+    model = scaled(RobustLinearSVC(eps=0.1, tol=1e-3), {"C": [0.03, 3]}, eps="0.1sd")
+    n = 600 if world.separation else 100
+    found = slacks(world, n, 15, model.set_params(method="rademacher"))
+    assert found.min() >= 0
+    assert np.median(found[:, 1]) < most_slack
