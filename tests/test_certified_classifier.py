@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -46,7 +47,7 @@ def test_relative_radii_are_recorded_in_raw_units():
     for eps, spread in (("0.1sd", np.std), ("10%", np.ptp)):
         model = tuned(eps=eps).fit(X, y)
         np.testing.assert_allclose(model.certificate_.eps, 0.1 * spread(X[model.training_rows_], 0))
-    assert tuned(eps="1%", feature_range=(0, 500)).fit(X, y).certificate_.eps == 5
+    assert tuned(eps="1%", feature_range=(0, 5000)).fit(X, y).certificate_.eps == 50
 
 
 def test_tuning_goes_by_robust_error(cancer):
@@ -208,3 +209,20 @@ def test_contraction_refuses_other_models(cancer):
 def test_bad_input_is_named(model, rows, message, cancer):
     with pytest.raises(ValueError, match=message):
         model.fit(cancer[0][rows], cancer[1][rows])
+
+
+def test_parts_that_are_already_fitted_are_refused(cancer):
+    frozen = FrozenEstimator(StandardScaler().fit(cancer[0]))
+    for model in (
+        CertifiedClassifier(make_pipeline(frozen, RobustLinearSVC())),
+        CertifiedClassifier(FrozenEstimator(LogisticRegression().fit(*cancer))),
+        tuned(eps=0).set_params(param_grid={"standardscaler": [frozen]}),
+    ):
+        with pytest.raises(ValueError, match="FrozenEstimator was fitted"):
+            model.fit(*cancer)
+
+
+def test_sparse_rows_get_the_answers_of_dense_ones():
+    X, y = Gaussians(3, 2).draw(60, np.random.default_rng(0))
+    model = CertifiedClassifier("linear", random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), model.predict(X))

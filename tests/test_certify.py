@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from riskbound import CertifiedClassifier, RobustLinearSVC, certify
 
@@ -37,6 +37,8 @@ def test_every_statement_matches_a_calculation_by_hand(halves):
     assert (found.clean.quantity, found.clean.eps) == ("error", 0)
     assert found.clean.bound == pytest.approx(limit(margins <= 0, 0.9))
     for label in (0, 1):
+        clean = found.per_class[label].clean
+        assert clean.bound == pytest.approx(limit(margins[y == label] <= 0, 0.9))
         assert found.per_class[label].quantity == "class_robust_error"
         assert found.per_class[label].bound == pytest.approx(limit(errors[y == label], 0.9))
     assert str(found).startswith("With 90% confidence")
@@ -134,3 +136,43 @@ def test_labels_of_another_kind_are_refused(halves):
     model, (X, y) = LinearSVC().fit(*halves[0]), halves[1]
     with pytest.raises(ValueError, match="Encode y as it was"):
         certify(model, X, y.astype(str))
+
+
+def test_a_step_that_works_in_place_changes_nothing(halves):
+    (X, y), (X_new, y_new) = ((0.01 * X, y) for X, y in halves)
+    kept, bounds = X_new.copy(), []
+    for copy in (True, False):
+        model = make_pipeline(StandardScaler(copy=copy), LinearSVC()).fit(X.copy(), y)
+        bounds.append(certify(model, X_new, y_new, eps=0.002).bound)
+    assert bounds[0] == bounds[1]
+    np.testing.assert_array_equal(X_new, kept)
+
+
+def test_an_inherited_attack_keeps_its_meaning_in_any_layout(halves):
+    (X, y), (X_new, y_new) = ((pd.DataFrame(X[:, :2], columns=list("ab")), y) for X, y in halves)
+    named = RobustLinearSVC(eps=pd.Series({"b": 0, "a": 0.6})).fit(X, y)
+    assert certify(named, X_new.to_numpy(), y_new).eps.tolist() == [0.6, 0]
+    limits = [-9, -8], [9, 8]
+    ranged = CertifiedClassifier(LinearSVC(), eps=0.3, feature_range=limits).fit(X, y)
+    assert certify(ranged, X_new[["b", "a"]], y_new).feature_range[1].tolist() == [8, 9]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tie_in_float32_is_not_proven_safe(seed):
+    y = np.random.default_rng(seed).integers(0, 2, 400)
+    X = y[:, None].astype(np.float32)
+    model = make_pipeline(StandardScaler(), SVC(kernel="linear")).fit(X[:200], y[:200])
+    assert certify(model, X[200:], y[200:], eps=0.5).bound == 1
+
+
+def test_numbers_in_object_columns_are_attacked(halves):
+    model, (X, y) = LinearSVC().fit(*halves[0]), halves[1]
+    boxed = pd.DataFrame(X).astype(object)
+    assert certify(model, boxed, y, eps=0.1).bound == certify(model, X, y, eps=0.1).bound
+    with pytest.raises(ValueError, match="would move nothing"):
+        certify(model, boxed.astype(str), y, eps=0.1)
+
+
+def test_a_range_that_the_rows_contradict_is_pointed_out(halves):
+    with pytest.warns(UserWarning, match="values lie outside the declared"):
+        certify(LinearSVC().fit(*halves[0]), *halves[1], eps=0.1, feature_range=(0, 1))

@@ -89,9 +89,9 @@ def column_names(X: Rows) -> list[Any] | None:
 def numeric_columns(X: Rows) -> Array:
     """Which columns hold numbers, as opposed to categories or text."""
     if isinstance(X, pd.DataFrame):
-        return np.array([pd.api.types.is_numeric_dtype(kind) for kind in X.dtypes])
+        return np.array([pd.api.types.is_numeric_dtype(kind) for kind in X.infer_objects().dtypes])
     if X.dtype == object:
-        return numeric_columns(pd.DataFrame(X).infer_objects())
+        return numeric_columns(pd.DataFrame(X))
     return np.full(X.shape[1], X.dtype.kind in "biuf")
 
 
@@ -105,6 +105,15 @@ def numbers(X: Rows) -> Matrix:
     values = np.full(X.shape, np.nan)
     values[:, numeric] = pd.DataFrame(X).iloc[:, numeric].to_numpy(float, na_value=np.nan)
     return values
+
+
+def precision(*arrays: Rows) -> float:
+    """The relative rounding error of the coarsest kind of float among these."""
+    kinds = {np.dtype(float)}
+    for each in arrays:
+        found = set(each.dtypes) if isinstance(each, pd.DataFrame) else [each.dtype]
+        kinds.update(np.dtype(kind.type) for kind in found if kind.kind == "f")
+    return max(float(np.finfo(kind).eps) for kind in kinds)
 
 
 def dense(X: Matrix) -> Array:

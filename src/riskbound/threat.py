@@ -1,6 +1,7 @@
 """The attacker: how far each feature may move, in which norm, and within what range."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -59,7 +60,10 @@ class Attack:
             )
         else:
             radii = _radii(X, relative.amount * (high - low))
-        return cls(radii * numeric_columns(X), exponent(attack_norm), low, high)
+        movable = radii * numeric_columns(X)
+        if radii.any() and not movable.any():
+            raise ValueError("eps would move nothing, as its columns hold text. Make them numbers.")
+        return cls(movable, exponent(attack_norm), low, high)
 
     @property
     def is_active(self) -> bool:
@@ -135,6 +139,21 @@ class RelativeRadius:
         if self.unit == "range":
             return f"{100 * self.amount:g}% of its range"
         return f"{self.amount:g} standard deviation{'' if self.amount == 1 else 's'}"
+
+
+def warn_of_values_outside(X: Rows, feature_range: Any) -> None:
+    """A range that the data contradict confines the attacker more than its author meant."""
+    if feature_range is None:
+        return
+    (low, high), values = _limits(X, feature_range), numbers(X)
+    if sparse.issparse(values):
+        values, low, high = values.data, low[values.indices], high[values.indices]
+    if n_outside := np.count_nonzero((values < low) | (values > high)):
+        warnings.warn(
+            f"{n_outside:,} values lie outside the declared feature range, and the attacker may "
+            "not move them further out. Check the range.",
+            stacklevel=3,
+        )
 
 
 def ranges(X: Matrix) -> Array:

@@ -82,11 +82,17 @@ class Claim:
                 label=plain(label),
             )
 
-        everyone, attacked = np.ones(len(y), dtype=bool), self.attack.is_active
-        companions = [certificate(everyone, False)] if attacked else []
-        if by_class and not self.grouped:
-            companions += [certificate(y == label, attacked, label) for label in labels]
-        return replace(certificate(everyone, attacked), companions=tuple(companions))
+        def with_clean(rows: Array, label: Any = None) -> Certificate:
+            if not self.attack.is_active:
+                return certificate(rows, False, label)
+            clean = certificate(rows, False, label)
+            return replace(certificate(rows, True, label), companions=(clean,))
+
+        headline = with_clean(np.ones(len(y), dtype=bool))
+        if self.grouped or not by_class:
+            return headline
+        classes = (with_clean(y == label, label) for label in labels)
+        return replace(headline, companions=(*headline.companions, *classes))
 
     def _assumptions(self, attacked: bool) -> tuple[str, ...]:
         unit = "group" if self.grouped else "row"

@@ -28,6 +28,7 @@ from riskbound.inputs import (
     require_finite,
 )
 from riskbound.robustness.unwrap import Wrapper, unwrap
+from riskbound.threat import warn_of_values_outside
 
 _METHODS: dict[str, ModuleType] = {"holdout": holdout, "rademacher": rademacher}
 _FEWEST_ROWS = 10
@@ -136,6 +137,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         y = as_labels(y, X.shape[0])
         require_finite(X, allow_nan=not isinstance(self.estimator, str))
+        warn_of_values_outside(X, self.feature_range)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         rng = as_generator(self.random_state)
         sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)

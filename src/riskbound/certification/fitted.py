@@ -1,6 +1,7 @@
 """The hold-out bound for a model that is already fitted."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from riskbound.certification.own_attack import intended_attack
 from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows, failure_probability
 from riskbound.robustness.error import Audit
 from riskbound.robustness.unwrap import unwrap
-from riskbound.threat import Attack, RelativeRadius
+from riskbound.threat import Attack, RelativeRadius, warn_of_values_outside
 
 
 def certify(
@@ -55,6 +56,7 @@ def certify(
     elif attack_norm is None:
         attack_norm = _own_attack(model, None, eps)[1]
     attack = Attack.of(X, eps, attack_norm, feature_range)
+    warn_of_values_outside(X, feature_range)
     audit = Audit(model, X, y, attack)
     _require_shared_labels(model, y)
 
@@ -110,10 +112,13 @@ def _own_attack(model: Estimator, attack_norm: Any, eps: Any = None) -> tuple[An
 
 def _in_column_order(values: Any, model: Estimator, X: Rows) -> Any:
     """A model's own radii follow its own columns, which `X` may hold in another order."""
-    if np.ndim(values) == 0 or isinstance(values, pd.Series) or not isinstance(X, pd.DataFrame):
+    parts = unwrap(model)
+    if isinstance(values, Mapping | pd.Series) and parts.feature_names is not None:
+        values = [values[name] for name in parts.feature_names]
+    if np.ndim(values) == 0 or not isinstance(X, pd.DataFrame):
         return values
     ordered = np.zeros(X.shape[1])
-    ordered[unwrap(model).order(X)] = values
+    ordered[parts.order(X)] = values
     return ordered
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
 
 from riskbound.inputs import Estimator
@@ -44,6 +45,7 @@ class GridSearch:
     is_smooth = False
 
     def __init__(self, estimator: Estimator, param_grid: Any) -> None:
+        _refuse_frozen([estimator, param_grid])
         self._candidates = [
             Candidate(clone(estimator).set_params(**clone(params, safe=False)), params)
             for params in ParameterGrid(param_grid or {})
@@ -54,3 +56,16 @@ class GridSearch:
 
     def variations(self, best: Candidate) -> list[Path]:
         return []
+
+
+def _refuse_frozen(part: Any) -> None:
+    if isinstance(part, FrozenEstimator):
+        raise ValueError(
+            "A FrozenEstimator was fitted on rows that cannot be told from the counted ones. "
+            "Pass it unfitted, or fit the whole model yourself and call certify on fresh rows."
+        )
+    if hasattr(part, "get_params") and not isinstance(part, type):
+        part = part.get_params(deep=False)
+    if isinstance(part, Mapping | list | tuple):
+        for inner in part.values() if isinstance(part, Mapping) else part:
+            _refuse_frozen(inner)

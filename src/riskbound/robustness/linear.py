@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
-from riskbound.inputs import Array, Estimator, Matrix, Rows, dense, numbers
+from riskbound.inputs import Array, Estimator, Matrix, Rows, dense, numbers, precision
 from riskbound.robustness.moves import best_moves, largest_drops
 from riskbound.robustness.slopes import UnverifiableError
 from riskbound.robustness.transparent import LinearScorer
@@ -67,9 +67,14 @@ class LinearWorstCase:
         weights, intercepts = linear_scores(model.core)
         self.attack, self.truth, self.values = attack, truth, numbers(X)
         self.raw_weights = np.asarray(model.slope(X, attack.radii > 0) @ weights.T).T
-        features = numbers(model.transform(X))
+        transformed = model.transform(X)
+        features = numbers(transformed)
         self.scores = np.asarray(features @ weights.T + intercepts)
-        self.rounding = self._rounding(features, weights, intercepts)
+        self.sizes = self._sizes(features, weights, intercepts)
+        # The first part covers our own arithmetic, the second a model that works in float32.
+        n_terms = X.shape[1] + features.shape[1] + 4
+        relative = 2 * n_terms * np.finfo(float).eps + n_terms**0.5 * precision(X, transformed)
+        self.rounding = relative * self.sizes
         self.margins = np.where(truth < 0, -np.inf, np.inf)
         self.rivals = np.zeros(len(truth), dtype=int)
         for own in np.unique(truth[truth >= 0]):
@@ -82,7 +87,7 @@ class LinearWorstCase:
     def confirm(self, predicted: Array) -> None:
         """Refuse if the model's own `predict` contradicts the scores that we read from it."""
         chosen = self.scores[np.arange(len(predicted)), predicted]
-        if np.any(self.scores.max(axis=1) - chosen > 1e9 * self.rounding):
+        if np.any(self.scores.max(axis=1) - chosen > 1e-6 * self.sizes + 100 * self.rounding):
             raise UnverifiableError("The model's predictions do not follow from its coefficients.")
 
     def moves(self, rows: Array) -> Iterator[Array]:
@@ -108,12 +113,12 @@ class LinearWorstCase:
         margins[:, own] = np.inf
         self.margins[rows], self.rivals[rows] = margins.min(axis=1), margins.argmin(axis=1)
 
-    def _rounding(self, features: Matrix, weights: Array, intercepts: Array) -> Array:
-        """A bound on what floating point can do to a margin, at the row or near it."""
+    def _sizes(self, features: Matrix, weights: Array, intercepts: Array) -> Array:
+        """The summed size of the terms in a score, at the row or near it."""
         raw = np.abs(self.raw_weights).max(axis=0)
         magnitudes = abs(self.values)
         if isinstance(magnitudes, np.ndarray):
             np.nan_to_num(magnitudes, copy=False)
         size = magnitudes @ raw + self.attack.radii @ raw
         size += abs(features) @ np.abs(weights).max(axis=0) + np.abs(intercepts).max()
-        return np.asarray(size * 2 * (len(raw) + weights.shape[1] + 4) * np.finfo(float).eps)
+        return np.asarray(size)

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound.inputs import Array, Matrix, Rows
+from riskbound.inputs import Array, Matrix, Rows, dense
 
 
 class LinearScorer(ClassifierMixin, BaseEstimator):
@@ -37,10 +37,7 @@ class LinearScorer(ClassifierMixin, BaseEstimator):
 
 
 class FixedScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """(x - centre) / scale with given constants. It learns nothing from the rows it is fitted on.
-
-    Sparse rows are not centred.
-    """
+    """(x - centre) / scale with given constants. It learns nothing from rows."""
 
     def __init__(self, centre: Array | float = 0.0, scale: Array | float = 1.0) -> None:
         self.centre = centre
@@ -52,7 +49,7 @@ class FixedScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Rows) -> Matrix:
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        if sparse.issparse(X):
+        if sparse.issparse(X) and not np.any(self.centre):
             factors = np.broadcast_to(1 / np.asarray(self.scale), X.shape[1])
             return sparse.csr_array(X) @ sparse.diags_array(factors)
-        return (X - self.centre) / self.scale
+        return (dense(X) - self.centre) / self.scale

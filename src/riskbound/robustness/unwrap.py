@@ -39,8 +39,8 @@ class Unwrapped:
         return np.asarray(X.columns.get_indexer(names))
 
     def aligned(self, X: Rows) -> Rows:
-        """`X` with its columns as the model expects them."""
-        names = self.feature_names
+        """A copy of `X` in the model's column order, which a step is free to overwrite."""
+        X, names = X.copy(), self.feature_names
         if isinstance(X, pd.DataFrame):
             return X if names is None else X.iloc[:, self.order(X)]
         if names is not None and len(names) == X.shape[1] and not sparse.issparse(X):
