@@ -98,11 +98,11 @@ def test_one_program_follows_a_grid(with_signs):
     for radius in (0.3, 3, 30):
         for eps in (0, 0.3, 0.05):
             cell = replace(problem, radius=radius, attack=Attack(np.full(120, eps), np.inf))
-            assert_optimal(cell, program.solve(cell, 1e-7, 100))
+            assert_optimal(cell, program.solve(cell, 100))
 
 
 def test_a_repeated_solve_needs_one_round():
     problem = replace(random_problem(4, np.inf, 1, n=200, d=300), radius=3.0)
     program = WorkingSetLP(problem)
-    assert program.solve(problem, 1e-7, 100).rounds > 1
-    assert program.solve(problem, 1e-7, 100).rounds == 1
+    assert program.solve(problem, 100).rounds > 1
+    assert program.solve(problem, 100).rounds == 1

@@ -7,10 +7,18 @@ if TYPE_CHECKING:
     from riskbound.certification.certificate import Certificate as Certificate
     from riskbound.certification.classifier import CertifiedClassifier as CertifiedClassifier
     from riskbound.certification.fitted import certify as certify
+    from riskbound.complexity.patterns import ErrorPatterns as ErrorPatterns
+    from riskbound.complexity.patterns import error_patterns as error_patterns
+    from riskbound.complexity.rademacher import RademacherComplexity as RademacherComplexity
+    from riskbound.complexity.rademacher import rademacher_complexity as rademacher_complexity
     from riskbound.models.norm_ball import RobustLinearClassifier as RobustLinearClassifier
     from riskbound.models.svc import RobustLinearSVC as RobustLinearSVC
+    from riskbound.report.plots import ComplexityDisplay as ComplexityDisplay
+    from riskbound.report.plots import SweepDisplay as SweepDisplay
     from riskbound.robustness.error import RobustError as RobustError
     from riskbound.robustness.error import robust_error as robust_error
+    from riskbound.studies.sweep import Sweep as Sweep
+    from riskbound.studies.sweep import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -18,16 +26,26 @@ __version__ = "0.1.0"
 _HOMES = {
     "Certificate": "certification.certificate",
     "CertifiedClassifier": "certification.classifier",
+    "ComplexityDisplay": "report.plots",
+    "ErrorPatterns": "complexity.patterns",
+    "RademacherComplexity": "complexity.rademacher",
     "RobustError": "robustness.error",
     "RobustLinearClassifier": "models.norm_ball",
     "RobustLinearSVC": "models.svc",
+    "Sweep": "studies.sweep",
+    "SweepDisplay": "report.plots",
     "certify": "certification.fitted",
+    "error_patterns": "complexity.patterns",
+    "rademacher_complexity": "complexity.rademacher",
     "robust_error": "robustness.error",
+    "sweep": "studies.sweep",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "bounds":
+        return import_module("riskbound.bounds")
     if name not in _HOMES:
         raise AttributeError(f"module 'riskbound' has no attribute {name!r}")
     return getattr(import_module(f"riskbound.{_HOMES[name]}"), name)

@@ -109,7 +109,7 @@ def numbers(X: Rows) -> Matrix:
 
 def precision(*arrays: Rows) -> float:
     """The relative rounding error of the coarsest kind of float among these."""
-    kinds = {np.dtype(float)}
+    kinds: set[Any] = {np.dtype(float)}
     for each in arrays:
         found = set(each.dtypes) if isinstance(each, pd.DataFrame) else [each.dtype]
         kinds.update(np.dtype(kind.type) for kind in found if kind.kind == "f")
@@ -190,3 +190,12 @@ def row_keys(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.asarray(X.sorted_indices() @ direction)
     return np.asarray(np.einsum("ij,j->i", np.ascontiguousarray(X), direction))
+
+
+def as_signs(y: Any, n_rows: int) -> Array:
+    """Two classes as -1 and +1, in sorted order. A lone class is +1."""
+    labels = as_labels(y, n_rows)
+    classes = np.unique(labels)
+    if len(classes) > 2:
+        raise ValueError(f"This is defined for two classes, and y has {len(classes)}. Keep two.")
+    return np.where(labels == classes[-1], 1.0, -1.0)

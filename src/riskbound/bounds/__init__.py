@@ -1,5 +1,27 @@
 """The theorems as functions of numbers. Their proofs are under docs/theory/."""
 
 from riskbound.bounds.binomial import clopper_pearson, kl_upper
+from riskbound.bounds.entropy import entropy_bound, local_entropy_bound, log_growth, vc_bound
+from riskbound.bounds.rademacher import (
+    attacked_complexity_bound,
+    complexity_bound,
+    local_rademacher_bound,
+    rademacher_bound,
+    whole_domain_complexity,
+)
+from riskbound.bounds.result import Bound
 
-__all__ = ["clopper_pearson", "kl_upper"]
+__all__ = [
+    "Bound",
+    "attacked_complexity_bound",
+    "clopper_pearson",
+    "complexity_bound",
+    "entropy_bound",
+    "kl_upper",
+    "local_entropy_bound",
+    "local_rademacher_bound",
+    "log_growth",
+    "rademacher_bound",
+    "vc_bound",
+    "whole_domain_complexity",
+]

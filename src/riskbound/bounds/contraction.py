@@ -52,13 +52,17 @@ def sample_suprema(
         signs = random_signs(rng, block.stop - block.start, n)
         u, s = signs @ rows, signs.sum(axis=1)
         totals += [suprema(u, s, attack, p).sum() for attack in attacks]
-    lengths = (
-        sparse.linalg.norm(rows, dual(p), axis=1) if sparse.issparse(rows) else norm(rows, dual(p))
-    )
+    lengths = row_norms(rows, dual(p))
     return [
         SampledMean(total / n_draws, norm(lengths + largest_reach(attack, p), 2) / n_draws**0.5)
         for total, attack in zip(totals, attacks, strict=True)
     ]
+
+
+def row_norms(rows: Matrix, p: float) -> Array:
+    return np.asarray(
+        sparse.linalg.norm(rows, p, axis=1) if sparse.issparse(rows) else norm(rows, p)
+    )
 
 
 def random_signs(rng: np.random.Generator, n_draws: int, n: int) -> Array:

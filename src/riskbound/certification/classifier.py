@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound.certification import holdout, rademacher
+from riskbound.certification import holdout, local_rademacher, rademacher, vc
 from riskbound.certification.fitted import as_groups
 from riskbound.certification.job import Job, NotApplicableError
 from riskbound.certification.named_models import MODEL_NAMES
@@ -30,7 +30,12 @@ from riskbound.inputs import (
 from riskbound.robustness.unwrap import Wrapper, unwrap
 from riskbound.threat import warn_of_values_outside
 
-_METHODS: dict[str, ModuleType] = {"holdout": holdout, "rademacher": rademacher}
+_METHODS: dict[str, ModuleType] = {
+    "holdout": holdout,
+    "rademacher": rademacher,
+    "local-rademacher": local_rademacher,
+    "vc": vc,
+}
 _FEWEST_ROWS = 10
 
 
@@ -49,8 +54,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     estimator : an unfitted classifier or pipeline, or the name of a model that is scaled, trained
         against the attack and tuned for you: "auto", "linear" (`RobustLinearSVC`) or "sparse"
         (`RobustLinearClassifier`).
-    method : "holdout" or "rademacher"; a list of methods, which share δ equally; or "all" that
-        apply. docs/guarantees.md compares them.
+    method : "holdout", "rademacher", "local-rademacher" or "vc"; a list of methods, which share
+        δ equally; or "all" that apply. docs/guarantees.md compares them.
     param_grid : settings of `estimator` to choose from, as for `GridSearchCV`.
     eps, attack_norm, feature_range : the attack to certify, as for `robust_error`. `eps` may
         also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own

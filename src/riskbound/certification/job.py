@@ -1,7 +1,8 @@
 """One call of `CertifiedClassifier.fit`, as the methods see it."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from riskbound.certification.search import Candidate, GridSearch, Search
 from riskbound.inputs import Array, Estimator
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, RelativeRadius
+
+Value = TypeVar("Value")
 
 _PILOT_SHARE = 0.1
 _PILOT_LIMITS = 30, 2000
@@ -48,6 +51,13 @@ class Job:
     n_jobs: int | None
     # Methods that are compared must face one attack, so they all measure it on the pilot rows.
     shares_attack: bool = False
+    _remembered: dict[str, Any] = field(default_factory=dict)
+
+    def remember(self, name: str, compute: Callable[[], Value]) -> Value:
+        """Work that several methods need is done once."""
+        if name not in self._remembered:
+            self._remembered[name] = compute()
+        return cast(Value, self._remembered[name])
 
     @property
     def is_named(self) -> bool:

@@ -1,33 +1,18 @@
 """For theorems that hold for every linear model at once: fixed features, and a plane in them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline, make_pipeline
 
 from riskbound.certification.job import Job, NotApplicableError
 from riskbound.certification.sample import Sample
-from riskbound.certification.search import Candidate
+from riskbound.certification.uniform import fixed_families, require_two_classes
 from riskbound.inputs import Array, Estimator, Matrix, dense, numbers
 from riskbound.robustness.linear import is_linear, linear_scores
 from riskbound.robustness.unwrap import Unwrapped, unwrap
 from riskbound.threat import Attack
-
-
-def require_two_classes(job: Job, method: str) -> None:
-    if job.grouped:
-        raise NotApplicableError(f"{method} needs independent rows. With groups, use holdout.")
-    if (n_classes := len(np.unique(job.sample.y))) != 2:
-        raise NotApplicableError(
-            f"{method} is proven for two classes, and y has {n_classes}. "
-            "Keep two of them, or use holdout."
-        )
 
 
 def require_planes(job: Job, method: str) -> None:
@@ -39,33 +24,8 @@ def require_planes(job: Job, method: str) -> None:
             )
     pilot, _ = job.pilot()
     attack = job.claim(pilot).attack
-    for family in families(job.candidates()) if attack.is_active else []:
-        _carried_radii(
-            unwrap(with_fixed_steps(family, pilot)[0].estimator), job.sample.source, attack
-        )
-
-
-def with_fixed_steps(family: list[Candidate], pilot: Sample) -> list[Candidate]:
-    """Candidates that preprocess alike, with that fitted on the pilot rows once and for all."""
-    steps = unwrap(family[0].estimator).steps
-    if not steps:
-        return family
-    fixed = FrozenEstimator(make_pipeline(*clone(list(steps))).fit(pilot.X, pilot.y))
-    return [
-        Candidate(Pipeline([("fixed", fixed), ("model", unwrap(each.estimator).core)]), each.params)
-        for each in family
-    ]
-
-
-def families(
-    candidates: list[Candidate], trait: Callable[[Estimator], Any] = lambda estimator: None
-) -> list[list[Candidate]]:
-    """The candidates, grouped by their preprocessing and by one more trait."""
-    grouped: dict[Any, list[Candidate]] = {}
-    for each in candidates:
-        key = joblib.hash((unwrap(each.estimator).steps, trait(each.estimator)))
-        grouped.setdefault(key, []).append(each)
-    return list(grouped.values())
+    for family in fixed_families(job.candidates(), pilot) if attack.is_active else []:
+        _carried_radii(unwrap(family[0].estimator), job.sample.source, attack)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +52,12 @@ class Features:
     def margins(self, model: Estimator, attacked: bool) -> Array:
         w, b = plane(model)
         return np.asarray(self.y * (self.X @ w + b) - attacked * self.attack.reach(w))
+
+    def errors(self, model: Estimator, attacked: bool) -> Array:
+        """The rows whose margin is not clearly above 0."""
+        w, b = plane(model)
+        sizes = abs(self.X) @ np.abs(w) + abs(b) + self.attack.reach(w)
+        return np.asarray(self.margins(model, attacked) <= 1e-6 * sizes)
 
 
 def plane(model: Estimator) -> tuple[Array, float]:

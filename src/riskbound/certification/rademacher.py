@@ -1,23 +1,18 @@
 """The contraction certificate, which holds for all planes at once: docs/theory/rademacher.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
+from riskbound.bounds import rademacher_bound
 from riskbound.bounds.contraction import SampledMean, sample_suprema
 from riskbound.certification.claim import Finding
 from riskbound.certification.job import Job, Outcome
-from riskbound.certification.linear_view import (
-    Features,
-    families,
-    plane,
-    require_planes,
-    with_fixed_steps,
-)
-from riskbound.certification.sample import Sample
-from riskbound.certification.search import Candidate
+from riskbound.certification.linear_view import Features, plane, require_planes
+from riskbound.certification.uniform import Family, least_bound, weight_norm
 from riskbound.inputs import Array, Estimator
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, norm
@@ -30,7 +25,7 @@ _MULTIPLES = 2.0 ** (_STEPS / 2)
 _SHARES = 1 / (1.5 * (np.abs(_STEPS) + 1) * (np.abs(_STEPS) + 2))
 
 # From the ramp loss, an upper bound on its complexity, n and δ, to the terms of a bound.
-Formula = Callable[[float, float, int, float], dict[str, float]]
+Formula = Callable[[float, float, int, float], Mapping[str, float]]
 
 
 def check(job: Job) -> None:
@@ -41,39 +36,12 @@ def run(job: Job) -> Outcome:
     return certify_by_complexity(job, "rademacher", _global_terms)
 
 
-def _global_terms(loss: float, complexity: float, n: int, delta: float) -> dict[str, float]:
-    confidence = float(np.sqrt(2 * np.log(1 / delta) / n))
-    return {"empirical": loss, "complexity": complexity, "confidence": confidence}
+def _global_terms(loss: float, complexity: float, n: int, delta: float) -> Mapping[str, float]:
+    return rademacher_bound(loss, complexity, n, confidence_level=1 - delta).terms
 
 
 def certify_by_complexity(job: Job, method: str, formula: Formula) -> Outcome:
-    """Train every candidate and keep the one with the least bound."""
-    pilot, counted = job.pilot()
-    claim = job.claim(pilot)
-    search = job.search(pilot, claim.attack, len(job.sample))
-    balls = families([each for path in search.paths() for each in path], _weight_norm)
-    # Within a family the choice is free, since the theorem covers all its planes at once.
-    delta = job.delta / len(balls)
-    everyone, tried = np.ones(len(counted), dtype=bool), []
-    for family in balls:
-        ball, model = None, None
-        for candidate in with_fixed_steps(family, pilot):
-            model = job.sample.fit(candidate.estimator, start=model)
-            ball = ball or _Ball.around(job, family, model, pilot, counted, claim.attack)
-            found = ball.apply(formula, model, everyone, claim.attack.is_active, delta)
-            tried.append((found.total, candidate, model, ball))
-    _, candidate, model, best = min(tried, key=lambda each: each[0])
-    certificate = claim.prove(
-        lambda rows, attacked: best.apply(formula, model, rows, attacked, delta),
-        counted.y,
-        method=method,
-        model=str(candidate),
-    )
-    return Outcome(model, candidate, certificate, job.sample.index, counted.index)
-
-
-def _weight_norm(estimator: Estimator) -> float:
-    return float(getattr(unwrap(estimator).core, "weight_norm", 2))
+    return least_bound(job, method, lambda family: partial(_Ball.around(family).apply, formula))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +57,11 @@ class _Ball:
     sampled: dict[bytes, list[SampledMean]]
 
     @classmethod
-    def around(
-        cls,
-        job: Job,
-        family: list[Candidate],
-        model: Estimator,
-        pilot: Sample,
-        counted: Sample,
-        attack: Attack,
-    ) -> "_Ball":
-        features = Features.of(model, counted, attack)
-        cores = [unwrap(candidate.estimator).core for candidate in family]
-        p, centre, spread = _weight_norm(model), np.zeros(features.X.shape[1]), 1.0
+    def around(cls, family: Family) -> "_Ball":
+        model, pilot, attack = family.models[0], family.pilot, family.claim.attack
+        features = Features.of(model, family.counted, attack)
+        cores = [unwrap(candidate.estimator).core for candidate in family.candidates]
+        p, centre, spread = weight_norm(model), np.zeros(features.X.shape[1]), 1.0
         if len(pilot):
             seen = Features.of(model, pilot, attack).X
             centre = centre if sparse.issparse(seen) else seen.mean(axis=0)
@@ -112,7 +73,7 @@ class _Ball:
         radii = [core.radius for core in cores if hasattr(core, "radius")]
         reference = 1 / float(np.median(radii)) if radii and not len(pilot) else spread / 2
         return cls(
-            features, p, centre * has_intercept, spread * has_intercept, reference, job.rng, {}
+            features, p, centre * has_intercept, spread * has_intercept, reference, family.rng, {}
         )
 
     def apply(

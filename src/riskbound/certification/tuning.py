@@ -1,13 +1,14 @@
 """Choose among candidates by their cross-validated robust error, on rows that no bound counts."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate, Path, Search
 from riskbound.inputs import Array
-from riskbound.parallel import run_each
+from riskbound.parallel import run_tasks
 from riskbound.robustness.error import Audit
 from riskbound.threat import Attack
 
@@ -45,8 +46,12 @@ def best_trial(
     folds = _folds(sample)
     if not folds:
         return None
-    tasks = [(path, sample[~fold], sample[fold], attack) for path in paths for fold in folds]
-    errors = iter(list(run_each(_walk, tasks, n_jobs)))
+    tasks = [
+        partial(_walk, path, sample[~fold], sample[fold], attack)
+        for path in paths
+        for fold in folds
+    ]
+    errors = iter(run_tasks(tasks, n_jobs))
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
     trials = []
     for path in paths:

@@ -7,6 +7,7 @@ import typer
 
 from riskbound import __version__
 from riskbound.cli.certify import certify
+from riskbound.cli.sweep import sweep
 
 app = typer.Typer(
     add_completion=False,
@@ -14,7 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(certify)
+for command in (certify, sweep):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -17,7 +17,11 @@ def certify(
     feature_range: options.FeatureRange = None,
     model: Annotated[str, Option(metavar="NAME", help="auto, linear or sparse.")] = "auto",
     method: Annotated[
-        str, Option(metavar="NAME", help="holdout or rademacher; several, with commas; or all.")
+        str,
+        Option(
+            metavar="NAME",
+            help="holdout, rademacher, local-rademacher or vc; several, with commas; or all.",
+        ),
     ] = "holdout",
     confidence: options.Confidence = 0.95,
     test: Annotated[
@@ -56,9 +60,6 @@ def certify(
     with output.working("Tuning, training and certifying"):
         classifier.fit(rows.X, rows.y)
         record = record_of(classifier, rows, data, test_rows, max_error)
-    if as_json:
-        output.show_json(record)
-    else:
-        output.show(certification(record))
+    output.show(record, as_json, certification)
     if max_error is not None and record["bound"] > max_error:
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """Options that several commands share, and how their text is read."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -31,6 +32,8 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not
 Jobs = Annotated[
     int | None, Option(metavar="N", help="Processes. Default: all cores on large data.")
 ]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results to this new folder.")]
+Force = Annotated[bool, Option("--force", help="Replace an earlier run in --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 
 # Below this many cells, starting the workers takes longer than they save.
@@ -39,6 +42,14 @@ _WORTH_WORKERS = 100_000
 
 def items(text: str | None) -> list[str] | None:
     return None if text is None else [item.strip() for item in text.split(",")]
+
+
+def numbers(flag: str, text: str, kind: type[float]) -> list[float]:
+    try:
+        return [kind(item) for item in text.split(",")]
+    except ValueError:
+        what = "whole numbers" if kind is int else "numbers"
+        raise ValueError(f"{flag} takes {what} with commas between them; got {text!r}.") from None
 
 
 def radius(text: str) -> float | str:

@@ -1,10 +1,13 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from rich.console import Console, RenderableType
+from rich.progress import Progress
+from rich.text import Text
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -15,12 +18,22 @@ def working(message: str) -> AbstractContextManager[Any]:
     return console(stderr=True).status(message)
 
 
-def show(parts: list[RenderableType]) -> None:
-    for part in parts:
+@contextmanager
+def progress(message: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar with the time left, and the function that moves it."""
+    errors = console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task(message, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def show(
+    record: dict[str, Any], as_json: bool, draw: Callable[[dict[str, Any]], list[RenderableType]]
+) -> None:
+    if as_json:
+        print(json.dumps(record, indent=2, allow_nan=False))
+        return
+    out = console()
+    for part in draw(record):
         # A sentence stays on one line when piped, so that it can be searched for.
-        out = console()
-        out.print(part, soft_wrap=not out.is_terminal and hasattr(part, "plain"))
-
-
-def show_json(record: dict[str, Any]) -> None:
-    print(json.dumps(record, indent=2, allow_nan=False))
+        out.print(part, soft_wrap=not out.is_terminal and isinstance(part, Text))

@@ -1,6 +1,8 @@
 """Results as text and tables for a terminal."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich import box
@@ -73,8 +75,7 @@ def _methods(record: Mapping[str, Any]) -> list[RenderableType]:
 
 def _facts(record: Mapping[str, Any]) -> list[RenderableType]:
     facts = {
-        "Data": f"{record['data']}: {record['n_rows']:,} rows, {record['n_features']:,} features, "
-        f"{len(record['classes'])} classes in the column {record['label']!r}",
+        "Data": _data(record),
         "Model": record["model"],
         "Rows": f"{record['n_training_rows']:,} for training, {record['n_counted_rows']:,} counted "
         f"by the {record['method']} bound, drawn at random with seed {record['seed']}",
@@ -85,3 +86,41 @@ def _facts(record: Mapping[str, Any]) -> list[RenderableType]:
             f"{test['n_rows']:,} rows (an estimate, not a guarantee)"
         )
     return [Text.assemble((f"{name:<7}", "bold"), printable(fact)) for name, fact in facts.items()]
+
+
+def _data(record: Mapping[str, Any]) -> str:
+    return (
+        f"{record['data']}: {record['n_rows']:,} rows, {record['n_features']:,} features, "
+        f"{len(record['classes'])} classes in the column {record['label']!r}"
+    )
+
+
+def sweep(record: Mapping[str, Any]) -> list[RenderableType]:
+    """The findings, then a table for each sample size and weight radius."""
+    first, *others = record["summary"]
+    parts: list[RenderableType] = [line(first, "bold"), *map(line, others)]
+    headers = ["eps", "train", "test", "relaxation", "lower", "upper", "sum", "certificate"]
+    for (n, radius), cells in groupby(record["table"], lambda cell: (cell["n"], cell["radius"])):
+        parts += [line(), line(f"{n:,} rows, weight radius {radius:g}")]
+        parts.append(table(headers, map(_sweep_row, cells)))
+    return [
+        *parts,
+        line(),
+        line(f"Data: {_data(record)}. eps is in {record['eps_unit']}."),
+        line(
+            "train and test are ramp risks; relaxation, lower and upper are the complexity; sum is "
+            "the paper's train + relaxation. Only the certificate, on the error rate, is proven."
+        ),
+        line("Settings chosen from this table void a later certificate on the same rows."),
+    ]
+
+
+def _sweep_row(cell: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{cell['eps']:g}",
+        *(f"{cell[name]:.3f}" for name in ("empirical_risk", "test_risk", "relaxation")),
+        f"{cell['lower']:.3f} ± {cell['lower_stderr']:.3f}",
+        f"{math.ceil(1000 * cell['upper']) / 1000:.3f}",
+        f"{cell['paper_sum']:.3f}",
+        percent_up(cell["certificate"]),
+    ]

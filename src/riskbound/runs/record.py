@@ -9,6 +9,7 @@ from riskbound.certification.certificate import plain
 from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.data import Labelled
 from riskbound.robustness.error import Audit
+from riskbound.studies.sweep import Sweep
 from riskbound.threat import Attack
 
 FORMAT = 1
@@ -32,13 +33,9 @@ def record_of(
         "majority_class_error": headline.baseline,
         "method": headline.method,
         "model": headline.model,
-        "data": source,
-        "label": rows.label,
-        "n_rows": len(rows.y),
-        "n_features": rows.X.shape[1],
+        **_about(rows, source),
         "n_training_rows": len(classifier.training_rows_),
         "n_counted_rows": len(classifier.counted_rows_),
-        "classes": np.unique(rows.y),
         "seed": classifier.random_state,
         "certificates": [each.to_dict() for each in classifier.certificates_],
         "skipped": classifier.skipped_,
@@ -51,6 +48,32 @@ def record_of(
     if max_error is not None:
         record["max_error"] = max_error
     return dict(plain(record))
+
+
+def record_of_sweep(result: Sweep, rows: Labelled, source: str, seed: int) -> dict[str, Any]:
+    record = {
+        "format": FORMAT,
+        "summary": result.summary(),
+        "best": result.table.iloc[[result.best.name]].to_dict("records")[0],
+        "attack_tightens_clean_bound": result.attack_tightens_clean_bound,
+        "confidence_level": result.certificates[0].confidence_level,
+        **_about(rows, source),
+        "seed": seed,
+        "eps_unit": result.eps_unit,
+        "table": result.table.to_dict("records"),
+        "assumptions": result.certificates[-1].assumptions,
+    }
+    return dict(plain(record))
+
+
+def _about(rows: Labelled, source: str) -> dict[str, Any]:
+    return {
+        "data": source,
+        "label": rows.label,
+        "n_rows": len(rows.y),
+        "n_features": rows.X.shape[1],
+        "classes": np.unique(rows.y),
+    }
 
 
 def matched(test: Labelled, rows: Labelled) -> Labelled:

@@ -1,6 +1,6 @@
 """Arrays in, a solution and its duality gap out. docs/solvers.md explains the methods."""
 
-from riskbound.solvers.driver import solve
+from riskbound.solvers.driver import solve, solve_along
 from riskbound.solvers.hard_margin import NotSeparableError, solve_hard_margin
 from riskbound.solvers.problem import HingeProblem, Solution
 from riskbound.solvers.simplex import WorkingSetLP
@@ -11,5 +11,6 @@ __all__ = [
     "Solution",
     "WorkingSetLP",
     "solve",
+    "solve_along",
     "solve_hard_margin",
 ]

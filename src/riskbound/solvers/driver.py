@@ -1,5 +1,6 @@
 """Prepare a hinge problem and hand it to the solver that suits it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,8 @@ from riskbound.solvers.problem import HingeProblem, Solution
 from riskbound.solvers.simplex import WorkingSetLP
 from riskbound.solvers.working_set import solve_on_working_sets
 from riskbound.threat import Attack, ranges
+
+_MOST_SIMPLEX_ROWS = 20_000
 
 
 def solve(
@@ -37,15 +40,33 @@ def solve(
     return replace(solution, w=w, b=solution.b - float(solution.w @ centre))
 
 
+def solve_along(
+    problems: Sequence[HingeProblem], tol: float, max_rounds: int
+) -> Iterator[Solution]:
+    """Solve problems that differ only in their radius and attack size, each from the last."""
+    program = WorkingSetLP(problems[0]) if all(map(_suits_simplex, problems)) else None
+    start = None
+    for problem in problems:
+        solution = None if program is None else program.solve(problem, max_rounds)
+        if solution is None or not solution.is_within(tol):
+            solution = solve(problem, tol, max_rounds, start)
+        start = solution.w, solution.b
+        yield solution
+
+
+def _suits_simplex(problem: HingeProblem) -> bool:
+    return problem.is_papers_lp and problem.squared is None and len(problem.y) <= _MOST_SIMPLEX_ROWS
+
+
 def _solve_reduced(
     problem: HingeProblem, tol: float, max_rounds: int, guess: Solution | None
 ) -> Solution:
-    if not problem.is_papers_lp:
+    if not _suits_simplex(problem):
         return solve_on_working_sets(problem, tol, max_rounds, guess)
-    vertex = WorkingSetLP(problem).solve(problem, tol, max_rounds, guess)
-    if vertex.is_within(tol):
+    vertex = WorkingSetLP(problem, None if guess is None else guess.w).solve(problem, max_rounds)
+    if vertex.is_within(tol) or vertex.rounds == max_rounds:
         return vertex
-    # Features of very different sizes can defeat the simplex method's fixed tolerances.
+    # The basis outgrew the method, or features of very different sizes defeated its tolerances.
     return min(vertex, solve_on_working_sets(problem, tol, max_rounds, vertex), key=lambda s: s.gap)
 
 

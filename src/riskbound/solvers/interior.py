@@ -23,12 +23,14 @@ _STEPS_WITHOUT_PROGRESS = 8
 class ConeProgram:
     """Minimise Σ curvature·x²/2 + Σ costs·max(0, 1 - A x) with h - G x in the cones.
 
+    A row whose `stiffness` equals its cost, instead of 0, pays half the square of its hinge.
     The first `n_linear` rows of G are inequalities and `lorentz` lists the second-order cones.
     Rows other than `full_rows` touch at most one variable besides the last.
     """
 
     A: Matrix
     costs: Array
+    stiffness: Array
     curvature: Array
     G: Matrix
     h: Array
@@ -90,7 +92,8 @@ class _Method:
         room = np.maximum(program.h, 1)
         force = np.sqrt(program.costs.sum())
         s = np.concatenate([np.ones(n), np.full(n, 2.0), axis * room])
-        z = np.concatenate([program.costs / 2, program.costs / 2, axis * force / room])
+        half = (program.costs + program.stiffness) / 2
+        z = np.concatenate([half, half, axis * force / room])
         return Point(np.zeros(program.A.shape[1]), s, z)
 
     def residuals(self, point: Point) -> _Residuals:
@@ -104,7 +107,9 @@ class _Method:
     def error(self, point: Point, residuals: _Residuals) -> float:
         """An estimate of the relative duality gap, which counts infeasibility too."""
         program, n, (x, s, z) = self.program, self.n, point
-        objective = program.curvature @ x**2 / 2 + program.costs @ s[n : 2 * n]
+        hinges = s[n : 2 * n]
+        objective = program.curvature @ x**2 / 2 + program.costs @ hinges
+        objective += program.stiffness @ (hinges**2 / 2 - hinges)
         gap = s @ z + np.abs(residuals.dual) @ np.maximum(np.abs(x), 1e-2)
         gap += np.abs(residuals.cone) @ np.abs(z[2 * n :])
         return float(gap / (objective + (0 if program.curvature.any() else 1e-4)))
@@ -115,6 +120,7 @@ class _Method:
         lorentz = [Lorentz(s[part], z[part]) for part in self.parts[1:]]
         cones: list[Orthant | Lorentz] = [orthant, *lorentz]
         give = s[: 2 * n] / z[: 2 * n]
+        give[n:] /= 1 + give[n:] * program.stiffness
         weights = 1 / (give[:n] + give[n:])
         solve = self._system(weights, orthant, lorentz).solver()
 
@@ -129,8 +135,9 @@ class _Method:
             dx = solve((weights * push) @ program.A - pull - residuals.dual)
             da = weights * (push - program.A @ dx)
             d_cone = -residuals.cone - self.G @ dx
-            dz = np.concatenate([da, -da, target[2 * n :] - weigh(d_cone)])
-            return Point(dx, np.concatenate([(target - dz)[: 2 * n] * give, d_cone]), dz)
+            d_rows = (target[: 2 * n] + np.concatenate([-da, da])) * give
+            dz = [da, program.stiffness * d_rows[n:] - da, target[2 * n :] - weigh(d_cone)]
+            return Point(dx, np.concatenate([d_rows, d_cone]), np.concatenate(dz))
 
         def length(change: Point, caution: float) -> float:
             pairs = zip(cones, self.parts, strict=True)

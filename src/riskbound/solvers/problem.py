@@ -37,7 +37,8 @@ class HingeProblem:
 
     With a `radius`, ‖w‖_p may not exceed it; without one, ‖w‖²/2 joins the objective. Training
     has no `signs`. With them this is eq 71 of Oneto et al., where a larger t can pay, so t is
-    also capped by the largest reach within the ball.
+    also capped by the largest reach within the ball. The rows marked in `squared` pay half the
+    square of their hinge instead, which eq 72 needs.
     """
 
     X: Matrix
@@ -48,11 +49,16 @@ class HingeProblem:
     radius: float | None = None
     p: float = 2.0
     signs: Array | None = None
+    squared: Array | None = None
 
     @cached_property
     def sides(self) -> Array:
         """The factor of t in each row's hinge."""
         return np.ones(len(self.y)) if self.signs is None else self.signs
+
+    @cached_property
+    def is_squared(self) -> Array:
+        return np.zeros(len(self.y), dtype=bool) if self.squared is None else self.squared
 
     @cached_property
     def targets(self) -> Array:
@@ -97,7 +103,7 @@ class HingeProblem:
 
     def balanced(self, multipliers: Array) -> Array:
         """Dual-feasible multipliers near the given ones."""
-        feasible: Array = np.clip(multipliers, 0, self.costs)
+        feasible: Array = np.clip(multipliers, 0, np.where(self.is_squared, np.inf, self.costs))
         if self.fit_intercept:
             up = self.targets > 0
             totals = feasible[up].sum(), feasible[~up].sum()
@@ -110,7 +116,8 @@ class HingeProblem:
         if self.radius is not None and (size := norm(w, self.p)) > self.radius:
             w = w * (self.radius / size)
         t = self._feasible_reach(w, t)
-        objective = self.costs @ np.maximum(0, 1 - self.margins(w, b, t))
+        hinges = np.maximum(0, 1 - self.margins(w, b, t))
+        objective = self.costs @ np.where(self.is_squared, hinges**2 / 2, hinges)
         if self.radius is None:
             objective += w @ w / 2
         multipliers = self.balanced(multipliers)
@@ -129,6 +136,7 @@ class HingeProblem:
 
     def _floor(self, multipliers: Array) -> float:
         residual, total = self.residual(multipliers), multipliers.sum()
+        total -= (multipliers**2 / self.costs)[self.is_squared].sum() / 2
         if self.radius is None:
             return max(0.0, float(total - residual @ residual / 2))
         floor = total - self.radius * norm(residual, dual(self.p))

@@ -42,8 +42,10 @@ def solve_restricted(problem: HingeProblem, columns: Columns, pools: Array, tol:
         curvature[:-2] = units[:-2] ** 2 / cost_unit
     constraints = _Constraints(problem, columns, units)
     scaled = (A * units).tocsr() if sparse.issparse(A) else A * units
+    stiffness = np.bincount(pools, problem.costs * problem.is_squared) / cost_unit
+    program = constraints.program(scaled, pool_costs / cost_unit, stiffness, curvature)
     with threads_for(A.shape[0] * A.shape[1] ** 2):
-        point = minimise(constraints.program(scaled, pool_costs / cost_unit, curvature), tol)
+        point = minimise(program, tol)
 
     x = point.x * units
     multipliers = cost_unit * point.z[pools] * shares
@@ -104,7 +106,7 @@ class _Constraints:
         elif problem.radius is not None:
             self._add_cone(self._one(np.zeros(k), t=0, h=problem.radius), np.ones(k))
 
-    def program(self, A: Matrix, costs: Array, curvature: Array) -> ConeProgram:
+    def program(self, A: Matrix, costs: Array, stiffness: Array, curvature: Array) -> ConeProgram:
         blocks = [self._normalised(*block, together=False) for block in self.linear + self.full]
         n_linear = start = sum(len(h) for _, h in blocks)
         cones = []
@@ -114,7 +116,7 @@ class _Constraints:
         G = sparse.vstack([G for G, _ in blocks], format="csr")
         h = np.concatenate([h for _, h in blocks])
         full_rows = np.arange(n_linear - len(self.full), n_linear)
-        return ConeProgram(A, costs, curvature, G, h, n_linear, cones, full_rows)
+        return ConeProgram(A, costs, stiffness, curvature, G, h, n_linear, cones, full_rows)
 
     def _limit_reach(self, problem: HingeProblem, radii: Array) -> None:
         nothing = np.zeros(self.k)

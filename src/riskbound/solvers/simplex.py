@@ -1,102 +1,151 @@
-"""Eqs 65 and 71 of Oneto et al. by the simplex method, on a growing set of features.
+"""Eqs 65 and 71 of Oneto et al. by the simplex method, on a working set of features.
 
-HiGHS solves the dual, whose constraints are the features:
-
-    maximise Σ a - radius·λ  over  0 ≤ a ≤ costs,  with  ±u_j - eps_j·s ≤ λ  for each feature j,
-
-where u = Σ a·sign·y·x and s = Σ a·sign. Few constraints bind, so they are added as they are
-violated, and each solve starts from the basis of the last.
+Each feature gives two columns, for a positive and a negative weight, and so does the intercept.
+A round prices all of them, and pivots among the basic ones and the most promising others. The
+ball is one more row, whose hinge costs too much ever to pay.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
-import highspy
 import numpy as np
-from scipy import sparse
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, dense
+from riskbound.parallel import threads_for
 from riskbound.solvers.problem import HingeProblem, Solution
 
-_BATCH = 30
-_FIXED_ROWS = 2
+_CANDIDATES = 40
+_PIVOTS_PER_ROUND = 60
+_LARGEST_BASIS = 700
+
+
+class _Vertex(NamedTuple):
+    costs: Array
+    penalty: float
+    block: Array
+    inverse: Array
+    values: Array
+    exact: Array  # the values without the jitter
+    residuals: Array
+    multipliers: Array
 
 
 class WorkingSetLP:
-    """One data set and one draw of signs, solved for any number of radii and attack sizes."""
+    """One data set and one draw of signs. Each solve starts from the basis of the last."""
 
-    def __init__(self, problem: HingeProblem) -> None:
-        self._n = n = len(problem.y)
-        self._features = np.zeros(0, dtype=int)
-        self._directions = np.zeros(0)
-        self._radii = problem.attack.radii
-        # HiGHS's tolerances are absolute, so it sees costs and features of size about 1.
+    def __init__(self, problem: HingeProblem, guess: Array | None = None) -> None:
+        n = len(problem.y)
+        guess = np.zeros(0) if guess is None else guess
+        self._hinted = np.flatnonzero(np.column_stack([guess > 0, guess < 0]))
+        self._basic, self._tight = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
+        # The pivots' tolerances are absolute, so they see costs and columns of size about 1.
         self._cost_unit = float(problem.costs.mean())
-        self._feature_unit = float(max(problem.X.max(), -problem.X.min())) or 1.0
-        self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("presolve", "off")
-        highs.setOptionValue("primal_feasibility_tolerance", 1e-9)
-        highs.setOptionValue("dual_feasibility_tolerance", 1e-9)
-        upper = np.append(problem.costs / self._cost_unit, [np.inf, np.inf])
-        highs.addVars(n + 2, np.append(np.zeros(n + 1), -np.inf), upper)
-        highs.changeColsCost(n, np.arange(n, dtype=np.int32), -np.ones(n))
-        balance = np.append(problem.targets * problem.fit_intercept, [0, 0])
-        self._add_rows(np.stack([balance, np.append(problem.sides, [0, -1])]), lower=0.0)
+        self._unit = float(max(problem.X.max(), -problem.X.min())) or 1.0
+        # Distinct margins keep many rows from being tight at once, on which pivots can cycle.
+        self._jitter = np.append(np.random.default_rng(0).uniform(0, 1e-9, n), 0)
 
-    def solve(
-        self, problem: HingeProblem, tol: float, max_rounds: int, start: Solution | None = None
-    ) -> Solution:
+    def solve(self, problem: HingeProblem, max_rounds: int) -> Solution:
         """`problem` may differ from the first one in its radius and its attack's radii alone."""
+        n, d = problem.X.shape
+        point, multipliers = (np.zeros(d), 0.0, 0.0), np.zeros(n + 1)
+        with threads_for(0):
+            for rounds in range(1, max_rounds + 1):
+                try:
+                    vertex = self._vertex(problem)
+                except np.linalg.LinAlgError:
+                    # A new attack size can make the old basis singular.
+                    self._basic, self._tight = self._basic[:0], self._tight[:0]
+                    continue
+                point, multipliers = self._point(problem, vertex.exact), vertex.multipliers
+                if rounds == max_rounds or not self._advance(problem, vertex):
+                    break
+        return replace(problem.judge(*point, multipliers[:n] * self._cost_unit), rounds=rounds)
+
+    def _vertex(self, problem: HingeProblem) -> _Vertex:
+        """Everything that follows from the basis, computed afresh to shed rounding errors."""
         assert problem.radius is not None
-        self._highs.changeColCost(self._n, problem.radius * self._feature_unit)
-        self._set_radii(problem.attack.radii)
-        if start is not None:
-            support = np.flatnonzero(start.w)
-            self._add_features(problem, support, np.sign(start.w[support]))
-        for rounds in range(1, max_rounds + 1):  # noqa: B007
-            # A failure shows in the gap, which is computed from the data and not by HiGHS.
-            self._highs.run()
-            solution, price = self._read(problem)
-            if solution.is_within(tol) or not self._grow(problem, solution, price):
-                break
-        return replace(solution, rounds=rounds)
+        n, tight = len(problem.y), self._tight
+        largest_gain = n * (1 + problem.attack.radii.max() / self._unit)
+        costs = np.append(problem.costs / self._cost_unit, 2 * largest_gain)
+        goals = np.append(np.ones(n), -problem.radius * self._unit)
+        block = self._columns(problem, self._basic)
+        inverse = np.linalg.inv(block[:, tight])
+        values = (goals + self._jitter)[tight] @ inverse
+        residuals = goals + self._jitter - values @ block
+        residuals[tight] = 0
+        multipliers, penalty = costs * (residuals > 0), 4 * largest_gain
+        multipliers[tight] = -inverse @ (block @ multipliers + penalty * (values < 0))
+        exact = goals[tight] @ inverse
+        return _Vertex(costs, penalty, block, inverse, values, exact, residuals, multipliers)
 
-    def _read(self, problem: HingeProblem) -> tuple[Solution, float]:
-        result = self._highs.getSolution()
-        values, duals = np.array(result.col_value), -np.array(result.row_dual)
-        sizes = np.maximum(duals[_FIXED_ROWS:], 0) / self._feature_unit
-        w = np.bincount(self._features, sizes * self._directions, problem.X.shape[1]).astype(float)
-        t = float(sizes @ self._radii[self._features])
-        b = float(duals[0]) if problem.fit_intercept else 0.0
-        solution = problem.judge(w, b, t, values[: self._n] * self._cost_unit)
-        return solution, values[self._n] * self._cost_unit * self._feature_unit
+    def _advance(self, problem: HingeProblem, vertex: _Vertex) -> bool:
+        """Pivot for one round. False if there is nothing to gain, or the basis is too large."""
+        # Loading the compiler takes half a second, which the other solvers need not wait for.
+        from riskbound.solvers.pivots import pivot
 
-    def _grow(self, problem: HingeProblem, solution: Solution, price: float) -> bool:
-        u, s = problem.pull(solution.multipliers)
-        violations = np.stack([u, -u]) - s * self._radii - price
-        violations[(self._directions < 0).astype(int), self._features] = 0
-        worst = np.argsort(-violations, axis=None)[: max(_BATCH, len(self._features) // 4)]
-        negative, features = np.divmod(worst[violations.flat[worst] > 0], len(u))
-        self._add_features(problem, features, 1.0 - 2 * negative)
-        return len(features) > 0
-
-    def _add_features(self, problem: HingeProblem, features: Array, directions: Array) -> None:
-        pulls = sparse.csr_array(problem.X[:, features].T * problem.targets) * directions[:, None]
-        prices = np.column_stack(
-            [np.full(len(features), -self._feature_unit), -self._radii[features]]
+        k, gains = len(self._basic), self._gains(problem, vertex.multipliers)
+        own = vertex.multipliers[self._tight]
+        excess = np.abs(own - own.clip(0, vertex.costs[self._tight]))
+        if max(gains.max(), excess.max(initial=0)) <= 1e-8 or k > _LARGEST_BASIS:
+            return False
+        count = min(_CANDIDATES + k // 2, int(np.isfinite(gains).sum()))
+        others = np.argpartition(-gains, max(count - 1, 0))[:count]
+        others = others if k else np.union1d(others, self._hinted)
+        chosen, added = np.append(self._basic, others), self._columns(problem, others)
+        row_edges = vertex.inverse @ vertex.block
+        edges = np.vstack([added - added[:, self._tight] @ row_edges, row_edges])
+        spare = len(others) + 2
+        basic, tight = np.arange(k + spare), np.pad(self._tight, (0, spare))
+        k, n_pivots = pivot(
+            np.vstack([vertex.block, added]),
+            vertex.costs,
+            vertex.penalty,
+            vertex.residuals,
+            np.pad(vertex.values, (0, len(others))),
+            basic,
+            tight,
+            np.pad(vertex.inverse, (0, spare)),
+            k,
+            np.pad(np.einsum("ij,ij->i", edges, edges), (k, spare)) + 1e-12,
+            _PIVOTS_PER_ROUND + k,
         )
-        self._add_rows(sparse.hstack([pulls, prices]) / self._feature_unit, lower=-np.inf)
-        self._features = np.append(self._features, features)
-        self._directions = np.append(self._directions, directions)
+        self._basic, self._tight = chosen[basic[:k]], tight[:k]
+        return n_pivots > 0
 
-    def _add_rows(self, matrix: object, lower: float) -> None:
-        rows = sparse.csr_array(matrix)
-        count = rows.shape[0]
-        limits = np.full(count, lower), np.zeros(count)
-        self._highs.addRows(count, *limits, rows.nnz, rows.indptr, rows.indices, rows.data)
+    def _columns(self, problem: HingeProblem, ids: Array) -> Array:
+        """What a unit of each column adds to each margin, and then to the ball's row."""
+        n, d = problem.X.shape
+        features, directions = ids // 2, 1.0 - 2 * (ids % 2)
+        is_weight = features < d
+        features = features * is_weight
+        columns = np.empty((len(ids), n + 1))
+        columns[:, :n] = dense(problem.X[:, features]).T
+        columns[~is_weight, :n] = self._unit
+        columns[:, :n] *= np.outer(directions / self._unit, problem.targets)
+        columns[:, :n] -= np.outer(
+            problem.attack.radii[features] * is_weight / self._unit, problem.sides
+        )
+        columns[:, n] = -1.0 * is_weight
+        return columns
 
-    def _set_radii(self, radii: Array) -> None:
-        for row in np.flatnonzero((radii != self._radii)[self._features]).tolist():
-            value = -radii[self._features[row]] / self._feature_unit
-            self._highs.changeCoeff(_FIXED_ROWS + row, self._n + 1, value)
-        self._radii = radii
+    def _gains(self, problem: HingeProblem, multipliers: Array) -> Array:
+        """What a unit of each column that is not basic would gain."""
+        u, s = problem.pull(multipliers[:-1])
+        gains = np.empty((len(u) + 1, 2))
+        gains[:-1] = (np.outer(u, [1, -1]) - s * problem.attack.radii[:, None]) / self._unit
+        gains[:-1] -= multipliers[-1]
+        balance = multipliers[:-1] @ problem.targets
+        gains[-1] = (balance, -balance) if problem.fit_intercept else -np.inf
+        gains.flat[self._basic] = -np.inf
+        return gains.ravel()
+
+    def _point(self, problem: HingeProblem, values: Array) -> tuple[Array, float, float]:
+        """w, b and t."""
+        sizes = np.zeros((problem.X.shape[1] + 1, 2))
+        sizes.flat[self._basic] = values
+        net, total = sizes[:, 0] - sizes[:, 1], sizes[:-1].sum(axis=1)
+        return (
+            net[:-1] / self._unit,
+            float(net[-1]),
+            float(total @ problem.attack.radii) / self._unit,
+        )

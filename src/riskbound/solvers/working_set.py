@@ -11,6 +11,7 @@ from riskbound.solvers.shrinkage import unexplained
 
 _FEW_ROWS = 1500
 _FEW_FEATURES = 80
+_FINEST_TOL = 1e-13
 
 
 def solve_on_working_sets(
@@ -20,19 +21,26 @@ def solve_on_working_sets(
     if start is None and _has_many_rows(problem):
         start = _solve_a_sample(problem, max_rounds)
     features, rows = _Features(problem, start), _Rows(problem, start)
-    best = None
+    best, inner_tol = None, tol / 20
     for rounds in range(1, max_rounds + 1):  # noqa: B007
-        solution = solve_restricted(problem, features.columns(), rows.pools(), tol / 20)
+        solution = solve_restricted(problem, features.columns(), rows.pools(), inner_tol)
         best = solution if best is None or solution.gap <= best.gap else best
-        if best.is_within(tol) or not features.grow(solution) | rows.grow(solution):
+        if best.is_within(tol):
             break
+        if not features.grow(solution) | rows.grow(solution):
+            # Nothing is missing, so the inner method misjudged its own accuracy.
+            if inner_tol <= _FINEST_TOL:
+                break
+            inner_tol = _FINEST_TOL
     assert best is not None
     return replace(best, rounds=rounds)
 
 
 def _has_many_rows(problem: HingeProblem) -> bool:
     n_rows, n_features = problem.X.shape
-    return bool(n_rows > _FEW_ROWS and n_rows > n_features and n_rows * n_features > 100_000)
+    is_large = n_rows > max(_FEW_ROWS, n_features) and n_rows * n_features > 100_000
+    # Pooling is exact for a hinge, which is straight on either side, but not for its square.
+    return is_large and problem.squared is None
 
 
 def _solve_a_sample(problem: HingeProblem, max_rounds: int) -> Solution:

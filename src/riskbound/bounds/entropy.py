@@ -1,0 +1,88 @@
+"""Bounds from counting error patterns. See docs/theory/vc.md.
+
+Equation numbers are those of Oneto, Ridella and Anguita (2022). Each holds with an attacker as
+it does without, given the robust risk and the robust patterns.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from riskbound.bounds.binomial import SAFETY
+from riskbound.bounds.result import Bound, bound, checked_delta, require_form
+from riskbound.inputs import whole
+
+
+def log_growth(dimension: int, n: int) -> float:
+    """ln Σ C(n, i) over i ≤ dimension: by Sauer's lemma, at least the entropy of any n rows."""
+    sizes = np.arange(min(whole("dimension", dimension, least=0), whole("n", n)) + 1)
+    logs = gammaln(n + 1) - gammaln(sizes + 1) - gammaln(n - sizes + 1)
+    return float(logsumexp(logs) * SAFETY + 1e-15 * gammaln(n + 1))
+
+
+def entropy_bound(
+    empirical: float, entropy: float, n: int, *, confidence_level: float = 0.95, form: str = "tight"
+) -> Bound:
+    """The error rate, from the sample's VC entropy. `form="paper"` is eq 16, or eq 27."""
+    delta = checked_delta(empirical, n, confidence_level, entropy=entropy)
+    require_form(form, "tight", "paper")
+    if form == "paper":
+        complexity, confidence = 3 * np.sqrt(entropy / n), 3 * np.sqrt(2 * np.log(4 / delta) / n)
+    else:
+        complexity, confidence = np.sqrt(2 * entropy / n), np.sqrt(2 * np.log(1 / delta) / n)
+    note = "Bounds the error rate, given an upper count of the patterns."
+    return bound(True, note, empirical=empirical, complexity=complexity, confidence=confidence)
+
+
+def vc_bound(
+    empirical: float, dimension: int, n: int, *, confidence_level: float = 0.95, form: str = "tight"
+) -> Bound:
+    """The error rate, from a VC dimension: d + 1 for halfspaces, attacked or not.
+
+    "tight" uses Sauer's sum, and "textbook" its simplification (e n / dimension)^dimension.
+    "relative" is the smallest when the empirical error is near 0. Choose before seeing the error.
+    """
+    delta = checked_delta(empirical, n, confidence_level)
+    require_form(form, "tight", "textbook", "relative")
+    note = "Bounds the error rate."
+    if form == "relative":
+        rate = (log_growth(dimension, 2 * n) + np.log(4 / delta)) / n
+        return bound(
+            True, note, empirical=empirical, complexity=2 * np.sqrt(empirical * rate) + 4 * rate
+        )
+    growth = log_growth(dimension, n)
+    if form == "textbook":
+        if not 1 <= dimension <= n:
+            raise ValueError(f"The textbook form needs 1 ≤ dimension ≤ n; got {dimension} and {n}.")
+        growth = dimension * np.log(np.e * n / dimension)
+    complexity, confidence = np.sqrt(2 * growth / n), np.sqrt(np.log(1 / delta) / (2 * n))
+    return bound(True, note, empirical=empirical, complexity=complexity, confidence=confidence)
+
+
+def local_entropy_bound(
+    empirical: float, entropy: Callable[[float], float], n: int, *, confidence_level: float = 0.95
+) -> Bound:
+    """Eqs 20 and 22, or eq 30. `entropy(r)` counts the patterns whose mean is at most r."""
+    x = np.log(9 / checked_delta(empirical, n, confidence_level))
+
+    def reachable(r: float) -> float:
+        return descend(lambda T: entropy(min(1.0, r + 3 * np.sqrt((T + 2 * x) / n))), entropy(1.0))
+
+    def at(K: float) -> Bound:
+        rate = 36 * K**2 / n
+        r = descend(lambda r: rate * (reachable(r) + 2 * x), rate * (entropy(1.0) + 2 * x))
+        note = "An estimate: the paper's constants have not been verified."
+        return bound(False, note, empirical=empirical * K / (K - 1), complexity=r / K)
+
+    return min(map(at, 1 + np.geomspace(1e-6, 1e3, 400)), key=float)
+
+
+def descend(step: Callable[[float], float], start: float) -> float:
+    """The greatest fixed point below `start` of a function that never falls, from above."""
+    value = start
+    for _ in range(10_000):
+        if (lower := step(value)) >= value:
+            break
+        value = lower
+    return float(value)

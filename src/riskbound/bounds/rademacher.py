@@ -1,0 +1,122 @@
+"""Bounds from Rademacher complexities. See docs/theory/complexity.md.
+
+Equation numbers are those of Oneto, Ridella and Anguita (2022), and so is the factor 2/n.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import binom
+
+from riskbound.bounds.entropy import descend
+from riskbound.bounds.result import (
+    Bound,
+    bound,
+    checked_delta,
+    require_form,
+    require_not_negative,
+)
+from riskbound.inputs import Array, blocks, whole
+
+_OF_THE_LOSS = (
+    "Bounds the risk of the loss whose complexity was given, if that is an upper value. "
+    "The paper's ramp is 1/2 at margin 0, so its risk does not bound the error rate."
+)
+
+
+def complexity_bound(empirical: float, complexity: float, confidence: float = 0.0) -> Bound:
+    """The shape of eqs 17 and 27. With no confidence term, it is what the paper's figures plot."""
+    require_not_negative(empirical=empirical, complexity=complexity, confidence=confidence)
+    note = "A sum of the given terms, and no theorem by itself."
+    return bound(False, note, empirical=empirical, complexity=complexity, confidence=confidence)
+
+
+def rademacher_bound(
+    empirical: float,
+    complexity: float,
+    n: int,
+    *,
+    confidence_level: float = 0.95,
+    n_draws: int | None = None,
+    form: str = "tight",
+) -> Bound:
+    """The risk of a loss in [0, 1]. `form="paper"` is eq 73, or eq 74 under attack.
+
+    Pass `n_draws` if the complexity is a mean of centred suprema over that many draws of signs.
+    """
+    delta = checked_delta(empirical, n, confidence_level, complexity=complexity)
+    require_form(form, "tight", "paper")
+    noise = 0 if n_draws is None else 1 / whole("n_draws", n_draws)
+    confidence = np.sqrt(2 * (1 + noise) * np.log(1 / delta) / n)
+    if form == "paper":
+        confidence = 3 * np.sqrt(np.log(2 / delta) / (2 * n))
+    return bound(
+        True, _OF_THE_LOSS, empirical=empirical, complexity=complexity, confidence=confidence
+    )
+
+
+def local_rademacher_bound(
+    empirical: float,
+    complexity: Callable[[float], float],
+    n: int,
+    *,
+    confidence_level: float = 0.95,
+    n_draws: int | None = None,
+) -> Bound:
+    """Eq 41, at its best K. `complexity(r)` is at least the local complexity at radius r ≤ 1.
+
+    Pass `n_draws` if it is a mean of suprema over that many draws of signs, the same for every r.
+    """
+    e = np.sqrt(np.log(3 / checked_delta(empirical, n, confidence_level)) / (2 * n))
+    slack = 2 * e if n_draws is None else e * (1 + np.sqrt(1 + 16 / whole("n_draws", n_draws)))
+
+    def step(r: float) -> float:
+        require_not_negative(complexity=(value := complexity(min(1.0, 3 * r + e))))
+        return float(value + slack)
+
+    start = step(1.0)
+    r = descend(step, start)
+    if step(r) > r * (1 + 1e-12):
+        raise ValueError("complexity(r) must not fall as r grows.")
+    spread = r + 2 * np.sqrt(empirical * r)
+    return bound(True, _OF_THE_LOSS, empirical=empirical, complexity=spread, confidence=2 * e)
+
+
+def attacked_complexity_bound(
+    clean: float, eps: float, radius: float, d: int, n: int, *, unclipped: bool = False
+) -> Bound:
+    """Eq 58: the complexity under an L∞ attack, for weights in an L2 ball.
+
+    It is proven only if `clean` is the complexity of the `unclipped` linear functions.
+    """
+    require_not_negative(clean=clean, eps=eps, radius=radius)
+    attack = eps * radius * np.sqrt(whole("d", d) / whole("n", n))
+    note = "Proven for the unclipped linear class, not for the ramp loss."
+    return bound(unclipped, note, complexity=clean, attack=attack)
+
+
+def whole_domain_complexity(n_positive: int, n_negative: int, r: float | None = None) -> Bound:
+    """Eq 54, exactly: the hard loss's complexity when the attacker can reach every point.
+
+    Only three patterns remain: wrong on one class, on the other, or on both. Local if `r` is given.
+    """
+    counts = whole("n_positive", n_positive, least=0), whole("n_negative", n_negative, least=0)
+    n = whole("n_positive + n_negative", sum(counts))
+    scales = np.ones(3)
+    if r is not None:
+        require_not_negative(r=r)
+        scales = np.sqrt(np.minimum(1, r * n / np.maximum([*counts, n], 1)))
+    (first, chances), (second, other_chances) = map(_sign_sums, counts)
+    total = 0.0
+    for block in blocks(len(first), len(second)):
+        A = first[block, None]
+        best = np.maximum(np.maximum(scales[0] * A, scales[1] * second), scales[2] * (A + second))
+        total += chances[block] @ (best if r is None else np.maximum(best, 0)) @ other_chances
+    return bound(True, "An exact value.", complexity=2 * total / n)
+
+
+def _sign_sums(count: int) -> tuple[Array, Array]:
+    """The values of a sum of fair signs that have any chance to speak of, and their chances."""
+    chances = binom.pmf(np.arange(count + 1), count, 0.5)
+    heads = np.flatnonzero(chances > 1e-25)
+    return 2.0 * heads - count, chances[heads]

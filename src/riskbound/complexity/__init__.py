@@ -1,0 +1,1 @@
+"""How well a class of robust linear models can fit noise."""

@@ -1,0 +1,171 @@
+"""Every robust error pattern of halfspaces, by cutting the space of planes into cells.
+
+With the attack's reach t as one more coordinate, each row's margin is linear in (w, b, t), and a
+pattern is a convex cone. docs/theory/vc.md shows which cones hold a real plane.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from riskbound.complexity.directions import norm_directions
+from riskbound.complexity.reach import least_reach
+from riskbound.inputs import Array
+from riskbound.threat import Attack, dual
+
+# Rows and rays have length 1, and a product below this is a tie.
+_TIE = 1e-10
+_MOST_PAIR_CELLS = 50_000_000
+
+
+class OutOfBudgetError(Exception):
+    """The enumeration needs more time or memory than it may take."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Cell:
+    """The cone spanned by `rays`, less its faces on the `strict` ones among its `walls`."""
+
+    rays: Array
+    walls: list[int]
+    strict: list[int]
+    point: Array | None
+
+
+class Arrangement:
+    def __init__(self, X: Array, y: Array, attack: Attack, fit_intercept: bool) -> None:
+        self.n, self.d = X.shape
+        self.attack = attack
+        columns = [X * y[:, None]] + [y[:, None]] * fit_intercept
+        rows = np.hstack(columns + [-np.ones((self.n, 1))] * attack.is_active)
+        if attack.is_active:
+            # One more wall keeps t from being negative.
+            rows = np.vstack([rows, -np.eye(1, rows.shape[1], rows.shape[1] - 1)])
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        self.rows = rows / np.where(lengths > 0, lengths, 1)
+        self.basis = self._independent_rows()
+        self.axes = np.linalg.pinv(self.rows[self.basis]).T
+        # If some w moves no score, it can add any reach for free.
+        visible = (self.axes * self.rows[self.basis]).sum(axis=0)[: self.d]
+        self.has_spare_dimension = bool(np.any((visible < 1 - 1e-9) & (attack.radii > 0)))
+
+    def patterns(self, deadline: float) -> Iterator[Array]:
+        """Each pattern of a plane other than 0, as a row of booleans that mark the errors."""
+        for cell in self._orthants(deadline):
+            stack = [cell]
+            while stack:
+                _check(deadline)
+                cell = stack.pop()
+                products = cell.rays @ self.rows.T
+                right = (products > _TIE).any(axis=0)
+                if (row := self._cutting_row(cell, products, right)) is not None:
+                    stack += self._halves(cell, products, row)
+                elif self._holds_a_plane(cell, products):
+                    yield ~right[: self.n]
+
+    def _independent_rows(self) -> list[int]:
+        others = self.rows[: self.n, :-1] if self.attack.is_active else self.rows
+        _, triangle, order = linalg.qr(others.T, mode="economic", pivoting=True)
+        rank = int(np.sum(np.abs(np.diag(triangle)) > _TIE))
+        return [self.n] * self.attack.is_active + [int(row) for row in order[:rank]]
+
+    def _orthants(self, deadline: float) -> Iterator[_Cell]:
+        """Independent rows can take any signs, so only the attack can rule some out."""
+        first = [-1.0] * self.attack.is_active
+        stack: list[tuple[list[float], Array | None]] = [(first, None)]
+        while stack:
+            _check(deadline)
+            sides, point = stack.pop()
+            walls = self.basis[: len(sides)]
+            normals = self.rows[walls] * np.array(sides)[:, None]
+            if self.attack.is_active and (point := self._affordable(normals, [point])) is None:
+                continue
+            if len(sides) < len(self.basis):
+                stack += [([*sides, side], point) for side in (1.0, -1.0)]
+            elif sides:
+                strict = [wall for wall, side in zip(walls, sides, strict=True) if side > 0]
+                yield _Cell(_unit(self.axes * np.array(sides)[:, None]), walls, strict, point)
+
+    def _cutting_row(self, cell: _Cell, products: Array, right: Array) -> int | None:
+        """A row on which the cell's planes disagree."""
+        crossing = right & (products < -_TIE).any(axis=0)
+        if crossing.any():
+            return int(crossing.argmax())
+        # A row that only touches the cell is still an error on the face that it touches.
+        touching = np.abs(products) <= _TIE
+        rows = np.flatnonzero(right & touching.any(axis=0))
+        survives = (touching[:, rows].T @ (products[:, cell.strict] > _TIE)).all(axis=1)
+        return int(rows[survives][0]) if survives.any() else None
+
+    def _halves(self, cell: _Cell, products: Array, row: int) -> list[_Cell]:
+        heights = products[:, row]
+        above, below = np.flatnonzero(heights > _TIE), np.flatnonzero(heights < -_TIE)
+        on_walls = np.abs(products[:, cell.walls]) <= _TIE
+        if len(above) * len(below) * max(on_walls.shape) > _MOST_PAIR_CELLS:
+            raise OutOfBudgetError
+        # Two rays span an edge when no third lies on all the walls that they share.
+        i, j = np.repeat(above, len(below)), np.tile(below, len(above))
+        shared = (on_walls[i] & on_walls[j]).astype(np.float32)
+        is_edge = (shared @ ~on_walls.T == 0).sum(axis=1) == 2
+        i, j = i[is_edge], j[is_edge]
+        cuts = _unit(heights[i, None] * cell.rays[j] - heights[j, None] * cell.rays[i])
+
+        halves, walls = [], [*cell.walls, row]
+        for kept, strict in (
+            (heights >= -_TIE, [*cell.strict, row]),
+            (heights <= _TIE, cell.strict),
+        ):
+            rays, point = np.vstack([cell.rays[kept], cuts]), None
+            if self.attack.is_active:
+                if not self.has_spare_dimension and np.all(self._surplus(rays) > _TIE):
+                    continue
+                normals = self.rows[walls] * np.where(np.isin(walls, strict), 1, -1)[:, None]
+                point = self._affordable(normals, [cell.point, rays.sum(axis=0), *rays])
+                if point is None:
+                    continue
+            halves.append(_Cell(rays, walls, strict, point))
+        return halves
+
+    def _surplus(self, points: Array) -> Array:
+        """How far t exceeds the true reach."""
+        return np.asarray(points[:, -1] - self.attack.reach(points[:, : self.d]))
+
+    def _affordable(self, normals: Array, guesses: list[Array | None]) -> Array | None:
+        """A point of the closed cone at which t exceeds the true reach, if there is one."""
+        points = np.array([each for each in guesses if each is not None]).reshape(
+            -1, normals.shape[1]
+        )
+        works = (self._surplus(points) > _TIE) & (points @ normals.T >= -_TIE).all(axis=1)
+        if works.any():
+            return np.asarray(points[works.argmax()])
+        return least_reach(normals, self.attack)
+
+    def _holds_a_plane(self, cell: _Cell, products: Array) -> bool:
+        """Whether t is also at most the true reach somewhere, and so equal to it in between."""
+        if not self.attack.is_active or self.has_spare_dimension:
+            return True
+        surplus = self._surplus(cell.rays)
+        if np.any(surplus < -_TIE):
+            return True
+        # Only a tie is left: rays on one flat piece of the surface where t is the reach.
+        tied = surplus <= _TIE
+        pulls, power = cell.rays[tied, : self.d] * self.attack.radii, dual(self.attack.q)
+        if power != 2 and (known := norm_directions(self.d, power)) is not None:
+            pieces = known[0]
+        else:
+            pieces = _unit(pulls) if power == 2 else np.sign(pulls + 1e-3 * pulls.sum(axis=0))
+        on_piece = np.abs(pieces @ pulls.T - cell.rays[tied, -1]) <= _TIE
+        stays_strict = on_piece @ (products[tied][:, cell.strict] > _TIE)
+        return bool(np.any(stays_strict.all(axis=1) & on_piece.any(axis=1)))
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise OutOfBudgetError

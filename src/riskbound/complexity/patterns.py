@@ -1,0 +1,218 @@
+"""The distinct error vectors of a set of models, and the complexities that follow from them."""
+
+import itertools
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.bounds import log_growth
+from riskbound.bounds.contraction import random_signs
+from riskbound.complexity.cells import Arrangement, OutOfBudgetError
+from riskbound.complexity.pattern_sampling import sampled_patterns
+from riskbound.complexity.ramp_class import local_scores
+from riskbound.complexity.reach import UndecidedError
+from riskbound.inputs import (
+    Array,
+    Matrix,
+    Seed,
+    as_generator,
+    as_rows,
+    as_signs,
+    blocks,
+    dense,
+    failure_probability,
+    numbers,
+    require_finite,
+)
+from riskbound.threat import Attack, ranges
+
+_MOST_CELLS = 50_000_000
+_MOST_SAMPLES = 100_000
+_WORK_OF_SAMPLING = 2e10
+_MOST_TO_ENUMERATE = 50_000
+_LARGEST_DENSE = 5_000_000
+_WORK_OF_AVERAGING = 3e10
+_DRAWS = 100, 20_000
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """The true value lies between `lower` and `upper`, with probability `confidence_level`."""
+
+    lower: float
+    upper: float
+    confidence_level: float = 1.0
+
+    @property
+    def exact(self) -> bool:
+        return self.lower == self.upper
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorPatterns:
+    """What a set of models can do on n rows. It is no certificate.
+
+    Attributes
+    ----------
+    patterns : the distinct loss vectors found (k x n), with 1 for an error.
+    exact : whether there are no others.
+    dimension : if there may be, a bound on the VC dimension, which limits their number.
+    """
+
+    patterns: Array
+    exact: bool
+    dimension: int = 0
+    seed: int = 0
+
+    @classmethod
+    def from_losses(cls, losses: Any, *, random_state: Seed = None) -> "ErrorPatterns":
+        """For any finite set of models: a row for each, holding its loss in [0, 1] on each row."""
+        matrix = np.asarray(losses, dtype=float)
+        if matrix.ndim != 2 or matrix.size == 0 or not np.all((matrix >= 0) & (matrix <= 1)):
+            raise ValueError("losses must be a models x rows matrix of numbers from 0 to 1.")
+        return cls(
+            np.unique(matrix, axis=0), True, seed=int(as_generator(random_state).integers(2**63))
+        )
+
+    def count(self, r: float = 1.0) -> int:
+        """How many of the patterns found have a mean loss of at most `r`."""
+        return int(np.sum(self.patterns.sum(axis=1) <= self._most_errors(r)))
+
+    def entropy(self, r: float = 1.0) -> Bracket:
+        """ln max(1, number of patterns whose mean is at most r): eqs 15, 19, 26 and 29."""
+        lower = float(np.log(max(1, self.count(r))))
+        if self.exact:
+            return Bracket(lower, lower)
+        most = min(self.dimension, int(self._most_errors(r)))
+        return Bracket(lower, log_growth(most, self.patterns.shape[1]))
+
+    def rademacher(self, r: float | None = None, *, confidence_level: float = 0.95) -> Bracket:
+        """Eqs 37 and 43, or at a local radius eqs 39 and 47.
+
+        The signs are enumerated where that is cheap. Else they are sampled, and the bracket
+        widens to hold with `confidence_level`.
+        """
+        delta, (k, n) = failure_probability(confidence_level), self.patterns.shape
+        if r is not None:
+            self._most_errors(r)
+        affordable = _WORK_OF_AVERAGING / (k * max(n, 100))
+        is_complete = n <= np.log2(min(max(affordable, _DRAWS[0]), 2**20))
+        m = 2**n if is_complete else int(np.clip(affordable, *_DRAWS))
+        rng, losses = np.random.default_rng(self.seed), self.patterns.astype(np.float64)
+        mean_squares, total = (losses**2).mean(axis=1), 0.0
+        for block in blocks(m, max(k // 8, n)):
+            if is_complete:
+                signs = 1.0 - 2 * (np.arange(block.start, block.stop)[:, None] >> np.arange(n) & 1)
+            else:
+                signs = random_signs(rng, block.stop - block.start, n)
+            correlations = signs @ losses.T * (2 / n)
+            if r is None:
+                # Taking off the signs' mean leaves the expectation and halves the noise.
+                total += np.sum(correlations.max(axis=1) - signs.mean(axis=1))
+            else:
+                total += local_scores(correlations, mean_squares, min(r, 1)).max(axis=1).sum()
+        noise = 0 if is_complete else np.sqrt((2 if r is None else 8) * np.log(2 / delta) / (n * m))
+        lower, upper = max(0.0, total / m - noise), self._by_counting(r)
+        upper = min(upper, total / m + noise) if self.exact else upper
+        return Bracket(
+            float(lower), float(max(lower, upper)), 1.0 if is_complete else confidence_level
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """The number of patterns and the entropy at each error rate that occurs."""
+        rates = np.unique(self.patterns.mean(axis=1))
+        rows = [(r, self.count(r), self.entropy(r).lower, self.entropy(r).upper) for r in rates]
+        return pd.DataFrame(rows, columns=["r", "count", "entropy_lower", "entropy_upper"])
+
+    def __repr__(self) -> str:
+        k, n = self.patterns.shape
+        if self.exact:
+            return f"ErrorPatterns(exactly {k:,} on {n:,} rows)"
+        return (
+            f"ErrorPatterns(at least {k:,} and at most e^{self.entropy().upper:.1f} on {n:,} rows: "
+            "too large to enumerate within the budget)"
+        )
+
+    def _most_errors(self, r: float) -> float:
+        if not r >= 0:
+            raise ValueError(f"r must be a number of at least 0; got {r!r}.")
+        # So that r = 1/3 admits one error in three, however it was rounded.
+        return float(min(r, 1) * self.patterns.shape[1] + 1e-9)
+
+    def _by_counting(self, r: float | None) -> float:
+        """Massart's lemma."""
+        n, entropy = self.patterns.shape[1], self.entropy().upper
+        overall = float(np.sqrt(2 * entropy / n))
+        if r is None:
+            return min(1.0, overall)
+        scaled = 2 * np.sqrt(2 * r * np.logaddexp(entropy, 0) / n)
+        return float(min(1.0, np.sqrt(2 * r), overall + 1 / np.sqrt(n), scaled))
+
+
+def error_patterns(
+    X: Any,
+    y: Any,
+    *,
+    eps: Any = 0.0,
+    attack_norm: Any = "inf",
+    fit_intercept: bool = True,
+    time_limit: float = 30.0,
+    random_state: Seed = None,
+) -> ErrorPatterns:
+    """The distinct ways in which halfspaces can be wrong on these rows, under attack.
+
+    A row is an error when its robust margin is at most 0. Up to 100,000 random planes are tried
+    first. Unless they already show 50,000 patterns, all patterns are then enumerated, for at most
+    `time_limit` seconds. At most 50 million entries are kept.
+
+    Parameters
+    ----------
+    eps, attack_norm : the attack, as for `robust_error`. `eps=inf` reaches the whole domain.
+    """
+    X, rng = as_rows(X), as_generator(random_state)
+    require_finite(X)
+    signs, n = as_signs(y, X.shape[0]), X.shape[0]
+    values, attack = _useful_features(X, eps, attack_norm, fit_intercept)
+    d, most = values.shape[1], max(100, _MOST_CELLS // n)
+    constants = [np.ones(n, dtype=bool)] + [signs > 0, signs < 0] * fit_intercept
+    found = {np.packbits(pattern).tobytes() for pattern in constants}
+
+    n_samples = int(min(_MOST_SAMPLES, most, max(100, _WORK_OF_SAMPLING / (n * max(d, 1)))))
+    for batch in (
+        sampled_patterns(values, signs, attack, fit_intercept, n_samples, rng) if d else ()
+    ):
+        found.update(row.tobytes() for row in np.packbits(batch, axis=1))
+    exact = d == 0 or len(found) == 2**n
+    if not exact and len(found) < min(_MOST_TO_ENUMERATE, most / 2) and n * d <= _LARGEST_DENSE:
+        with suppress(OutOfBudgetError, UndecidedError):
+            cells = Arrangement(dense(values), signs, attack, fit_intercept)
+            every = cells.patterns(time.monotonic() + time_limit)
+            found.update(
+                np.packbits(pattern).tobytes() for pattern in itertools.islice(every, most)
+            )
+            exact = next(every, None) is None
+    packed = np.frombuffer(b"".join(sorted(found)), dtype=np.uint8).reshape(len(found), -1)
+    patterns = np.unpackbits(packed, axis=1, count=n).view(np.int8)
+    return ErrorPatterns(patterns, exact, d + fit_intercept, int(rng.integers(2**63)))
+
+
+def _useful_features(
+    X: Any, eps: Any, attack_norm: Any, fit_intercept: bool
+) -> tuple[Matrix, Attack]:
+    """The features at unit size, less those that the attacker controls entirely."""
+    values, kept = numbers(X), np.ones(X.shape[1], dtype=bool)
+    if isinstance(eps, float | list | tuple | np.ndarray) and np.isposinf(eps).any():
+        unbounded = np.isposinf(eps)
+        eps, kept = np.where(unbounded, 0, eps), Attack.of(X, unbounded, attack_norm).radii == 0
+    attack = Attack.of(X, eps, attack_norm)
+    if fit_intercept and not sparse.issparse(values):
+        values = values - np.median(values, axis=0)
+    sizes = np.maximum(ranges(values), dense(abs(values).max(axis=0)).ravel())
+    sizes = np.where(sizes > 0, sizes, np.where(attack.radii > 0, attack.radii, 1))
+    scaled = values @ sparse.diags_array(1 / sizes)
+    return scaled[:, kept], Attack((attack.radii / sizes)[kept], attack.q)

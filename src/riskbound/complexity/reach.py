@@ -1,0 +1,52 @@
+"""The cone program that decides whether a cell's planes can afford the attack."""
+
+import clarabel
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array
+from riskbound.threat import Attack
+
+_CLEARLY_BELOW = 1 - 1e-7
+
+
+class UndecidedError(Exception):
+    """The cone solver could not tell."""
+
+
+def least_reach(normals: Array, attack: Attack) -> Array | None:
+    """A unit vector (w, b, t) with normals·(w, b, t) ≥ 0 and a reach below t, if there is one."""
+    (k, width), d = normals.shape, len(attack.radii)
+    # t is fixed at 1. The variables are w and b, in units of the largest radius, then bounds on
+    # the reach: one for each feature under L∞, else one in all.
+    unit = max(1.0, float(attack.radii.max()))
+    units = np.append(np.full(d, 1 / unit), np.ones(width - 1 - d))
+    n_bounds = d if attack.q == np.inf else 1
+    pulls = np.eye(d, width - 1) * attack.radii[:, None] / unit
+    walls = np.hstack([-normals[:, :-1] * units, np.zeros((k, n_bounds))])
+    if attack.q == 2:
+        rest = np.block([[np.zeros((1, width - 1)), -np.ones((1, 1))], [pulls, np.zeros((d, 1))]])
+        cones = [clarabel.NonnegativeConeT(k), clarabel.SecondOrderConeT(d + 1)]
+    else:
+        bounds = np.eye(d) if attack.q == np.inf else np.ones((d, 1))
+        rest = np.block([[pulls, -bounds], [-pulls, -bounds]])
+        cones = [clarabel.NonnegativeConeT(k + 2 * d)]
+    size = walls.shape[1]
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
+    result = clarabel.DefaultSolver(
+        sparse.csc_array((size, size)),
+        np.append(np.zeros(width - 1), np.ones(n_bounds)),
+        sparse.csc_array(np.vstack([walls, rest])),
+        np.append(normals[:, -1], np.zeros(len(rest))),
+        cones,
+        settings,
+    ).solve()
+    status = str(result.status).removeprefix("Almost")
+    if status == "PrimalInfeasible" or (status == "Solved" and result.obj_val >= _CLEARLY_BELOW):
+        return None
+    if status != "Solved":
+        raise UndecidedError
+    point = np.append(np.array(result.x[: width - 1]) * units, 1)
+    return np.asarray(point / np.linalg.norm(point))

@@ -1,0 +1,63 @@
+"""The paper's convex stand-ins for the supremum: eq 71, and the frontier of eq 72."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from riskbound.complexity.ramp_class import RampClass
+from riskbound.inputs import Array
+from riskbound.solvers import Solution, solve, solve_along
+
+_TOL = 1e-7
+_FRONTIER_TOL = 1e-4
+_MAX_ROUNDS = 500
+# Multipliers of eq 72's quadratic constraint, from nearly slack to nearly dominant.
+_PRICES = np.geomspace(0.02, 30, 12)
+_POINTS_BETWEEN = 8
+
+
+def solve_eq71(classes: Sequence[RampClass], signs: Array) -> tuple[Array, Array]:
+    """For one draw, each class's objective and plane. The classes share their rows."""
+    solutions = list(solve_along([each.problem(signs) for each in classes], _TOL, _MAX_ROUNDS))
+    for solution in solutions:
+        if not solution.is_within(10 * _TOL):
+            warnings.warn(
+                f"Eq 71 stopped short, with a duality gap of {solution.gap:.3g} on an objective "
+                f"of {solution.objective:.6g}. Scale the features.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+    return np.array([each.objective for each in solutions]), np.stack(list(map(_plane, solutions)))
+
+
+def trace_eq72(models: RampClass, signs: Array) -> Array:
+    """Planes along the trade-off between correlation with the signs and the mean squared hinge.
+
+    Every r and α of eq 72 has its solution on this one curve. The loss falls as the margin
+    grows, so the margins are fitted to the opposite signs.
+    """
+    n, free = len(signs), models.problem(-signs)
+    stack = sparse.vstack if sparse.issparse(models.X) else np.vstack
+    both = replace(
+        free,
+        X=stack([models.X, models.X]),
+        y=np.tile(models.y, 2),
+        signs=np.append(-signs, np.ones(n)),
+        squared=np.arange(2 * n) >= n,
+    )
+    solutions = [solve(free, _TOL, _MAX_ROUNDS)]
+    for price in _PRICES:
+        priced = replace(both, costs=np.repeat([1, price], n))
+        start = solutions[-1].w, solutions[-1].b
+        solutions.append(solve(priced, _FRONTIER_TOL, _MAX_ROUNDS, start))
+    knots = np.stack(list(map(_plane, solutions)))
+    between = np.linspace(knots[:-1], knots[1:], _POINTS_BETWEEN, endpoint=False, axis=1)
+    return np.vstack([*between, knots[-1:]])
+
+
+def _plane(solution: Solution) -> Array:
+    return np.append(solution.w, solution.b)

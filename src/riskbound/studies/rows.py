@@ -1,0 +1,97 @@
+"""The shuffled and scaled rows of a sweep, and its attack sizes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array, Matrix, as_rows, as_signs, numbers, require_finite, whole
+from riskbound.robustness.transparent import FixedScaler
+from riskbound.threat import Attack, RelativeRadius, standard_deviations, warn_of_values_outside
+
+_DEFAULT_SIZE = 1000
+_MOST_TEST_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class StudyRows:
+    """An attack of some amount has the radii amount · `eps_unit`, on the scaled features.
+
+    Scaling and radii are measured on the test rows, which no certificate counts.
+    """
+
+    X: Matrix
+    y: Array
+    sizes: list[int]
+    amounts: list[float]
+    eps_unit: Array
+    unit_name: str
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        eps: Any,
+        n: Any,
+        feature_range: Any,
+        standardize: bool,
+        rng: np.random.Generator,
+    ) -> "StudyRows":
+        X = as_rows(X)
+        require_finite(X)
+        warn_of_values_outside(X, feature_range)
+        signs, total = as_signs(y, X.shape[0]), X.shape[0]
+        n = min(_DEFAULT_SIZE, total // 2) if n is None else n
+        sizes = sorted({whole("n", each, least=10) for each in np.atleast_1d(n).tolist()})
+        if not sizes or sizes[-1] >= total - 1:
+            raise ValueError(f"n must leave some of the {total:,} rows for testing; got {n}.")
+        order = rng.permutation(total)[: sizes[-1] + _MOST_TEST_ROWS]
+        values, signs = numbers(X)[order], signs[order]
+        if len(np.unique(signs[: sizes[0]])) < 2:
+            raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
+        test, limits = values[sizes[-1] :], Attack.of(X, 0, "inf", feature_range)
+
+        amounts, relative = _amounts(eps)
+        unit, name = np.ones(X.shape[1]), "the data's units"
+        if relative is not None:
+            unit = (
+                relative.measure(test)
+                if relative.needs_rows(feature_range)
+                else limits.high - limits.low
+            )
+            name = "standard deviations" if relative.unit == "sd" else "shares of the range"
+        scaler = FixedScaler()
+        if standardize:
+            centre = 0.0 if sparse.issparse(test) else test.mean(axis=0)
+            scaler = FixedScaler(centre, _or_one(standard_deviations(test)))
+        elif limits.is_bounded:
+            scaler = FixedScaler(limits.low, _or_one(limits.high - limits.low))
+        return cls(scaler.fit_transform(values), signs, sizes, amounts, unit / scaler.scale, name)
+
+    def training(self, n: int) -> tuple[Matrix, Array]:
+        return self.X[:n], self.y[:n]
+
+    def test(self) -> tuple[Matrix, Array]:
+        return self.X[self.sizes[-1] :], self.y[self.sizes[-1] :]
+
+
+def _or_one(scale: Array) -> Array:
+    return np.where(scale > 0, scale, 1.0)
+
+
+def _amounts(eps: Any) -> tuple[list[float], RelativeRadius | None]:
+    """The sorted sizes, with 0, and one unit of them if they are relative."""
+    amounts, units = {0.0}, set()
+    for each in [eps] if np.ndim(eps) == 0 else eps:
+        relative = RelativeRadius.parse(each)
+        amount = float(each) if relative is None else relative.amount
+        if not 0 <= amount < np.inf:
+            raise ValueError(f"eps is a radius and cannot be negative or infinite; got {each}.")
+        amounts.add(amount)
+        if amount > 0:
+            units.add(None if relative is None else RelativeRadius(1.0, relative.unit))
+    if len(units) > 1:
+        raise ValueError("The attack sizes mix units. Give all as numbers, all in % or all in sd.")
+    return sorted(amounts), units.pop() if units else None

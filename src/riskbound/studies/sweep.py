@@ -1,0 +1,242 @@
+"""Risk, complexity and the certificate over attack sizes, weight radii and sample sizes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.certification.certificate import Certificate, percent_up
+from riskbound.certification.classifier import CertifiedClassifier
+from riskbound.complexity.bracket import bracket
+from riskbound.complexity.rademacher import draw_signs, ramp_class
+from riskbound.complexity.search import Search, batches, search
+from riskbound.inputs import Array, Seed, as_generator, failure_probability, positive, whole
+from riskbound.models.norm_ball import RobustLinearClassifier
+from riskbound.parallel import Progress, run_tasks
+from riskbound.studies.rows import StudyRows
+
+_SECONDS_OF_MILP = 20.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """A table with one row for each sample size, weight radius and attack size.
+
+    Attributes
+    ----------
+    table : docs/sweep.md lists its columns. Only `certificate` and `clean_certificate` are
+        guarantees; each of those columns holds for all rows at once.
+    certificates : the `Certificate` behind each row. It speaks of the scaled features.
+    eps_unit : what the column `eps` is measured in.
+    """
+
+    table: pd.DataFrame
+    certificates: list[Certificate]
+    eps_unit: str
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+    @property
+    def best(self) -> pd.Series:
+        """The row with the smallest certificate. Every row's bounds the clean error too."""
+        return self.table.iloc[int(np.argmin(self._totals()))]
+
+    @property
+    def attack_tightens_clean_bound(self) -> bool:
+        """Whether training under some attack gave a smaller bound on the clean error than none."""
+        plain, attacked = self._best_clean_bounds()
+        return attacked < plain
+
+    def summary(self) -> list[str]:
+        """The findings, a sentence each."""
+        best, top = self.best, self.certificates[int(np.argmin(self._totals()))]
+        sentences = [
+            f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
+            f"{best['n']:,.0f} rows: with {100 * top.confidence_level:.10g}% confidence, shared "
+            f"over all {len(self.table)} settings, that model is wrong on at most "
+            f"{percent_up(top.bound)} of new rows under that attack."
+            + " That is vacuous: no better than guessing."
+            * top.vacuous
+        ]
+        plain, attacked = self._best_clean_bounds()
+        if attacked < np.inf:
+            verdict = "tightened" if self.attack_tightens_clean_bound else "did not tighten"
+            sentences.append(
+                f"Training under attack {verdict} the bound on the clean error: "
+                f"{percent_up(attacked)} at best, against {percent_up(plain)} without."
+                + " Both are vacuous."
+                * (min(plain, attacked) >= top.baseline)
+            )
+            sentences.append(
+                "A robust bound covers the clean error too, as the paper notes; the least of them "
+                + ("beats" if best["eps"] > 0 else "does not beat")
+                + " the bound without an attack."
+            )
+        if (self.table["upper"] - self.table["lower"]).max() > 1e-3:
+            sentences.append(
+                "These complexities cannot be computed exactly at this size: each lies between "
+                "lower (an estimate from below) and upper (proven)."
+            )
+        return sentences
+
+    def __repr__(self) -> str:
+        shown = ["n", "radius", "eps", "test_risk", "relaxation", "lower", "upper", "certificate"]
+        return "\n".join([self.table[shown].to_string(index=False), *self.summary()])
+
+    def _totals(self) -> list[float]:
+        return [sum(each.terms.values()) for each in self.certificates]
+
+    def _best_clean_bounds(self) -> tuple[float, float]:
+        is_attacked, bounds = self.table["eps"] > 0, self.table["clean_certificate"].to_numpy()
+        return float(bounds[~is_attacked].min()), float(bounds[is_attacked].min(initial=np.inf))
+
+
+def sweep(
+    X: Any,
+    y: Any,
+    *,
+    eps: Any,
+    radius: Any = 10.0,
+    n: Any = None,
+    attack_norm: Any = "inf",
+    weight_norm: int = 1,
+    fit_intercept: bool = False,
+    feature_range: Any = None,
+    standardize: bool = False,
+    n_draws: int = 30,
+    refine: bool = True,
+    confidence_level: float = 0.95,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """The experiment of Oneto et al., Figs 5 to 7, on any two-class data, with honest brackets.
+
+    The rows are shuffled. The first `n` train each model, and up to 10,000 of the others test it.
+    One set of signs serves all settings of a sample size, so that their differences are not noise.
+
+    Parameters
+    ----------
+    eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added.
+    radius, n : weight radii and sample sizes. By default, half the rows and at most 1,000.
+    attack_norm, weight_norm, fit_intercept : as for `RobustLinearClassifier`.
+    feature_range : (low, high), to scale the features to [0, 1]. It does not confine the attack.
+    standardize : whether to scale them by the mean and deviation of the test rows instead.
+    n_draws, refine : as for `rademacher_complexity`.
+    progress : called with the number of finished tasks and their total.
+    """
+    rng, delta = as_generator(random_state), failure_probability(confidence_level)
+    radii = sorted({positive("radius", each) for each in np.atleast_1d(radius).tolist()})
+    whole("n_draws", n_draws)
+    rows = StudyRows.of(X, y, eps, n, feature_range, standardize, rng)
+    n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
+    shared = {
+        "attack_norm": attack_norm,
+        "weight_norm": weight_norm,
+        "fit_intercept": fit_intercept,
+    }
+    draws = {size: draw_signs(size, n_draws, rng) for size in rows.sizes}
+    curves = [
+        _Curve(
+            rows,
+            size,
+            [
+                RobustLinearClassifier(eps=each * rows.eps_unit, radius=H, **shared)
+                for each in rows.amounts
+            ],
+            draws[size],
+            refine,
+        )
+        for size, H in product(rows.sizes, radii)
+    ]
+    parts = [batches(curve.signs, rng) for curve in curves]
+    searches: list[Callable[[], Any]] = [
+        partial(curve.search, *batch)
+        for curve, own in zip(curves, parts, strict=True)
+        for batch in own
+    ]
+    n_tasks = len(searches) + n_cells
+    found = iter(run_tasks(searches, n_jobs, progress, (0, n_tasks)))
+    seed = int(rng.integers(2**63))
+    cells = [
+        partial(curve.cell, position, each, delta, n_cells, seed)
+        for curve, own in zip(curves, parts, strict=True)
+        for position, each in enumerate(Search.joined([next(found) for _ in own]))
+    ]
+    records, scores, certificates = zip(
+        *run_tasks(cells, n_jobs, progress, (len(searches), n_tasks)), strict=True
+    )
+    table = pd.DataFrame(records)
+    changes = np.reshape(np.arange(n_cells), (len(curves), -1))
+    paired = [
+        pd.Series(scores[cell] - scores[curve[0]]).sem() for curve in changes for cell in curve
+    ]
+    table.insert(table.columns.get_loc("upper"), "change_stderr", paired)
+    return Sweep(table, [_jointly(each, confidence_level) for each in certificates], rows.unit_name)
+
+
+def _jointly(certificate: Certificate, confidence_level: float) -> Certificate:
+    companions = tuple(_jointly(each, confidence_level) for each in certificate.companions)
+    return replace(certificate, confidence_level=confidence_level, companions=companions)
+
+
+@dataclass(frozen=True, eq=False)
+class _Curve:
+    """One sample size and weight radius, over all attack sizes."""
+
+    rows: StudyRows
+    n: int
+    estimators: list[RobustLinearClassifier]
+    signs: Array
+    refine: bool
+
+    def search(self, draws: slice, seed: int) -> list[Search]:
+        classes = [ramp_class(each, *self.rows.training(self.n)) for each in self.estimators]
+        return search(classes, self.signs[draws], None, self.refine, seed)
+
+    def cell(
+        self, position: int, found: Search, delta: float, n_cells: int, seed: int
+    ) -> tuple[dict[str, float], Array, Certificate]:
+        estimator, training = self.estimators[position], self.rows.training(self.n)
+        rng, models = np.random.default_rng(seed), ramp_class(estimator, *training)
+        seconds = self.refine * _SECONDS_OF_MILP / n_cells
+        complexity = bracket(models, found, self.signs, None, False, delta, seconds, rng)
+        relaxation, lower, stderr, upper = (
+            float(complexity[name][0]) for name in ("relaxation", "lower", "stderr", "upper")
+        )
+        certified = CertifiedClassifier(
+            estimator, method="rademacher", confidence_level=1 - delta / n_cells, random_state=rng
+        ).fit(*training)
+        plane = np.append(certified.estimator_.coef_, certified.estimator_.intercept_)
+        X_test, y_test = self.rows.test()
+        margins, test_margins = (
+            models.margins(plane),
+            replace(models, X=X_test, y=y_test).margins(plane),
+        )
+        losses, test_losses = (np.clip((1 - each) / 2, 0, 1) for each in (margins, test_margins))
+        record = {
+            "n": self.n,
+            "radius": estimator.radius,
+            "eps": self.rows.amounts[position],
+            "empirical_risk": losses.mean(),
+            "test_risk": test_losses.mean(),
+            "test_risk_stderr": pd.Series(test_losses).sem(),
+            "empirical_error": np.mean(margins <= 0),
+            "test_error": np.mean(test_margins <= 0),
+            "clean_test_error": np.mean(certified.predict(X_test) != y_test),
+            "relaxation": relaxation,
+            "relaxation_stderr": pd.Series(found.relaxed[0]).sem(),
+            "lower": lower,
+            "lower_stderr": stderr,
+            "upper": upper,
+            "paper_sum": losses.mean() + relaxation,
+            "lower_sum": losses.mean() + lower,
+            "certificate": certified.certificate_.bound,
+            "clean_certificate": certified.certificate_.clean.bound,
+        }
+        return record, complexity["scores"][0], certified.certificate_
