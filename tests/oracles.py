@@ -50,3 +50,21 @@ def least_lead(weights, intercepts, x, own, *, eps, q, feature_range=None):
         if rival != own
     ]
     return min(cp.Problem(cp.Minimize(lead), constraints).solve(cp.CLARABEL) for lead in leads)
+
+
+def eq72(X, y, signs, *, eps, radius):
+    """The paper's program with its scale corrected, as a function of r/α². It returns w."""
+    n, d = X.shape
+    up, down = cp.Variable(d, nonneg=True), cp.Variable(d, nonneg=True)
+    limit = cp.Parameter(nonneg=True)
+    margins = cp.multiply(y, X @ (up - down)) - eps * cp.sum(up + down)
+    constraints = [cp.sum(up + down) <= radius, cp.norm(cp.pos(1 - margins), 2) <= limit]
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.pos(1 + cp.multiply(signs, margins)))), constraints)
+
+    def solve(scaled_r):
+        limit.value = np.sqrt(4 * n * scaled_r)
+        with warnings.catch_warnings(action="ignore"):
+            problem.solve(cp.CLARABEL)
+        return None if up.value is None else up.value - down.value
+
+    return solve

@@ -14,7 +14,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from worlds import Gaussians
 
-from riskbound import CertifiedClassifier, RobustLinearClassifier, RobustLinearSVC, certify
+from riskbound import (
+    CertifiedClassifier,
+    RobustLinearClassifier,
+    RobustLinearSVC,
+    certify,
+    robust_error,
+)
+from riskbound.bounds import vc_bound
 
 
 def tuned(**settings):
@@ -226,3 +233,20 @@ def test_sparse_rows_get_the_answers_of_dense_ones():
     X, y = Gaussians(3, 2).draw(60, np.random.default_rng(0))
     model = CertifiedClassifier("linear", random_state=0).fit(X, y)
     np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), model.predict(X))
+
+
+def test_the_vc_certificate_by_hand(cancer):
+    X, y = cancer[0][:, 20:23], cancer[1]
+    model = CertifiedClassifier(RobustLinearSVC(eps=0.1), method="vc").fit(X, y)
+    error = robust_error(model, X, y, eps=0.1).upper
+    forms = [vc_bound(error, 4, 569, confidence_level=0.975, form=f) for f in ("tight", "relative")]
+    assert model.certificate_.bound == pytest.approx(min(each.value for each in forms))
+
+
+def test_the_local_certificate_by_hand():
+    X, y = Gaussians(2, 4).draw(5000, np.random.default_rng(0))
+    found = tuned(eps="0.1sd", method="local-rademacher").fit(X, y).certificate_
+    numbers, loss = found.parameters, found.terms["empirical"]
+    e = np.sqrt(np.log(3 / numbers["delta_of_margin"]) / (2 * found.n))
+    r = 2 * numbers["mean_supremum"] / (numbers["margin"] * found.n) + found.n**-0.5 + 2 * e
+    assert found.bound == pytest.approx((loss**0.5 + r**0.5) ** 2 + 2 * e)

@@ -63,11 +63,13 @@ def test_the_simulation_catches_tuning_on_the_holdout(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("world", "most_slack"), [(Gaussians(3, 4), 0.35), (Gaussians(200, 0), 0.51)], ids=str
+    ("method", "most_slack"), [("rademacher", 0.2), ("local-rademacher", 0.55), ("vc", 0.15)]
 )
-def test_the_contraction_certificate_is_valid(world, most_slack):
-    model = scaled(RobustLinearSVC(eps=0.1, tol=1e-3), {"C": [0.03, 3]}, eps="0.1sd")
-    n = 600 if world.separation else 100
-    found = slacks(world, n, 15, model.set_params(method="rademacher"))
-    assert found.min() >= 0
-    assert np.median(found[:, 1]) < most_slack
+def test_uniform_bounds_are_valid_and_informative(method, most_slack):
+    model = scaled(RobustLinearSVC(eps=0.1, tol=1e-3), {"C": [0.03, 3]}, eps="0.1sd", method=method)
+    friendly, overfitted = (
+        slacks(Gaussians(3, 4), 2000, 4, model),
+        slacks(Gaussians(200, 0), 100, 4, model),
+    )
+    assert min(friendly.min(), overfitted.min()) >= 0
+    assert np.median(friendly[:, 0]) < most_slack

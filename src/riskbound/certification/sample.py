@@ -80,7 +80,7 @@ class Sample:
         model = clone(estimator)
         core, guide = unwrap(model).core, unwrap(start).core
         if isinstance(core, RobustLinearModel) and isinstance(guide, RobustLinearModel):
-            core.warm_start, core.coef_, core.intercept_ = True, guide.coef_, guide.intercept_
+            core.warm_start, core._ends = True, guide._ends
         prefix, last = "", model
         while isinstance(last, Pipeline):
             prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]

@@ -52,8 +52,7 @@ def trace_eq72(models: RampClass, signs: Array) -> Array:
     solutions = [solve(free, _TOL, _MAX_ROUNDS)]
     for price in _PRICES:
         priced = replace(both, costs=np.repeat([1, price], n))
-        start = solutions[-1].w, solutions[-1].b
-        solutions.append(solve(priced, _FRONTIER_TOL, _MAX_ROUNDS, start))
+        solutions.append(solve(priced, _FRONTIER_TOL, _MAX_ROUNDS, solutions[-1].start))
     knots = np.stack(list(map(_plane, solutions)))
     between = np.linspace(knots[:-1], knots[1:], _POINTS_BETWEEN, endpoint=False, axis=1)
     return np.vstack([*between, knots[-1:]])

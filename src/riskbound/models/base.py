@@ -23,10 +23,8 @@ from riskbound.inputs import (
     whole,
 )
 from riskbound.robustness.transparent import LinearScorer
-from riskbound.solvers import HingeProblem, Solution
+from riskbound.solvers import HingeProblem, Solution, Start
 from riskbound.threat import Attack
-
-Start = tuple[Array, float] | None
 
 
 class RobustLinearModel(LinearScorer, ABC):
@@ -89,6 +87,7 @@ class RobustLinearModel(LinearScorer, ABC):
         self.objective_ = sum(solution.objective for solution in solutions)
         self.duality_gap_ = sum(solution.gap for solution in solutions)
         self.n_iter_ = max(solution.rounds for solution in solutions)
+        self._ends = [solution.start for solution in solutions]
         self._training_keys = keys[weights > 0]
         self._keep_multipliers(np.stack(signed))
         if not all(solution.is_within(self.tol) for solution in solutions):
@@ -104,7 +103,7 @@ class RobustLinearModel(LinearScorer, ABC):
                 break
             kept, multipliers = hopeful, np.zeros(len(problem.y))
             trimmed = problem.on_rows(kept, problem.costs[kept])
-            solution = self._solve(trimmed, (solution.w, solution.b))
+            solution = self._solve(trimmed, solution.start)
             multipliers[kept] = solution.multipliers
             solution = replace(solution, multipliers=multipliers)
         return solution
@@ -116,9 +115,8 @@ class RobustLinearModel(LinearScorer, ABC):
         return np.asarray(found)
 
     def _starts(self, shape: tuple[int, int]) -> list[Start]:
-        if self.warm_start and hasattr(self, "coef_") and self.coef_.shape == shape:
-            return list(zip(self.coef_, self.intercept_, strict=True))
-        return [None] * shape[0]
+        ends = getattr(self, "_ends", []) if self.warm_start else []
+        return ends if ends and (len(ends), len(ends[0][0])) == shape else [None] * shape[0]
 
     def _warn_of_gap(self) -> None:
         remedy = "Raise max_iter" if self.n_iter_ >= self.max_iter else "Scale the features"

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from riskbound.inputs import positive
-from riskbound.models.base import RobustLinearModel, Start
-from riskbound.solvers import HingeProblem, Solution, solve
+from riskbound.models.base import RobustLinearModel
+from riskbound.solvers import HingeProblem, Solution, Start, solve
 
 
 class RobustLinearClassifier(RobustLinearModel):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from riskbound.inputs import Array, positive
-from riskbound.models.base import RobustLinearModel, Start
-from riskbound.solvers import HingeProblem, Solution, solve, solve_hard_margin
+from riskbound.models.base import RobustLinearModel
+from riskbound.solvers import HingeProblem, Solution, Start, solve, solve_hard_margin
 
 
 class RobustLinearSVC(RobustLinearModel):

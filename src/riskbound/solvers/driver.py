@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array
-from riskbound.solvers.problem import HingeProblem, Solution
+from riskbound.solvers.problem import HingeProblem, Solution, Start
 from riskbound.solvers.simplex import WorkingSetLP
 from riskbound.solvers.working_set import solve_on_working_sets
 from riskbound.threat import Attack, ranges
@@ -15,10 +15,8 @@ from riskbound.threat import Attack, ranges
 _MOST_SIMPLEX_ROWS = 20_000
 
 
-def solve(
-    problem: HingeProblem, tol: float, max_rounds: int, start: tuple[Array, float] | None = None
-) -> Solution:
-    """Solve to a relative duality gap of `tol`. `start` is a guess at (w, b)."""
+def solve(problem: HingeProblem, tol: float, max_rounds: int, start: Start = None) -> Solution:
+    """Solve to a relative duality gap of `tol`."""
     useful = _useful_features(problem)
     X = problem.X[:, useful]
     # A free intercept absorbs any shift, and a large offset would cost the solvers their digits.
@@ -28,13 +26,9 @@ def solve(
         centre = np.where(np.abs(means) > ranges(X), means, 0)
         X -= centre
     reduced = replace(problem, X=X, attack=Attack(problem.attack.radii[useful], problem.attack.q))
-    guess = None
     if start is not None:
-        w, b = start[0][useful], start[1] + float(start[0][useful] @ centre)
-        violated = reduced.margins(w, b, reduced.attack.reach(w)) < 1
-        guess = reduced.judge(w, b, 0.0, problem.costs * violated)
-
-    solution = _solve_reduced(reduced, tol, max_rounds, guess)
+        start = start[0][useful], start[1] + float(start[0][useful] @ centre), start[2]
+    solution = _solve_reduced(reduced, tol, max_rounds, start)
     w = np.zeros(problem.X.shape[1])
     w[useful] = solution.w
     return replace(solution, w=w, b=solution.b - float(solution.w @ centre))
@@ -50,7 +44,7 @@ def solve_along(
         solution = None if program is None else program.solve(problem, max_rounds)
         if solution is None or not solution.is_within(tol):
             solution = solve(problem, tol, max_rounds, start)
-        start = solution.w, solution.b
+        start = solution.start
         yield solution
 
 
@@ -58,12 +52,11 @@ def _suits_simplex(problem: HingeProblem) -> bool:
     return problem.is_papers_lp and problem.squared is None and len(problem.y) <= _MOST_SIMPLEX_ROWS
 
 
-def _solve_reduced(
-    problem: HingeProblem, tol: float, max_rounds: int, guess: Solution | None
-) -> Solution:
+def _solve_reduced(problem: HingeProblem, tol: float, max_rounds: int, start: Start) -> Solution:
     if not _suits_simplex(problem):
+        guess = start and problem.judge(*start, problem.costs * (problem.margins(*start) < 1))
         return solve_on_working_sets(problem, tol, max_rounds, guess)
-    vertex = WorkingSetLP(problem, None if guess is None else guess.w).solve(problem, max_rounds)
+    vertex = WorkingSetLP(problem, start).solve(problem, max_rounds)
     if vertex.is_within(tol) or vertex.rounds == max_rounds:
         return vertex
     # The basis outgrew the method, or features of very different sizes defeated its tolerances.

@@ -9,6 +9,9 @@ from riskbound.inputs import Array, Matrix
 from riskbound.solvers.shrinkage import unexplained
 from riskbound.threat import Attack, dual, norm
 
+# The (w, b, t) of a similar problem's solution.
+Start = tuple[Array, float, float] | None
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -26,6 +29,10 @@ class Solution:
     @property
     def gap(self) -> float:
         return max(0.0, self.objective - self.floor)
+
+    @property
+    def start(self) -> Start:
+        return self.w, self.b, self.t
 
     def is_within(self, tol: float) -> bool:
         return self.gap <= tol * self.objective + self.rounding

@@ -12,7 +12,7 @@ import numpy as np
 
 from riskbound.inputs import Array, dense
 from riskbound.parallel import threads_for
-from riskbound.solvers.problem import HingeProblem, Solution
+from riskbound.solvers.problem import HingeProblem, Solution, Start
 
 _CANDIDATES = 40
 _PIVOTS_PER_ROUND = 60
@@ -33,16 +33,24 @@ class _Vertex(NamedTuple):
 class WorkingSetLP:
     """One data set and one draw of signs. Each solve starts from the basis of the last."""
 
-    def __init__(self, problem: HingeProblem, guess: Array | None = None) -> None:
+    def __init__(self, problem: HingeProblem, start: Start = None) -> None:
         n = len(problem.y)
-        guess = np.zeros(0) if guess is None else guess
-        self._hinted = np.flatnonzero(np.column_stack([guess > 0, guess < 0]))
         self._basic, self._tight = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
         # The pivots' tolerances are absolute, so they see costs and columns of size about 1.
         self._cost_unit = float(problem.costs.mean())
         self._unit = float(max(problem.X.max(), -problem.X.min())) or 1.0
         # Distinct margins keep many rows from being tight at once, on which pivots can cycle.
         self._jitter = np.append(np.random.default_rng(0).uniform(0, 1e-9, n), 0)
+        if start is not None:
+            self._resume(problem, *start)
+
+    def _resume(self, problem: HingeProblem, w: Array, b: float, t: float) -> None:
+        """Take the basis of a former solution, if it was a vertex on these rows."""
+        values = np.append(w, b)
+        basic = np.flatnonzero(np.column_stack([values > 0, values < 0]))
+        tight = np.flatnonzero(np.abs(problem.margins(w, b, t) - 1) < 1e-9)
+        if len(basic) - len(tight) in (0, 1):
+            self._basic, self._tight = basic, np.append(tight, len(problem.y))[: len(basic)]
 
     def solve(self, problem: HingeProblem, max_rounds: int) -> Solution:
         """`problem` may differ from the first one in its radius and its attack's radii alone."""
@@ -90,7 +98,6 @@ class WorkingSetLP:
             return False
         count = min(_CANDIDATES + k // 2, int(np.isfinite(gains).sum()))
         others = np.argpartition(-gains, max(count - 1, 0))[:count]
-        others = others if k else np.union1d(others, self._hinted)
         chosen, added = np.append(self._basic, others), self._columns(problem, others)
         row_edges = vertex.inverse @ vertex.block
         edges = np.vstack([added - added[:, self._tight] @ row_edges, row_edges])

@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from worlds import Gaussians
+
+from riskbound import SweepDisplay, sweep
+
+ROWS = Gaussians(8, 2.5).draw(900, np.random.default_rng(0))
+SETTINGS = {"eps": ["0.3sd", "0.001sd"], "radius": [4, 1], "n": [60, 200], "n_draws": 4}
+
+
+@pytest.fixture(scope="module")
+def result():
+    return sweep(*ROWS, standardize=True, random_state=0, **SETTINGS)
+
+
+def test_the_table_is_tidy_and_ordered(result):
+    table = result.to_frame()
+    assert table[["n", "radius", "eps"]].to_numpy().tolist() == [
+        [n, radius, eps] for n in (60, 200) for radius in (1, 4) for eps in (0, 0.001, 0.3)
+    ]
+    assert table.eval("relaxation <= lower <= upper").all()
+    assert table.eval("clean_test_error <= test_error < certificate").all()
+    assert table.eval("empirical_error <= 2 * empirical_risk").all()
+    np.testing.assert_allclose(table["paper_sum"], table["empirical_risk"] + table["relaxation"])
+    assert (table.groupby(["n", "radius"])["empirical_risk"].diff().dropna() > 0).all()
+
+
+def test_a_curve_keeps_its_signs(result):
+    calm, tiny = (result.table[result.table["eps"] == eps].reset_index() for eps in (0, 0.001))
+    assert np.abs(calm["lower"] - tiny["lower"]).max() < 2e-3
+    assert (tiny["change_stderr"] < tiny["lower_stderr"] / 5).all()
+
+
+def test_delta_is_shared_over_the_grid(result):
+    for certificate in result.certificates:
+        assert certificate.parameters["delta"] == pytest.approx(0.05 / 12)
+        assert certificate.confidence_level == 0.95
+    assert result.best["certificate"] == result.table["certificate"].min()
+    bounds = result.table.groupby(result.table["eps"] > 0)["clean_certificate"].min()
+    assert result.attack_tightens_clean_bound == (bounds[True] < bounds[False])
+    assert "all 12 settings" in result.summary()[0]
+
+
+def test_progress_is_reported_and_workers_change_nothing(result):
+    steps = []
+    again = sweep(
+        *ROWS,
+        standardize=True,
+        random_state=0,
+        n_jobs=2,
+        progress=lambda *s: steps.append(s),
+        **SETTINGS,
+    )
+    pd.testing.assert_frame_equal(again.table, result.table)
+    assert (steps[0], steps[-1]) == ((0, 16), (16, 16))
+
+
+def test_a_range_scales_the_attack_with_the_features():
+    X, y = np.clip(ROWS[0], -50, 50), ROWS[1]
+    settings = {"n": 50, "n_draws": 2, "refine": False, "random_state": 0}
+    raw = sweep(X, y, eps=[5], feature_range=(-50, 50), **settings).table
+    scaled = sweep((X + 50) / 100, y, eps=0.05, **settings).table
+    pd.testing.assert_frame_equal(raw.drop(columns="eps"), scaled.drop(columns="eps"))
+
+
+def test_the_plot_has_a_panel_for_each_curve(result, axes):
+    display = SweepDisplay(result).plot()
+    assert display.ax_.shape == (2, 2)
+    np.testing.assert_array_equal(
+        display.ax_[1, 1].lines[0].get_ydata(), result.table["certificate"][-3:]
+    )
+    with pytest.raises(ValueError, match="2 x 2 panels"):
+        SweepDisplay(result).plot(ax=axes)
+
+
+def test_the_command_writes_what_it_prints(command, tmp_path):
+    arguments = "sweep", "digits", "--classes", "3,8", "--eps", "5%", "--n", 50, "--draws", 2
+    status, out, _ = command(
+        *arguments, "--feature-range", "0,16", "--json", "--out", tmp_path / "run"
+    )
+    record = json.loads(out)
+    assert status == 0
+    assert record == json.loads((tmp_path / "run/sweep.json").read_text())
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "run/sweep.csv"), pd.DataFrame(record["table"])
+    )
+    assert (tmp_path / "run/sweep.png").read_bytes().startswith(b"\x89PNG")
+    assert "earlier run" in command(*arguments, "--out", tmp_path / "run")[2]
+    assert "The smallest bound is at eps" in command(*arguments)[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"eps": [0.1, "5%"]}, "mix units"),
+        ({"eps": [-1]}, "cannot be negative"),
+        ({"eps": 0, "n": 900}, "rows for testing"),
+        ({"eps": 0, "radius": 0}, "radius must be"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        sweep(*ROWS, **settings)
