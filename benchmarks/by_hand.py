@@ -36,6 +36,7 @@ def by_hand(X, y, radii, standardise, seed):
 
 
 def all_sides(rows, eps, seed):
+    warnings.filterwarnings("ignore", ".*duplicates")
     X, y = rows(seed)
     ours = CertifiedClassifier("auto", eps=eps, random_state=seed).fit(X, y)
     radii = ours.certificate_.eps

@@ -169,3 +169,26 @@ def test_a_users_own_losses():
     assert found.to_frame()["count"].tolist() == [1, 2]
     with pytest.raises(ValueError, match="numbers from 0 to 1"):
         ErrorPatterns.from_losses([[2, 0]])
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "settings", "count"),
+    [
+        ([[999999, 999999], [-9, -1], [-2, -6], [2, -2]], [1, -1, 1, -1], {}, 15),
+        (
+            [[1e8 + 1, 3e8 + 1], [1, 6], [-3, 2], [3, 7]],
+            [1, -1, 1, 1],
+            {"eps": 0.25, "fit_intercept": False},
+            9,
+        ),
+        (
+            1e6 + np.array([[-2, -1], [-5, 8], [-6, 1], [-1, 0]]),
+            [1, -1, -1, 1],
+            {"eps": 0.5, "fit_intercept": False},
+            7,
+        ),
+    ],
+)
+def test_extreme_scales_never_give_a_wrong_exact_count(X, y, settings, count):
+    found = error_patterns(X, y, random_state=0, **settings)
+    assert found.entropy().lower <= np.log(count) <= found.entropy().upper

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from riskbound.certification.certificate import Certificate as Certificate
     from riskbound.certification.classifier import CertifiedClassifier as CertifiedClassifier
+    from riskbound.certification.curve import CertifiedCurve as CertifiedCurve
+    from riskbound.certification.curve import certify_curve as certify_curve
     from riskbound.certification.fitted import certify as certify
+    from riskbound.certification.fitted import certify_predictions as certify_predictions
     from riskbound.complexity.patterns import ErrorPatterns as ErrorPatterns
     from riskbound.complexity.patterns import error_patterns as error_patterns
     from riskbound.complexity.rademacher import RademacherComplexity as RademacherComplexity
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from riskbound.models.norm_ball import RobustLinearClassifier as RobustLinearClassifier
     from riskbound.models.svc import RobustLinearSVC as RobustLinearSVC
     from riskbound.report.plots import ComplexityDisplay as ComplexityDisplay
+    from riskbound.report.plots import CurveDisplay as CurveDisplay
     from riskbound.report.plots import SweepDisplay as SweepDisplay
     from riskbound.robustness.error import RobustError as RobustError
     from riskbound.robustness.error import robust_error as robust_error
@@ -26,7 +30,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "Certificate": "certification.certificate",
     "CertifiedClassifier": "certification.classifier",
+    "CertifiedCurve": "certification.curve",
     "ComplexityDisplay": "report.plots",
+    "CurveDisplay": "report.plots",
     "ErrorPatterns": "complexity.patterns",
     "RademacherComplexity": "complexity.rademacher",
     "RobustError": "robustness.error",
@@ -35,6 +41,8 @@ _HOMES = {
     "Sweep": "studies.sweep",
     "SweepDisplay": "report.plots",
     "certify": "certification.fitted",
+    "certify_curve": "certification.curve",
+    "certify_predictions": "certification.fitted",
     "error_patterns": "complexity.patterns",
     "rademacher_complexity": "complexity.rademacher",
     "robust_error": "robustness.error",

@@ -20,13 +20,16 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 _CELLS_PER_BLOCK = 2_000_000
 
 
-def as_rows(X: Any) -> Rows:
-    """`X` as something that can be indexed by row. DataFrames and sparse input stay so."""
+def as_rows(X: Any, allow_flat: Any = False) -> Rows:
+    """`X` as something that can be indexed by row. DataFrames and sparse input stay so.
+
+    With `allow_flat`, rows may be anything that a model takes, such as texts or images.
+    """
     if sparse.issparse(X):
         X = X.tocsr()
     elif not isinstance(X, pd.DataFrame):
         X = np.asarray(X)
-    if X.ndim != 2:
+    if X.ndim != 2 and not (allow_flat and X.ndim):
         raise ValueError(
             f"X has {X.ndim} dimension(s), but must be rows by features. Reshape your data, "
             "for instance with X.reshape(len(X), -1)."
@@ -36,24 +39,36 @@ def as_rows(X: Any) -> Rows:
     return X
 
 
-def as_labels(y: Any, n_rows: int) -> Array:
+def as_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     """One class label for each of `n_rows` rows."""
     labels: Array = column_or_1d(y, warn=True)
     if len(labels) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(labels)} labels; they must match.")
     missing = np.flatnonzero(pd.isna(labels))
     if missing.size:
-        raise ValueError(f"y is missing (NaN) at row {missing[0]}. Drop the rows without a label.")
+        raise ValueError(f"{name} is missing (NaN) at row {missing[0]}. Drop or fill such rows.")
     if labels.dtype == object:
         labels = pd.Series(labels, dtype=object).infer_objects().to_numpy()
     if labels.dtype == object and not all(isinstance(label, str) for label in labels):
         raise ValueError("Unknown label type: make the labels all strings or all whole numbers.")
     if type_of_target(labels, input_name="y") == "continuous":
         raise ValueError(
-            "Unknown label type: y is continuous, and a classifier needs classes. "
+            f"Unknown label type: {name} is continuous, and a classifier needs classes. "
             "Choose another label, or cut this one into bins."
         )
     return labels
+
+
+def as_groups(groups: Any, n_rows: int) -> Array | None:
+    """A number for each row's group."""
+    if groups is None:
+        return None
+    codes: Array = pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
+    if len(codes) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but groups has {len(codes)}; they must match.")
+    if codes.min() < 0:
+        raise ValueError(f"Row {codes.argmin()} has no group. Give every row one.")
+    return codes
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Array:
@@ -190,6 +205,17 @@ def row_keys(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.asarray(X.sorted_indices() @ direction)
     return np.asarray(np.einsum("ij,j->i", np.ascontiguousarray(X), direction))
+
+
+def row_hashes(X: Rows) -> Array:
+    """A number for each row of any kind, which depends on its values alone."""
+    cells = row_keys(X) if sparse.issparse(X) else X
+    cells = (
+        cells
+        if isinstance(cells, pd.DataFrame)
+        else pd.DataFrame(cells.reshape(len(cells), -1), copy=False)
+    )
+    return np.asarray(pd.util.hash_pandas_object(cells, index=False))
 
 
 def as_signs(y: Any, n_rows: int) -> Array:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -44,8 +44,7 @@ class Attack:
 
     radii: Array
     q: float
-    low: Array = field(default_factory=lambda: np.array([-np.inf]))
-    high: Array = field(default_factory=lambda: np.array([np.inf]))
+    limits: tuple[Array, Array] | None = None
 
     @classmethod
     def of(cls, X: Rows, eps: Any, attack_norm: Any, feature_range: Any = None) -> "Attack":
@@ -63,11 +62,19 @@ class Attack:
         movable = radii * numeric_columns(X)
         if radii.any() and not movable.any():
             raise ValueError("eps would move nothing, as its columns hold text. Make them numbers.")
-        return cls(movable, exponent(attack_norm), low, high)
+        return cls(movable, exponent(attack_norm), (low, high))
 
     @property
     def is_active(self) -> bool:
         return bool(self.radii.any())
+
+    @property
+    def low(self) -> Array:
+        return np.full(len(self.radii), -np.inf) if self.limits is None else self.limits[0]
+
+    @property
+    def high(self) -> Array:
+        return np.full(len(self.radii), np.inf) if self.limits is None else self.limits[1]
 
     @property
     def is_confined(self) -> bool:

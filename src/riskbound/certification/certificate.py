@@ -1,11 +1,13 @@
 """A proven statement about a model's error, and its wording."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy.special import betainccinv, rel_entr
 
 from riskbound.inputs import Array
 from riskbound.threat import Norm
@@ -86,6 +88,27 @@ class Certificate:
         return (
             f"With {100 * self.confidence_level:.10g}% confidence, this model is wrong on at most "
             f"{percent_up(self.bound)} of {rows}{attack}."
+        )
+
+    def rows_needed(self, target: float) -> int | None:
+        """An estimate of how many held-out rows (or groups) would certify `target`.
+
+        It supposes that the observed error stays as it is. None if that already misses the target.
+        """
+        if not 0 < target <= 1:
+            raise ValueError(f"The target is an error rate above 0, such as 0.05; got {target!r}.")
+        rate, delta = self.empirical, self.parameters["delta"]
+        if rate >= target:
+            return None
+        # The kl bound is exact for groups, and a ceiling for rows.
+        divergence = rel_entr(rate, target) + rel_entr(1 - rate, 1 - target)
+        most = max(1, int(min(np.ceil(np.log(1 / delta) / divergence), 2**62)))
+        if self.quantity.startswith("group"):
+            return most
+        return 1 + bisect_left(
+            range(1, most),
+            True,
+            key=lambda n: betainccinv(rate * n + 1, n - rate * n, delta) <= target,
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,19 +1,29 @@
 """The estimator that splits, tunes, fits and certifies."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from types import ModuleType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound.certification import holdout, local_rademacher, rademacher, vc
-from riskbound.certification.fitted import as_groups
-from riskbound.certification.job import Job, NotApplicableError
-from riskbound.certification.named_models import MODEL_NAMES
+from riskbound.certification import (
+    compression,
+    holdout,
+    local_rademacher,
+    margin,
+    pac_bayes,
+    pick_to_learn,
+    rademacher,
+    vc,
+)
+from riskbound.certification.job import Job, NotApplicableError, Outcome
+from riskbound.certification.named_models import MODELS
+from riskbound.certification.overlap import warn_of_repeats
 from riskbound.certification.own_attack import intended_attack
 from riskbound.certification.sample import Sample
 from riskbound.inputs import (
@@ -21,6 +31,7 @@ from riskbound.inputs import (
     Estimator,
     Seed,
     as_generator,
+    as_groups,
     as_labels,
     as_rows,
     as_weights,
@@ -30,11 +41,23 @@ from riskbound.inputs import (
 from riskbound.robustness.unwrap import Wrapper, unwrap
 from riskbound.threat import warn_of_values_outside
 
-_METHODS: dict[str, ModuleType] = {
-    "holdout": holdout,
-    "rademacher": rademacher,
-    "local-rademacher": local_rademacher,
-    "vc": vc,
+
+class _Method(NamedTuple):
+    # Raises NotApplicableError, without reading a counted row.
+    check: Callable[[Job], None]
+    run: Callable[[Job], Outcome]
+
+
+_METHODS = {
+    "holdout": _Method(holdout.check, holdout.run),
+    "rademacher": _Method(rademacher.check, rademacher.run),
+    "local-rademacher": _Method(local_rademacher.check, local_rademacher.run),
+    "vc": _Method(vc.check, vc.run),
+    "margin": _Method(margin.check, margin.run),
+    "pac-bayes": _Method(pac_bayes.check, pac_bayes.run),
+    "compression": _Method(compression.check, compression.run),
+    "pick-to-learn": _Method(pick_to_learn.check, pick_to_learn.run),
+    "pick-to-learn-cold": _Method(pick_to_learn.check, pick_to_learn.run_cold),
 }
 _FEWEST_ROWS = 10
 
@@ -51,11 +74,12 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : an unfitted classifier or pipeline, or the name of a model that is scaled, trained
-        against the attack and tuned for you: "auto", "linear" (`RobustLinearSVC`) or "sparse"
-        (`RobustLinearClassifier`).
-    method : "holdout", "rademacher", "local-rademacher" or "vc"; a list of methods, which share
-        δ equally; or "all" that apply. docs/guarantees.md compares them.
+    estimator : an unfitted classifier or pipeline, or the name of a model that is scaled and tuned
+        for you: "linear" (`RobustLinearSVC`), "sparse" (`RobustLinearClassifier`), "rbf", "poly",
+        or "auto", which chooses among linear, rbf and poly by their verified robust error.
+    method : "holdout", "rademacher", "local-rademacher", "vc", "margin", "pac-bayes",
+        "compression", "pick-to-learn" or "pick-to-learn-cold"; a list of them, which share δ
+        equally; or "all" that apply. docs/guarantees.md compares them.
     param_grid : settings of `estimator` to choose from, as for `GridSearchCV`.
     eps, attack_norm, feature_range : the attack to certify, as for `robust_error`. `eps` may
         also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own
@@ -117,6 +141,13 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.classes_ = np.asarray(getattr(self.estimator_, "classes_", np.unique(job.sample.y)))
         return self
 
+    def to_frame(self) -> pd.DataFrame:
+        """The methods side by side: one row for each method's bound on the robust error."""
+        check_is_fitted(self, "certificates_")
+        names = "method", "model", "bound", "empirical", "n", "vacuous", "terms", "assumptions"
+        rows = [{name: getattr(each, name) for name in names} for each in self.certificates_]
+        return pd.DataFrame(rows).drop_duplicates("method").set_index("method")
+
     def predict(self, X: Any) -> Array:
         """The certified model's class for each row."""
         return self._ask("predict", X)
@@ -143,6 +174,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         y = as_labels(y, X.shape[0])
         require_finite(X, allow_nan=not isinstance(self.estimator, str))
         warn_of_values_outside(X, self.feature_range)
+        if groups is None:
+            warn_of_repeats(X)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         rng = as_generator(self.random_state)
         sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)
@@ -181,8 +214,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
                     "A precomputed kernel cannot be split into training and counted rows. "
                     "Pass the rows themselves, and name the kernel."
                 )
-        elif self.estimator not in MODEL_NAMES:
-            raise ValueError(f"Unknown model {self.estimator!r}. Choose {', '.join(MODEL_NAMES)}.")
+        elif self.estimator not in MODELS:
+            raise ValueError(f"Unknown model {self.estimator!r}. Choose {', '.join(MODELS)}.")
         elif self.param_grid:
             raise ValueError(f"The model {self.estimator!r} brings its own grid; drop param_grid.")
 

@@ -1,4 +1,4 @@
-"""The hold-out bound for a model that is already fitted."""
+"""The hold-out bound for a model that is already fitted, here or elsewhere."""
 
 import warnings
 from collections.abc import Mapping
@@ -10,12 +10,22 @@ import pandas as pd
 from riskbound.bounds import clopper_pearson, kl_upper
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim, Finding
-from riskbound.certification.overlap import suspicious_overlap
+from riskbound.certification.overlap import suspicious_overlap, warn_of_repeats
 from riskbound.certification.own_attack import intended_attack
-from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows, failure_probability
-from riskbound.robustness.error import Audit
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Rows,
+    as_groups,
+    as_labels,
+    as_rows,
+    failure_probability,
+)
+from riskbound.robustness.audit import Audit
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, RelativeRadius, warn_of_values_outside
+
+UNSEEN = "The model never saw these rows, in preprocessing, tuning or training."
 
 
 def certify(
@@ -36,6 +46,7 @@ def certify(
 
     Parameters
     ----------
+    model : anything with `predict`. Under attack, one that `robust_error` can verify.
     eps, attack_norm, feature_range : the attack, as for `robust_error`. None means the attack
         that a robust estimator was trained against, and no attack for any other model.
     confidence_level : float
@@ -45,9 +56,51 @@ def certify(
     -------
     The bound on the robust error. Its `clean` and `per_class` are statements of their own.
     """
-    delta = failure_probability(confidence_level)
-    X = as_rows(X)
+    X = as_rows(X, allow_flat=eps is None or np.all(eps == 0))
     y = as_labels(y, X.shape[0])
+    codes = as_groups(groups, len(y))
+    attack = eps, attack_norm, feature_range
+    claim = claim_on_unseen(model, X, y, *attack, confidence_level, codes is not None)
+    audit = Audit(model, X, y, claim.attack)
+    return count_errors(
+        claim, audit.wrong, ~audit.proven, y, codes, type(unwrap(model).core).__name__
+    )
+
+
+def certify_predictions(
+    y: Any, predictions: Any, *, confidence_level: float = 0.95, groups: Any = None
+) -> Certificate:
+    """Bound the error of a model that lives elsewhere, from its answers on unseen rows."""
+    delta, n = failure_probability(confidence_level), len(y)
+    if n == 0:
+        raise ValueError("y is empty: pass at least one row.")
+    if len(predictions) != n:
+        raise ValueError(
+            f"There are {n} labels but {len(predictions)} predictions; they must match."
+        )
+    y, answers = as_labels(y, n), as_labels(predictions, n, "predictions")
+    _require_shared_labels(np.unique(answers), y)
+    wrong = answers.astype(object) != y
+    claim = Claim(
+        Attack(np.zeros(1), np.inf), confidence_level, delta, None, (UNSEEN,), groups is not None
+    )
+    return count_errors(
+        claim, wrong, wrong, y, as_groups(groups, n), "the model behind the predictions"
+    )
+
+
+def claim_on_unseen(
+    model: Estimator,
+    X: Rows,
+    y: Array,
+    eps: Any,
+    attack_norm: Any,
+    feature_range: Any,
+    confidence_level: float,
+    grouped: bool,
+) -> Claim:
+    """What to prove about a fitted model, after checking what can be checked of the rows."""
+    delta = failure_probability(confidence_level)
     if eps is None:
         own_eps, attack_norm, own_range = _own_attack(model, attack_norm)
         eps = _in_column_order(own_eps, model, X)
@@ -55,32 +108,33 @@ def certify(
             feature_range = tuple(_in_column_order(end, model, X) for end in own_range)
     elif attack_norm is None:
         attack_norm = _own_attack(model, None, eps)[1]
-    attack = Attack.of(X, eps, attack_norm, feature_range)
+    attack = (
+        Attack.of(X, eps, attack_norm, feature_range)
+        if X.ndim == 2
+        else Attack(np.zeros(1), np.inf)
+    )
+    _require_shared_labels(getattr(model, "classes_", None), y)
     warn_of_values_outside(X, feature_range)
-    audit = Audit(model, X, y, attack)
-    _require_shared_labels(model, y)
-
-    unseen = "The model never saw these rows, in preprocessing, tuning or training."
+    if not grouped:
+        warn_of_repeats(X)
+    unseen = UNSEEN
     if n_seen := suspicious_overlap(model, X):
         unseen = f"VIOLATED: the model was trained on {n_seen} of these {len(y)} rows."
         warnings.warn(
             f"The model was trained on {n_seen} of these {len(y)} rows, so the bound does not "
             "hold. Pass rows that it never saw, or let CertifiedClassifier split them.",
-            stacklevel=2,
+            stacklevel=3,
         )
-    group_codes = as_groups(groups, len(y))
-    relative = RelativeRadius.parse(eps)
-    claim = Claim(attack, confidence_level, delta, relative, (unseen,), groups is not None)
-    return count_errors(claim, audit, y, group_codes, type(unwrap(model).core).__name__)
+    return Claim(attack, confidence_level, delta, RelativeRadius.parse(eps), (unseen,), grouped)
 
 
 def count_errors(
-    claim: Claim, audit: Audit, y: Array, groups: Array | None, model: str
+    claim: Claim, wrong: Array, unsafe: Array, y: Array, groups: Array | None, model: str
 ) -> Certificate:
     """The hold-out certificate, given which untouched rows the model fails on."""
 
     def theorem(rows: Array, attacked: bool) -> Finding:
-        errors = (~audit.proven if attacked else audit.wrong)[rows]
+        errors = (unsafe if attacked else wrong)[rows]
         if groups is None:
             k, n = int(errors.sum()), len(errors)
             bound = clopper_pearson(k, n, confidence_level=1 - claim.delta)
@@ -90,18 +144,6 @@ def count_errors(
         return Finding.of_bound(bound, rates.mean(), len(rates), rows=len(errors))
 
     return claim.prove(theorem, y, method="holdout", model=model)
-
-
-def as_groups(groups: Any, n_rows: int) -> Array | None:
-    """A number for each row's group."""
-    if groups is None:
-        return None
-    codes: Array = pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
-    if len(codes) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but groups has {len(codes)}; they must match.")
-    if codes.min() < 0:
-        raise ValueError(f"Row {codes.argmin()} has no group. Give every row one.")
-    return codes
 
 
 def _own_attack(model: Estimator, attack_norm: Any, eps: Any = None) -> tuple[Any, Any, Any]:
@@ -122,10 +164,9 @@ def _in_column_order(values: Any, model: Estimator, X: Rows) -> Any:
     return ordered
 
 
-def _require_shared_labels(model: Estimator, y: Array) -> None:
-    classes = getattr(model, "classes_", None)
+def _require_shared_labels(classes: Any, y: Array) -> None:
     if classes is not None and not set(np.asarray(classes).tolist()) & set(y.tolist()):
         raise ValueError(
             f"No label in y (such as {y.tolist()[0]!r}) is one of the model's classes, "
-            f"{np.asarray(classes).tolist()}. Encode y as it was encoded for training."
+            f"{np.asarray(classes).tolist()[:10]}. Encode y as it was encoded for training."
         )

@@ -3,10 +3,13 @@
 import numpy as np
 from scipy.special import betainccinv
 
+from riskbound.certification.claim import Claim
 from riskbound.certification.fitted import count_errors
 from riskbound.certification.job import Job, Outcome
-from riskbound.certification.tuning import best_trial, choose
-from riskbound.robustness.error import Audit
+from riskbound.certification.sample import Sample
+from riskbound.certification.search import Candidate
+from riskbound.certification.tuning import choose, try_paths
+from riskbound.robustness.audit import Audit
 
 _FIRST_SHARE = 0.3
 _LAST_SHARE = 0.8
@@ -21,16 +24,27 @@ def check(job: Job) -> None:
 
 
 def run(job: Job) -> Outcome:
-    pilot_size = job.pilot()[0].n_units if job.shares_attack else 0
-    training, held_out = job.split(max(training_size(job), pilot_size))
-    claim = job.claim(training)
-    search = job.search(training, claim.attack, len(training))
-    candidate = choose(search, training, claim.attack, job.n_jobs)
+    training, held_out, claim, candidate = prepare(job)
     model = training.fit(candidate.estimator)
     audit = Audit(model, held_out.X, held_out.y, claim.attack)
     groups = held_out.units if job.grouped else None
-    certificate = count_errors(claim, audit, held_out.y, groups, str(candidate))
+    certificate = count_errors(
+        claim, audit.wrong, ~audit.proven, held_out.y, groups, str(candidate)
+    )
     return Outcome(model, candidate, certificate, training.index, held_out.index)
+
+
+def prepare(job: Job) -> tuple[Sample, Sample, Claim, Candidate]:
+    """The split, and all that is learnt from its first part."""
+
+    def learn() -> tuple[Sample, Sample, Claim, Candidate]:
+        pilot_size = job.pilot()[0].n_units if job.shares_attack else 0
+        training, held_out = job.split(max(training_size(job), pilot_size))
+        claim = job.claim(training)
+        search = job.search(training, claim.attack, len(training))
+        return training, held_out, claim, choose(search, training, claim.attack, job.n_jobs)
+
+    return job.remember("holdout", learn)
 
 
 def training_size(job: Job) -> int:
@@ -41,11 +55,11 @@ def training_size(job: Job) -> int:
         return n // 2
     first, _ = job.split(min(fewest, _ENOUGH_TO_FORECAST))
     attack = job.claim(first).attack
-    search = job.search(first, attack, len(first))
-    paths = [path[1::2] if search.is_smooth else path for path in search.paths()]
-    trial = best_trial(search, paths, first, attack, job.n_jobs)
-    if trial is None:
+    search = job.search(first, attack, n // 2)
+    paths = [path[1::2] or path if search.is_smooth else path for path in search.paths()]
+    if not (trials := try_paths(search, paths, first, attack, job.n_jobs)):
         return n // 2
+    trial = min(trials, key=lambda trial: trial.score)
 
     # Training and validation error close in on the best possible from either side.
     excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training

@@ -8,10 +8,11 @@ import numpy as np
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim
-from riskbound.certification.named_models import NamedSearch
+from riskbound.certification.named_models import MODELS, NamedSearch
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate, GridSearch, Search
 from riskbound.inputs import Array, Estimator
+from riskbound.robustness.scores import is_svm
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, RelativeRadius
 
@@ -19,6 +20,10 @@ Value = TypeVar("Value")
 
 _PILOT_SHARE = 0.1
 _PILOT_LIMITS = 30, 2000
+
+
+def learns_its_kernel(core: Estimator) -> bool:
+    return is_svm(core) and core.kernel != "linear" and core.gamma == "scale"
 
 
 class NotApplicableError(ValueError):
@@ -72,9 +77,16 @@ class Job:
         """A user's estimator at each point of the grid."""
         return [] if self.is_named else GridSearch(self.estimator, self.param_grid).paths()[0]
 
+    def cores(self) -> list[Estimator]:
+        """The kinds of classifier that may be trained."""
+        if self.is_named:
+            return [MODELS[self.estimator]]
+        return [unwrap(each.estimator).core for each in self.candidates()]
+
     def pilot(self) -> tuple[Sample, Sample]:
         """Rows set aside for whatever must be learnt first, and the rows left to count."""
         preprocesses = any(unwrap(each.estimator).steps for each in self.candidates())
+        preprocesses |= any(map(learns_its_kernel, self.cores()))
         if not (self.is_named or self.measures_attack or preprocesses):
             return self.sample.split(0)
         n = self.sample.n_units
@@ -107,8 +119,10 @@ class Job:
         attack = Attack.of(self.sample.source, eps, self.attack_norm, self.feature_range)
         return Claim(attack, self.confidence_level, self.delta, relative, assumptions, self.grouped)
 
-    def search(self, uncounted: Sample, attack: Attack, n_training: int) -> Search:
+    def search(
+        self, uncounted: Sample, attack: Attack, n_training: int, with_kernels: bool = True
+    ) -> Search:
         if not self.is_named:
             return GridSearch(self.estimator, self.param_grid)
         n_classes = len(np.unique(uncounted.y))
-        return NamedSearch(self.estimator, uncounted.X, n_classes, attack, n_training)
+        return NamedSearch(self.estimator, uncounted.X, n_classes, attack, n_training, with_kernels)

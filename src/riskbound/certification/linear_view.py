@@ -10,18 +10,22 @@ from riskbound.certification.job import Job, NotApplicableError
 from riskbound.certification.sample import Sample
 from riskbound.certification.uniform import fixed_families, require_two_classes
 from riskbound.inputs import Array, Estimator, Matrix, dense, numbers
-from riskbound.robustness.linear import is_linear, linear_scores
+from riskbound.robustness.scores import Plane, is_linear, two_class_score
 from riskbound.robustness.unwrap import Unwrapped, unwrap
 from riskbound.threat import Attack
 
 
 def require_planes(job: Job, method: str) -> None:
     require_two_classes(job, method)
-    for candidate in job.candidates():
-        if not is_linear(core := unwrap(candidate.estimator).core):
+    for core in job.cores():
+        if not is_linear(core):
             raise NotApplicableError(
                 f"{method} is proven for linear models, not for {type(core).__name__}. Use holdout."
             )
+    require_unmixed_steps(job)
+
+
+def require_unmixed_steps(job: Job) -> None:
     pilot, _ = job.pilot()
     attack = job.claim(pilot).attack
     for family in fixed_families(job.candidates(), pilot) if attack.is_active else []:
@@ -49,6 +53,23 @@ class Features:
             radii = _carried_radii(parts, X, attack)
         return cls(features, signs, Attack(radii, attack.q))
 
+    def frame(self, seen: "Features | None", declared: Attack) -> tuple[Array, float]:
+        """A centre and the largest spread of a feature: from pilot rows, a range, or 0 and 1."""
+        centre, spread = np.zeros(self.X.shape[1]), 1.0
+        if seen is not None:
+            centre = centre if sparse.issparse(seen.X) else seen.X.mean(axis=0)
+            spread = np.sqrt(((seen.X * seen.X).mean(axis=0) - centre**2).max().clip(min=0))
+        elif declared.is_bounded and not sparse.issparse(self.X):
+            centre, spread = (
+                (declared.low + declared.high) / 2,
+                (declared.high - declared.low).max() / 2,
+            )
+        return centre, float(spread) or 1.0
+
+    def squared_distances(self, centre: Array) -> Array:
+        offsets = self.X - centre if centre.any() else self.X
+        return np.asarray((offsets * offsets).sum(axis=1))
+
     def margins(self, model: Estimator, attacked: bool) -> Array:
         w, b = plane(model)
         return np.asarray(self.y * (self.X @ w + b) - attacked * self.attack.reach(w))
@@ -61,8 +82,9 @@ class Features:
 
 
 def plane(model: Estimator) -> tuple[Array, float]:
-    weights, intercepts = linear_scores(unwrap(model).core)
-    return weights[1] - weights[0], float(intercepts[1] - intercepts[0])
+    score = two_class_score(unwrap(model).core)
+    assert isinstance(score, Plane)
+    return score.w, score.b
 
 
 def _carried_radii(parts: Unwrapped, X: Any, attack: Attack) -> Array:

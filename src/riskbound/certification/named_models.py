@@ -2,18 +2,25 @@
 
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
 
-from riskbound.certification.search import Candidate, Path
-from riskbound.inputs import Array, Matrix, Rows, numbers
+from riskbound.certification.scalings import scalers
+from riskbound.certification.search import Candidate, Path, Trial
+from riskbound.inputs import Estimator, Rows, numbers
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
-from riskbound.robustness.transparent import FixedScaler
-from riskbound.threat import Attack, standard_deviations
+from riskbound.threat import Attack
 
-MODEL_NAMES = ("auto", "linear", "sparse")
+# Each name, with an estimator of the kind that it always tries.
+MODELS: dict[str, Estimator] = {
+    "auto": RobustLinearSVC(),
+    "linear": RobustLinearSVC(),
+    "sparse": RobustLinearClassifier(),
+    "rbf": SVC(kernel="rbf"),
+    "poly": SVC(kernel="poly", coef0=1.0),
+}
 
 # For features of mean variance 1. C is divided by the number of rows, as it weighs their sum.
 _TOTAL_COSTS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0)
@@ -21,67 +28,91 @@ _RADII = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 _TRIMS = 5
 # The error rate has settled long before the objective has.
 _TOL = 1e-3
+# A width is gamma times the number of features; a polynomial's shape is its degree.
+_SHAPES = {"rbf": (0.3, 0.1, 1.0, 3.0), "poly": (2, 3)}
+_KERNEL_COSTS = (0.3, 3.0, 30.0)
+# Training a kernel SVM takes time quadratic in the rows, so "auto" stops trying somewhere.
+_MOST_KERNEL_WORK = 3e10
+_PROMISING = 1.15
 
 
 class NamedSearch:
-    """First the regularisation and the scaling, then trimming and a gentler training attack."""
+    """First the regularisation and the scaling, and a probe of each kernel. Then trimming for the
+    best linear model, and a grid for a kernel whose probe came close."""
 
     is_smooth = True
 
-    def __init__(self, name: str, X: Rows, n_classes: int, attack: Attack, n_training: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        X: Rows,
+        n_classes: int,
+        attack: Attack,
+        n_training: int,
+        with_kernels: bool,
+    ) -> None:
         values = numbers(X)
-        self._attack = attack
-        self._scalers = _scalers(values, attack)
+        self._attack, self._scalers, self._n_features = attack, scalers(values, attack), X.shape[1]
         self._knob = "radius" if name == "sparse" else "C"
         self._levels = _RADII if name == "sparse" else [cost / n_training for cost in _TOTAL_COSTS]
         # Training ignores the range, and sets each class against all the others at once. Both
         # overstate what the attacker can do.
         is_overstated = attack.is_confined or n_classes > 2
         self._strengths = [1.0, 0.5] if attack.is_active and is_overstated else [1.0]
+        self._only_kernel = name if name in _SHAPES else None
+        is_affordable = n_training**2 * max(X.shape[1], 100) <= _MOST_KERNEL_WORK
+        self._probes = name == "auto" and with_kernels and is_affordable and not sparse.issparse(X)
 
     def paths(self) -> list[Path]:
-        return [
-            [self._candidate(scaling, level, strength, trim=0) for level in self._levels]
+        if self._only_kernel:
+            return [path for each in self._scalers for path in self._grid(self._only_kernel, each)]
+        linear = [
+            [self._linear(scaling, level, strength, trim=0) for level in self._levels]
             for scaling in self._scalers
             for strength in self._strengths
         ]
+        probes = [
+            [self._kernel(kernel, scaling, shapes[0], _KERNEL_COSTS[1])]
+            for kernel, shapes in _SHAPES.items()
+            for scaling in self._scalers
+        ]
+        return linear + probes * self._probes
 
-    def variations(self, best: Candidate) -> list[Path]:
-        scaling, strength = best.params["scaling"], best.params.get("training_attack", 1.0)
+    def variations(self, trials: list[Trial]) -> list[Path]:
+        if self._only_kernel:
+            return []
+        ranked = sorted(trials, key=lambda trial: trial.score)
+        best = next(each for each in ranked if "kernel" not in each.candidate.params)
+        params = best.candidate.params
         # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
-        levels = [level for level in self._levels if level >= best.params[self._knob]][:3]
-        return [[self._candidate(scaling, level, strength, _TRIMS) for level in levels]]
+        levels = [level for level in self._levels if level >= params[self._knob]][:3]
+        strength = params.get("training_attack", 1.0)
+        paths = [[self._linear(params["scaling"], level, strength, _TRIMS) for level in levels]]
+        probe = next((each for each in ranked if "kernel" in each.candidate.params), None)
+        if probe is not None and probe.score < _PROMISING * best.score:
+            paths += self._grid(probe.candidate.params["kernel"], probe.candidate.params["scaling"])
+        return paths
 
-    def _candidate(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
-        scaler = self._scalers[scaling]
+    def _grid(self, kernel: str, scaling: str) -> list[Path]:
+        return [
+            [self._kernel(kernel, scaling, shape, C) for C in _KERNEL_COSTS]
+            for shape in _SHAPES[kernel]
+        ]
+
+    def _kernel(self, kernel: str, scaling: str, shape: float, C: float) -> Candidate:
+        settings: dict[str, Any] = {"kernel": kernel, "C": C, "gamma": shape / self._n_features}
+        if kernel == "poly":
+            settings |= {"gamma": 1 / self._n_features, "degree": shape, "coef0": 1.0}
+        return self._candidate(SVC(**settings), settings, scaling)
+
+    def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
         kind = RobustLinearClassifier if self._knob == "radius" else RobustLinearSVC
         settings: dict[str, Any] = {self._knob: level, **({"trim": trim} if trim else {})}
-        eps = strength * self._attack.radii / scaler.scale
+        eps = strength * self._attack.radii / self._scalers[scaling].scale
         model = kind(eps=eps, attack_norm=self._attack.attack_norm, tol=_TOL, **settings)
-        settings |= {"scaling": scaling} | ({"training_attack": strength} if strength != 1 else {})
-        return Candidate(Pipeline([("scale", scaler), ("model", model)]), settings)
+        settings |= {"training_attack": strength} if strength != 1 else {}
+        return self._candidate(model, settings, scaling)
 
-
-def _scalers(values: Matrix, attack: Attack) -> dict[str, FixedScaler]:
-    """The distinct ways to weigh the features against each other."""
-    deviations = standard_deviations(values)
-    if attack.is_bounded:
-        units = {"range": attack.high - attack.low}
-    elif np.ptp(attack.radii) == 0:
-        units = {"standard": deviations, "common": np.ones(len(deviations))}
-    else:
-        units = {"standard": deviations, "attack": attack.radii}
-    centre = 0.0 if sparse.issparse(values) else values.mean(axis=0)
-    scalers: dict[str, FixedScaler] = {}
-    for name, unit in units.items():
-        scale = _with_unit_variance(unit, deviations)
-        if not any(np.allclose(scale, other.scale, rtol=0.2, atol=0) for other in scalers.values()):
-            scalers[name] = FixedScaler(centre, scale)
-    return scalers
-
-
-def _with_unit_variance(unit: Array, deviations: Array) -> Array:
-    """A multiple of `unit` that leaves a mean variance of 1. Where it is 0, the deviation."""
-    usable = (unit > 0) & (deviations > 0)
-    size = np.sqrt(np.mean((deviations[usable] / unit[usable]) ** 2)) if usable.any() else 1.0
-    return np.where(unit > 0, unit * size, np.where(deviations > 0, deviations, 1.0))
+    def _candidate(self, model: Estimator, settings: dict[str, Any], scaling: str) -> Candidate:
+        pipeline = Pipeline([("scale", self._scalers[scaling]), ("model", model)])
+        return Candidate(pipeline, settings | {"scaling": scaling})

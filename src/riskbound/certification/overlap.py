@@ -1,11 +1,15 @@
-"""Notice when rows offered as unseen are ones that the model was trained on."""
+"""Notice rows that are not the fresh, independent draws that a bound takes them for."""
+
+import warnings
 
 import numpy as np
 from scipy.stats import binom
 
 from riskbound.bounds import clopper_pearson
-from riskbound.inputs import Array, Estimator, Rows, numbers, row_keys
+from riskbound.inputs import Array, Estimator, Rows, numbers, row_hashes, row_keys
 from riskbound.robustness.unwrap import unwrap
+
+_MANY_REPEATS = 0.05
 
 
 def suspicious_overlap(model: Estimator, X: Rows) -> int:
@@ -26,3 +30,14 @@ def beyond_chance(old_keys: Array, new_keys: Array) -> int:
     counts = np.unique(old_keys, return_counts=True)[1]
     natural = clopper_pearson(int(counts[counts > 1].sum()), len(old_keys), confidence_level=0.9999)
     return n_seen if binom.sf(n_seen - 1, len(new_keys), natural) < 1e-4 else 0
+
+
+def warn_of_repeats(X: Rows) -> None:
+    """Copies of a row are not independent draws, but equal rows may also occur by nature."""
+    n_repeats = X.shape[0] - len(np.unique(row_hashes(X)))
+    if n_repeats >= max(10, _MANY_REPEATS * X.shape[0]):
+        warnings.warn(
+            f"{n_repeats:,} of the {X.shape[0]:,} rows are exact duplicates of others. If they are "
+            "copies, not separate observations, the bound is too low: drop them, or pass groups.",
+            stacklevel=4,
+        )

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from riskbound.bounds import rademacher_bound
 from riskbound.bounds.contraction import SampledMean, sample_suprema
+from riskbound.bounds.svm import MULTIPLES, SHARES
 from riskbound.certification.claim import Finding
 from riskbound.certification.job import Job, Outcome
 from riskbound.certification.linear_view import Features, plane, require_planes
@@ -19,10 +20,6 @@ from riskbound.threat import Attack, norm
 
 N_DRAWS = 10_000
 DRAWS_SHARE_OF_DELTA = 0.05
-# The margins tried are these multiples of a reference margin. The shares add up to less than 1.
-_STEPS = np.arange(-40, 41)
-_MULTIPLES = 2.0 ** (_STEPS / 2)
-_SHARES = 1 / (1.5 * (np.abs(_STEPS) + 1) * (np.abs(_STEPS) + 2))
 
 # From the ramp loss, an upper bound on its complexity, n and δ, to the terms of a bound.
 Formula = Callable[[float, float, int, float], Mapping[str, float]]
@@ -61,14 +58,8 @@ class _Ball:
         model, pilot, attack = family.models[0], family.pilot, family.claim.attack
         features = Features.of(model, family.counted, attack)
         cores = [unwrap(candidate.estimator).core for candidate in family.candidates]
-        p, centre, spread = weight_norm(model), np.zeros(features.X.shape[1]), 1.0
-        if len(pilot):
-            seen = Features.of(model, pilot, attack).X
-            centre = centre if sparse.issparse(seen) else seen.mean(axis=0)
-            spread = float(np.sqrt(((seen * seen).mean(axis=0) - centre**2).max().clip(min=0)))
-        elif attack.is_bounded and not sparse.issparse(features.X):
-            centre, spread = (attack.low + attack.high) / 2, (attack.high - attack.low).max() / 2
-        spread = spread or 1.0
+        seen = Features.of(model, pilot, attack) if len(pilot) else None
+        p, (centre, spread) = weight_norm(model), features.frame(seen, attack)
         has_intercept = any(getattr(core, "fit_intercept", True) for core in cores)
         radii = [core.radius for core in cores if hasattr(core, "radius")]
         reference = 1 / float(np.median(radii)) if radii and not len(pilot) else spread / 2
@@ -89,7 +80,7 @@ class _Ball:
         n, draws_delta = len(margins), DRAWS_SHARE_OF_DELTA * delta
         supremum = self._suprema(rows)[attacked].upper(draws_delta)
         findings = []
-        for multiple, share in zip(_MULTIPLES, _SHARES, strict=True):
+        for multiple, share in zip(MULTIPLES, SHARES, strict=True):
             rho, share_of_delta = (
                 size * self.reference_margin * multiple,
                 share * (delta - draws_delta),

@@ -46,6 +46,14 @@ class Sample:
     def n_units(self) -> int:
         return len(np.unique(self.units))
 
+    @property
+    def is_weighted(self) -> Array:
+        """The rows that count for something in training."""
+        return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
+
+    def has_two_classes(self) -> bool:
+        return len(np.unique(self.y[self.is_weighted])) > 1
+
     def __len__(self) -> int:
         return len(self.y)
 

@@ -26,6 +26,17 @@ class Candidate:
         return f"{name} ({settings})" if settings else name
 
 
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's mean robust error, when trained on `n_training` draws."""
+
+    candidate: Candidate
+    score: float
+    validation_error: float
+    training_error: float
+    n_training: float
+
+
 # Candidates in an order in which each one's solution is a good start for the next.
 Path = list[Candidate]
 
@@ -37,8 +48,8 @@ class Search(Protocol):
     def paths(self) -> list[Path]:
         """What to try first."""
 
-    def variations(self, best: Candidate) -> list[Path]:
-        """What to try next, given the best so far."""
+    def variations(self, trials: list[Trial]) -> list[Path]:
+        """What to try next, given the results so far."""
 
 
 class GridSearch:
@@ -54,7 +65,7 @@ class GridSearch:
     def paths(self) -> list[Path]:
         return [self._candidates]
 
-    def variations(self, best: Candidate) -> list[Path]:
+    def variations(self, trials: list[Trial]) -> list[Path]:
         return []
 
 

@@ -1,15 +1,14 @@
 """Choose among candidates by their cross-validated robust error, on rows that no bound counts."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from riskbound.certification.sample import Sample
-from riskbound.certification.search import Candidate, Path, Search
+from riskbound.certification.search import Candidate, Path, Search, Trial
 from riskbound.inputs import Array
 from riskbound.parallel import run_tasks
-from riskbound.robustness.error import Audit
+from riskbound.robustness.audit import Audit
 from riskbound.threat import Attack
 
 _FOLDS = 5
@@ -17,35 +16,24 @@ _FOLDS = 5
 _ENOUGH_VALIDATION_ROWS = 3000
 
 
-@dataclass(frozen=True)
-class Trial:
-    """A candidate's mean robust error, when trained on `n_training` draws."""
-
-    candidate: Candidate
-    score: float
-    validation_error: float
-    training_error: float
-    n_training: float
-
-
 def choose(search: Search, sample: Sample, attack: Attack, n_jobs: int | None) -> Candidate:
     """The candidate to train."""
     paths = search.paths()
     is_only = len(paths) == 1 and len(paths[0]) == 1
-    best = None if is_only else best_trial(search, paths, sample, attack, n_jobs)
-    if best is None:
+    trials = [] if is_only else try_paths(search, paths, sample, attack, n_jobs)
+    if not trials:
         return paths[0][len(paths[0]) // 2]
-    varied = best_trial(search, search.variations(best.candidate), sample, attack, n_jobs)
-    return (best if varied is None or best.score <= varied.score else varied).candidate
+    trials += try_paths(search, search.variations(trials), sample, attack, n_jobs)
+    return min(trials, key=lambda trial: trial.score).candidate
 
 
-def best_trial(
+def try_paths(
     search: Search, paths: list[Path], sample: Sample, attack: Attack, n_jobs: int | None
-) -> Trial | None:
-    """The best on these paths, or None if there are no candidates or too few rows to tell."""
+) -> list[Trial]:
+    """A trial of each candidate, or none if there are too few rows to tell them apart."""
     folds = _folds(sample)
     if not folds:
-        return None
+        return []
     tasks = [
         partial(_walk, path, sample[~fold], sample[fold], attack)
         for path in paths
@@ -62,17 +50,17 @@ def best_trial(
             Trial(*each, n_training)
             for each in zip(path, scores, validation, training, strict=True)
         ]
-    return min(trials, key=lambda trial: trial.score, default=None)
+    return trials
 
 
 def _walk(path: Path, training: Sample, validation: Sample, attack: Attack) -> Array:
     """Each candidate's validation and training error."""
     errors, model = [], None
-    checked = validation + training[: len(validation) * 2]
+    checked = validation + training[: len(validation)]
     X, n = checked.X, len(validation)
     for candidate in path:
         model = training.fit(candidate.estimator, start=model)
-        unsafe = ~Audit(model, X, checked.y, attack).proven
+        unsafe = ~Audit(model, X, checked.y, attack, is_thorough=False).proven
         errors.append([_rate(unsafe[part], checked.units[part]) for part in (np.s_[:n], np.s_[n:])])
     return np.array(errors)
 
@@ -87,9 +75,8 @@ def _folds(sample: Sample) -> list[Array]:
     _, first, unit_of_row = np.unique(sample.units, return_index=True, return_inverse=True)
     fold_of_unit = np.empty(len(first), dtype=int)
     fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % _FOLDS
-    counts = np.ones(len(sample), dtype=bool) if sample.weights is None else sample.weights > 0
     folds = [fold_of_unit[unit_of_row] == fold for fold in range(_FOLDS)]
-    usable = [f for f in folds if f.any() and len(np.unique(sample.y[~f & counts])) > 1]
+    usable = [f for f in folds if f.any() and sample[~f].has_two_classes()]
     return usable[: int(np.ceil(_FOLDS * _ENOUGH_VALIDATION_ROWS / len(sample)))]
 
 

@@ -5,7 +5,7 @@ within a family is free; the families share δ.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import joblib
 import numpy as np
@@ -14,11 +14,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from riskbound.certification.claim import Claim, Finding
-from riskbound.certification.job import Job, NotApplicableError, Outcome
+from riskbound.certification.job import Job, NotApplicableError, Outcome, learns_its_kernel
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate
-from riskbound.inputs import Array, Estimator
+from riskbound.inputs import Array, Estimator, numbers
+from riskbound.robustness.scores import is_svm
 from riskbound.robustness.unwrap import unwrap
+
+_KERNEL_SETTINGS = "kernel", "gamma", "degree", "coef0"
 
 # From a model, a mask of counted rows, whether they are attacked, and δ.
 UniformTheorem = Callable[[Estimator, Array, bool, float], Finding]
@@ -46,9 +49,14 @@ def require_two_classes(job: Job, method: str) -> None:
         )
 
 
-def least_bound(job: Job, method: str, theorem_of: Callable[[Family], UniformTheorem]) -> Outcome:
-    """Certify the candidate whose bound is least."""
+def least_bound(
+    job: Job, method: str, theorem_of: Callable[[Family], UniformTheorem], n_uncounted: int = 0
+) -> Outcome:
+    """Certify the candidate whose bound is least. A method may set further rows aside."""
     families = job.remember("families", lambda: _trained_families(job))
+    if n_uncounted:
+        first, rest = job.split(max(n_uncounted, len(families[0].pilot)))
+        families = [replace(family, pilot=first, counted=rest) for family in families]
     delta, tried = job.delta / len(families), []
     counted, claim = families[0].counted, families[0].claim
     everyone = np.ones(len(counted), dtype=bool)
@@ -72,29 +80,37 @@ def weight_norm(estimator: Estimator) -> float:
 
 
 def fixed_families(candidates: list[Candidate], pilot: Sample) -> list[list[Candidate]]:
-    """The candidates by family, their preprocessing fitted on the pilot rows once and for all."""
+    """The candidates by family, their preprocessing and kernel fixed on the pilot rows."""
     grouped: dict[str, list[Candidate]] = {}
     for each in candidates:
-        key = joblib.hash((unwrap(each.estimator).steps, weight_norm(each.estimator)))
+        parts = unwrap(each.estimator)
+        kernel = [getattr(parts.core, name) for name in _KERNEL_SETTINGS if is_svm(parts.core)]
+        key = joblib.hash((parts.steps, weight_norm(each.estimator), kernel))
         grouped.setdefault(key, []).append(each)
-    return [_with_fixed_steps(family, pilot) for family in grouped.values()]
+    return [_with_fixed_features(family, pilot) for family in grouped.values()]
 
 
-def _with_fixed_steps(family: list[Candidate], pilot: Sample) -> list[Candidate]:
-    steps = unwrap(family[0].estimator).steps
-    if not steps:
-        return family
-    fixed = FrozenEstimator(make_pipeline(*clone(list(steps))).fit(pilot.X, pilot.y))
+def _with_fixed_features(family: list[Candidate], pilot: Sample) -> list[Candidate]:
+    parts, before = unwrap(family[0].estimator), []
+    if parts.steps:
+        fitted = make_pipeline(*clone(list(parts.steps))).fit(pilot.X, pilot.y)
+        before = [("fixed", FrozenEstimator(fitted))]
+    settings = {}
+    if learns_its_kernel(parts.core):
+        seen = numbers(fitted.transform(pilot.X) if before else pilot.X)
+        variance = (seen * seen).mean() - seen.mean() ** 2
+        settings["gamma"] = float(1 / (seen.shape[1] * variance)) if variance > 0 else 1.0
+    cores = [clone(unwrap(each.estimator).core).set_params(**settings) for each in family]
     return [
-        Candidate(Pipeline([("fixed", fixed), ("model", unwrap(each.estimator).core)]), each.params)
-        for each in family
+        Candidate(Pipeline([*before, ("model", core)]) if before else core, each.params)
+        for each, core in zip(family, cores, strict=True)
     ]
 
 
 def _trained_families(job: Job) -> list[Family]:
     pilot, counted = job.pilot()
     claim = job.claim(pilot)
-    paths = job.search(pilot, claim.attack, len(job.sample)).paths()
+    paths = job.search(pilot, claim.attack, len(job.sample), with_kernels=False).paths()
     families = []
     for candidates in fixed_families([each for path in paths for each in path], pilot):
         models: list[Estimator] = []

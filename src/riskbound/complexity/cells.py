@@ -12,12 +12,14 @@ import numpy as np
 from scipy import linalg
 
 from riskbound.complexity.directions import norm_directions
-from riskbound.complexity.reach import least_reach
+from riskbound.complexity.reach import UndecidedError, least_reach
 from riskbound.inputs import Array
 from riskbound.threat import Attack, dual
 
-# Rows and rays have length 1, and a product below this is a tie.
-_TIE = 1e-10
+# Rows and rays have length 1. A product below the first is a tie, and one above the second is none.
+_TIE, _CLEAR = 1e-13, 1e-11
+# Rows that differ by less, or radii below it, would give products that pass for ties.
+_FINEST_DETAIL = 1e-5
 _MOST_PAIR_CELLS = 50_000_000
 
 
@@ -47,6 +49,7 @@ class Arrangement:
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         self.rows = rows / np.where(lengths > 0, lengths, 1)
         self.basis = self._independent_rows()
+        self._require_clear_detail()
         self.axes = np.linalg.pinv(self.rows[self.basis]).T
         # If some w moves no score, it can add any reach for free.
         visible = (self.axes * self.rows[self.basis]).sum(axis=0)[: self.d]
@@ -59,8 +62,8 @@ class Arrangement:
             while stack:
                 _check(deadline)
                 cell = stack.pop()
-                products = cell.rays @ self.rows.T
-                right = (products > _TIE).any(axis=0)
+                products = _decided(cell.rays @ self.rows.T)
+                right = products.max(axis=0) > _TIE
                 if (row := self._cutting_row(cell, products, right)) is not None:
                     stack += self._halves(cell, products, row)
                 elif self._holds_a_plane(cell, products):
@@ -71,6 +74,14 @@ class Arrangement:
         _, triangle, order = linalg.qr(others.T, mode="economic", pivoting=True)
         rank = int(np.sum(np.abs(np.diag(triangle)) > _TIE))
         return [self.n] * self.attack.is_active + [int(row) for row in order[:rank]]
+
+    def _require_clear_detail(self) -> None:
+        gaps = np.diff(np.sort(np.abs(self.rows), axis=0), axis=0)
+        is_crowded = ((gaps > _TIE) & (gaps < _FINEST_DETAIL**2)).any()
+        radii = self.attack.radii[self.attack.radii > 0]
+        sizes = np.append(linalg.svdvals(self.rows[self.basis]), radii / radii.max(initial=1))
+        if is_crowded or sizes.min(initial=1) < _FINEST_DETAIL:
+            raise UndecidedError
 
     def _orthants(self, deadline: float) -> Iterator[_Cell]:
         """Independent rows can take any signs, so only the attack can rule some out."""
@@ -138,7 +149,9 @@ class Arrangement:
         points = np.array([each for each in guesses if each is not None]).reshape(
             -1, normals.shape[1]
         )
-        works = (self._surplus(points) > _TIE) & (points @ normals.T >= -_TIE).all(axis=1)
+        works = (self._surplus(points) > _FINEST_DETAIL) & (points @ normals.T >= -_CLEAR).all(
+            axis=1
+        )
         if works.any():
             return np.asarray(points[works.argmax()])
         return least_reach(normals, self.attack)
@@ -147,7 +160,7 @@ class Arrangement:
         """Whether t is also at most the true reach somewhere, and so equal to it in between."""
         if not self.attack.is_active or self.has_spare_dimension:
             return True
-        surplus = self._surplus(cell.rays)
+        surplus = _decided(self._surplus(cell.rays))
         if np.any(surplus < -_TIE):
             return True
         # Only a tie is left: rays on one flat piece of the surface where t is the reach.
@@ -157,9 +170,16 @@ class Arrangement:
             pieces = known[0]
         else:
             pieces = _unit(pulls) if power == 2 else np.sign(pulls + 1e-3 * pulls.sum(axis=0))
-        on_piece = np.abs(pieces @ pulls.T - cell.rays[tied, -1]) <= _TIE
+        on_piece = np.abs(pieces @ pulls.T - cell.rays[tied, -1]) <= _CLEAR
         stays_strict = on_piece @ (products[tied][:, cell.strict] > _TIE)
         return bool(np.any(stays_strict.all(axis=1) & on_piece.any(axis=1)))
+
+
+def _decided(values: Array) -> Array:
+    sizes = np.abs(values)
+    if np.any((sizes > _TIE) & (sizes < _CLEAR)):
+        raise UndecidedError
+    return values
 
 
 def _unit(vectors: Array) -> Array:

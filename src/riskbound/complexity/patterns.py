@@ -29,7 +29,7 @@ from riskbound.inputs import (
     numbers,
     require_finite,
 )
-from riskbound.threat import Attack, ranges
+from riskbound.threat import Attack
 
 _MOST_CELLS = 50_000_000
 _MOST_SAMPLES = 100_000
@@ -135,7 +135,7 @@ class ErrorPatterns:
             return f"ErrorPatterns(exactly {k:,} on {n:,} rows)"
         return (
             f"ErrorPatterns(at least {k:,} and at most e^{self.entropy().upper:.1f} on {n:,} rows: "
-            "too large to enumerate within the budget)"
+            "too large, or too near to ties, to enumerate)"
         )
 
     def _most_errors(self, r: float) -> float:
@@ -180,7 +180,8 @@ def error_patterns(
     values, attack = _useful_features(X, eps, attack_norm, fit_intercept)
     d, most = values.shape[1], max(100, _MOST_CELLS // n)
     constants = [np.ones(n, dtype=bool)] + [signs > 0, signs < 0] * fit_intercept
-    found = {np.packbits(pattern).tobytes() for pattern in constants}
+    trivial = {np.packbits(pattern).tobytes() for pattern in constants}
+    found = set(trivial)
 
     n_samples = int(min(_MOST_SAMPLES, most, max(100, _WORK_OF_SAMPLING / (n * max(d, 1)))))
     for batch in (
@@ -189,16 +190,24 @@ def error_patterns(
         found.update(row.tobytes() for row in np.packbits(batch, axis=1))
     exact = d == 0 or len(found) == 2**n
     if not exact and len(found) < min(_MOST_TO_ENUMERATE, most / 2) and n * d <= _LARGEST_DENSE:
-        with suppress(OutOfBudgetError, UndecidedError):
+        with suppress(UndecidedError):
             cells = Arrangement(dense(values), signs, attack, fit_intercept)
-            every = cells.patterns(time.monotonic() + time_limit)
-            found.update(
-                np.packbits(pattern).tobytes() for pattern in itertools.islice(every, most)
-            )
-            exact = next(every, None) is None
+            listed, is_complete = _enumerated(cells, time_limit, most)
+            exact = is_complete and found <= listed | trivial
+            found |= listed
     packed = np.frombuffer(b"".join(sorted(found)), dtype=np.uint8).reshape(len(found), -1)
     patterns = np.unpackbits(packed, axis=1, count=n).view(np.int8)
     return ErrorPatterns(patterns, exact, d + fit_intercept, int(rng.integers(2**63)))
+
+
+def _enumerated(cells: Arrangement, seconds: float, most: int) -> tuple[set[bytes], bool]:
+    """The patterns that the budget allows, and whether those are all."""
+    listed: set[bytes] = set()
+    with suppress(OutOfBudgetError):
+        every = cells.patterns(time.monotonic() + seconds)
+        listed.update(np.packbits(pattern).tobytes() for pattern in itertools.islice(every, most))
+        return listed, next(every, None) is None
+    return listed, False
 
 
 def _useful_features(
@@ -212,7 +221,10 @@ def _useful_features(
     attack = Attack.of(X, eps, attack_norm)
     if fit_intercept and not sparse.issparse(values):
         values = values - np.median(values, axis=0)
-    sizes = np.maximum(ranges(values), dense(abs(values).max(axis=0)).ravel())
+    sizes = dense(abs(values).max(axis=0)).ravel()
+    if not sparse.issparse(values):
+        # A typical size, since one huge value would squeeze the others into a near tie.
+        sizes = pd.DataFrame(np.abs(values)).replace(0, np.nan).median().fillna(0).to_numpy()
     sizes = np.where(sizes > 0, sizes, np.where(attack.radii > 0, attack.radii, 1))
     scaled = values @ sparse.diags_array(1 / sizes)
     return scaled[:, kept], Attack((attack.radii / sizes)[kept], attack.q)

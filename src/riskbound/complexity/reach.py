@@ -11,18 +11,17 @@ _CLEARLY_BELOW = 1 - 1e-7
 
 
 class UndecidedError(Exception):
-    """The cone solver could not tell."""
+    """Floating point cannot tell a tie from a near miss."""
 
 
 def least_reach(normals: Array, attack: Attack) -> Array | None:
     """A unit vector (w, b, t) with normals·(w, b, t) ≥ 0 and a reach below t, if there is one."""
     (k, width), d = normals.shape, len(attack.radii)
-    # t is fixed at 1. The variables are w and b, in units of the largest radius, then bounds on
+    # t is fixed at 1. The variables are w (shrunk where its radius is large) and b, then bounds on
     # the reach: one for each feature under L∞, else one in all.
-    unit = max(1.0, float(attack.radii.max()))
-    units = np.append(np.full(d, 1 / unit), np.ones(width - 1 - d))
+    units = np.append(1 / np.maximum(attack.radii, 1), np.ones(width - 1 - d))
     n_bounds = d if attack.q == np.inf else 1
-    pulls = np.eye(d, width - 1) * attack.radii[:, None] / unit
+    pulls = np.eye(d, width - 1) * np.minimum(attack.radii, 1)[:, None]
     walls = np.hstack([-normals[:, :-1] * units, np.zeros((k, n_bounds))])
     if attack.q == 2:
         rest = np.block([[np.zeros((1, width - 1)), -np.ones((1, 1))], [pulls, np.zeros((d, 1))]])

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from riskbound.certification.curve import CertifiedCurve
 from riskbound.complexity.rademacher import RademacherComplexity
 from riskbound.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, grid_of_axes
 from riskbound.studies.sweep import Sweep
@@ -96,3 +97,26 @@ class ComplexityDisplay:
         self.ax_.set(xlabel="local radius r", ylabel="local Rademacher complexity", ylim=(0, None))
         self.ax_.legend(fontsize="small", frameon=False)
         return self
+
+
+class CurveDisplay:
+    """The certified and the observed error against the size of the attack."""
+
+    def __init__(self, curve: CertifiedCurve) -> None:
+        self.table, self.confidence_level = curve.to_frame(), curve.confidence_level
+
+    def plot(self, ax: Any = None) -> Self:
+        self.figure_, axes = grid_of_axes(ax, (1, 1))
+        self.ax_ = axes.flat[0]
+        draw_certified_curve(self.ax_, self.table, self.confidence_level)
+        return self
+
+
+def draw_certified_curve(ax: Any, table: pd.DataFrame, confidence_level: float) -> None:
+    # Between two sizes, only the bound at the larger one is known to hold.
+    label = f"bound, at all sizes at once ({100 * confidence_level:.10g}% confidence)"
+    ax.step(table["size"], table["bound"], where="pre", color="black", lw=2, label=label)
+    ax.plot(table["size"], table["empirical"], color=BLUE, label="observed on the counted rows")
+    ax.set(xlabel="attack size, in multiples of eps", ylabel="error under attack", ylim=(0, None))
+    ax.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    ax.legend(fontsize="small", frameon=False, loc="upper left")

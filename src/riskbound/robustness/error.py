@@ -10,18 +10,17 @@ from scipy import sparse
 from riskbound.inputs import (
     Array,
     Estimator,
+    Matrix,
     Rows,
     as_labels,
     as_rows,
     blocks,
-    class_index,
     dense,
     numbers,
-    require_finite,
     take,
 )
-from riskbound.robustness.linear import LinearWorstCase
-from riskbound.robustness.unwrap import unwrap
+from riskbound.robustness.audit import Audit, predict
+from riskbound.robustness.contests import Contest
 from riskbound.threat import Attack
 
 
@@ -76,7 +75,8 @@ def robust_error(
     """How many of these rows an attacker can get a fitted model to misclassify.
 
     For linear models the answer is exact, except that a row which the attacker can bring to a
-    tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`.
+    tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. For kernels,
+    one-vs-one models and ensembles, some rows may stay undecided.
 
     Parameters
     ----------
@@ -89,52 +89,38 @@ def robust_error(
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
     attack = Attack.of(X, eps, attack_norm, feature_range)
-    audit = Audit(model, X, y, attack)
-    fooled = audit.wrong.copy()
-    index, found = [np.zeros(0, dtype=int)], []
-    open_rows = np.flatnonzero(~audit.proven & ~audit.wrong)
-    for block in blocks(len(open_rows), X.shape[1]):
-        rows = open_rows[block]
-        assert audit.worst_case is not None
-        for moves in audit.worst_case.moves(rows):
-            values = _moved(dense(numbers(take(X, rows))), moves, attack)
-            attacked = _with_values(take(X, rows), np.arange(len(rows)), values, attack)
-            works = (predict(model, attacked) != y[rows]) & ~fooled[rows]
-            fooled[rows[works]] = True
-            index.append(rows[works])
-            found.append(sparse.csr_array(values[works]) if sparse.issparse(X) else values[works])
+    hunt = _Hunt(model, X, y, attack)
     examples = X.copy()
-    if found:
+    if hunt.found:
+        rows, values = zip(*hunt.found, strict=True)
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
-        examples = _with_values(X, np.concatenate(index), stack(found), attack)
-    return RobustError(examples, fooled, audit.proven, float(audit.wrong.mean()))
+        examples = _with_values(X, np.concatenate(rows), stack(values), attack)
+    return RobustError(examples, hunt.wrong | hunt.fooled, hunt.proven, float(hunt.wrong.mean()))
 
 
-class Audit:
-    """Which rows a model gets `wrong`, and which are `proven` right under every attack."""
+class _Hunt(Audit):
+    """An audit that also tries attacks on `predict`, wherever nothing was proven."""
 
     def __init__(self, model: Estimator, X: Rows, y: Array, attack: Attack) -> None:
-        require_finite(X, allow_nan=True)
-        predicted = predict(model, X)
-        self.wrong: Array = predicted != y
-        self.proven: Array = ~self.wrong
-        self.worst_case = None
-        if attack.is_active:
-            parts = unwrap(model)
-            classes = np.asarray(getattr(parts.core, "classes_", []))
-            self.worst_case = LinearWorstCase(parts, X, class_index(classes, y), attack)
-            self.worst_case.confirm(class_index(classes, predicted))
-            self.proven &= self.worst_case.proven()
+        self.model, self.X, self.y, self.attack = model, X, y, attack
+        self.fooled = np.zeros(len(y), dtype=bool)
+        self.found: list[tuple[Array, Matrix]] = []
+        super().__init__(model, X, y, attack)
 
-
-def predict(model: Estimator, X: Rows) -> Array:
-    """The model's answers, with columns matched by name."""
-    if not hasattr(model, "predict"):
-        raise TypeError(f"Expected a fitted classifier; {type(model).__name__} has no predict.")
-    answers = np.asarray(model.predict(unwrap(model).aligned(X)))
-    if answers.shape not in ((X.shape[0],), (X.shape[0], 1)):
-        raise ValueError(f"predict must give one label a row; it gave shape {answers.shape}.")
-    return answers.ravel().astype(object)
+    def visit(self, rows: Array, found: Contest) -> None:
+        open_ = np.flatnonzero((found.floors <= 0) & ~self.wrong[rows])
+        for block in blocks(len(open_), self.X.shape[1]):
+            chosen = rows[open_[block]]
+            part = take(self.X, chosen)
+            for moves in found.attempts(open_[block]):
+                values = _moved(dense(numbers(part)), moves, self.attack)
+                attacked = _with_values(part, np.arange(len(chosen)), values, self.attack)
+                works = (predict(self.model, attacked) != self.y[chosen]) & ~self.fooled[chosen]
+                self.fooled[chosen[works]] = True
+                kept = sparse.csr_array(values[works]) if sparse.issparse(part) else values[works]
+                self.found.append((chosen[works], kept))
+                if self.fooled[chosen].all():
+                    break
 
 
 def _moved(values: Array, moves: Array, attack: Attack) -> Array:

@@ -36,6 +36,13 @@ class LinearScorer(ClassifierMixin, BaseEstimator):
         return tags
 
 
+class HardVote:
+    """Marks our ensembles: each of `estimators_` casts one vote, for a position in `classes_`."""
+
+    estimators_: list[Any]
+    classes_: Array
+
+
 class FixedScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """(x - centre) / scale with given constants. It learns nothing from rows."""
 

@@ -43,7 +43,7 @@ class Unwrapped:
         X, names = X.copy(), self.feature_names
         if isinstance(X, pd.DataFrame):
             return X if names is None else X.iloc[:, self.order(X)]
-        if names is not None and len(names) == X.shape[1] and not sparse.issparse(X):
+        if names is not None and X.shape[1:] == (len(names),) and not sparse.issparse(X):
             return pd.DataFrame(X, columns=names, copy=False)
         return X
 

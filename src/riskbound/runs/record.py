@@ -8,7 +8,7 @@ import numpy as np
 from riskbound.certification.certificate import plain
 from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.data import Labelled
-from riskbound.robustness.error import Audit
+from riskbound.robustness.audit import Audit
 from riskbound.studies.sweep import Sweep
 from riskbound.threat import Attack
 

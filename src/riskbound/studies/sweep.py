@@ -80,7 +80,7 @@ class Sweep:
         if (self.table["upper"] - self.table["lower"]).max() > 1e-3:
             sentences.append(
                 "These complexities cannot be computed exactly at this size: each lies between "
-                "lower (an estimate from below) and upper (proven)."
+                "lower (an estimate from below) and upper (proven, at the same confidence)."
             )
         return sentences
 
@@ -205,7 +205,7 @@ class _Curve:
         estimator, training = self.estimators[position], self.rows.training(self.n)
         rng, models = np.random.default_rng(seed), ramp_class(estimator, *training)
         seconds = self.refine * _SECONDS_OF_MILP / n_cells
-        complexity = bracket(models, found, self.signs, None, False, delta, seconds, rng)
+        complexity = bracket(models, found, self.signs, None, False, delta / n_cells, seconds, rng)
         relaxation, lower, stderr, upper = (
             float(complexity[name][0]) for name in ("relaxation", "lower", "stderr", "upper")
         )

@@ -1,0 +1,68 @@
+"""Each method's bound and test error against the hold-out's, with all of δ to itself.
+
+The rows after the methods are attempts to beat the hold-out by other schedules and priors.
+"""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from shared_data import MAIN_CASES
+from sklearn.model_selection import train_test_split
+
+from riskbound import CertifiedClassifier, robust_error
+from riskbound.certification import pac_bayes, pick_to_learn
+from riskbound.certification.classifier import _METHODS
+from riskbound.certification.pick_to_learn import Schedule
+
+SEEDS = range(3)
+
+
+def picking(stops, hardest_first):
+    return partial(pick_to_learn.run, schedule=Schedule(stops, hardest_first, growth=0))
+
+
+RUNS = {name: method.run for name, method in _METHODS.items() if name != "out-of-bag"} | {
+    "control: no picks": picking((0,), False),
+    "8 picks, hardest first": picking((8,), True),
+    "best of 0, 10, 30 picks": picking((0, 10, 30), False),
+    "cold, hardest first": partial(
+        pick_to_learn.run_cold, schedule=replace(pick_to_learn.COLD, hardest_first=True)
+    ),
+    "prior from half the rows": partial(pac_bayes.run, prior_share=0.5),
+}
+
+
+def one_sample(name, rows, eps, seed):
+    warnings.filterwarnings("ignore", ".*duplicates")
+    if name.startswith("MNIST"):
+        (X, y), (X_test, y_test) = rows(seed), rows(seed + 100)
+    else:
+        X, X_test, y, y_test = train_test_split(*rows(seed), test_size=0.2, random_state=seed)
+    job = CertifiedClassifier("linear", eps=eps, random_state=seed)._job(X, y, None, None)
+    job, records = replace(job, shares_attack=True), []
+    for method, run in RUNS.items():
+        outcome = run(job)
+        found = outcome.certificate
+        test = robust_error(outcome.estimator, X_test, y_test, eps=found.eps).upper
+        records.append((f"{name}, {eps}", method, found.bound, test))
+    return records
+
+
+if __name__ == "__main__":
+    samples = [(*case[:3], seed) for case in MAIN_CASES for seed in SEEDS]
+    records = np.vstack(Parallel(-1)(delayed(one_sample)(*each) for each in samples))
+    table = pd.DataFrame(records, columns=["case", "method", "bound", "test"])
+    means = (
+        table.astype({"bound": float, "test": float}).groupby(["method", "case"], sort=False).mean()
+    )
+    cases = list(dict.fromkeys(table["case"]))
+    print("| method |", " | ".join(cases), "| ratio |\n|" + " --- |" * (len(cases) + 2))
+    for method in RUNS:
+        own = means.loc[method].loc[cases]
+        ratio = np.exp(np.log(own["bound"] / means.loc["holdout"]["bound"]).mean())
+        cells = (f"{bound:.3f} ({test:.3f})" for bound, test in own.to_numpy())
+        print(f"| {method} |", " | ".join(cells), f"| {ratio:.2f} |")

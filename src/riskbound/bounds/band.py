@@ -1,0 +1,47 @@
+"""An upper confidence band for a whole distribution function. See docs/theory/curve.md."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import betainccinv
+from scipy.stats import poisson
+
+from riskbound.bounds.binomial import SAFETY
+from riskbound.inputs import Array
+
+_MOST_ARRIVALS = 48
+_ROUNDS = 4
+
+
+@lru_cache(maxsize=8)
+def simultaneous_limits(n: int, delta: float) -> Array:
+    """Entry k bounds the rate of every event, in a nested family, that k of n rows fall in.
+
+    They are Clopper-Pearson limits, at a level that makes all of them hold at once.
+    """
+    safe, level = delta / n, delta / (1 + np.log(n)) ** 1.5
+    for _ in range(_ROUNDS):
+        failure = crossing_probability(_limits(n, level))
+        safe = max(safe, level) if failure <= delta else safe
+        level = min(delta, level * (0.995 * delta / failure) ** 1.1)
+    return np.append(_limits(n, safe), 1.0)
+
+
+def _limits(n: int, level: float) -> Array:
+    counts = np.arange(n)
+    return np.asarray(np.minimum(1, betainccinv(counts + 1, n - counts, level) * SAFETY))
+
+
+def crossing_probability(limits: Array) -> float:
+    """At least the chance that some (k + 1)-th of n sorted uniform values exceeds limit k.
+
+    The values are a Poisson process that is given n arrivals. Paths that are cut off for speed
+    count as crossings, which errs on the safe side.
+    """
+    n = len(limits)
+    arrivals = poisson.pmf(np.arange(_MOST_ARRIVALS), n * np.diff(limits, prepend=0)[:, None])
+    # After limit k, entry j is the chance of k + 1 + j arrivals so far, and no crossing.
+    alive, width = np.ones(1), int(8 * np.sqrt(n)) + 10
+    for k, chances in enumerate(arrivals):
+        alive = np.convolve(alive, chances)[1 : min(width, n - k) + 1]
+    return float(1 - alive[0] * np.exp(-n * (1 - limits[-1])) / poisson.pmf(n, n)) + 1e-10

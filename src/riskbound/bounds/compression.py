@@ -1,0 +1,24 @@
+"""The sample compression bound of Campi and Garatti. See docs/theory/compression.md."""
+
+import numpy as np
+from scipy.special import betainc, betaln
+
+from riskbound.bounds.binomial import upper_end
+from riskbound.bounds.result import Bound, bound, checked_delta
+from riskbound.inputs import whole
+
+
+def compression_bound(k: int, n: int, *, confidence_level: float = 0.95) -> Bound:
+    """The chance that a new row would change a compression that kept `k` of `n` rows."""
+    if whole("k", k, least=0) > whole("n", n):
+        raise ValueError(f"A compression cannot keep {k} of {n} rows.")
+    delta = checked_delta(k / n, n, confidence_level)
+
+    def is_possible(risk: float) -> bool:
+        log_choices = -np.log(n + 1) - betaln(k + 1, n - k + 1)
+        right = np.log(risk * n) + log_choices + k * np.log(risk) + (n - k) * np.log1p(-risk)
+        return bool(np.log(delta * betainc(k + 1, n - k, risk)) <= right + 1e-9)
+
+    risk = 1.0 if k == n else upper_end(is_possible, k / n)
+    note = "Bounds the error rate, if the compression has the preference property."
+    return bound(True, note, compressed=k / n, confidence=risk - k / n)

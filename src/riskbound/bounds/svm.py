@@ -1,0 +1,73 @@
+"""Bounds for a ball of weights in a Hilbert space. See docs/theory/svm.md."""
+
+from typing import Any
+
+import numpy as np
+
+from riskbound.bounds.result import Bound, bound, checked_delta, require_not_negative
+from riskbound.inputs import Array, failure_probability, positive, whole
+
+# A grid of multiples of some reference, and shares of δ for them that add up to less than 1.
+_STEPS = np.arange(-40, 41)
+MULTIPLES: Array = 2.0 ** (_STEPS / 2)
+SHARES: Array = 1 / (1.5 * (np.abs(_STEPS) + 1) * (np.abs(_STEPS) + 2))
+
+
+def hinge_risk_bound(
+    empirical: float,
+    radius: float,
+    support_norm: float,
+    n: int,
+    *,
+    trace: float | None = None,
+    confidence_level: float = 0.95,
+) -> Bound:
+    """The hinge risk of any f = w·φ(x) with ‖w‖ ≤ `radius` and no intercept.
+
+    `support_norm` must bound ‖φ(x)‖ = sqrt(K(x, x)) for every x that can occur. The largest norm
+    in the sample will not do. With the Gram matrix's `trace`, the complexity is the sample's own.
+    """
+    delta = failure_probability(confidence_level)
+    require_not_negative(empirical=empirical, radius=radius, support_norm=support_norm)
+    largest = radius * support_norm
+    complexity, step = 2 * largest / np.sqrt(whole("n", n)), 1 + largest
+    if trace is not None:
+        if not 0 <= trace <= n * support_norm**2 * (1 + 1e-9):
+            raise ValueError("trace must lie between 0 and n·support_norm², if that is a bound.")
+        complexity, step = 2 * radius * np.sqrt(trace) / n, 1 + 3 * largest
+    confidence = step * np.sqrt(np.log(1 / delta) / (2 * n))
+    note = "Bounds the hinge risk, if the radius and the support's norm were known beforehand."
+    return bound(True, note, empirical=empirical, complexity=complexity, confidence=confidence)
+
+
+def margin_bound(
+    margins: Any,
+    norm: float,
+    trace: float,
+    *,
+    reach: float = 0.0,
+    reference: float = 1.0,
+    confidence_level: float = 0.95,
+) -> Bound:
+    """The error rate of f = w·φ(x), from its margins y·f, ‖w‖ and the Gram matrix's trace.
+
+    C may have been tuned on the same rows, but not the kernel. Under attack, pass robust margins,
+    and as `reach` the furthest that the attacker can move φ(x). The margin is chosen from a grid
+    around ‖w‖·`reference`, which must be fixed beforehand.
+    """
+    values = np.asarray(margins, dtype=float).ravel()
+    delta = checked_delta(0, len(values), confidence_level, norm=norm, trace=trace, reach=reach)
+    if not np.isfinite(values).all():
+        raise ValueError("The margins must be finite numbers.")
+    n, units = len(values), positive("reference", reference) * MULTIPLES
+    losses = [np.clip(1 - values / ((norm or 1) * unit), 0, 1).mean() for unit in units]
+    complexities = (2 * np.sqrt(trace) + reach * np.sqrt(n)) / (units * n)
+    confidences = np.sqrt(2 * np.log(1 / (SHARES * delta)) / n)
+    j = np.argmin(losses + complexities + confidences)
+    return bound(
+        True,
+        "Bounds the error rate.",
+        empirical=losses[j],
+        complexity=complexities[j],
+        confidence=confidences[j],
+    )

@@ -1,0 +1,111 @@
+"""The certified error at every attack size at once. See docs/theory/curve.md."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.bounds.band import simultaneous_limits
+from riskbound.certification.certificate import Certificate
+from riskbound.certification.claim import Claim, Finding
+from riskbound.certification.fitted import claim_on_unseen
+from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
+from riskbound.robustness.distance import safe_distances
+from riskbound.robustness.unwrap import unwrap
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CertifiedCurve:
+    """Bounds on the robust error that hold for all attack sizes together.
+
+    A size is a multiple of the attack's radii `eps`. Since they hold together, a size may be
+    chosen after looking at the curve.
+
+    Attributes
+    ----------
+    distances : for each row, the size up to which it is proven safe; -inf if it is misclassified.
+    largest : the largest size worth showing.
+    """
+
+    distances: Array
+    largest: float
+    _claim: Claim
+    _y: Array
+    _model: str
+
+    @property
+    def confidence_level(self) -> float:
+        return self._claim.confidence_level
+
+    def at(self, size: float) -> Certificate:
+        """The statement for an attack of this size."""
+        if not 0 <= size < np.inf:
+            raise ValueError(f"The size of an attack must be a number of at least 0; got {size!r}.")
+
+        def theorem(rows: Array, attacked: bool) -> Finding:
+            (empirical,), (bound,) = self._values(np.array([size * attacked]))
+            return Finding.of_bound(bound, empirical, len(self._y))
+
+        relative = self._claim.relative
+        relative = relative and replace(relative, amount=relative.amount * size)
+        claim = replace(self._claim, attack=self._claim.attack.scaled(size), relative=relative)
+        return claim.prove(
+            theorem, self._y, method="holdout-curve", model=self._model, by_class=False
+        )
+
+    def to_frame(self, sizes: Any = None) -> pd.DataFrame:
+        """The observed error and the bound at these sizes, or at 101 up to `largest`."""
+        sizes = np.linspace(0, self.largest, 101) if sizes is None else np.atleast_1d(sizes)
+        if not np.all(sizes >= 0):
+            raise ValueError("The sizes of an attack must be numbers of at least 0.")
+        empirical, bound = self._values(sizes)
+        return pd.DataFrame({"size": sizes, "empirical": empirical, "bound": bound})
+
+    def __repr__(self) -> str:
+        table = self.to_frame(np.linspace(0, self.largest, 5)).to_string(index=False)
+        return (
+            f"CertifiedCurve(confidence_level={self.confidence_level}, n={len(self._y)})\n{table}"
+        )
+
+    def _values(self, sizes: Array) -> tuple[Array, Array]:
+        counts = np.searchsorted(np.sort(self.distances), sizes, side="left")
+        return counts / len(self._y), simultaneous_limits(len(self._y), self._claim.delta)[counts]
+
+
+def certify_curve(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    eps: Any = 1.0,
+    attack_norm: Any = None,
+    feature_range: Any = None,
+    sizes: Any = None,
+    confidence_level: float = 0.95,
+) -> CertifiedCurve:
+    """Bound a fitted model's robust error for all multiples of `eps` at once, from unseen rows.
+
+    The arguments are those of `certify`. For a linear model with no range, each row's distance to
+    the boundary is exact. Otherwise it is the largest of `sizes` at which the row is proven safe;
+    by default 16 even steps up to 2.
+    """
+    X = as_rows(X)
+    y = as_labels(y, X.shape[0])
+    claim = claim_on_unseen(model, X, y, eps, attack_norm, feature_range, confidence_level, False)
+    return curve_of(model, X, y, claim, sizes)
+
+
+def curve_of(
+    model: Estimator, X: Rows, y: Array, claim: Claim, sizes: Any = None, is_thorough: bool = True
+) -> CertifiedCurve:
+    if not claim.attack.is_active:
+        raise ValueError("A curve needs an attack to scale. Give eps above 0.")
+    grid = np.linspace(0, 2, 17) if sizes is None else np.unique(np.asarray(sizes, dtype=float))
+    if not len(grid) or not np.all((grid >= 0) & np.isfinite(grid)):
+        raise ValueError(f"sizes must be finite numbers of at least 0; got {sizes!r}.")
+    distances = safe_distances(model, X, y, claim.attack, grid, is_thorough)
+    largest = float(grid[-1])
+    if sizes is None and (finite := distances[np.isfinite(distances)]).size:
+        largest = float(np.quantile(finite, 0.9)) or largest
+    return CertifiedCurve(distances, largest, claim, y, type(unwrap(model).core).__name__)

@@ -1,0 +1,183 @@
+"""The real-valued functions that classifiers compare, read from fitted models."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC, LinearSVC, NuSVC
+
+from riskbound.inputs import Array, Estimator, Matrix, blocks, dense
+from riskbound.robustness.slopes import UnverifiableError
+from riskbound.robustness.transparent import LinearScorer
+
+# Exact types: other models have a `coef_` of the same shape that means something else.
+_HIGHEST_SCORE_WINS = (
+    LinearDiscriminantAnalysis,
+    LinearSVC,
+    linear_model.LogisticRegression,
+    linear_model.LogisticRegressionCV,
+    linear_model.Perceptron,
+    linear_model.RidgeClassifier,
+    linear_model.RidgeClassifierCV,
+    linear_model.SGDClassifier,
+)
+_MOST_SUPPORT_CELLS = 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    w: Array
+    b: float
+
+    def __call__(self, X: Matrix) -> Array:
+        return np.asarray(X @ self.w + self.b)
+
+    def __neg__(self) -> "Plane":
+        return Plane(-self.w, -self.b)
+
+    def __sub__(self, other: Any) -> "Plane":
+        return Plane(self.w - other.w, self.b - other.b)
+
+    def dot(self, other: Any) -> float:
+        return float(self.w @ other.w)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """exp(-gamma ‖x - s‖²) if `degree` is None, else (gamma x·s + coef0)^degree."""
+
+    gamma: float
+    degree: int | None = None
+    coef0: float = 0.0
+
+    def __call__(self, X: Matrix, vectors: Array) -> Array:
+        if self.degree is None:
+            return np.asarray(np.exp(-self.gamma * squared_distances(X, vectors)))
+        return np.asarray((self.gamma * (X @ vectors.T) + self.coef0) ** self.degree)
+
+    def diagonal(self, X: Matrix) -> Array:
+        if self.degree is None:
+            return np.ones(X.shape[0])
+        return np.asarray((self.gamma * (X * X).sum(axis=1) + self.coef0) ** self.degree)
+
+
+def squared_distances(X: Matrix, vectors: Array) -> Array:
+    # Far from the origin, expanding the square would cancel away its digits.
+    centre = vectors.mean(axis=0)
+    return np.asarray(euclidean_distances(dense(X) - centre, vectors - centre, squared=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Σ weights · kernel(x, vectors) + b."""
+
+    kernel: Kernel
+    vectors: Array
+    weights: Array
+    b: float
+
+    def __call__(self, X: Matrix) -> Array:
+        parts = blocks(X.shape[0], max(self.vectors.shape))
+        sums = [self.kernel(X[rows], self.vectors) @ self.weights for rows in parts]
+        return np.asarray(np.concatenate(sums) + self.b)
+
+    def __neg__(self) -> "Expansion":
+        return Expansion(self.kernel, self.vectors, -self.weights, -self.b)
+
+    def __sub__(self, other: Any) -> "Expansion":
+        if self.kernel != other.kernel:
+            raise UnverifiableError(
+                "The classes' SVMs have different kernels. Give them one gamma."
+            )
+        vectors, which = np.unique(
+            np.vstack([self.vectors, other.vectors]), axis=0, return_inverse=True
+        )
+        weights = np.bincount(which, np.append(self.weights, -other.weights))
+        return Expansion(self.kernel, vectors, weights, self.b - other.b)
+
+    def dot(self, other: Any) -> float:
+        """The inner product of the weights, in the kernel's feature space."""
+        return float((self(other.vectors) - self.b) @ other.weights)
+
+
+Score: TypeAlias = Plane | Expansion
+
+
+def is_svm(core: Estimator) -> bool:
+    return type(core) in (SVC, NuSVC) and core.kernel in ("linear", "rbf", "poly")
+
+
+def is_linear(core: Estimator) -> bool:
+    """Whether this kind of model, fitted on two classes, decides by the side of a plane."""
+    if type(core) is OneVsRestClassifier:
+        return is_linear(core.estimator)
+    is_ours = isinstance(core, LinearScorer) and type(core).predict is LinearScorer.predict
+    return (
+        is_ours or type(core) in _HIGHEST_SCORE_WINS or (is_svm(core) and core.kernel == "linear")
+    )
+
+
+def planes(core: Estimator) -> list[Plane]:
+    """One for each row of `coef_`."""
+    weights = np.atleast_2d(dense(core.coef_)).astype(float)
+    intercepts = np.broadcast_to(core.intercept_, len(weights))
+    return [Plane(w, float(b)) for w, b in zip(weights, intercepts, strict=True)]
+
+
+def two_class_score(core: Estimator) -> Score:
+    """The score that is positive where a two-class model names its second class."""
+    if type(core) is OneVsRestClassifier:
+        return two_class_score(core.estimators_[0])
+    if is_linear(core):
+        return planes(core)[0]
+    if is_svm(core):
+        return -pair_scores(core)[0, 1]
+    raise refusal(core)
+
+
+def pair_scores(svm: Estimator) -> dict[tuple[int, int], Score]:
+    """For each pair of classes i < j, the score that is positive where the SVM prefers i."""
+    pairs = list(combinations(range(len(svm.classes_)), 2))
+    scores: list[Score] = list(planes(svm)) if svm.kernel == "linear" else _expansions(svm, pairs)
+    # With two classes scikit-learn flips libsvm's signs.
+    return dict(zip(pairs, [-scores[0]] if len(pairs) == 1 else scores, strict=True))
+
+
+def _expansions(svm: Estimator, pairs: list[tuple[int, int]]) -> list[Score]:
+    if (
+        sparse.issparse(svm.support_vectors_)
+        and np.prod(svm.support_vectors_.shape) > _MOST_SUPPORT_CELLS
+    ):
+        raise UnverifiableError(
+            "The support vectors are too many to verify densely. Use a linear model."
+        )
+    # No public attribute holds the number that gamma="scale" came to.
+    gamma = float(svm._gamma)
+    kernel = Kernel(gamma) if svm.kernel == "rbf" else Kernel(gamma, svm.degree, svm.coef0)
+    vectors, weights = dense(svm.support_vectors_), dense(svm.dual_coef_)
+    own = np.split(np.arange(len(vectors)), np.cumsum(svm.n_support_)[:-1])
+    return [
+        Expansion(
+            kernel,
+            vectors[np.append(own[i], own[j])],
+            np.append(weights[j - 1, own[i]], weights[i, own[j]]),
+            float(b),
+        )
+        for (i, j), b in zip(pairs, svm.intercept_, strict=True)
+    ]
+
+
+def refusal(core: Estimator) -> UnverifiableError:
+    name = type(core).__name__ + (f"(kernel={core.kernel!r})" if hasattr(core, "kernel") else "")
+    return UnverifiableError(
+        f"The worst case of {name} cannot be proven. These work: riskbound's models, LinearSVC, "
+        "LogisticRegression, SGDClassifier, RidgeClassifier, Perceptron, "
+        "LinearDiscriminantAnalysis, and SVC or NuSVC with a linear, RBF or polynomial kernel; "
+        "alone, one-vs-rest, one-vs-one or bagged. With eps=0, any model works."
+    )
