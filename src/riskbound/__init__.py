@@ -19,8 +19,14 @@ if TYPE_CHECKING:
     from riskbound.report.plots import ComplexityDisplay as ComplexityDisplay
     from riskbound.report.plots import CurveDisplay as CurveDisplay
     from riskbound.report.plots import SweepDisplay as SweepDisplay
+    from riskbound.resampling.bias_variance import bias_variance as bias_variance
+    from riskbound.resampling.bias_variance import bias_variance_decomp as bias_variance_decomp
+    from riskbound.resampling.decomposition import BiasVariance as BiasVariance
+    from riskbound.resampling.lobag import LobagClassifier as LobagClassifier
     from riskbound.robustness.error import RobustError as RobustError
     from riskbound.robustness.error import robust_error as robust_error
+    from riskbound.studies.diagnose import Diagnosis as Diagnosis
+    from riskbound.studies.diagnose import diagnose as diagnose
     from riskbound.studies.sweep import Sweep as Sweep
     from riskbound.studies.sweep import sweep as sweep
 
@@ -28,21 +34,27 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line's help need not wait for scikit-learn.
 _HOMES = {
+    "BiasVariance": "resampling.decomposition",
     "Certificate": "certification.certificate",
     "CertifiedClassifier": "certification.classifier",
     "CertifiedCurve": "certification.curve",
     "ComplexityDisplay": "report.plots",
     "CurveDisplay": "report.plots",
+    "Diagnosis": "studies.diagnose",
     "ErrorPatterns": "complexity.patterns",
+    "LobagClassifier": "resampling.lobag",
     "RademacherComplexity": "complexity.rademacher",
     "RobustError": "robustness.error",
     "RobustLinearClassifier": "models.norm_ball",
     "RobustLinearSVC": "models.svc",
     "Sweep": "studies.sweep",
     "SweepDisplay": "report.plots",
+    "bias_variance": "resampling.bias_variance",
+    "bias_variance_decomp": "resampling.bias_variance",
     "certify": "certification.fitted",
     "certify_curve": "certification.curve",
     "certify_predictions": "certification.fitted",
+    "diagnose": "studies.diagnose",
     "error_patterns": "complexity.patterns",
     "rademacher_complexity": "complexity.rademacher",
     "robust_error": "robustness.error",
@@ -52,8 +64,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "bounds":
-        return import_module("riskbound.bounds")
+    if name in ("bounds", "generators"):
+        return import_module(f"riskbound.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'riskbound' has no attribute {name!r}")
     return getattr(import_module(f"riskbound.{_HOMES[name]}"), name)

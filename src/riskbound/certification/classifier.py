@@ -16,6 +16,7 @@ from riskbound.certification import (
     holdout,
     local_rademacher,
     margin,
+    out_of_bag,
     pac_bayes,
     pick_to_learn,
     rademacher,
@@ -58,6 +59,7 @@ _METHODS = {
     "compression": _Method(compression.check, compression.run),
     "pick-to-learn": _Method(pick_to_learn.check, pick_to_learn.run),
     "pick-to-learn-cold": _Method(pick_to_learn.check, pick_to_learn.run_cold),
+    "out-of-bag": _Method(out_of_bag.check, out_of_bag.run),
 }
 _FEWEST_ROWS = 10
 
@@ -76,10 +78,10 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     ----------
     estimator : an unfitted classifier or pipeline, or the name of a model that is scaled and tuned
         for you: "linear" (`RobustLinearSVC`), "sparse" (`RobustLinearClassifier`), "rbf", "poly",
-        or "auto", which chooses among linear, rbf and poly by their verified robust error.
+        "lobag", or "auto", which chooses among linear, rbf and poly by verified robust error.
     method : "holdout", "rademacher", "local-rademacher", "vc", "margin", "pac-bayes",
-        "compression", "pick-to-learn" or "pick-to-learn-cold"; a list of them, which share δ
-        equally; or "all" that apply. docs/guarantees.md compares them.
+        "compression", "pick-to-learn", "pick-to-learn-cold" or "out-of-bag"; a list of them,
+        which share δ equally; or "all" that apply. docs/guarantees.md compares them.
     param_grid : settings of `estimator` to choose from, as for `GridSearchCV`.
     eps, attack_norm, feature_range : the attack to certify, as for `robust_error`. `eps` may
         also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own

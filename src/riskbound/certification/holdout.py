@@ -10,6 +10,7 @@ from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate
 from riskbound.certification.tuning import choose, try_paths
 from riskbound.robustness.audit import Audit
+from riskbound.robustness.transparent import HardVote
 
 _FIRST_SHARE = 0.3
 _LAST_SHARE = 0.8
@@ -51,7 +52,8 @@ def training_size(job: Job) -> int:
     """How many draws to train on, forecast from the first ones, which all go to training."""
     n = job.sample.n_units
     fewest = int(_FIRST_SHARE * n)
-    if fewest < _FEWEST_TO_FORECAST:
+    is_costly = any(isinstance(core, HardVote) for core in job.cores())
+    if fewest < _FEWEST_TO_FORECAST or is_costly:
         return n // 2
     first, _ = job.split(min(fewest, _ENOUGH_TO_FORECAST))
     attack = job.claim(first).attack

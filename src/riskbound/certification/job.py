@@ -8,10 +8,11 @@ import numpy as np
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim
-from riskbound.certification.named_models import MODELS, NamedSearch
+from riskbound.certification.named_models import MODELS, NamedSearch, scaled_lobag
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate, GridSearch, Search
 from riskbound.inputs import Array, Estimator
+from riskbound.resampling.lobag import LobagClassifier
 from riskbound.robustness.scores import is_svm
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, RelativeRadius
@@ -23,6 +24,8 @@ _PILOT_LIMITS = 30, 2000
 
 
 def learns_its_kernel(core: Estimator) -> bool:
+    if isinstance(core, LobagClassifier):
+        return is_svm(core._base()) or core.param_grid is not None
     return is_svm(core) and core.kernel != "linear" and core.gamma == "scale"
 
 
@@ -124,5 +127,8 @@ class Job:
     ) -> Search:
         if not self.is_named:
             return GridSearch(self.estimator, self.param_grid)
+        if self.estimator == "lobag":
+            seed = self.remember("seed", lambda: int(self.rng.integers(2**31)))
+            return GridSearch(scaled_lobag(uncounted.X, attack, seed, self.n_jobs), None)
         n_classes = len(np.unique(uncounted.y))
         return NamedSearch(self.estimator, uncounted.X, n_classes, attack, n_training, with_kernels)

@@ -9,9 +9,10 @@ from scipy import sparse
 from riskbound.certification.job import Job, NotApplicableError
 from riskbound.certification.sample import Sample
 from riskbound.certification.uniform import fixed_families, require_two_classes
-from riskbound.inputs import Array, Estimator, Matrix, dense, numbers
+from riskbound.inputs import Array, Estimator, Matrix, dense, numbers, take
 from riskbound.robustness.scores import Plane, is_linear, two_class_score
 from riskbound.robustness.unwrap import Unwrapped, unwrap
+from riskbound.robustness.view import View
 from riskbound.threat import Attack
 
 
@@ -88,7 +89,9 @@ def plane(model: Estimator) -> tuple[Array, float]:
 
 
 def _carried_radii(parts: Unwrapped, X: Any, attack: Attack) -> Array:
-    slope = abs(sparse.csr_array(parts.slope(X, attack.radii > 0)))
+    slope = abs(
+        sparse.csr_array(View.of(parts, take(X, slice(1)), attack, False).through(parts).slope)
+    )
     if max(dense((slope > 0).sum(axis=axis)).max() for axis in (0, 1)) > 1:
         raise NotApplicableError(
             "A step such as PCA mixes the attacked features, and this method is proven only for "

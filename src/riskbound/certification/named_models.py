@@ -11,6 +11,7 @@ from riskbound.certification.search import Candidate, Path, Trial
 from riskbound.inputs import Estimator, Rows, numbers
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
+from riskbound.resampling.lobag import LobagClassifier
 from riskbound.threat import Attack
 
 # Each name, with an estimator of the kind that it always tries.
@@ -20,6 +21,7 @@ MODELS: dict[str, Estimator] = {
     "sparse": RobustLinearClassifier(),
     "rbf": SVC(kernel="rbf"),
     "poly": SVC(kernel="poly", coef0=1.0),
+    "lobag": LobagClassifier(),
 }
 
 # For features of mean variance 1. C is divided by the number of rows, as it weighs their sum.
@@ -34,6 +36,14 @@ _KERNEL_COSTS = (0.3, 3.0, 30.0)
 # Training a kernel SVM takes time quadratic in the rows, so "auto" stops trying somewhere.
 _MOST_KERNEL_WORK = 3e10
 _PROMISING = 1.15
+
+
+def scaled_lobag(X: Rows, attack: Attack, seed: int, n_jobs: int | None) -> Estimator:
+    """Lobag brings its own search."""
+    scaler = next(iter(scalers(numbers(X), attack).values()))
+    return Pipeline(
+        [("scale", scaler), ("model", LobagClassifier(random_state=seed, n_jobs=n_jobs))]
+    )
 
 
 class NamedSearch:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from riskbound.bounds import compression_bound
 from riskbound.certification import holdout
@@ -16,6 +15,7 @@ from riskbound.certification.search import Candidate
 from riskbound.certification.uniform import fixed_families
 from riskbound.inputs import Array, Estimator, row_hashes
 from riskbound.robustness.audit import Audit
+from riskbound.robustness.unwrap import seeded
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _certify(
     schedule: Schedule,
     n_candidates: int = 1,
 ) -> Outcome:
-    estimator = _deterministic(candidate.estimator, job.rng)
+    estimator = seeded(candidate.estimator, int(job.rng.integers(2**31)))
     stops = list(_loop(estimator, start, counted, claim, schedule))
     model, picked, audit = min(stops, key=lambda stop: _kept(stop[1], ~stop[2].proven))
     level = 1 - job.delta / (len(schedule.stops) * n_candidates)
@@ -135,14 +135,3 @@ def _hardness(model: Estimator, audit: Audit, counted: Sample, claim: Claim) -> 
 
 def _keys(sample: Sample) -> Array:
     return row_hashes(pd.DataFrame({"x": row_hashes(sample.X), "y": sample.y}))
-
-
-def _deterministic(estimator: Estimator, rng: np.random.Generator) -> Estimator:
-    seed = int(rng.integers(2**31))
-    settings = estimator.get_params()
-    loose = [
-        name
-        for name in settings
-        if name.endswith("random_state") and not isinstance(settings[name], int)
-    ]
-    return clone(estimator).set_params(**dict.fromkeys(loose, seed))

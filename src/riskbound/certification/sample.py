@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.models.base import RobustLinearModel
-from riskbound.robustness.unwrap import unwrap
+from riskbound.robustness.unwrap import unwrap, weight_parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +88,6 @@ class Sample:
         core, guide = unwrap(model).core, unwrap(start).core
         if isinstance(core, RobustLinearModel) and isinstance(guide, RobustLinearModel):
             core.warm_start, core._ends = True, guide._ends
-        prefix, last = "", model
-        while isinstance(last, Pipeline):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        weights = {} if self.weights is None else {f"{prefix}sample_weight": self.weights}
+        weights = {} if self.weights is None else {weight_parameter(model): self.weights}
         model.fit(self.X, self.y, **weights)
         return model

@@ -18,6 +18,7 @@ from riskbound.certification.job import Job, NotApplicableError, Outcome, learns
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate
 from riskbound.inputs import Array, Estimator, numbers
+from riskbound.robustness.kernels import gamma_of
 from riskbound.robustness.scores import is_svm
 from riskbound.robustness.unwrap import unwrap
 
@@ -96,10 +97,10 @@ def _with_fixed_features(family: list[Candidate], pilot: Sample) -> list[Candida
         fitted = make_pipeline(*clone(list(parts.steps))).fit(pilot.X, pilot.y)
         before = [("fixed", FrozenEstimator(fitted))]
     settings = {}
-    if learns_its_kernel(parts.core):
-        seen = numbers(fitted.transform(pilot.X) if before else pilot.X)
-        variance = (seen * seen).mean() - seen.mean() ** 2
-        settings["gamma"] = float(1 / (seen.shape[1] * variance)) if variance > 0 else 1.0
+    if is_svm(parts.core) and learns_its_kernel(parts.core):
+        settings["gamma"] = gamma_of(
+            parts.core, numbers(fitted.transform(pilot.X) if before else pilot.X)
+        )
     cores = [clone(unwrap(each.estimator).core).set_params(**settings) for each in family]
     return [
         Candidate(Pipeline([*before, ("model", core)]) if before else core, each.params)

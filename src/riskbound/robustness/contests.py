@@ -21,6 +21,7 @@ from riskbound.robustness.duels import Duel, PlaneDuel, duel
 from riskbound.robustness.moves import best_moves
 from riskbound.robustness.scores import Score
 from riskbound.robustness.slopes import UnverifiableError
+from riskbound.robustness.support_model import SupportModel
 from riskbound.robustness.transparent import HardVote
 from riskbound.robustness.unwrap import unwrap
 from riskbound.robustness.view import View
@@ -48,7 +49,7 @@ def contest(model: Estimator, view: View, own: int) -> Contest:
             zip(combinations(range(len(core.classes_)), 2), core.estimators_, strict=True)
         )
         return _Pairs(lambda i, j: _member_duel(members[i, j], view), len(core.classes_), view, own)
-    if scores.is_svm(core):
+    if scores.is_svm(core) or isinstance(core, SupportModel):
         pairs = scores.pair_scores(core)
         return _Pairs(lambda i, j: (pairs[i, j], view), len(core.classes_), view, own)
     if type(core) is OneVsRestClassifier:

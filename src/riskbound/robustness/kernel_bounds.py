@@ -13,7 +13,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from riskbound.inputs import Array, Matrix, dense
-from riskbound.robustness.scores import Expansion, squared_distances
+from riskbound.robustness.kernels import squared_distances
+from riskbound.robustness.scores import Expansion
 from riskbound.robustness.separable import least_value
 from riskbound.robustness.view import View
 from riskbound.threat import dual, norm

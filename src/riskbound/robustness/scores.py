@@ -5,15 +5,15 @@ from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 from sklearn import linear_model
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
 from riskbound.inputs import Array, Estimator, Matrix, blocks, dense
+from riskbound.robustness.kernels import LINEAR, Kernel
 from riskbound.robustness.slopes import UnverifiableError
+from riskbound.robustness.support_model import SupportModel
 from riskbound.robustness.transparent import LinearScorer
 
 # Exact types: other models have a `coef_` of the same shape that means something else.
@@ -46,31 +46,6 @@ class Plane:
 
     def dot(self, other: Any) -> float:
         return float(self.w @ other.w)
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """exp(-gamma ‖x - s‖²) if `degree` is None, else (gamma x·s + coef0)^degree."""
-
-    gamma: float
-    degree: int | None = None
-    coef0: float = 0.0
-
-    def __call__(self, X: Matrix, vectors: Array) -> Array:
-        if self.degree is None:
-            return np.asarray(np.exp(-self.gamma * squared_distances(X, vectors)))
-        return np.asarray((self.gamma * (X @ vectors.T) + self.coef0) ** self.degree)
-
-    def diagonal(self, X: Matrix) -> Array:
-        if self.degree is None:
-            return np.ones(X.shape[0])
-        return np.asarray((self.gamma * (X * X).sum(axis=1) + self.coef0) ** self.degree)
-
-
-def squared_distances(X: Matrix, vectors: Array) -> Array:
-    # Far from the origin, expanding the square would cancel away its digits.
-    centre = vectors.mean(axis=0)
-    return np.asarray(euclidean_distances(dense(X) - centre, vectors - centre, squared=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,41 +111,25 @@ def two_class_score(core: Estimator) -> Score:
         return two_class_score(core.estimators_[0])
     if is_linear(core):
         return planes(core)[0]
-    if is_svm(core):
+    if is_svm(core) or isinstance(core, SupportModel):
         return -pair_scores(core)[0, 1]
     raise refusal(core)
 
 
 def pair_scores(svm: Estimator) -> dict[tuple[int, int], Score]:
     """For each pair of classes i < j, the score that is positive where the SVM prefers i."""
-    pairs = list(combinations(range(len(svm.classes_)), 2))
-    scores: list[Score] = list(planes(svm)) if svm.kernel == "linear" else _expansions(svm, pairs)
-    # With two classes scikit-learn flips libsvm's signs.
-    return dict(zip(pairs, [-scores[0]] if len(pairs) == 1 else scores, strict=True))
-
-
-def _expansions(svm: Estimator, pairs: list[tuple[int, int]]) -> list[Score]:
-    if (
-        sparse.issparse(svm.support_vectors_)
-        and np.prod(svm.support_vectors_.shape) > _MOST_SUPPORT_CELLS
-    ):
-        raise UnverifiableError(
-            "The support vectors are too many to verify densely. Use a linear model."
+    model = svm if isinstance(svm, SupportModel) else SupportModel.of(svm)
+    vectors, found = model.vectors[model.support], []
+    if model.kernel != LINEAR and np.prod(vectors.shape) > _MOST_SUPPORT_CELLS:
+        raise UnverifiableError("The support vectors are too many to verify. Use a linear model.")
+    for weights, b in zip(model.weights.T, model.intercepts.tolist(), strict=True):
+        own = weights != 0
+        found.append(
+            Plane(weights @ vectors, b)
+            if model.kernel == LINEAR
+            else Expansion(model.kernel, dense(vectors[own]), weights[own], b)
         )
-    # No public attribute holds the number that gamma="scale" came to.
-    gamma = float(svm._gamma)
-    kernel = Kernel(gamma) if svm.kernel == "rbf" else Kernel(gamma, svm.degree, svm.coef0)
-    vectors, weights = dense(svm.support_vectors_), dense(svm.dual_coef_)
-    own = np.split(np.arange(len(vectors)), np.cumsum(svm.n_support_)[:-1])
-    return [
-        Expansion(
-            kernel,
-            vectors[np.append(own[i], own[j])],
-            np.append(weights[j - 1, own[i]], weights[i, own[j]]),
-            float(b),
-        )
-        for (i, j), b in zip(pairs, svm.intercept_, strict=True)
-    ]
+    return dict(zip(combinations(range(len(model.classes_)), 2), found, strict=True))
 
 
 def refusal(core: Estimator) -> UnverifiableError:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
-from riskbound.inputs import Array, Estimator, Matrix, Rows
-from riskbound.robustness.slopes import carry, is_skipped
+from riskbound.inputs import Array, Estimator, Rows
+from riskbound.robustness.slopes import is_skipped
 
 
 class Wrapper:
@@ -54,19 +55,17 @@ class Unwrapped:
             X = step.transform(X)
         return X
 
-    def slope(self, X: Rows, moving: Array) -> Matrix:
-        """How the core's input answers a change in the `moving` columns of `X`."""
-        slope = sparse.diags_array(moving.astype(float), format="csr")[:, self.order(X)]
-        for step in self.steps:
-            slope = carry(slope, step)
-        return slope
+    def predict(self, X: Rows) -> Array:
+        return np.asarray(self.core.predict(self.transform(X)))
 
 
 def unwrap(model: Estimator) -> Unwrapped:
     """See through pipelines and searches. An unfitted search is its own core."""
     steps: list[Estimator] = []
     while True:
-        if type(model) is Pipeline:
+        if isinstance(model, Unwrapped):
+            steps, model = [*steps, *model.steps], model.core
+        elif type(model) is Pipeline:
             steps += [step for _, step in model.steps[:-1] if not is_skipped(step)]
             model = model.steps[-1][1]
         elif type(model) is FrozenEstimator:
@@ -79,3 +78,21 @@ def unwrap(model: Estimator) -> Unwrapped:
             model = model.estimator_
         else:
             return Unwrapped(tuple(steps), model)
+
+
+def weight_parameter(model: Estimator) -> str:
+    """The name under which `fit` takes sample weights for the final step."""
+    if isinstance(model, Pipeline):
+        return f"{model.steps[-1][0]}__{weight_parameter(model.steps[-1][1])}"
+    return "sample_weight"
+
+
+def seeded(estimator: Estimator, seed: int) -> Estimator:
+    """An unfitted copy in which every `random_state` is a number."""
+    copy = clone(estimator)
+    loose = [
+        name
+        for name, value in copy.get_params().items()
+        if name.endswith("random_state") and not isinstance(value, int)
+    ]
+    return copy.set_params(**dict.fromkeys(loose, seed))

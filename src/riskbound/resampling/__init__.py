@@ -1,0 +1,1 @@
+"""Models trained on resamples: the bias-variance decomposition, and Lobag."""

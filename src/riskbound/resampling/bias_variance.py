@@ -1,0 +1,211 @@
+"""Train an estimator many times, and decompose its error."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+
+from riskbound.generators import Generator
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Rows,
+    Seed,
+    as_generator,
+    as_labels,
+    as_rows,
+    as_weights,
+    class_index,
+    require_finite,
+    take,
+    whole,
+)
+from riskbound.parallel import run_tasks
+from riskbound.resampling.decomposition import BiasVariance, count_votes
+from riskbound.resampling.members import (
+    Training,
+    answers_of,
+    bootstrap,
+    fit_members,
+    is_pairwise,
+    is_weight,
+    out_of_bag,
+)
+from riskbound.robustness.audit import predict
+from riskbound.robustness.error import robust_error
+from riskbound.threat import Attack
+
+_GENERATED_SIZES = 100, 10_000
+
+
+def bias_variance(
+    estimator: Estimator,
+    X: Any,
+    y: Any = None,
+    X_test: Any = None,
+    y_test: Any = None,
+    *,
+    n_rounds: int = 200,
+    train_size: int | None = None,
+    sample_weight: Any = None,
+    probabilities: Any = None,
+    eps: Any = 0.0,
+    attack_norm: Any = "inf",
+    feature_range: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> BiasVariance:
+    """Split an estimator's error into bias and variance, after Domingos (2000).
+
+    Classifiers are judged by the 0-1 loss and regressors by the squared loss. Without a test set,
+    each row is judged by the models that were not trained on it. `estimator` is left untouched.
+
+    Parameters
+    ----------
+    X, y : the rows to resample. X may instead be one of `riskbound.generators`: then each round
+        draws fresh rows, the test set is 10,000 more unless given, and the noise is known.
+    train_size : train on subsamples of this size, and not on bootstrap samples. For a
+        generator, the default is 100.
+    sample_weight : for training. The weights are resampled with their rows.
+    probabilities : the test rows' true class probabilities, a column for each sorted class.
+    eps, attack_norm, feature_range : as for `robust_error`. Each model then faces its own worst
+        attack, and a row that stays undecided counts as an error.
+    """
+    rng, n_rounds = as_generator(random_state), whole("n_rounds", n_rounds)
+    if (X_test is None) != (y_test is None):
+        raise ValueError("Pass both X_test and y_test, or neither.")
+    classes, resamples = None, None
+    if isinstance(X, Generator):
+        size = whole("train_size", train_size or _GENERATED_SIZES[0])
+        if X_test is None:
+            X_test, y_test = X.sample(_GENERATED_SIZES[1], rng)
+        probabilities, classes = X.probabilities(X_test), X.classes
+        X, y = X.sample(size * n_rounds, rng)
+        resamples = list(np.arange(size * n_rounds).reshape(n_rounds, size))
+    X, y, X_test, y_test = _checked(estimator, X, y, X_test, y_test, is_regressor(estimator))
+    n = len(y)
+    if resamples is None and train_size is None:
+        resamples = bootstrap(n, n_rounds, rng)
+    elif resamples is None:
+        if whole("train_size", train_size) > n - (X_test is None):
+            raise ValueError(f"train_size={train_size} is too large for {n} rows.")
+        resamples = [rng.choice(n, train_size, replace=False) for _ in range(n_rounds)]
+    weights = None if sample_weight is None else as_weights(sample_weight, n)
+    training = Training.weighted(estimator, X, y, weights)
+    seeds = rng.integers(2**31, size=n_rounds).tolist()
+    (members,), base = fit_members([estimator], training, resamples, seeds, n_jobs=n_jobs)
+
+    tested = None
+    if X_test is None:
+        X_test, y_test, tested = X, y, out_of_bag(resamples, n)
+    answers = answers_of(members, X_test, None if tested is None else base)
+    if is_regressor(estimator):
+        if np.any(np.asarray(eps) != 0) or probabilities is not None:
+            raise ValueError("An attack and class probabilities are for classifiers only.")
+        return BiasVariance.from_predictions(answers, y_test, loss="squared", tested=tested)
+    classes = np.union1d(y, y_test) if classes is None else classes
+    if np.any(np.asarray(eps) != 0):
+        attack = Attack.of(X_test, eps, attack_norm, feature_range)
+        masks = np.ones(answers.shape, dtype=bool) if tested is None else tested
+        tasks = [
+            partial(_under_attack, member, X_test, y_test, mask, attack, classes)
+            for member, mask in zip(members, masks, strict=True)
+        ]
+        answers = np.stack(run_tasks(tasks, n_jobs))
+    return BiasVariance.from_predictions(
+        answers, y_test, tested=tested, probabilities=probabilities, classes=classes
+    )
+
+
+def _under_attack(
+    member: Estimator, X: Rows, y: Array, tested: Array, attack: Attack, classes: Array
+) -> Array:
+    """The member's answers on its attacked rows."""
+    codes, rows = class_index(classes, y), np.flatnonzero(tested)
+    if len(rows):
+        settings = {"attack_norm": attack.attack_norm, "feature_range": attack.feature_range}
+        is_constant = len(member.classes_) == 1
+        found = robust_error(
+            member, take(X, rows), y[rows], eps=attack.radii * (not is_constant), **settings
+        )
+        undecided = ~found.fooled & ~found.proven
+        codes[rows] = (class_index(classes, predict(member, found.examples)) + undecided) % len(
+            classes
+        )
+    return np.asarray(classes[codes])
+
+
+def bias_variance_decomp(
+    estimator: Estimator,
+    X_train: Any,
+    y_train: Any,
+    X_test: Any,
+    y_test: Any,
+    loss: str = "0-1_loss",
+    num_rounds: int = 200,
+    random_seed: int | None = None,
+    **fit_params: Any,
+) -> tuple[float, float, float]:
+    """mlxtend's function: the mean loss, bias and variance, the same for the same seed.
+
+    Under the 0-1 loss these three do not add up; `bias_variance` gives terms that do.
+    """
+    if loss not in ("0-1_loss", "mse"):
+        raise NotImplementedError(f'loss must be "0-1_loss" or "mse"; got {loss!r}.')
+    X, y, X_test, y_test = _checked(estimator, X_train, y_train, X_test, y_test, loss == "mse")
+    # mlxtend's draws come from the legacy generator.
+    state, n = np.random.RandomState(random_seed), len(y)
+    resamples = [state.randint(0, n, n) for _ in range(whole("num_rounds", num_rounds))]
+    params = {
+        name: as_weights(value, n) if is_weight(name) and value is not None else value
+        for name, value in fit_params.items()
+    }
+    (members,), _ = fit_members(
+        [estimator], Training(X, y, params), resamples, [None] * num_rounds, n_jobs=None
+    )
+    answers = answers_of(members, X_test)
+    if loss == "mse":
+        found = BiasVariance.from_predictions(answers, y_test, loss="squared")
+        return found.error, found.bias, found.variance
+    classes, codes = np.unique(np.vstack([y_test, answers]), return_inverse=True)
+    truth, codes = codes[0], codes[1:]
+    main = count_votes(codes, len(classes)).argmax(axis=1)
+    return (
+        float(np.mean(codes != truth)),
+        float(np.mean(main != truth)),
+        float(np.mean(codes != main)),
+    )
+
+
+def _checked(
+    estimator: Estimator, X: Any, y: Any, X_test: Any, y_test: Any, is_numeric: bool
+) -> tuple[Rows, Array, Any, Any]:
+    def pair(rows: Any, targets: Any) -> tuple[Rows, Array]:
+        rows = as_rows(rows, allow_flat=True)
+        if targets is None:
+            raise ValueError("y is required, unless X is a generator.")
+        if rows.ndim == 2:
+            require_finite(rows, allow_nan=not hasattr(estimator, "kernel"))
+        flat = np.asarray(targets)
+        flat = flat[:, 0] if flat.shape[1:] == (1,) else flat
+        if is_numeric and flat.shape == rows.shape[:1]:
+            return rows, flat.astype(float)
+        return rows, as_labels(flat, rows.shape[0])
+
+    X, y = pair(X, y)
+    if is_pairwise(estimator) and X.shape[0] != X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be square; X has shape {X.shape}.")
+    if X_test is None:
+        return X, y, None, None
+    X_test, y_test = pair(X_test, y_test)
+    if isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame):
+        if missing := [name for name in X if name not in X_test]:
+            raise ValueError(f"X_test lacks the column {missing[0]!r}.")
+        X_test = X_test[X.columns]
+    if X_test.shape[1:] != X.shape[1:]:
+        raise ValueError(f"X_test has shape {X_test.shape}, which does not match X's {X.shape}.")
+    if (y.dtype.kind in "OU") != (y_test.dtype.kind in "OU"):
+        raise ValueError("One of y and y_test holds text and the other numbers. Encode them alike.")
+    return X, y, X_test, y_test

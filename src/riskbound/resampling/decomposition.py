@@ -1,0 +1,214 @@
+"""Domingos' decomposition of the error, from a matrix of predictions. See docs/bias-variance.md."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskbound.inputs import Array, as_labels, class_index
+
+TERMS = "error", "bias", "variance", "unbiased_variance", "biased_variance", "net_variance"
+_NOISE_TERMS = "noise", "noise_effect"
+_GROUPS_OF_ROUNDS = 10
+
+
+class KohaviWolpert(NamedTuple):
+    squared_bias: float
+    variance: float
+    noise: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BiasVariance:
+    """error = noise_effect + bias + unbiased_variance - biased_variance. These are estimates.
+
+    Attributes
+    ----------
+    bias : the share of rows whose main prediction, the models' commonest, is wrong.
+    variance : how often a model departs from the main prediction.
+    unbiased_variance : the part of that on unbiased rows, where it adds errors.
+    biased_variance : the part on biased rows that lands on the right class, and removes errors.
+    net_variance : the first less the second.
+    noise, noise_effect : the least possible error N, and the mean of c1·N. They are 0 unless
+        the true class probabilities were given; noise then counts as bias.
+    stderr : each term's standard error, from the choice of rows and of training sets.
+    per_row : the terms for each row. They are NaN for a row that no model was tested on.
+    """
+
+    error: float
+    bias: float
+    variance: float
+    unbiased_variance: float
+    biased_variance: float
+    net_variance: float
+    noise: float
+    noise_effect: float
+    stderr: Mapping[str, float]
+    per_row: pd.DataFrame
+    n_rounds: int
+
+    @classmethod
+    def from_predictions(
+        cls,
+        predictions: Any,
+        y: Any,
+        *,
+        loss: str = "0-1",
+        tested: Any = None,
+        probabilities: Any = None,
+        classes: Any = None,
+    ) -> "BiasVariance":
+        """Decompose a matrix with a row for each model and a column for each test row.
+
+        Parameters
+        ----------
+        loss : "0-1", or "squared" for regression.
+        tested : a mask of the same shape, of the entries to use, such as those out of bag.
+        probabilities : each test row's true class probabilities, a column for each of `classes`
+            (by default all labels that occur, sorted).
+        """
+        answers = np.asarray(predictions)
+        if answers.ndim != 2 or answers.size == 0:
+            raise ValueError(
+                f"predictions must be a models x rows matrix; got shape {answers.shape}."
+            )
+        mask = np.ones(answers.shape, dtype=bool) if tested is None else np.asarray(tested, bool)
+        if mask.shape != answers.shape or not mask.any():
+            raise ValueError("No row was tested on any model, or `tested` has the wrong shape.")
+        if loss == "squared":
+            values, truth = answers.astype(float), np.asarray(y, dtype=float).ravel()
+            if truth.shape != answers.shape[1:] or not np.isfinite(
+                values[mask].sum() + truth.sum()
+            ):
+                raise ValueError("Need finite predictions, and one finite target for each column.")
+            return cls._of(
+                lambda rounds: _squared(values[rounds], mask[rounds], truth), len(answers)
+            )
+        if loss != "0-1":
+            raise ValueError(f'loss must be "0-1" or "squared"; got {loss!r}.')
+
+        labels = as_labels(y, answers.shape[1])
+        numbered, given = pd.factorize(answers.ravel(), use_na_sentinel=False)
+        given = as_labels(given, len(given), "predictions")
+        if not set(given.tolist()) & set(labels.tolist()) and given.dtype.kind != labels.dtype.kind:
+            raise ValueError("The predictions and y have no label in common. Encode them alike.")
+        classes = np.union1d(given, labels) if classes is None else np.asarray(classes)
+        codes, right = (
+            class_index(classes, given)[numbered].reshape(answers.shape),
+            class_index(classes, labels),
+        )
+        if min(codes.min(), right.min()) < 0:
+            raise ValueError("classes must list every label in the predictions and in y.")
+        chances = (
+            np.eye(len(classes))[right]
+            if probabilities is None
+            else np.asarray(probabilities, float)
+        )
+        if chances.shape != (len(labels), len(classes)) or not (
+            np.all(chances >= 0) and np.allclose(chances.sum(axis=1), 1)
+        ):
+            raise ValueError(
+                f"probabilities must be {len(labels)} x {len(classes)}, with rows that sum to 1."
+            )
+        chances = chances / chances.sum(axis=1, keepdims=True)
+
+        def terms(rounds: Array) -> dict[str, Array]:
+            found = zero_one(count_votes(codes[rounds], len(classes), mask[rounds]), chances)
+            return found | {"main_prediction": classes[found["main_prediction"]]}
+
+        return cls._of(terms, len(answers))
+
+    @classmethod
+    def _of(cls, terms: Callable[[Array], dict[str, Array]], n_rounds: int) -> "BiasVariance":
+        rounds, names = np.arange(n_rounds), [*TERMS, *_NOISE_TERMS]
+        table = pd.DataFrame(terms(rounds))
+        table = table.where(table["n_models"] > 0).assign(n_models=table["n_models"])
+        squares = table[names].sem() ** 2
+        if (n_groups := min(_GROUPS_OF_ROUNDS, n_rounds)) > 1:
+            # A jackknife over groups of rounds measures the luck of the training sets.
+            parts = [pd.DataFrame(terms(rounds[rounds % n_groups != g])) for g in range(n_groups)]
+            means = pd.DataFrame([part.loc[part["n_models"] > 0, names].mean() for part in parts])
+            squares += (n_groups - 1) * means.var(ddof=0)
+        overall = table[names].mean().to_dict()
+        return cls(**overall, stderr=np.sqrt(squares).to_dict(), per_row=table, n_rounds=n_rounds)
+
+    def kohavi_wolpert(self, *, corrected: bool = False) -> KohaviWolpert:
+        """The terms that Weka reports, which also add up to the error.
+
+        `corrected` moves the part of the squared bias that is due to few rounds to the variance.
+        """
+        if "kw_variance" not in self.per_row:
+            raise ValueError("Kohavi and Wolpert's terms are defined for the 0-1 loss.")
+        rows = self.per_row
+        shift = corrected * (rows["kw_variance"] / np.maximum(rows["n_models"] - 1, 1)).mean()
+        bias, variance, noise = rows[["kw_squared_bias", "kw_variance", "kw_noise"]].mean()
+        return KohaviWolpert(float(bias - shift), float(variance + shift), noise)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each term with its standard error."""
+        names = [*TERMS, *_NOISE_TERMS * (self.noise > 0)]
+        rows = [(getattr(self, name), self.stderr[name]) for name in names]
+        return pd.DataFrame(rows, index=names, columns=["value", "stderr"])
+
+    def __repr__(self) -> str:
+        noise = f"noise effect {self.noise_effect:.4f} + " * (self.noise > 0)
+        return (
+            f"BiasVariance(error {self.error:.4f} = {noise}bias {self.bias:.4f} + unbiased variance "
+            f"{self.unbiased_variance:.4f} - biased variance {self.biased_variance:.4f})"
+        )
+
+
+def count_votes(codes: Array, n_classes: int, tested: Array | None = None) -> Array:
+    """For each test row, how many models name each class."""
+    cells = codes + n_classes * np.arange(codes.shape[1])
+    chosen = cells.ravel() if tested is None else cells[tested]
+    return np.bincount(chosen, minlength=n_classes * codes.shape[1]).reshape(-1, n_classes)
+
+
+def zero_one(votes: Array, chances: Array) -> dict[str, Array]:
+    """Each row's terms, from its votes and its true class probabilities. A tie counts as biased."""
+    rows, n_models = np.arange(len(votes)), votes.sum(axis=1)
+    shares, best = votes / np.maximum(n_models, 1)[:, None], chances.argmax(axis=1)
+    is_best = np.arange(votes.shape[1]) == best[:, None]
+    main = (votes - 0.5 * is_best).argmax(axis=1)
+    bias, variance, right = 1.0 * (main != best), 1 - shares[rows, main], shares[rows, best]
+    unbiased, biased = (1 - bias) * variance, bias * right
+    noise, lucky = (chances * ~is_best).sum(axis=1), (shares * chances * ~is_best).sum(axis=1)
+    c1 = right - np.where(noise > 0, lucky / np.where(noise > 0, noise, 1), 1 - right)
+    return {
+        "error": 1 - (shares * chances).sum(axis=1),
+        "bias": bias,
+        "variance": variance,
+        "unbiased_variance": unbiased,
+        "biased_variance": biased,
+        "net_variance": unbiased - biased,
+        "noise": noise,
+        "noise_effect": c1 * noise,
+        "c1": c1,
+        "c2": np.where(bias > 0, -right / np.where(variance > 0, variance, 1), 1),
+        "kw_squared_bias": ((chances - shares) ** 2).sum(axis=1) / 2,
+        "kw_variance": (1 - (shares**2).sum(axis=1)) / 2,
+        "kw_noise": (1 - (chances**2).sum(axis=1)) / 2,
+        "main_prediction": main,
+        "n_models": n_models,
+    }
+
+
+def _squared(values: Array, tested: Array, truth: Array) -> dict[str, Array]:
+    n_models = tested.sum(axis=0)
+
+    def mean(cells: Array) -> Array:
+        return np.asarray(np.where(tested, cells, 0).sum(axis=0) / np.maximum(n_models, 1))
+
+    main = mean(values)
+    variance, nothing = mean((values - main) ** 2), np.zeros(len(truth))
+    return {
+        "error": mean((values - truth) ** 2),
+        "bias": (main - truth) ** 2,
+        **dict.fromkeys(("variance", "unbiased_variance", "net_variance"), variance),
+        **dict.fromkeys(("biased_variance", *_NOISE_TERMS), nothing),
+        "main_prediction": main,
+        "n_models": n_models,
+    }

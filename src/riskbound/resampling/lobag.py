@@ -1,0 +1,183 @@
+"""Low-bias bagging, after Valentini and Dietterich (2003)."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.svm import SVC
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskbound.inputs import Array, Estimator, Rows, Seed, as_generator, as_labels, numbers, whole
+from riskbound.models.norm_ball import RobustLinearClassifier
+from riskbound.models.svc import RobustLinearSVC
+from riskbound.resampling.decomposition import TERMS, count_votes, zero_one
+from riskbound.resampling.members import (
+    Training,
+    answers_of,
+    bootstrap,
+    fit_members,
+    is_pairwise,
+    out_of_bag,
+)
+from riskbound.robustness.kernels import gamma_of
+from riskbound.robustness.scores import is_svm
+from riskbound.robustness.transparent import HardVote
+
+COSTS = [0.1, 1.0, 10.0, 100.0, 1000.0]
+WIDTHS = [1 / 16, 1 / 4, 1.0, 4.0, 16.0]
+
+
+class LobagClassifier(HardVote, ClassifierMixin, BaseEstimator):
+    """A vote of bootstrap models, with the setting whose out-of-bag bias is lowest.
+
+    Voting removes variance and leaves bias, so bias is what the members should have least of.
+    Ties go to the lower net variance, and then to the earlier setting.
+
+    Parameters
+    ----------
+    estimator : any classifier or pipeline; by default `SVC()`. An SVM's gamma="scale" is
+        worked out once, on all rows, so that the members share a kernel.
+    param_grid : by default, 5 values of C for an SVM, times 5 of gamma around "scale" for RBF or
+        degrees 1 to 5 for a polynomial; 5 radii for `RobustLinearClassifier`; else one setting.
+    n_estimators : the number of resamples, which are the same for every setting.
+    selection : "bias", or "error" for plain bagging of the setting with the best single model.
+    n_jobs : workers for fitting. The result does not depend on it.
+
+    Attributes
+    ----------
+    best_params_ : the setting that was chosen.
+    results_ : a DataFrame of every setting's out-of-bag terms. The winner's are optimistic.
+    estimators_ : the members. They answer with positions in `classes_`.
+    out_of_bag_ : for each member, a mask of the rows that it was not trained on.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator = None,
+        param_grid: Any = None,
+        *,
+        n_estimators: int = 100,
+        selection: str = "bias",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.n_estimators = n_estimators
+        self.selection = selection
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train the members of every setting, and keep those of the best."""
+        if self.selection not in ("bias", "error"):
+            raise ValueError(f'selection must be "bias" or "error"; got {self.selection!r}.')
+        if y is None:
+            raise ValueError("LobagClassifier requires y to be passed, but the target y is None.")
+        X, rng = self._rows(X, reset=True), as_generator(self.random_state)
+        classes, codes = np.unique(as_labels(y, X.shape[0]), return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. Add rows of another.")
+        resamples = bootstrap(len(codes), whole("n_estimators", self.n_estimators), rng)
+        settings, seeds = self._settings(X), rng.integers(2**31, size=len(resamples)).tolist()
+        estimators = [
+            _for_codes(clone(self._base()).set_params(**each), classes) for each in settings
+        ]
+        members, base = fit_members(
+            estimators, Training(X, codes), resamples, seeds, n_jobs=self.n_jobs, merge_repeats=True
+        )
+        self.classes_, self.out_of_bag_ = classes, out_of_bag(resamples, len(codes))
+        votes = [
+            count_votes(answers_of(each, X, base), len(classes), self.out_of_bag_)
+            for each in members
+        ]
+        self.results_ = results_table(settings, votes, codes)
+        self.best_index_ = best_setting(self.results_, self.selection)
+        self.best_params_, self.estimators_ = settings[self.best_index_], members[self.best_index_]
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's share of the votes."""
+        check_is_fitted(self, "estimators_")
+        answers = answers_of(self.estimators_, self._rows(X, reset=False))
+        return count_votes(answers, len(self.classes_)) / len(answers)
+
+    def predict(self, X: Any) -> Array:
+        """The class with most votes; in a tie, the first."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def _base(self) -> Estimator:
+        return SVC() if self.estimator is None else self.estimator
+
+    def _rows(self, X: Any, reset: bool) -> Rows:
+        is_plain = is_svm(self._base())
+        if isinstance(X, pd.DataFrame) and not is_plain:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=is_plain)
+
+    def _settings(self, X: Rows) -> list[dict[str, Any]]:
+        """The grid, with every gamma that depends on the rows worked out on these."""
+        base, grid = self._base(), self.param_grid
+        if grid is None:
+            grid = default_grid(base, X)
+        settings = list(ParameterGrid(grid))
+        scale = None
+        for each in settings:
+            model = clone(base).set_params(**each)
+            if is_svm(model) and model.kernel != "linear" and model.gamma == "scale":
+                each["gamma"] = scale = scale or gamma_of(model, numbers(X))
+        return settings
+
+    def __sklearn_tags__(self) -> Any:
+        tags, own = super().__sklearn_tags__(), get_tags(self._base()).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = own.sparse, own.allow_nan
+        tags.input_tags.pairwise = is_pairwise(self._base())
+        return tags
+
+
+def default_grid(base: Estimator, X: Rows) -> dict[str, list[Any]]:
+    if isinstance(base, RobustLinearClassifier):
+        return {"radius": [0.3, 1.0, 3.0, 10.0, 30.0]}
+    if isinstance(base, RobustLinearSVC) or (type(base) is SVC and base.kernel == "linear"):
+        return {"C": [cost / 100 for cost in COSTS]}
+    if type(base) is not SVC:
+        return {}
+    if base.kernel == "rbf":
+        scale = gamma_of(SVC(), numbers(X))
+        return {"C": COSTS, "gamma": [scale * width for width in WIDTHS]}
+    return {"C": COSTS, **({"degree": [1, 2, 3, 4, 5]} if base.kernel == "poly" else {})}
+
+
+def results_table(
+    settings: Sequence[dict[str, Any]], votes: Sequence[Array], codes: Array
+) -> pd.DataFrame:
+    """Each setting's terms, over the rows that got any vote."""
+    voted = votes[0].any(axis=1)
+    truth, rows = np.eye(votes[0].shape[1])[codes[voted]], []
+    for each, own in zip(settings, votes, strict=True):
+        terms = zero_one(own[voted], truth)
+        means = {name: terms[name].sum() / max(1, voted.sum()) for name in TERMS}
+        rows.append(
+            {"params": each, **{f"param_{name}": value for name, value in each.items()}, **means}
+        )
+    return pd.DataFrame(rows)
+
+
+def best_setting(results: pd.DataFrame, selection: str) -> int:
+    keys = ["bias", "net_variance"] if selection == "bias" else ["error"]
+    return int(results[keys].round(12).sort_values(keys, kind="stable").index[0])
+
+
+def _for_codes(estimator: Estimator, classes: Array) -> Estimator:
+    """Members learn the classes' positions, so class weights must be keyed by those."""
+    recoded = {
+        name: {code: value.get(label, 1.0) for code, label in enumerate(classes.tolist())}
+        for name, value in estimator.get_params().items()
+        if name.endswith("class_weight") and isinstance(value, dict)
+    }
+    return estimator.set_params(**recoded)

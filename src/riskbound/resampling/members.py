@@ -1,0 +1,147 @@
+"""Fit many estimators on many resamples, and collect their answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.utils import get_tags
+
+from riskbound.inputs import Array, Estimator, Rows, numbers, take
+from riskbound.parallel import Progress, run_tasks
+from riskbound.resampling.shared_kernel import SharedKernel, can_share
+from riskbound.robustness.support_model import SupportModel, predict_all
+from riskbound.robustness.unwrap import seeded, unwrap, weight_parameter
+
+_RESAMPLES_PER_TASK = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Rows to resample. Fit parameters that are sample weights travel with their rows."""
+
+    X: Rows
+    y: Array
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def weighted(cls, estimator: Estimator, X: Rows, y: Array, weights: Array | None) -> "Training":
+        return cls(X, y, {} if weights is None else {weight_parameter(estimator): weights})
+
+
+def fit_members(
+    estimators: Sequence[Estimator],
+    training: Training,
+    resamples: Sequence[Array],
+    seeds: Sequence[int | None],
+    *,
+    n_jobs: int | None,
+    merge_repeats: bool = False,
+    progress: Progress | None = None,
+) -> tuple[list[list[Estimator]], Array | None]:
+    """For each estimator, a member for each resample; and the kernel base that they share, if any.
+
+    `merge_repeats` lets SVMs see a repeated row once, with a weight. That is faster, and the same
+    up to the solver's tolerance.
+    """
+    shared = None
+    if can_share(estimators, training.fit_params):
+        weights = training.fit_params.get("sample_weight")
+        largest = max(map(len, resamples))
+        shared = SharedKernel(
+            estimators, numbers(training.X), training.y, weights, merge_repeats, largest
+        )
+    size = _RESAMPLES_PER_TASK
+    tasks = [
+        partial(
+            _fit_some, estimators, training, shared, resamples[i : i + size], seeds[i : i + size]
+        )
+        for i in range(0, len(resamples), size)
+    ]
+    by_resample = [each for some in run_tasks(tasks, n_jobs, progress) for each in some]
+    members = [list(each) for each in zip(*by_resample, strict=True)]
+    if shared is None:
+        return members, None
+    return [[shared.adopt(member) for member in each] for each in members], shared.base
+
+
+def _fit_some(
+    estimators: Sequence[Estimator],
+    training: Training,
+    shared: SharedKernel | None,
+    resamples: Sequence[Array],
+    seeds: Sequence[int | None],
+) -> list[list[Estimator]]:
+    fitted = []
+    for rows, seed in zip(resamples, seeds, strict=True):
+        for name, weights in training.fit_params.items():
+            # SVC mistakes its support vectors when some weights are 0.
+            if is_weight(name) and weights is not None and weights[rows].any():
+                rows = rows[weights[rows] > 0]
+        if is_classifier(estimators[0]) and len(np.unique(training.y[rows])) < 2:
+            constant = DummyClassifier().fit(rows[:, None], training.y[rows])
+            fitted.append([constant] * len(estimators))
+        elif shared is not None:
+            fitted.append(shared.fit(rows))
+        else:
+            fitted.append([_fit_one(each, training, rows, seed) for each in estimators])
+    return fitted
+
+
+def is_weight(name: str) -> bool:
+    return name.endswith("sample_weight")
+
+
+def _fit_one(estimator: Estimator, training: Training, rows: Array, seed: int | None) -> Estimator:
+    model = clone(estimator, safe=False) if seed is None else seeded(estimator, seed)
+    params = {
+        name: value[rows] if is_weight(name) and value is not None else value
+        for name, value in training.fit_params.items()
+    }
+    X = take(training.X, rows)
+    if not is_pairwise(estimator):
+        model.fit(X, training.y[rows], **params)
+        return model
+    return _OnColumns(model.fit(numbers(X)[:, rows], training.y[rows], **params), rows)
+
+
+def is_pairwise(estimator: Estimator) -> bool:
+    return hasattr(estimator, "__sklearn_tags__") and bool(get_tags(estimator).input_tags.pairwise)
+
+
+@dataclass(frozen=True, eq=False)
+class _OnColumns:
+    """A model of a precomputed kernel, which knows only its own resample's columns."""
+
+    model: Estimator
+    columns: Array
+
+    def predict(self, X: Rows) -> Array:
+        return np.asarray(self.model.predict(numbers(X)[:, self.columns]))
+
+
+def answers_of(members: Sequence[Estimator], X: Rows, base: Array | None = None) -> Array:
+    """Each member's answer for each row. `base` is the shared kernel base, if X is its rows."""
+    svms = [each for each in members if isinstance(each, SupportModel)]
+    together = iter(predict_all(svms, numbers(X), base) if svms else [])
+    return np.stack(
+        [
+            next(together)
+            if isinstance(each, SupportModel)
+            else np.ravel(each.predict(unwrap(each).aligned(X)))
+            for each in members
+        ]
+    )
+
+
+def bootstrap(n: int, count: int, rng: np.random.Generator) -> list[Array]:
+    """They ignore the labels and are never redrawn, which the out-of-bag bound relies on."""
+    return list(rng.integers(n, size=(count, n), dtype=np.int32))
+
+
+def out_of_bag(resamples: Sequence[Array], n: int) -> Array:
+    """For each resample, the rows that it lacks."""
+    return np.stack([np.bincount(rows, minlength=n) == 0 for rows in resamples])

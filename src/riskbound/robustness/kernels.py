@@ -1,0 +1,65 @@
+"""The kernels that can be verified."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import euclidean_distances
+
+from riskbound.inputs import Array, Estimator, Matrix, dense
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """exp(-gamma ‖x - s‖²) if `degree` is None, else (gamma x·s + coef0)^degree."""
+
+    gamma: float
+    degree: int | None = None
+    coef0: float = 0.0
+
+    @classmethod
+    def of(cls, svm: Estimator, gamma: float) -> "Kernel":
+        if svm.kernel == "linear":
+            return LINEAR
+        return (
+            cls(float(gamma)) if svm.kernel == "rbf" else cls(float(gamma), svm.degree, svm.coef0)
+        )
+
+    def __call__(self, X: Matrix, vectors: Matrix) -> Array:
+        return self.of_base(self.base(X, vectors))
+
+    def base(self, X: Matrix, vectors: Matrix) -> Array:
+        """The costly part, which all kernels of this kind share."""
+        return squared_distances(X, vectors) if self.degree is None else dense(X @ vectors.T)
+
+    def of_base(self, base: Array) -> Array:
+        if self.degree is None:
+            return np.exp(-self.gamma * base)
+        return np.asarray((self.gamma * base + self.coef0) ** self.degree)
+
+    def diagonal(self, X: Matrix) -> Array:
+        return self.of_base((X * X).sum(axis=1) * (self.degree is not None))
+
+
+LINEAR = Kernel(1.0, 1)
+
+
+def squared_distances(X: Matrix, vectors: Matrix) -> Array:
+    if not sparse.issparse(vectors):
+        # Far from the origin, expanding the square would cancel away its digits.
+        centre = vectors.mean(axis=0)
+        X, vectors = dense(X) - centre, vectors - centre
+    return np.asarray(euclidean_distances(X, vectors, squared=True))
+
+
+def gamma_of(svm: Estimator, X: Matrix, counts: Array | None = None) -> float:
+    """The number that the SVM's gamma comes to on these rows, each taken `counts` times."""
+    if svm.gamma == "auto":
+        return float(1 / X.shape[1])
+    if svm.gamma != "scale":
+        return float(svm.gamma)
+    mean = np.average(X.mean(axis=1), weights=counts)
+    offsets = X if sparse.issparse(X) else X - mean
+    variance = np.average((offsets * offsets).mean(axis=1), weights=counts)
+    variance -= mean**2 * sparse.issparse(X)
+    return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0

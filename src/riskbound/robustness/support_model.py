@@ -1,0 +1,117 @@
+"""A fitted SVM as plain arrays, which may share its vectors with many others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from riskbound.inputs import Array, Estimator, Matrix, Rows, blocks, dense, numbers
+from riskbound.robustness.kernels import Kernel
+
+_MOST_WEIGHTS_AT_ONCE = 25_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class SupportModel:
+    """For each pair of classes i < j, in order, a column of `weights` on `vectors[support]`.
+
+    Class i gets the pair's vote where the score is positive. The first class with most votes wins.
+    """
+
+    kernel: Kernel
+    vectors: Matrix
+    support: Array
+    weights: Array
+    intercepts: Array
+    classes_: Array
+
+    @classmethod
+    def of(
+        cls,
+        svm: Estimator,
+        kernel: Kernel | None = None,
+        vectors: Matrix = None,
+        rows: Array | None = None,
+    ) -> "SupportModel":
+        """From scikit-learn's SVM, or from one that was fitted on `vectors[rows]` with `kernel`."""
+        coefficients, k = dense(svm.dual_coef_), len(svm.classes_)
+        owners = np.repeat(np.arange(k), svm.n_support_)
+        columns = [
+            coefficients[j - 1] * (owners == i) + coefficients[i] * (owners == j)
+            for i, j in combinations(range(k), 2)
+        ]
+        # With two classes scikit-learn flips libsvm's signs.
+        sign = -1 if k == 2 else 1
+        # No public attribute holds the number that gamma="scale" came to.
+        kernel = kernel or Kernel.of(svm, svm._gamma)
+        if rows is None:
+            vectors, support = svm.support_vectors_, np.arange(len(owners))
+        else:
+            support = rows[svm.support_]
+        return cls(
+            kernel,
+            vectors,
+            support,
+            sign * np.column_stack(columns),
+            sign * svm.intercept_,
+            svm.classes_,
+        )
+
+    def predict(self, X: Rows) -> Array:
+        return predict_all([self], numbers(X))[0]
+
+    def vote(self, scores: Array) -> Array:
+        """The class for each row of pair scores."""
+        if len(self.classes_) == 2:
+            return np.asarray(self.classes_[(scores[:, 0] <= 0).astype(int)])
+        pairs = np.eye(len(self.classes_))[list(combinations(range(len(self.classes_)), 2))]
+        votes = (scores > 0) @ pairs[:, 0] + (scores <= 0) @ pairs[:, 1]
+        return np.asarray(self.classes_[votes.argmax(axis=1)])
+
+
+def predict_all(
+    models: Sequence[SupportModel], X: Matrix, base: Array | None = None
+) -> list[Array]:
+    """The answers of models that share their vectors, by one product for each kernel.
+
+    `base` is their kernels' common base between X and all the vectors, if that is at hand.
+    """
+    used = np.unique(np.concatenate([model.support for model in models]))
+    vectors = models[0].vectors[used] if base is None else None
+    answers = [np.empty(X.shape[0], model.classes_.dtype) for model in models]
+    for batch in _batches(models, len(used)):
+        by_kernel: dict[Kernel, list[int]] = {}
+        for number in batch:
+            by_kernel.setdefault(models[number].kernel, []).append(number)
+        stacks = {
+            kernel: _stacked([models[i] for i in same], used) for kernel, same in by_kernel.items()
+        }
+        width = max(len(used), *(weights.shape[1] for _, weights in stacks.values()))
+        for block in blocks(X.shape[0], width):
+            shared = (
+                models[0].kernel.base(X[block], vectors) if base is None else base[block][:, used]
+            )
+            for kernel, (own, weights) in stacks.items():
+                scores, start = kernel.of_base(shared[:, own]) @ weights, 0
+                for number in by_kernel[kernel]:
+                    model = models[number]
+                    columns = slice(start, start := start + len(model.intercepts))
+                    answers[number][block] = model.vote(scores[:, columns] + model.intercepts)
+    return answers
+
+
+def _batches(models: Sequence[SupportModel], n_vectors: int) -> Iterator[range]:
+    widest = max(len(model.intercepts) for model in models)
+    size = max(1, _MOST_WEIGHTS_AT_ONCE // (widest * max(1, n_vectors)))
+    return (range(i, min(i + size, len(models))) for i in range(0, len(models), size))
+
+
+def _stacked(models: list[SupportModel], used: Array) -> tuple[Array, Array]:
+    """The positions in `used` of these models' vectors, and all their weights side by side."""
+    own = np.unique(np.concatenate([model.support for model in models]))
+    weights, start = np.zeros((len(own), sum(len(model.intercepts) for model in models))), 0
+    for model in models:
+        columns = slice(start, start := start + len(model.intercepts))
+        np.add.at(weights[:, columns], np.searchsorted(own, model.support), model.weights)
+    return np.searchsorted(used, own), weights

@@ -1,0 +1,194 @@
+"""Bias and variance over an SVM's settings, and whether bagging pays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import binomtest
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from riskbound.inputs import (
+    Array,
+    Seed,
+    as_generator,
+    as_labels,
+    as_rows,
+    numbers,
+    require_finite,
+    whole,
+)
+from riskbound.parallel import Progress
+from riskbound.resampling.decomposition import count_votes, zero_one
+from riskbound.resampling.lobag import best_setting, default_grid, results_table
+from riskbound.resampling.members import Training, answers_of, bootstrap, fit_members, out_of_bag
+
+_DEFAULT_SIZE = 1000
+_MOST_TEST_ROWS = 10_000
+_FEWEST_ROWS = 20
+_FOLDS = 5
+_SIGNIFICANT = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """Estimates, none of them a guarantee.
+
+    Attributes
+    ----------
+    table : each setting's out-of-bag terms.
+    comparison : the test error of Lobag, bagging and one cross-validated SVM, and the p-value of
+        McNemar's exact test of each against Lobag.
+    always_biased : positions of the rows whose main prediction is wrong under every setting.
+    """
+
+    table: pd.DataFrame
+    comparison: pd.DataFrame
+    always_biased: Array
+    n_training: int
+    n_test: int
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.drop(columns="params").rename(
+            columns=lambda name: name.removeprefix("param_")
+        )
+
+    def summary(self) -> list[str]:
+        """The advice, the comparison and the suspect rows, a sentence each."""
+        return [
+            self._advice(),
+            self._verdict(),
+            f"{len(self.always_biased):,} of the {self.n_training + self.n_test:,} rows examined are "
+            "biased under every setting. Such rows are often mislabelled.",
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.summary(), self.comparison.to_string()])
+
+    def _advice(self) -> str:
+        table = self.to_frame()
+        best = table.iloc[best_setting(self.table, "error")]
+        facts = (
+            f"The best single SVM is wrong on {best['error']:.1%} out of bag: {best['bias']:.1%} is "
+            f"bias and {best['net_variance']:.1%} net variance"
+        )
+        if best["error"] == 0:
+            return f"{facts}, so there is nothing to cure."
+        if best["net_variance"] > best["bias"] / 3:
+            return f"{facts}. Variance is a large part, so bagging or more rows should help."
+        knobs = [name for name in ("C", "gamma", "degree") if name in table]
+        if all(best[name] == table[name].max() for name in knobs) or knobs == ["C"]:
+            return f"{facts}. Bias dominates even at the grid's limit, so try more capacity."
+        return (
+            f"{facts}. Bias dominates and more capacity does not lower it, so bagging has little to "
+            "remove: it takes more rows, better features or cleaner labels."
+        )
+
+    def _verdict(self) -> str:
+        lobag, single = self.comparison.loc["Lobag"], self.comparison.loc["one SVM"]
+        verdict = "does not help here: it is not measurably better than"
+        if single["p_value"] < _SIGNIFICANT:
+            helps = lobag["test_error"] < single["test_error"]
+            verdict = "helps: it beats" if helps else "does not help here: it is worse than"
+        return (
+            f"Lobag {verdict} one tuned SVM on {self.n_test:,} unseen rows ({lobag['test_error']:.1%} "
+            f"against {single['test_error']:.1%}; McNemar's p = {single['p_value']:.2g})."
+        )
+
+
+def diagnose(
+    X: Any,
+    y: Any,
+    *,
+    kernel: str = "rbf",
+    param_grid: Any = None,
+    train_size: int | None = None,
+    n_rounds: int = 100,
+    standardize: bool = True,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Diagnosis:
+    """Decompose an SVM's error over a grid, and compare Lobag, bagging and one SVM on other rows.
+
+    Parameters
+    ----------
+    kernel : "rbf", "poly" or "linear".
+    param_grid : values of C, and of gamma or degree. By default `LobagClassifier`'s.
+    train_size : by default half the rows, and at most 1,000. Up to 10,000 others are test rows.
+    n_rounds : bootstrap samples for each setting.
+    standardize : whether to scale each feature by the training rows' mean and deviation.
+    """
+    X, rng = as_rows(X), as_generator(random_state)
+    require_finite(X)
+    classes, codes = np.unique(as_labels(y, X.shape[0]), return_inverse=True)
+    if kernel not in ("rbf", "poly", "linear"):
+        raise ValueError(f"kernel must be rbf, poly or linear; got {kernel!r}.")
+    if len(classes) < 2 or len(codes) < _FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows or only one class: {_FEWEST_ROWS} rows and two classes are needed."
+        )
+    n = whole("train_size", train_size or min(_DEFAULT_SIZE, len(codes) // 2), least=2 * _FOLDS)
+    if n >= len(codes):
+        raise ValueError(f"train_size must leave some of the {len(codes):,} rows for testing.")
+    order = rng.permutation(len(codes))[: n + _MOST_TEST_ROWS]
+    values, codes = numbers(X)[order], codes[order]
+    if standardize:
+        values = numbers(
+            StandardScaler(with_mean=not sparse.issparse(X)).fit(values[:n]).transform(values)
+        )
+    base = SVC(kernel=kernel, gamma="auto", coef0=1.0)
+    settings = list(ParameterGrid(default_grid(base, values[:n]) | (param_grid or {})))
+
+    # The single SVM's folds, and its final fit, are further resamples of the same rows.
+    bags, rows = bootstrap(n, whole("n_rounds", n_rounds, least=2), rng), np.arange(n)
+    resamples = [*bags, *(rows[rows % _FOLDS != fold] for fold in range(_FOLDS)), rows]
+    members, _ = fit_members(
+        [clone(base).set_params(**each) for each in settings],
+        Training(values[:n], codes[:n]),
+        resamples,
+        [0] * len(resamples),
+        n_jobs=n_jobs,
+        merge_repeats=True,
+        progress=progress,
+    )
+    unseen, in_bags, in_folds = (
+        out_of_bag(resamples, len(codes)),
+        slice(n_rounds),
+        slice(n_rounds, -1),
+    )
+    flat = answers_of([member for each in members for member in each], values)
+    answers = flat.reshape(len(settings), len(resamples), -1)
+    votes = [count_votes(each[in_bags], len(classes), unseen[in_bags]) for each in answers]
+    table = results_table(settings, [each[:n] for each in votes], codes[:n])
+    validation = ((answers[:, in_folds] != codes) & unseen[in_folds])[..., :n].sum(axis=(1, 2))
+    chosen = {"Lobag": best_setting(table, "bias"), "bagging": best_setting(table, "error")}
+    right = {name: votes[index][n:].argmax(axis=1) == codes[n:] for name, index in chosen.items()}
+    chosen["one SVM"] = int(validation.argmin())
+    right["one SVM"] = answers[chosen["one SVM"], -1, n:] == codes[n:]
+    comparison = pd.DataFrame(
+        {
+            "params": {name: settings[index] for name, index in chosen.items()},
+            "test_error": {name: 1 - each.mean() for name, each in right.items()},
+            "p_value": {name: mcnemar(right["Lobag"], each) for name, each in right.items()},
+        }
+    )
+    truth = np.eye(len(classes))[codes]
+    is_biased = np.all([zero_one(each, truth)["bias"] for each in votes], axis=0) & votes[0].any(
+        axis=1
+    )
+    return Diagnosis(table, comparison, np.sort(order[is_biased]), n, len(codes) - n)
+
+
+def mcnemar(first_is_right: Array, second_is_right: Array) -> float:
+    """The exact two-sided p-value for two classifiers being right equally often."""
+    differing = first_is_right != second_is_right
+    return (
+        float(binomtest(int(first_is_right[differing].sum()), int(differing.sum())).pvalue)
+        if differing.any()
+        else 1.0
+    )
