@@ -27,8 +27,8 @@ def picking(stops, hardest_first):
 
 RUNS = {name: method.run for name, method in _METHODS.items() if name != "out-of-bag"} | {
     "control: no picks": picking((0,), False),
-    "8 picks, hardest first": picking((8,), True),
-    "best of 0, 10, 30 picks": picking((0, 10, 30), False),
+    "8 picks, narrowest first": picking((8,), False),
+    "best of 0, 10, 30 picks, narrowest first": picking((0, 10, 30), False),
     "cold, hardest first": partial(
         pick_to_learn.run_cold, schedule=replace(pick_to_learn.COLD, hardest_first=True)
     ),

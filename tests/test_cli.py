@@ -64,7 +64,7 @@ def test_a_built_in_set_with_all_methods(command):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--label", "sort"], "no column 'sort'. Give --label one of a, b, kind"),
+        (["--label", "sort"], "no column 'sort'. Choose from a, b, kind"),
         (["--label", "a"], "continuous"),
         (["--classes", "yes"], "only one class"),
         (["--classes", "yes,maybe"], "no class 'maybe'"),

@@ -5,9 +5,10 @@ import pytest
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from worlds import Gaussians, too_many
 
-from riskbound import CertifiedClassifier, RobustLinearSVC
+from riskbound import CertifiedClassifier, LobagClassifier, RobustLinearSVC
 from riskbound.certification import holdout
 from riskbound.certification.job import Job
 
@@ -73,3 +74,52 @@ def test_uniform_bounds_are_valid_and_informative(method, most_slack):
     )
     assert min(friendly.min(), overfitted.min()) >= 0
     assert np.median(friendly[:, 0]) < most_slack
+
+
+@pytest.mark.parametrize(
+    ("method", "most_slack"),
+    [
+        ("margin", 0.45),
+        ("pac-bayes", 0.2),
+        ("compression", 0.1),
+        ("pick-to-learn", 0.05),
+        ("pick-to-learn-cold", 0.08),
+    ],
+)
+def test_bounds_on_training_rows_are_valid_and_informative(method, most_slack):
+    model = scaled(RobustLinearSVC(eps=0.1, tol=1e-3), {"C": [0.1, 3]}, eps="0.1sd", method=method)
+    friendly, overfitted = (
+        slacks(Gaussians(3, 2.5), 300, 12, model),
+        slacks(COIN_FLIPS, 40, 12, model),
+    )
+    assert not too_many(friendly[:, 0] < 0, 0.5)
+    assert not too_many(overfitted[:, 0] < 0, 0.5)
+    assert 0 < np.median(friendly[:, 0]) < most_slack
+
+
+@pytest.mark.parametrize(
+    "method", ["margin", "pac-bayes", "compression", "pick-to-learn-cold", "out-of-bag"]
+)
+def test_a_kernel_that_memorises_coin_flips_gets_no_credit(method):
+    estimator = SVC(gamma=5.0)
+    if method == "out-of-bag":
+        estimator = LobagClassifier(estimator, {"C": [1, 100]}, n_estimators=10)
+    model = CertifiedClassifier(
+        make_pipeline(StandardScaler(), estimator), method=method, confidence_level=0.5
+    )
+    for seed in range(4):
+        model.set_params(random_state=seed).fit(
+            *Gaussians(3, 0).draw(100, np.random.default_rng(seed))
+        )
+        assert model.certificate_.bound > 0.5
+
+
+def test_the_out_of_bag_bound_is_valid_and_informative():
+    world, lobag = Gaussians(3, 2.5), LobagClassifier(n_estimators=10, param_grid={"C": [0.1, 10]})
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        model = CertifiedClassifier(
+            make_pipeline(StandardScaler(), lobag), method="out-of-bag", random_state=seed
+        )
+        model.fit(*world.draw(1000, rng))
+        assert 0 < model.certificate_.bound - (1 - model.score(*world.draw(20_000, rng))) < 0.15

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from riskbound.complexity.rademacher import rademacher_complexity as rademacher_complexity
     from riskbound.models.norm_ball import RobustLinearClassifier as RobustLinearClassifier
     from riskbound.models.svc import RobustLinearSVC as RobustLinearSVC
+    from riskbound.report.plots import BiasVarianceDisplay as BiasVarianceDisplay
     from riskbound.report.plots import ComplexityDisplay as ComplexityDisplay
     from riskbound.report.plots import CurveDisplay as CurveDisplay
+    from riskbound.report.plots import DiagnosisDisplay as DiagnosisDisplay
     from riskbound.report.plots import SweepDisplay as SweepDisplay
     from riskbound.resampling.bias_variance import bias_variance as bias_variance
     from riskbound.resampling.bias_variance import bias_variance_decomp as bias_variance_decomp
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from riskbound.resampling.lobag import LobagClassifier as LobagClassifier
     from riskbound.robustness.error import RobustError as RobustError
     from riskbound.robustness.error import robust_error as robust_error
+    from riskbound.runs.run import Run as Run
+    from riskbound.runs.run import load_run as load_run
     from riskbound.studies.diagnose import Diagnosis as Diagnosis
     from riskbound.studies.diagnose import diagnose as diagnose
     from riskbound.studies.sweep import Sweep as Sweep
@@ -35,18 +39,21 @@ __version__ = "0.1.0"
 # Loaded on first use, so that the command line's help need not wait for scikit-learn.
 _HOMES = {
     "BiasVariance": "resampling.decomposition",
+    "BiasVarianceDisplay": "report.plots",
     "Certificate": "certification.certificate",
     "CertifiedClassifier": "certification.classifier",
     "CertifiedCurve": "certification.curve",
     "ComplexityDisplay": "report.plots",
     "CurveDisplay": "report.plots",
     "Diagnosis": "studies.diagnose",
+    "DiagnosisDisplay": "report.plots",
     "ErrorPatterns": "complexity.patterns",
     "LobagClassifier": "resampling.lobag",
     "RademacherComplexity": "complexity.rademacher",
     "RobustError": "robustness.error",
     "RobustLinearClassifier": "models.norm_ball",
     "RobustLinearSVC": "models.svc",
+    "Run": "runs.run",
     "Sweep": "studies.sweep",
     "SweepDisplay": "report.plots",
     "bias_variance": "resampling.bias_variance",
@@ -56,6 +63,7 @@ _HOMES = {
     "certify_predictions": "certification.fitted",
     "diagnose": "studies.diagnose",
     "error_patterns": "complexity.patterns",
+    "load_run": "runs.run",
     "rademacher_complexity": "complexity.rademacher",
     "robust_error": "robustness.error",
     "sweep": "studies.sweep",

@@ -31,7 +31,7 @@ class Generator(ABC):
 
 @dataclass(frozen=True)
 class P2(Generator):
-    """Valentini and Dietterich's noiseless problem on [0, 10]², with curves fitted to their figure."""
+    """Valentini and Dietterich's noiseless problem on [0, 10]², fitted to their figure."""
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Array, Array]:
         X = as_generator(random_state).uniform(0, 10, (whole("n", n), 2))

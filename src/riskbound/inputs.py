@@ -104,7 +104,13 @@ def column_names(X: Rows) -> list[Any] | None:
 def numeric_columns(X: Rows) -> Array:
     """Which columns hold numbers, as opposed to categories or text."""
     if isinstance(X, pd.DataFrame):
-        return np.array([pd.api.types.is_numeric_dtype(kind) for kind in X.infer_objects().dtypes])
+        kinds = X.dtypes.to_numpy()
+        numeric = np.array([kind.kind in "biuf" for kind in kinds], dtype=bool)
+        for j in np.flatnonzero([kind is np.dtype(object) for kind in kinds]):
+            found = pd.api.types.infer_dtype(X.iloc[:, j], skipna=True)
+            is_empty = X.iloc[:, j].isna().all()
+            numeric[j] = found in ("integer", "floating", "mixed-integer-float") and not is_empty
+        return numeric
     if X.dtype == object:
         return numeric_columns(pd.DataFrame(X))
     return np.full(X.shape[1], X.dtype.kind in "biuf")
@@ -115,8 +121,9 @@ def numbers(X: Rows) -> Matrix:
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=float)
     numeric = numeric_columns(X)
-    if isinstance(X, np.ndarray) and numeric.all():
-        return X.astype(float, copy=False)
+    if numeric.all():
+        is_frame = isinstance(X, pd.DataFrame)
+        return X.to_numpy(float, na_value=np.nan) if is_frame else X.astype(float, copy=False)
     values = np.full(X.shape, np.nan)
     values[:, numeric] = pd.DataFrame(X).iloc[:, numeric].to_numpy(float, na_value=np.nan)
     return values

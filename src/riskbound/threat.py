@@ -148,6 +148,16 @@ class RelativeRadius:
         return f"{self.amount:g} standard deviation{'' if self.amount == 1 else 's'}"
 
 
+def movable_columns(X: Rows, fixed: Any) -> Array:
+    """A mask that is false for the columns in `fixed`, given by name or by position."""
+    names, movable = column_names(X) or [], np.ones(X.shape[1], dtype=bool)
+    for column in [] if fixed is None else [fixed] if np.ndim(fixed) == 0 else fixed:
+        if column not in names and column not in range(X.shape[1]):
+            raise ValueError(f"fixed names {column!r}, which is not a column of X.")
+        movable[names.index(column) if column in names else column] = False
+    return movable
+
+
 def warn_of_values_outside(X: Rows, feature_range: Any) -> None:
     """A range that the data contradict confines the attacker more than its author meant."""
     if feature_range is None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
+from scipy import sparse
 
 from riskbound.certification.certificate import Certificate, Quantity, plain
-from riskbound.inputs import Array
+from riskbound.inputs import Array, Rows, numbers
 from riskbound.threat import Attack, RelativeRadius
 
 SAME_SOURCE = "The {}s were drawn independently, from the distribution that new {}s will come from."
@@ -15,6 +16,13 @@ ONE_TRY = (
     "Nothing was chosen by looking at these rows or at an earlier result on them. Trying seeds, "
     "settings or methods until the bound looks good voids it."
 )
+
+
+def limits_of_attack(X: Rows, attack: Attack) -> tuple[str, ...]:
+    """For a table with categories or gaps, the assumption that the attacker leaves them alone."""
+    if attack.is_active and not sparse.issparse(X) and np.isnan(numbers(X)).any():
+        return ("The attacker cannot change a category, fill a gap or make one.",)
+    return ()
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
@@ -40,7 +41,7 @@ from riskbound.inputs import (
     require_finite,
 )
 from riskbound.robustness.unwrap import Wrapper, unwrap
-from riskbound.threat import warn_of_values_outside
+from riskbound.threat import movable_columns, warn_of_values_outside
 
 
 class _Method(NamedTuple):
@@ -79,6 +80,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     estimator : an unfitted classifier or pipeline, or the name of a model that is scaled and tuned
         for you: "linear" (`RobustLinearSVC`), "sparse" (`RobustLinearClassifier`), "rbf", "poly",
         "lobag", or "auto", which chooses among linear, rbf and poly by verified robust error.
+        Named models also take categories and missing values.
     method : "holdout", "rademacher", "local-rademacher", "vc", "margin", "pac-bayes",
         "compression", "pick-to-learn", "pick-to-learn-cold" or "out-of-bag"; a list of them,
         which share δ equally; or "all" that apply. docs/guarantees.md compares them.
@@ -86,6 +88,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     eps, attack_norm, feature_range : the attack to certify, as for `robust_error`. `eps` may
         also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own
         attack, and none for other estimators. An estimator's own `eps` is never changed.
+    fixed : names or positions of columns that the attacker cannot touch, whatever `eps` says.
     confidence_level : float
     random_state : decides the split. Trying several and keeping the best voids the bound.
     n_jobs : workers for tuning, through joblib. The result does not depend on it.
@@ -111,6 +114,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         eps: Any = None,
         attack_norm: Any = None,
         feature_range: Any = None,
+        fixed: Any = None,
         confidence_level: float = 0.95,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -121,6 +125,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.eps = eps
         self.attack_norm = attack_norm
         self.feature_range = feature_range
+        self.fixed = fixed
         self.confidence_level = confidence_level
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -174,7 +179,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         X = as_rows(X)
         validate_data(self, X, y, skip_check_array=True)
         y = as_labels(y, X.shape[0])
-        require_finite(X, allow_nan=not isinstance(self.estimator, str))
+        require_finite(X, allow_nan=not sparse.issparse(X))
         warn_of_values_outside(X, self.feature_range)
         if groups is None:
             warn_of_repeats(X)
@@ -202,6 +207,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
             eps=eps,
             attack_norm=attack_norm,
             feature_range=self.feature_range,
+            movable=movable_columns(X, self.fixed),
             confidence_level=self.confidence_level,
             delta=delta,
             grouped=groups is not None,

@@ -1,9 +1,11 @@
 """An SVM depends only on the rows at or inside its margin. See docs/theory/compression.md."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from riskbound.bounds import compression_bound
@@ -22,7 +24,7 @@ from riskbound.threat import Attack
 
 _EXACT = (
     "The solver's answer stands in for the exact optimum, which the theorem is about. Every row "
-    "that its duality gap leaves in doubt was counted."
+    "that may support that optimum, given the duality gap, was counted."
 )
 
 
@@ -78,7 +80,9 @@ def _compress(
     """The optimum with the smallest intercept, and the counted rows that may support it."""
     estimator = clone(candidate.estimator)
     unwrap(estimator).core.set_params(tol=1e-8)
-    model = sample.fit(estimator)
+    # Stopping short does no harm here, as the gap widens the set of rows counted.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = sample.fit(estimator)
     parts = unwrap(model)
     core, X = parts.core, numbers(parts.transform(sample.X))
     score, y = two_class_score(core), np.where(sample.y == core.classes_[1], 1.0, -1.0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from riskbound.bounds import clopper_pearson, kl_upper
 from riskbound.certification.certificate import Certificate
-from riskbound.certification.claim import Claim, Finding
+from riskbound.certification.claim import Claim, Finding, limits_of_attack
 from riskbound.certification.overlap import suspicious_overlap, warn_of_repeats
 from riskbound.certification.own_attack import intended_attack
 from riskbound.inputs import (
@@ -125,7 +125,14 @@ def claim_on_unseen(
             "hold. Pass rows that it never saw, or let CertifiedClassifier split them.",
             stacklevel=3,
         )
-    return Claim(attack, confidence_level, delta, RelativeRadius.parse(eps), (unseen,), grouped)
+    return Claim(
+        attack,
+        confidence_level,
+        delta,
+        RelativeRadius.parse(eps),
+        (unseen, *limits_of_attack(X, attack)),
+        grouped,
+    )
 
 
 def count_errors(

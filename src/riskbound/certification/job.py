@@ -1,13 +1,13 @@
 """One call of `CertifiedClassifier.fit`, as the methods see it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from riskbound.certification.certificate import Certificate
-from riskbound.certification.claim import Claim
+from riskbound.certification.claim import Claim, limits_of_attack
 from riskbound.certification.named_models import MODELS, NamedSearch, scaled_lobag
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate, GridSearch, Search
@@ -52,6 +52,7 @@ class Job:
     eps: Any
     attack_norm: Any
     feature_range: Any
+    movable: Array
     confidence_level: float
     delta: float
     grouped: bool
@@ -118,8 +119,13 @@ class Job:
                 "not count. The statement is about those radii, which the certificate records.",
             )
         if self.sample.weights is not None:
-            assumptions += ("Sample weights shaped the training; the bound weighs rows equally.",)
+            assumptions += (
+                "No row's sample weight depends on another row. The weights shaped the training only: "
+                "the bound weighs rows equally.",
+            )
         attack = Attack.of(self.sample.source, eps, self.attack_norm, self.feature_range)
+        attack = replace(attack, radii=attack.radii * self.movable)
+        assumptions += limits_of_attack(self.sample.source, attack)
         return Claim(attack, self.confidence_level, self.delta, relative, assumptions, self.grouped)
 
     def search(

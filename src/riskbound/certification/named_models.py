@@ -3,12 +3,11 @@
 from typing import Any
 
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from riskbound.certification.scalings import scalers
+from riskbound.certification.scalings import Preparation
 from riskbound.certification.search import Candidate, Path, Trial
-from riskbound.inputs import Estimator, Rows, numbers
+from riskbound.inputs import Estimator, Rows
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
 from riskbound.resampling.lobag import LobagClassifier
@@ -40,9 +39,9 @@ _PROMISING = 1.15
 
 def scaled_lobag(X: Rows, attack: Attack, seed: int, n_jobs: int | None) -> Estimator:
     """Lobag brings its own search."""
-    scaler = next(iter(scalers(numbers(X), attack).values()))
-    return Pipeline(
-        [("scale", scaler), ("model", LobagClassifier(random_state=seed, n_jobs=n_jobs))]
+    prepared = Preparation(X, attack)
+    return prepared.pipeline(
+        next(iter(prepared.scalers)), LobagClassifier(random_state=seed, n_jobs=n_jobs)
     )
 
 
@@ -61,8 +60,12 @@ class NamedSearch:
         n_training: int,
         with_kernels: bool,
     ) -> None:
-        values = numbers(X)
-        self._attack, self._scalers, self._n_features = attack, scalers(values, attack), X.shape[1]
+        self._prepared = prepared = Preparation(X, attack)
+        self._attack, self._scalers, self._n_features = (
+            prepared.attack,
+            prepared.scalers,
+            prepared.n_features,
+        )
         self._knob = "radius" if name == "sparse" else "C"
         self._levels = _RADII if name == "sparse" else [cost / n_training for cost in _TOTAL_COSTS]
         # Training ignores the range, and sets each class against all the others at once. Both
@@ -124,5 +127,4 @@ class NamedSearch:
         return self._candidate(model, settings, scaling)
 
     def _candidate(self, model: Estimator, settings: dict[str, Any], scaling: str) -> Candidate:
-        pipeline = Pipeline([("scale", self._scalers[scaling]), ("model", model)])
-        return Candidate(pipeline, settings | {"scaling": scaling})
+        return Candidate(self._prepared.pipeline(scaling, model), settings | {"scaling": scaling})

@@ -1,5 +1,6 @@
 """A Gaussian posterior around the model, against a learnt prior. See docs/theory/pac-bayes.md."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -26,8 +27,9 @@ def run(job: Job, prior_share: float = 0.3) -> Outcome:
 
 def _theorem(family: Family) -> UniformTheorem:
     space, priors, last = Space.of(family), {}, None
+    # Weights, such as balanced ones, may depend on the counted rows, so the priors get none.
     for candidate, model in zip(family.candidates, family.models, strict=True):
-        last = family.pilot.fit(candidate.estimator, start=last)
+        last = replace(family.pilot, weights=None).fit(candidate.estimator, start=last)
         priors[id(model)] = space.vector(last, with_margins=False)
     vector_of = cache(space.vector)
     choice = np.log(len(_PRIOR_SCALES) * len(priors))

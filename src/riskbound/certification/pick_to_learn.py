@@ -28,7 +28,7 @@ class Schedule:
     growth: float
 
 
-WARM = Schedule(stops=(8,), hardest_first=False, growth=0.0)
+WARM = Schedule(stops=(8,), hardest_first=True, growth=0.0)
 COLD = Schedule(stops=(15, 30, 50, 70), hardest_first=False, growth=0.1)
 
 

@@ -1,26 +1,49 @@
-"""The ways in which a named model may weigh the features against each other."""
+"""How a named model turns raw rows into features: it codes a table, then scales."""
 
 import numpy as np
 from scipy import sparse
+from sklearn.pipeline import Pipeline
 
-from riskbound.inputs import Array, Matrix
+from riskbound.inputs import Array, Estimator, Matrix, Rows, numbers
+from riskbound.robustness.table_coder import TableCoder
 from riskbound.robustness.transparent import FixedScaler
 from riskbound.threat import Attack, standard_deviations
 
+# An indicator keeps the deviation of a fair coin, since its own would magnify rare categories.
+_INDICATOR_SCALE = 0.5
 
-def scalers(values: Matrix, attack: Attack) -> dict[str, FixedScaler]:
-    """Those that differ, by name. Each leaves a mean variance of 1."""
-    deviations = standard_deviations(values)
+
+class Preparation:
+    """`scalers` are the distinct ways to weigh the features, and `attack` is in coded units."""
+
+    def __init__(self, X: Rows, attack: Attack) -> None:
+        self.coder = None if sparse.issparse(X) else TableCoder.learn(X)
+        values = numbers(X) if self.coder is None else self.coder.transform(X)
+        self.attack = attack if self.coder is None else self.coder.carried(attack)
+        self.n_features = values.shape[1]
+        if self.n_features == 0:
+            raise ValueError("No column is numeric, or has a category that occurs twice.")
+        n_numeric = self.n_features if self.coder is None else len(self.coder.numeric)
+        self.scalers = _scalers(values, self.attack, n_numeric)
+
+    def pipeline(self, scaling: str, model: Estimator) -> Pipeline:
+        coding = [] if self.coder is None else [("code", self.coder)]
+        return Pipeline([*coding, ("scale", self.scalers[scaling]), ("model", model)])
+
+
+def _scalers(values: Matrix, attack: Attack, n_numeric: int) -> dict[str, FixedScaler]:
+    deviations, radii = standard_deviations(values)[:n_numeric], attack.radii[:n_numeric]
     if attack.is_bounded:
-        units = {"range": attack.high - attack.low}
-    elif np.ptp(attack.radii) == 0:
-        units = {"standard": deviations, "common": np.ones(len(deviations))}
+        units = {"range": (attack.high - attack.low)[:n_numeric]}
+    elif np.all(radii == radii[:1]):
+        units = {"standard": deviations, "common": np.ones(n_numeric)}
     else:
-        units = {"standard": deviations, "attack": attack.radii}
+        units = {"standard": deviations, "attack": radii}
     centre = 0.0 if sparse.issparse(values) else values.mean(axis=0)
     found: dict[str, FixedScaler] = {}
     for name, unit in units.items():
-        scale = _with_unit_variance(unit, deviations)
+        scale = np.full(values.shape[1], _INDICATOR_SCALE)
+        scale[:n_numeric] = _with_unit_variance(unit, deviations)
         if not any(np.allclose(scale, other.scale, rtol=0.2, atol=0) for other in found.values()):
             found[name] = FixedScaler(centre, scale)
     return found

@@ -7,7 +7,10 @@ import typer
 
 from riskbound import __version__
 from riskbound.cli.certify import certify
+from riskbound.cli.diagnose import diagnose
+from riskbound.cli.predict import predict
 from riskbound.cli.sweep import sweep
+from riskbound.cli.verify import verify
 
 app = typer.Typer(
     add_completion=False,
@@ -15,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (certify, sweep):
+for command in (certify, predict, verify, sweep, diagnose):
     app.command()(command)
 
 
@@ -36,10 +39,13 @@ def _overview(
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. The status is 0 if done, 1 if a check failed and 2 on bad input."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _complain("warning", message)
         try:
-            return int(app(arguments, prog_name="riskbound", standalone_mode=False) or 0)
+            return int(
+                app(arguments, prog_name="riskbound", standalone_mode=False, obj=arguments) or 0
+            )
         except typer.TyperException as error:
             _complain("error", f"{error.format_message()} See riskbound --help.")
         except (ValueError, OSError) as error:

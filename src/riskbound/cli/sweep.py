@@ -2,12 +2,14 @@
 
 from typing import Annotated
 
+import typer
 from typer import Option
 
 from riskbound.cli import options
 
 
 def sweep(
+    context: typer.Context,
     data: options.Data,
     label: options.Label = None,
     classes: options.Classes = None,
@@ -18,7 +20,8 @@ def sweep(
     n: Annotated[
         str | None, Option("--n", metavar="N,N", help="Sample sizes. Default: half, at most 1,000.")
     ] = None,
-    norm: options.Norm = "inf",
+    norm: Annotated[str, Option(metavar="inf|2|1", help="The attack's norm.")] = "inf",
+    fixed: options.Fixed = None,
     weight_norm: Annotated[int, Option(metavar="1|2", help="The norm of the weight ball.")] = 1,
     intercept: Annotated[bool, Option(help="Whether the models have a free intercept.")] = False,
     feature_range: Annotated[
@@ -31,28 +34,37 @@ def sweep(
     out: options.Out = None,
     force: options.Force = False,
     as_json: options.Json = False,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    keep_case: options.KeepCase = False,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Risk, complexity and the certificate as the attack grows."""
     from riskbound.cli import output
-    from riskbound.data import load
+    from riskbound.data import Reading, load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder
-    from riskbound.runs.record import record_of_sweep
+    from riskbound.runs.record import about, record_of_sweep
     from riskbound.studies import sweep as studies
 
-    rows = load(data, label, options.items(classes))
     with new_folder(out, force) as folder:
+        rows = output.noted(load(data, Reading(**options.reading(context.params))))
         with output.progress("Sweeping") as advance:
             result = studies.sweep(
                 rows.X,
                 rows.y,
-                eps=[options.radius(each) for each in options.items(eps) or []],
+                eps=[options.radius(each) for each in options.items(eps)],
                 radius=options.numbers("--radius", radius, float),
                 n=None if n is None else options.numbers("--n", n, int),
                 attack_norm=norm,
                 weight_norm=weight_norm,
                 fit_intercept=intercept,
                 feature_range=options.limits(feature_range),
+                fixed=rows.schema.positions(options.items(fixed)),
                 standardize=feature_range is None,
                 n_draws=draws,
                 confidence_level=confidence,
@@ -60,7 +72,7 @@ def sweep(
                 n_jobs=options.workers(jobs, rows.X.size),
                 progress=advance,
             )
-        record = record_of_sweep(result, rows, data, seed)
+        record = record_of_sweep(result, about(rows, data, options.command_line(context), seed))
         if folder is not None:
             files.write_sweep(folder, result, record)
-    output.show(record, as_json, terminal.sweep)
+    output.show(record, as_json, terminal.sweep, out)

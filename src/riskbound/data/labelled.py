@@ -1,80 +1,204 @@
 """From cells to features and labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from riskbound.data import values
 from riskbound.data.readers import read
-from riskbound.inputs import Array
+from riskbound.data.source import Cells, Reading, find, folded, listed
+from riskbound.data.suspects import suspect_columns
+from riskbound.inputs import Array, Matrix, Rows, numeric_columns, require_finite
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a table. Sparse rows have no `names`: they are numbered from `first_index`."""
+
+    label: str
+    names: Sequence[str] | None
+    categorical: Sequence[str]
+    n_features: int
+    first_index: int = 1
+
+    def name(self, position: int) -> str:
+        return str(self.first_index + position) if self.names is None else self.names[position]
+
+    def positions(self, typed: Sequence[str]) -> list[int]:
+        names = [self.name(j) for j in range(self.n_features)] if typed else []
+        return [names.index(find(each, names, "feature")) for each in typed]
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    X: pd.DataFrame
+    """`numbers` gives each row's number in the file. `y` is empty if labels were not asked for."""
+
+    X: Rows
     y: Array
-    label: str
+    schema: Schema
+    numbers: Array
+    notes: list[str]
+    groups: Array | None = None
+    predictions: Array | None = None
+    image_shape: tuple[int, ...] | None = None
 
 
-def load(source: str, label: str | None = None, classes: Sequence[str] | None = None) -> Labelled:
-    """The rows of these classes. The label is the last column unless named."""
-    cells = read(source, label)
-    if cells.shape[1] < 2:
-        raise ValueError(f"{source} has one column. Separate the columns with commas.")
-    if cells.empty:
-        raise ValueError(f"{source} has no rows under its header.")
-    if cells.columns.has_duplicates:
-        name = cells.columns[cells.columns.duplicated()][0]
+def load(source: str, reading: Reading) -> Labelled:
+    """The labelled rows of the classes asked for. The label is the last column unless named."""
+    return _table(source, reading, None, needs_label=True)
+
+
+def load_like(
+    source: str, reading: Reading, schema: Schema, *, needs_label: bool = True
+) -> Labelled:
+    """Further rows for a model: its columns are found by name, and any others are ignored."""
+    label = (reading.label or schema.label) if needs_label else None
+    return _table(
+        source, replace(reading, label=label, drop=(), categorical=()), schema, needs_label
+    )
+
+
+def _table(source: str, reading: Reading, like: Schema | None, needs_label: bool) -> Labelled:
+    cells = read(source, reading)
+    frame, notes, names = cells.frame, list(cells.notes), list(cells.frame.columns)
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"Two columns of {source} are named {name!r}. Rename one.")
-    if label is None:
-        label = str(cells.columns[-1])
-    elif label not in cells.columns:
-        raise ValueError(
-            f"{source} has no column {label!r}. Give --label one of {_listed(cells.columns)}."
-        )
-    y = _labels(cells[label])
-    rows = np.ones(len(y), dtype=bool) if classes is None else _rows_of(classes, y, label)
-    X = cells.loc[rows].drop(columns=label)
-    return Labelled(pd.DataFrame({name: _numbers(X[name]) for name in X}), y[rows], label)
+    if not len(frame):
+        raise ValueError(f"{source} has no rows.")
+    groups, group_column = _groups(reading, frame)
+    answers = reading.predictions and find(reading.predictions, names, "column")
+    dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
+    rest = [name for name in names if name not in (group_column, answers, *dropped)]
+    kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
+    if needs_label:
+        if not (reading.label or (rest and cells.has_label)):
+            raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
+        label = find(reading.label, names, "column") if reading.label else rest[-1]
+        if label == answers:
+            raise ValueError("--predictions and --label name the same column.")
+        kept, y, predictions = _labels(cells, label, answers, reading, notes)
+
+    X: Rows
+    if answers:
+        X, schema = np.zeros((len(y), 0)), Schema(label, [], [], 0)
+    elif cells.sparse is not None:
+        X, schema = _sparse_features(cells, kept, label, reading, like, notes)
+    else:
+        X, schema = _features(cells, kept, [n for n in rest if n != label], label, reading, like)
+        notes += suspect_columns(X, y) if like is None else []
+    shape = (
+        cells.image_shape
+        if cells.image_shape and np.prod(cells.image_shape) == X.shape[1]
+        else None
+    )
+    numbers = frame.index.to_numpy()[kept]
+    return Labelled(
+        X, y, schema, numbers, notes, None if groups is None else groups[kept], predictions, shape
+    )
 
 
-def _labels(column: pd.Series) -> Array:
-    text = column.astype(str).str.strip()
-    if (blank := column.isna() | (text == "")).any():
-        raise ValueError(f"Row {blank.argmax() + 1} has no {column.name!r}. Label it or remove it.")
-    values = pd.to_numeric(text, errors="coerce")
-    if not np.isfinite(values).all():
-        return np.asarray(text, dtype=object)
-    if (values % 1 != 0).any():
-        raise ValueError(
-            f"The label {column.name!r} is continuous. Name a column of classes with --label."
-        )
-    return np.asarray(values, dtype=np.int64)
-
-
-def _rows_of(classes: Sequence[str], y: Array, label: str) -> Array:
-    present = np.unique(y)
-    wanted = list(classes) if y.dtype == object else pd.to_numeric(list(classes), errors="coerce")
-    for typed, value in zip(classes, wanted, strict=True):
-        if value not in present:
+def _groups(reading: Reading, frame: pd.DataFrame) -> tuple[Array | None, str | None]:
+    """From a column, or from the last column of a file of its own."""
+    if reading.groups is None:
+        return None, None
+    name = None
+    if reading.groups not in frame and Path(reading.groups).is_file():
+        column = read(reading.groups, Reading()).frame.iloc[:, -1]
+        if len(column) != len(frame):
             raise ValueError(
-                f"{label!r} has no class {typed!r}. Its classes are {_listed(present)}."
+                f"{reading.groups} has {len(column):,} rows and the data {len(frame):,}."
             )
-    return np.isin(y, wanted)
+    else:
+        column = frame[name := find(reading.groups, list(frame.columns), "column")]
+    groups = values.as_text(column)
+    if groups.isna().any():
+        raise ValueError(f"Row {groups.isna().idxmax()} has no group. Give every row one.")
+    return groups.map(folded).to_numpy(), name
 
 
-def _numbers(column: pd.Series) -> pd.Series:
-    values = pd.to_numeric(column, errors="coerce").astype(float)
-    if (bad := ~np.isfinite(values)).any():
-        row = bad.idxmax()
-        raise ValueError(
-            f"Row {row + 1} has {str(column[row])!r} in column {column.name!r}, where a finite "
-            "number is needed. Correct the cell, or remove the row or the column."
+def _labels(
+    cells: Cells, label: str, answers: str | None, reading: Reading, notes: list[str]
+) -> tuple[Array, Array, Array | None]:
+    """The rows to keep, their labels, and any predictions, which are spelled as the labels are."""
+    n, columns = len(cells.frame), [cells.frame[name] for name in (label, answers) if name]
+    together = pd.concat([each.astype(object) for each in columns]).rename(label)
+    together = values.labels(together, cells, reading.keep_case, notes)
+    column = together.iloc[:n]
+    kept = column.notna().to_numpy(copy=True)
+    if not kept.any():
+        raise ValueError(f"The label {label!r} is empty. Name another column with --label.")
+    if not kept.all():
+        notes.append(
+            f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
+            f"{listed(column.index[~kept])}). The results speak of labelled rows only."
         )
-    return values
+    if reading.classes is not None:
+        present = {str(each): each for each in sorted(column.dropna().unique())}
+        is_whole = not isinstance(next(iter(present.values())), str)
+        typed = [
+            each.removeprefix("+").removesuffix(".0") if is_whole else each
+            for each in reading.classes
+        ]
+        kept &= column.isin(
+            [present[find(each, list(present), "class")] for each in typed]
+        ).to_numpy()
+    if not answers:
+        return kept, values.as_classes(column[kept]), None
+    predictions = together.iloc[n:][kept]
+    if predictions.isna().any():
+        raise ValueError(
+            f"{cells.row_name} {predictions.isna().idxmax()} has no prediction. Leaving it out "
+            "would flatter the model: fill it in."
+        )
+    return kept, values.as_classes(column[kept]), values.as_classes(predictions)
 
 
-def _listed(names: Sequence[object] | Array) -> str:
-    shown = [str(name) for name in names]
-    return ", ".join(shown if len(shown) <= 12 else [*shown[:8], "...", *shown[-3:]])
+def _features(
+    cells: Cells, kept: Array, names: list[str], label: str, reading: Reading, like: Schema | None
+) -> tuple[pd.DataFrame, Schema]:
+    frame = cells.frame.loc[kept]
+    if like is not None and like.names is None:
+        raise ValueError("The model was made from sparse rows. Give it a file of the same kind.")
+    wanted: dict[str, tuple[str, bool | None]]
+    if like is not None and like.names is not None:
+        wanted = {
+            name: (find(name, names, "column"), name in like.categorical) for name in like.names
+        }
+    else:
+        forced = {find(each, names, "column") for each in reading.categorical}
+        wanted = {name: (name, name in forced or None) for name in names}
+    if not wanted:
+        raise ValueError(
+            "There is one column and no feature. If the separator was missed, pass --separator."
+        )
+    columns = {
+        name: values.feature(frame[own], cells, kind) for name, (own, kind) in wanted.items()
+    }
+    X = pd.DataFrame(columns).reset_index(drop=True).copy()
+    categorical = list(X.columns[~numeric_columns(X)])
+    return X, like or Schema(label, list(X.columns), categorical, X.shape[1])
+
+
+def _sparse_features(
+    cells: Cells, kept: Array, label: str, reading: Reading, like: Schema | None, notes: list[str]
+) -> tuple[Matrix, Schema]:
+    schema = like or Schema(label, None, [], cells.sparse.shape[1], cells.first_index)
+    if schema.names is not None or reading.categorical:
+        raise ValueError(
+            "Sparse rows have only numbered, numeric columns, and named ones are needed."
+        )
+    entries = cells.sparse[kept].tocoo()
+    columns = entries.col + cells.first_index - schema.first_index
+    known = (columns >= 0) & (columns < schema.n_features)
+    if not known.all():
+        notes.append(f"Ignored {(~known).sum():,} values of features that the model does not have.")
+    known &= ~np.isin(columns, schema.positions(reading.drop))
+    parts = entries.data[known], (entries.row[known], columns[known])
+    X = sparse.csr_array(parts, shape=(entries.shape[0], schema.n_features))
+    require_finite(X)
+    return X, schema

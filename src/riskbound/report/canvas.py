@@ -1,8 +1,10 @@
 """The figure and the colours that all plots share."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, Self
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from riskbound.inputs import Array
 
@@ -10,16 +12,43 @@ from riskbound.inputs import Array
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#777777"
 
 
-def grid_of_axes(ax: Any, shape: tuple[int, int]) -> tuple[Any, Array]:
-    """The caller's axes in this shape, or new ones."""
-    if ax is None:
-        import matplotlib.pyplot as plt
+def panels(shape: tuple[int, int], new_figure: Any = Figure) -> tuple[Any, Array]:
+    """A figure that needs no screen, unless pyplot's `figure` is passed."""
+    figure = new_figure(figsize=(1.2 + 3.8 * shape[1], 0.9 + 2.9 * shape[0]), layout="constrained")
+    axes = figure.subplots(*shape, squeeze=False)
+    for panel in axes.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, axes
 
-        size = 1.6 + 3.8 * shape[1], 1.0 + 3.0 * shape[0]
-        _, ax = plt.subplots(*shape, figsize=size, layout="constrained", squeeze=False)
-        for panel in ax.flat:
-            panel.spines[["top", "right"]].set_visible(False)
-    if np.size(ax) != shape[0] * shape[1]:
-        raise ValueError(f"This plot has {shape[0]} x {shape[1]} panels; ax holds {np.size(ax)}.")
-    axes = np.reshape(ax, shape)
-    return axes.flat[0].figure, axes
+
+def as_percentages(axis: Any) -> None:
+    axis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+
+
+class Display(ABC):
+    """After `plot`, `figure_` is the figure, and `ax_` its Axes, or an array of them."""
+
+    shape = 1, 1
+    figure_: Any
+    ax_: Any
+
+    @abstractmethod
+    def _draw(self, axes: Array, owns_figure: bool) -> None: ...
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, which holds one Axes for each panel of `shape`, or on a new figure."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            return self._plot_on(*panels(self.shape, pyplot.figure))
+        if np.size(ax) != np.prod(self.shape):
+            raise ValueError(
+                "This plot has {} x {} panels; ax holds {}.".format(*self.shape, np.size(ax))
+            )
+        axes = np.reshape(ax, self.shape)
+        return self._plot_on(axes.flat[0].figure, axes, owns_figure=False)
+
+    def _plot_on(self, figure: Any, axes: Array, owns_figure: bool = True) -> Self:
+        self.figure_, self.ax_ = figure, axes.flat[0] if axes.size == 1 else axes
+        self._draw(axes, owns_figure)
+        return self

@@ -1,15 +1,82 @@
-"""Results as files."""
+"""Results as files: JSON, CSV, a picture, and one self-contained page."""
 
+import base64
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from riskbound.report.plots import SweepDisplay
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from riskbound.certification.certificate import percent_up
+from riskbound.report import tables
+from riskbound.report.canvas import panels
+from riskbound.report.pictures import picture
+from riskbound.report.plots import DiagnosisDisplay, SweepDisplay, draw_certified_curve
+from riskbound.report.text import as_csv
+from riskbound.runs.exhibits import Exhibits
+from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 
 
+def write_certification(folder: Path, record: Mapping[str, Any], exhibits: Exhibits) -> None:
+    curve = None
+    if exhibits.curve is not None:
+        figure, axes = panels((1, 1))
+        draw_certified_curve(
+            axes[0, 0], exhibits.curve, record["confidence_level"], exhibits.curve_unit
+        )
+        curve = _embedded(figure)
+    _page(folder, "certify", record, exhibits=exhibits, curve=curve, picture=picture)
+
+
 def write_sweep(folder: Path, result: Sweep, record: Mapping[str, Any]) -> None:
-    (folder / "sweep.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
-    result.table.to_csv(folder / "sweep.csv", index=False)
-    SweepDisplay(result).plot().figure_.savefig(folder / "sweep.png", dpi=150)
+    _tables(folder, "sweep", result.table, record)
+    shape = SweepDisplay(result).shape
+    SweepDisplay(result)._plot_on(*panels(shape)).figure_.savefig(folder / "sweep.png", dpi=150)
+    each = [
+        SweepDisplay(result, only=key)._plot_on(*panels((1, 1)))
+        for key, _ in tables.sweep_curves(record)
+    ]
+    _page(folder, "sweep", record, figures=[_embedded(display.figure_) for display in each])
+
+
+def write_diagnosis(folder: Path, result: Diagnosis, record: Mapping[str, Any]) -> None:
+    _tables(folder, "diagnosis", result.to_frame(), record)
+    display = DiagnosisDisplay(result)
+    display._plot_on(*panels(display.shape)).figure_.savefig(folder / "diagnosis.png", dpi=150)
+    figures = []
+    for draw in display.parts():
+        figure, axes = panels((1, 1))
+        draw(axes[0, 0])
+        figures.append(_embedded(figure))
+    _page(folder, "diagnose", record, figures=figures)
+
+
+def _tables(folder: Path, name: str, table: pd.DataFrame, record: Mapping[str, Any]) -> None:
+    (folder / f"{name}.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+    (folder / f"{name}.csv").write_text(as_csv(table), encoding="utf-8")
+
+
+def _page(folder: Path, template: str, record: Mapping[str, Any], **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("riskbound.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["percent_up"] = percent_up
+    page = environment.get_template(f"{template}.html").render(
+        record=record, tables=tables, **values
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _embedded(figure: Any) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(
+        buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

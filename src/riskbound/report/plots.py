@@ -1,74 +1,75 @@
 """Displays in the style of scikit-learn's: they hold a result's numbers, and only draw."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from riskbound.certification.curve import CertifiedCurve
 from riskbound.complexity.rademacher import RademacherComplexity
-from riskbound.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, grid_of_axes
+from riskbound.inputs import Array
+from riskbound.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Display, as_percentages
+from riskbound.resampling.decomposition import BiasVariance
+from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 
+_TERM_COLOURS = {
+    "error": "black",
+    "bias": ORANGE,
+    "unbiased_variance": BLUE,
+    "biased_variance": GREEN,
+}
 
-class SweepDisplay:
+
+class SweepDisplay(Display):
     """Risks, the complexity's bracket and the certificate against the attack size.
 
-    There is one panel for each sample size (row) and weight radius (column).
+    There is one panel for each sample size (row) and weight radius (column), or `only` one pair.
     """
 
-    def __init__(self, result: Sweep) -> None:
+    def __init__(self, result: Sweep, only: tuple[int, float] | None = None) -> None:
         self.table, self.eps_unit = result.table, result.eps_unit
+        if only is not None:
+            self.table = self.table.groupby(["n", "radius"]).get_group(only)
+        self.shape = self.table["n"].nunique(), self.table["radius"].nunique()
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, which holds one Axes for each panel, or on a new figure."""
-        shape = self.table["n"].nunique(), self.table["radius"].nunique()
-        self.figure_, self.ax_ = grid_of_axes(ax, shape)
-        for panel, ((n, radius), curve) in zip(
-            self.ax_.flat, self.table.groupby(["n", "radius"]), strict=True
+    def _draw(self, axes: Array, owns_figure: bool) -> None:
+        for ax, ((n, radius), curve) in zip(
+            axes.flat, self.table.groupby(["n", "radius"]), strict=True
         ):
-            _draw_curve(panel, curve)
-            panel.set(title=f"{n:,} rows, weight radius {radius:g}", ylim=(0, 1.04))
-            panel.locator_params(axis="x", nbins=5)
-            panel.set_xlabel(f"attack size, in {self.eps_unit}")
-        handles = self.ax_.flat[0].get_legend_handles_labels()
-        if ax is None:
+            eps = curve["eps"]
+            ax.plot(
+                eps,
+                curve["certificate"],
+                "s-",
+                color="black",
+                ms=4,
+                label="certificate (proven error rate)",
+            )
+            ax.plot(eps, curve["paper_sum"], "--", color=PURPLE, label="training risk + relaxation")
+            ax.plot(eps, curve["empirical_risk"], ".-", color=GREY, label="training risk (ramp)")
+            ax.errorbar(
+                eps,
+                curve["test_risk"],
+                curve["test_risk_stderr"],
+                color=GREEN,
+                label="test risk (ramp)",
+            )
+            _draw_bracket(
+                ax, eps, *(curve[name] for name in ("relaxation", "lower", "lower_stderr", "upper"))
+            )
+            ax.set(title=f"{n:,} rows, weight radius {radius:g}", ylim=(0, 1.04))
+            ax.set_xlabel(f"attack size, in {self.eps_unit}")
+            ax.locator_params(axis="x", nbins=5)
+        if owns_figure:
+            handles, columns = axes.flat[0].get_legend_handles_labels(), min(self.shape[1] + 1, 3)
             self.figure_.legend(
-                *handles,
-                loc="outside lower center",
-                ncols=min(2 * shape[1], 4),
-                frameon=False,
-                fontsize="small",
+                *handles, loc="outside lower center", ncols=columns, frameon=False, fontsize="small"
             )
         else:
-            self.ax_.flat[0].legend(fontsize="small")
-        return self
-
-
-def _draw_curve(ax: Any, curve: pd.DataFrame) -> None:
-    eps = curve["eps"]
-    ax.plot(
-        eps,
-        curve["certificate"],
-        color="black",
-        lw=2.2,
-        marker="s",
-        ms=4,
-        label="certificate: error rate, proven",
-    )
-    ax.plot(eps, curve["paper_sum"], "--", color=PURPLE, label="training risk + relaxation")
-    ax.plot(eps, curve["empirical_risk"], color=GREY, marker=".", label="training risk (ramp)")
-    ax.errorbar(
-        eps,
-        curve["test_risk"],
-        curve["test_risk_stderr"],
-        color=GREEN,
-        marker=".",
-        label="test risk (ramp)",
-    )
-    _draw_bracket(
-        ax, eps, curve["relaxation"], curve["lower"], curve["lower_stderr"], curve["upper"]
-    )
+            axes.flat[0].legend(fontsize="small")
 
 
 def _draw_bracket(ax: Any, x: Any, relaxation: Any, lower: Any, stderr: Any, upper: Any) -> None:
@@ -76,10 +77,10 @@ def _draw_bracket(ax: Any, x: Any, relaxation: Any, lower: Any, stderr: Any, upp
         x, lower, upper, color=BLUE, alpha=0.15, lw=0, label="complexity: lower to upper"
     )
     ax.errorbar(x, lower, stderr, color=BLUE, lw=1)
-    ax.plot(x, relaxation, ":", color=ORANGE, lw=2, label="relaxation (the paper's estimate)")
+    ax.plot(x, relaxation, ":", color=ORANGE, lw=2, label="relaxation (the paper's)")
 
 
-class ComplexityDisplay:
+class ComplexityDisplay(Display):
     """A local Rademacher complexity against its radius."""
 
     def __init__(self, result: RademacherComplexity) -> None:
@@ -87,36 +88,107 @@ class ComplexityDisplay:
             raise ValueError("There is no curve to draw: pass several values of r.")
         self.table = result.to_frame().sort_values("r")
 
-    def plot(self, ax: Any = None) -> Self:
-        self.figure_, axes = grid_of_axes(ax, (1, 1))
-        self.ax_ = axes.flat[0]
+    def _draw(self, axes: Array, owns_figure: bool) -> None:
         _draw_bracket(
             self.ax_,
             *(self.table[name] for name in ("r", "relaxation", "lower", "stderr", "upper")),
         )
         self.ax_.set(xlabel="local radius r", ylabel="local Rademacher complexity", ylim=(0, None))
         self.ax_.legend(fontsize="small", frameon=False)
-        return self
 
 
-class CurveDisplay:
+class CurveDisplay(Display):
     """The certified and the observed error against the size of the attack."""
 
     def __init__(self, curve: CertifiedCurve) -> None:
         self.table, self.confidence_level = curve.to_frame(), curve.confidence_level
 
-    def plot(self, ax: Any = None) -> Self:
-        self.figure_, axes = grid_of_axes(ax, (1, 1))
-        self.ax_ = axes.flat[0]
-        draw_certified_curve(self.ax_, self.table, self.confidence_level)
-        return self
+    def _draw(self, axes: Array, owns_figure: bool) -> None:
+        draw_certified_curve(self.ax_, self.table, self.confidence_level, "multiples of eps")
 
 
-def draw_certified_curve(ax: Any, table: pd.DataFrame, confidence_level: float) -> None:
+def draw_certified_curve(ax: Any, table: pd.DataFrame, confidence_level: float, unit: str) -> None:
     # Between two sizes, only the bound at the larger one is known to hold.
-    label = f"bound, at all sizes at once ({100 * confidence_level:.10g}% confidence)"
+    label = f"bound ({100 * confidence_level:.10g}%, all sizes at once)"
     ax.step(table["size"], table["bound"], where="pre", color="black", lw=2, label=label)
-    ax.plot(table["size"], table["empirical"], color=BLUE, label="observed on the counted rows")
-    ax.set(xlabel="attack size, in multiples of eps", ylabel="error under attack", ylim=(0, None))
-    ax.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    ax.plot(table["size"], table["empirical"], color=BLUE, label="observed (an estimate)")
+    ax.set(xlabel=f"attack size, in {unit}", ylabel="error under attack", ylim=(0, None))
+    as_percentages(ax.yaxis)
     ax.legend(fontsize="small", frameon=False, loc="upper left")
+
+
+class BiasVarianceDisplay(Display):
+    """The terms of one decomposition, with their standard errors."""
+
+    def __init__(self, result: BiasVariance) -> None:
+        self.table = result.to_frame()
+
+    def _draw(self, axes: Array, owns_figure: bool) -> None:
+        table = self.table[::-1]
+        colours = [_TERM_COLOURS.get(name, GREY) for name in table.index]
+        self.ax_.barh(
+            table.index.str.replace("_", " "),
+            table["value"],
+            xerr=table["stderr"],
+            color=colours,
+            ecolor=GREY,
+        )
+        self.ax_.set_xlabel("estimate, with one standard error")
+
+
+class DiagnosisDisplay(Display):
+    """The terms along each setting through the best one, and with two settings, maps over both."""
+
+    def __init__(self, result: Diagnosis) -> None:
+        self.table = result.to_frame()
+        self.knobs = [name for name in ("C", "gamma", "degree") if name in self.table]
+        self.knobs = [name for name in self.knobs if self.table[name].nunique() > 1][:2] or ["C"]
+        self.shape = (2, 2) if len(self.knobs) == 2 else (1, 1)
+
+    def parts(self) -> list[Callable[[Any], None]]:
+        """For each panel, a function that draws it on an Axes."""
+        maps = ["bias", "net_variance"] * (len(self.knobs) - 1)
+        return [
+            *(partial(self._curves, knob) for knob in self.knobs),
+            *(partial(self._map, term) for term in maps),
+        ]
+
+    def _draw(self, axes: Array, owns_figure: bool) -> None:
+        for draw, ax in zip(self.parts(), axes.flat, strict=True):
+            draw(ax)
+
+    def _curves(self, knob: str, ax: Any) -> None:
+        best = self.table.loc[self.table["error"].idxmin()]
+        others = [name for name in ("C", "gamma", "degree") if name in self.table and name != knob]
+        along = self.table[(self.table[others] == best[others]).all(axis=1)].sort_values(knob)
+        for term, colour in _TERM_COLOURS.items():
+            ax.plot(along[knob], along[term], ".-", color=colour, label=term.replace("_", " "))
+        ax.set(
+            xlabel=knob,
+            ylabel="out of bag",
+            ylim=(0, None),
+            xscale="linear" if knob == "degree" else "log",
+        )
+        ax.set_title(", ".join(f"at {name} = {best[name]:.3g}" for name in others))
+        as_percentages(ax.yaxis)
+        ax.legend(fontsize="small", frameon=False)
+
+    def _map(self, term: str, ax: Any) -> None:
+        grid = self.table.pivot_table(term, *self.knobs)
+        image = ax.imshow(
+            grid, origin="lower", aspect="auto", cmap="Oranges" if term == "bias" else "Blues"
+        )
+        for (row, column), value in np.ndenumerate(grid):
+            colour = "white" if image.norm(value) > 0.6 else "black"
+            ax.text(
+                column,
+                row,
+                f"{value:.1%}",
+                ha="center",
+                va="center",
+                color=colour,
+                fontsize="small",
+            )
+        ax.set_yticks(range(len(grid)), [f"{each:.4g}" for each in grid.index])
+        ax.set_xticks(range(grid.shape[1]), [f"{each:.2g}" for each in grid.columns])
+        ax.set(title=term.replace("_", " "), ylabel=self.knobs[0], xlabel=self.knobs[1])

@@ -155,8 +155,9 @@ class BiasVariance:
     def __repr__(self) -> str:
         noise = f"noise effect {self.noise_effect:.4f} + " * (self.noise > 0)
         return (
-            f"BiasVariance(error {self.error:.4f} = {noise}bias {self.bias:.4f} + unbiased variance "
-            f"{self.unbiased_variance:.4f} - biased variance {self.biased_variance:.4f})"
+            f"BiasVariance(error {self.error:.4f} = {noise}bias {self.bias:.4f} "
+            f"+ unbiased variance {self.unbiased_variance:.4f} "
+            f"- biased variance {self.biased_variance:.4f})"
         )
 
 

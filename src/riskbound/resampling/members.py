@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 
 from riskbound.inputs import Array, Estimator, Rows, numbers, take
 from riskbound.parallel import Progress, run_tasks
 from riskbound.resampling.shared_kernel import SharedKernel, can_share
 from riskbound.robustness.support_model import SupportModel, predict_all
+from riskbound.robustness.transparent import Constant
 from riskbound.robustness.unwrap import seeded, unwrap, weight_parameter
 
 _RESAMPLES_PER_TASK = 10
@@ -75,15 +75,14 @@ def _fit_some(
     resamples: Sequence[Array],
     seeds: Sequence[int | None],
 ) -> list[list[Estimator]]:
-    fitted = []
+    fitted: list[list[Estimator]] = []
     for rows, seed in zip(resamples, seeds, strict=True):
         for name, weights in training.fit_params.items():
             # SVC mistakes its support vectors when some weights are 0.
             if is_weight(name) and weights is not None and weights[rows].any():
                 rows = rows[weights[rows] > 0]
         if is_classifier(estimators[0]) and len(np.unique(training.y[rows])) < 2:
-            constant = DummyClassifier().fit(rows[:, None], training.y[rows])
-            fitted.append([constant] * len(estimators))
+            fitted.append([Constant(training.y[rows[:1]])] * len(estimators))
         elif shared is not None:
             fitted.append(shared.fit(rows))
         else:

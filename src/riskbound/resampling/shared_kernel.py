@@ -44,11 +44,12 @@ class SharedKernel:
         self.settings = [each.get_params() for each in estimators]
         self.weights = np.ones(len(y)) if weights is None else weights
         fits = max(len(y), largest_resample) <= MOST_SHARED_ROWS
-        self.base = Kernel.of(estimators[0], 1.0).base(X, X) if fits else None
+        kernel = Kernel.of(estimators[0], gamma_of(estimators[0], X))
+        self.base = kernel.base(X, X) if fits else None
 
     def fit(self, resample: Array) -> list[SupportModel]:
         """One model for each estimator, without its vectors, which `adopt` gives back."""
-        rows, counts = resample, np.ones(len(resample))
+        rows, counts = resample, np.ones(len(resample), dtype=int)
         if self.merge_repeats:
             rows, counts = np.unique(resample, return_counts=True)
         base = None if self.base is None else self.base.take(rows, axis=0).take(rows, axis=1)

@@ -21,7 +21,7 @@ from riskbound.robustness.duels import Duel, PlaneDuel, duel
 from riskbound.robustness.moves import best_moves
 from riskbound.robustness.scores import Score
 from riskbound.robustness.slopes import UnverifiableError
-from riskbound.robustness.support_model import SupportModel
+from riskbound.robustness.support_model import SupportModel, lost_a_class
 from riskbound.robustness.transparent import HardVote
 from riskbound.robustness.unwrap import unwrap
 from riskbound.robustness.view import View
@@ -36,6 +36,9 @@ class Contest(Protocol):
 
     def attempts(self, rows: Array) -> Iterator[Array]:
         """Changes to try on these rows, the most promising first."""
+
+    def slopes(self) -> Array:
+        """For each row, the direction in which its lead over the nearest rival grows."""
 
 
 def contest(model: Estimator, view: View, own: int) -> Contest:
@@ -99,6 +102,12 @@ class _Rivals:
             if rank:
                 yield _along(total, self.view, rows)
 
+    def slopes(self) -> Array:
+        slopes, nearest = np.zeros(self.view.raw.shape), self.leads.argmin(axis=1)
+        for rival in np.unique(nearest):
+            slopes[nearest == rival] = self.duels[rival].slopes(np.flatnonzero(nearest == rival))
+        return slopes
+
 
 class _HighestScore(_Rivals):
     def __init__(self, each_class: list[Score], view: View, own: int) -> None:
@@ -144,7 +153,8 @@ class _Vote:
         for number, member in enumerate(core.estimators_):
             # Members know the classes by their numbers, and a resample may lack some.
             (place,) = class_index(member.classes_, np.array([own]))
-            if place < 0:
+            inner = unwrap(member).core
+            if place < 0 or (scores.is_svm(inner) and lost_a_class(inner)):
                 continue
             if len(member.classes_) == 1:
                 sure += 1
@@ -161,6 +171,9 @@ class _Vote:
             yield _along(np.asarray(total), self.view, rows)
         for member in islice(self.members, _MEMBERS_TRIED):
             yield next(member.attempts(rows))
+
+    def slopes(self) -> Array:
+        return sum((member.slopes() for member in self.members), np.zeros(self.view.raw.shape))
 
 
 def _least_probability(member: Estimator, found: Contest) -> Array:

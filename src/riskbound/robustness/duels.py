@@ -20,6 +20,9 @@ class Duel(Protocol):
     def moves(self, rows: Array) -> Array:
         """The most harmful change found for each of these rows."""
 
+    def slopes(self, rows: Array) -> Array:
+        """The direction in which the score grows at each of these rows, in raw units."""
+
 
 def duel(score: Score, view: View) -> Duel:
     return PlaneDuel(score, view) if isinstance(score, Plane) else KernelDuel(score, view)
@@ -47,3 +50,6 @@ class PlaneDuel:
 
     def moves(self, rows: Array) -> Array:
         return best_moves(self.view.attack, dense(self.view.raw[rows]), self.raw_weights)
+
+    def slopes(self, rows: Array) -> Array:
+        return np.tile(self.raw_weights, (len(rows), 1))

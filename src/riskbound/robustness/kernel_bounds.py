@@ -79,7 +79,7 @@ def expand(score: Expansion, Z: Array, swings_of: Callable[[Array], Array], leng
     kernel, vectors, a = score.kernel, score.vectors, score.weights
     gamma = kernel.gamma
     if kernel.degree is None:
-        distances = np.sqrt(squared_distances(Z, vectors))
+        distances = np.sqrt(squared_distances(Z, vectors, gamma))
         terms, swings = a * np.exp(-gamma * distances**2), swings_of(distances)
         reach = 2 * gamma * swings
         curvatures = 4 * gamma**2 * terms * _exp_remainder(np.where(a > 0, -reach, reach))

@@ -1,5 +1,6 @@
 """Can the attacker bring a kernel expansion to 0? See docs/theory/worst-case.md."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -32,18 +33,21 @@ class KernelDuel:
     def moves(self, rows: Array) -> Array:
         return np.stack([self._found.get(row, np.zeros(self.view.raw.shape[1])) for row in rows])
 
+    def slopes(self, rows: Array) -> Array:
+        return self._to_raw(self._value_and_gradient(dense(self.view.features[rows]))[1])
+
     def _settle(self, rows: Array) -> Array:
         raw, Z = dense(self.view.raw[rows]), dense(self.view.features[rows])
-        floors = self._cheap_floors(raw, Z)
+        slack = self._slack(raw, Z)
+        floors = self._cheap_floors(raw, Z, slack)
         open_ = np.flatnonzero(~(floors > 0))
         if not len(open_):
             return floors
         floors[open_], moves = self._attack(raw[open_], Z[open_])
         for position, move in zip(open_, moves, strict=True):
             if floors[position] > 0:
-                prover = RowProver(
-                    self.score, self.geometry, Z[position], *self._box(raw[position])
-                )
+                lowered = replace(self.score, b=self.score.b - slack[position])
+                prover = RowProver(lowered, self.geometry, Z[position], *self._box(raw[position]))
                 is_proven, move = self._prove(prover, move)
                 floors[position] *= is_proven
             if floors[position] <= 0:
@@ -62,13 +66,24 @@ class KernelDuel:
         move[moving] = better * radii[moving]
         return is_proven, move
 
+    def _slack(self, raw: Array, Z: Array) -> Array:
+        """How far the model's own rounding of its input can move the score."""
+        sizes = np.abs(Z) + (np.fmax(np.abs(raw), 0) + self.view.attack.radii) @ abs(
+            self.view.slope
+        )
+        lengths = np.linalg.norm(Z, axis=1) + self.geometry.length
+        steepness = self.score.kernel.steepest(lengths, self.score.vectors) @ np.abs(
+            self.score.weights
+        )
+        return np.asarray(4 * self.view.precision * np.linalg.norm(sizes, axis=1) * steepness)
+
     def _box(self, raw: Array) -> tuple[Array, Array]:
         moving = self.geometry.moving
         down, up = (room(self.view.attack, raw[None, moving], side, moving)[0] for side in (1, -1))
         return -down, up
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _cheap_floors(self, raw: Array, Z: Array) -> Array:
+    def _cheap_floors(self, raw: Array, Z: Array, slack: Array) -> Array:
         """Bounds over the Euclidean ball around all that the attacker can reach."""
         length = self.geometry.length
         terms = expand(self.score, Z, lambda lengths: lengths * length, length)
@@ -76,7 +91,10 @@ class KernelDuel:
         curved = np.minimum(terms.curvatures, 0) * terms.swings**2
         floors: Array = terms.values + curved.sum(axis=1) + min(terms.bend, 0) * length**2
         floors -= largest_drops(self.view.attack, raw, np.nan_to_num(gradients))
-        return np.asarray(np.fmax(floors - terms.rounding(self.view.precision), terms.by_intervals))
+        # The RBF bound is on the score times a factor of up to this.
+        factor = np.exp(self.score.kernel.gamma * length**2 * (self.score.kernel.degree is None))
+        floors -= terms.rounding(self.view.precision) + slack * factor
+        return np.asarray(np.fmax(floors, terms.by_intervals - slack))
 
     def _attack(self, raw: Array, Z: Array) -> tuple[Array, Array]:
         """Frank-Wolfe steps from several starts: the least score reached, and the move to it."""

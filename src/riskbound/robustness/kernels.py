@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances
 
 from riskbound.inputs import Array, Estimator, Matrix, dense
@@ -30,7 +31,11 @@ class Kernel:
 
     def base(self, X: Matrix, vectors: Matrix) -> Array:
         """The costly part, which all kernels of this kind share."""
-        return squared_distances(X, vectors) if self.degree is None else dense(X @ vectors.T)
+        return (
+            squared_distances(X, vectors, self.gamma)
+            if self.degree is None
+            else dense(X @ vectors.T)
+        )
 
     def of_base(self, base: Array) -> Array:
         if self.degree is None:
@@ -40,16 +45,29 @@ class Kernel:
     def diagonal(self, X: Matrix) -> Array:
         return self.of_base((X * X).sum(axis=1) * (self.degree is not None))
 
+    def steepest(self, lengths: Array, vectors: Array) -> Array:
+        """For inputs of at most these lengths, each vector's largest slope."""
+        if self.degree is None:
+            return np.full((len(lengths), len(vectors)), np.sqrt(2 * self.gamma / np.e))
+        pulls = self.gamma * np.linalg.norm(vectors, axis=1)
+        inner = np.outer(lengths, pulls) + abs(self.coef0)
+        return np.asarray(self.degree * pulls * inner ** max(self.degree - 1, 0))
+
 
 LINEAR = Kernel(1.0, 1)
 
 
-def squared_distances(X: Matrix, vectors: Matrix) -> Array:
-    if not sparse.issparse(vectors):
-        # Far from the origin, expanding the square would cancel away its digits.
-        centre = vectors.mean(axis=0)
-        X, vectors = dense(X) - centre, vectors - centre
-    return np.asarray(euclidean_distances(X, vectors, squared=True))
+def squared_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
+    """Accurate enough to go into exp(-gamma ·)."""
+    if sparse.issparse(vectors):
+        return np.asarray(euclidean_distances(X, vectors, squared=True))
+    # Expanding the square is fast, but cancels away the digits of a row far from the centre.
+    X, centre = dense(X), np.median(vectors[:: 1 + len(vectors) // 100], axis=0)
+    offsets = X - centre
+    found: Array = euclidean_distances(offsets, vectors - centre, squared=True)
+    is_far = gamma * np.vecdot(offsets, offsets) > 1e3
+    found[is_far] = cdist(X[is_far], vectors, "sqeuclidean")
+    return found
 
 
 def gamma_of(svm: Estimator, X: Matrix, counts: Array | None = None) -> float:

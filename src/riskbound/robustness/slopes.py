@@ -3,7 +3,8 @@
 A slope is a matrix J such that moving a row by Δ moves the step's output by exactly Δ J.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from sklearn.preprocessing import (
 )
 
 from riskbound.inputs import Array, Estimator, Matrix
+from riskbound.robustness.table_coder import TableCoder
 from riskbound.robustness.transparent import FixedScaler
 
 
@@ -34,16 +36,23 @@ def is_skipped(step: Estimator) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
+def flattened(steps: Iterable[Estimator]) -> Iterator[Estimator]:
+    """The steps that do something, taken out of any pipelines and frozen wrappers."""
+    for step in steps:
+        if type(step) is FrozenEstimator:
+            yield from flattened([step.estimator])
+        elif type(step) is Pipeline:
+            yield from flattened(inner for _, inner in step.steps)
+        elif not (is_skipped(step) or (type(step) is FunctionTransformer and step.func is None)):
+            yield step
+
+
 def carry(slope: Matrix, step: Estimator) -> Matrix:
     """The slope from the raw input to this step's output, given the slope to its input."""
-    if is_skipped(step) or (type(step) is FunctionTransformer and step.func is None):
-        return slope
-    if type(step) is FrozenEstimator:
-        return carry(slope, step.estimator)
-    if type(step) is Pipeline:
-        for _, inner in step.steps:
-            slope = carry(slope, inner)
-        return slope
+    return reduce(_through, flattened([step]), slope)
+
+
+def _through(slope: Matrix, step: Estimator) -> Matrix:
     if type(step) is ColumnTransformer:
         return _side_by_side(slope, step)
     if type(step) not in _RULES or getattr(step, "clip", False):
@@ -130,4 +139,5 @@ _RULES: dict[type, Callable[[Matrix, Any], Matrix]] = {
     MinMaxScaler: lambda J, step: _divided(J, 1 / np.float64(step.scale_)),
     FixedScaler: lambda J, step: _divided(J, step.scale),
     SimpleImputer: _imputed,
+    TableCoder: lambda J, step: step.carry(J),
 }

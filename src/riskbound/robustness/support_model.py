@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import comb
 
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Matrix, Rows, blocks, dense, numbers
 from riskbound.robustness.kernels import Kernel
+from riskbound.robustness.slopes import UnverifiableError
 
 _MOST_WEIGHTS_AT_ONCE = 25_000_000
 
@@ -35,6 +37,10 @@ class SupportModel:
         rows: Array | None = None,
     ) -> "SupportModel":
         """From scikit-learn's SVM, or from one that was fitted on `vectors[rows]` with `kernel`."""
+        if lost_a_class(svm):
+            raise UnverifiableError(
+                "Every row of some class had weight 0, so this SVM mislabels its classes. Drop those rows."
+            )
         coefficients, k = dense(svm.dual_coef_), len(svm.classes_)
         owners = np.repeat(np.arange(k), svm.n_support_)
         columns = [
@@ -68,6 +74,11 @@ class SupportModel:
         pairs = np.eye(len(self.classes_))[list(combinations(range(len(self.classes_)), 2))]
         votes = (scores > 0) @ pairs[:, 0] + (scores <= 0) @ pairs[:, 1]
         return np.asarray(self.classes_[votes.argmax(axis=1)])
+
+
+def lost_a_class(svm: Estimator) -> bool:
+    """libsvm drops a class whose rows all have weight 0, while `classes_` keeps it."""
+    return len(svm.intercept_) != comb(len(svm.classes_), 2)
 
 
 def predict_all(

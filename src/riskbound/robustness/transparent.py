@@ -1,11 +1,13 @@
 """Our own estimator parts, whose arithmetic the verifier knows."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
 
 from riskbound.inputs import Array, Matrix, Rows, dense
 
@@ -17,9 +19,13 @@ class LinearScorer(ClassifierMixin, BaseEstimator):
     intercept_: Array
     classes_: Array
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
     def decision_function(self, X: Rows) -> Array:
         """Each class's score, or with two classes the second's lead over the first."""
-        check_is_fitted(self, "coef_")
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         scores = np.asarray(X @ self.coef_.T + self.intercept_)
         return scores.ravel() if scores.shape[1] == 1 else scores
@@ -43,7 +49,17 @@ class HardVote:
     classes_: Array
 
 
-class FixedScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A member whose resample held one class."""
+
+    classes_: Array
+
+    def predict(self, X: Rows) -> Array:
+        return np.repeat(self.classes_, X.shape[0])
+
+
+class FixedScaler(TransformerMixin, BaseEstimator):
     """(x - centre) / scale with given constants. It learns nothing from rows."""
 
     def __init__(self, centre: Array | float = 0.0, scale: Array | float = 1.0) -> None:
@@ -51,8 +67,10 @@ class FixedScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.scale = scale
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        validate_data(self, X, accept_sparse="csr")
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
 
     def transform(self, X: Rows) -> Matrix:
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)

@@ -22,6 +22,8 @@ class Wrapper:
 
 @dataclass(frozen=True)
 class Unwrapped:
+    """Fitted steps and the classifier after them. It predicts as they do together."""
+
     steps: tuple[Estimator, ...]
     core: Estimator
 
@@ -29,6 +31,10 @@ class Unwrapped:
     def feature_names(self) -> list[str] | None:
         names = getattr((*self.steps, self.core)[0], "feature_names_in_", None)
         return None if names is None else list(names)
+
+    @property
+    def classes_(self) -> Array:
+        return np.asarray(self.core.classes_)
 
     def order(self, X: Rows) -> Array:
         """Where each of the model's input columns stands in `X`."""

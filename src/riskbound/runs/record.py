@@ -1,28 +1,48 @@
-"""One certification as plain values: what `--json` prints, and what every report is drawn from."""
+"""Results as plain values: what `--json` prints, and what every report is drawn from."""
 
-from dataclasses import replace
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from riskbound.certification.certificate import plain
-from riskbound.certification.classifier import CertifiedClassifier
-from riskbound.data import Labelled
+from riskbound.data import Labelled, Reading
+from riskbound.inputs import Array
 from riskbound.robustness.audit import Audit
+from riskbound.runs.hashes import data_hash
+from riskbound.runs.request import Request, Result
+from riskbound.runs.run import FORMAT
+from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 from riskbound.threat import Attack
 
-FORMAT = 1
+
+def about(rows: Labelled, source: str, command: str, seed: int) -> dict[str, Any]:
+    """What every record says of its data and its origin."""
+    libraries = "riskbound", "numpy", "scipy", "scikit-learn", "pandas"
+    return {
+        "data": source,
+        "label": rows.schema.label,
+        "n_rows": len(rows.y),
+        "n_features": rows.X.shape[1],
+        "classes": np.unique(rows.y),
+        "notes": rows.notes,
+        "seed": seed,
+        "command": command,
+        "versions": {
+            "python": platform.python_version(),
+            **{name: version(name) for name in libraries},
+        },
+    }
 
 
 def record_of(
-    classifier: CertifiedClassifier,
-    rows: Labelled,
-    source: str,
-    test: Labelled | None,
-    max_error: float | None,
+    result: Result, origin: Mapping[str, Any], test: Labelled | None, max_error: float | None
 ) -> dict[str, Any]:
-    headline = classifier.certificate_
+    headline = result.certificate
     record = {
         "format": FORMAT,
         "statement": headline.statement,
@@ -33,32 +53,59 @@ def record_of(
         "majority_class_error": headline.baseline,
         "method": headline.method,
         "model": headline.model,
-        **_about(rows, source),
-        "n_training_rows": len(classifier.training_rows_),
-        "n_counted_rows": len(classifier.counted_rows_),
-        "seed": classifier.random_state,
-        "certificates": [each.to_dict() for each in classifier.certificates_],
-        "skipped": classifier.skipped_,
+        **origin,
+        "n_training_rows": len(result.training_rows),
+        "n_counted_rows": len(result.counted_rows),
+        "certificates": [each.to_dict() for each in result.certificates],
+        "skipped": result.skipped,
     }
     if test is not None:
+        if not set(test.y) & set(result.model.classes_):
+            raise ValueError(
+                f"The test file's labels, such as {test.y[0]}, are not the data's classes."
+            )
         attack = Attack.of(test.X, headline.eps, headline.attack_norm, headline.feature_range)
-        audit = Audit(classifier, test.X, test.y, attack)
-        errors = {"error": audit.wrong.mean(), "robust_error": np.mean(~audit.proven)}
-        record["test"] = {**errors, "n_rows": len(test.y)}
+        audit = Audit(result.model, test.X, test.y, attack)
+        record["test"] = {
+            "error": audit.wrong.mean(),
+            "robust_error": np.mean(~audit.proven),
+            "n_rows": len(test.y),
+        }
     if max_error is not None:
         record["max_error"] = max_error
+        if headline.bound > max_error:
+            needed = headline.rows_needed(max_error) if max_error else None
+            record["estimated_rows_needed"] = needed
     return dict(plain(record))
 
 
-def record_of_sweep(result: Sweep, rows: Labelled, source: str, seed: int) -> dict[str, Any]:
+def for_storage(
+    record: Mapping[str, Any],
+    result: Result,
+    rows: Labelled,
+    reading: Reading,
+    request: Request,
+    fingerprints: Array,
+) -> dict[str, Any]:
+    """With what it takes to use the model and to verify the run."""
+    further = {
+        "request": asdict(request),
+        "reading": asdict(reading),
+        "columns": asdict(rows.schema),
+        "hashes": {"data": data_hash(rows, fingerprints)},
+        "split": {"counted_rows": result.counted_rows},
+    }
+    return {**record, **plain(further)}
+
+
+def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
     record = {
         "format": FORMAT,
         "summary": result.summary(),
         "best": result.table.iloc[[result.best.name]].to_dict("records")[0],
         "attack_tightens_clean_bound": result.attack_tightens_clean_bound,
         "confidence_level": result.certificates[0].confidence_level,
-        **_about(rows, source),
-        "seed": seed,
+        **origin,
         "eps_unit": result.eps_unit,
         "table": result.table.to_dict("records"),
         "assumptions": result.certificates[-1].assumptions,
@@ -66,22 +113,18 @@ def record_of_sweep(result: Sweep, rows: Labelled, source: str, seed: int) -> di
     return dict(plain(record))
 
 
-def _about(rows: Labelled, source: str) -> dict[str, Any]:
-    return {
-        "data": source,
-        "label": rows.label,
-        "n_rows": len(rows.y),
-        "n_features": rows.X.shape[1],
-        "classes": np.unique(rows.y),
+def record_of_diagnosis(
+    result: Diagnosis, rows: Labelled, origin: Mapping[str, Any]
+) -> dict[str, Any]:
+    biased = result.always_biased
+    record = {
+        "format": FORMAT,
+        "summary": result.summary(),
+        **origin,
+        "n_training_rows": result.n_training,
+        "n_test_rows": result.n_test,
+        "table": result.to_frame().to_dict("records"),
+        "comparison": result.comparison.rename_axis("model").reset_index().to_dict("records"),
+        "always_biased": [{"row": rows.numbers[i], "label": rows.y[i]} for i in biased],
     }
-
-
-def matched(test: Labelled, rows: Labelled) -> Labelled:
-    """The test rows with the columns of the certified ones."""
-    if missing := [name for name in rows.X if name not in test.X]:
-        raise ValueError(f"The test file lacks the column {missing[0]!r}.")
-    if not set(test.y) & set(rows.y):
-        raise ValueError(
-            f"The test file's labels, such as {test.y[0]}, are not the data's classes."
-        )
-    return replace(test, X=test.X[rows.X.columns])
+    return dict(plain(record))

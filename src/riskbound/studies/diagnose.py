@@ -20,12 +20,15 @@ from riskbound.inputs import (
     as_rows,
     numbers,
     require_finite,
+    take,
     whole,
 )
 from riskbound.parallel import Progress
 from riskbound.resampling.decomposition import count_votes, zero_one
 from riskbound.resampling.lobag import best_setting, default_grid, results_table
 from riskbound.resampling.members import Training, answers_of, bootstrap, fit_members, out_of_bag
+from riskbound.robustness.kernels import gamma_of
+from riskbound.robustness.table_coder import TableCoder
 
 _DEFAULT_SIZE = 1000
 _MOST_TEST_ROWS = 10_000
@@ -62,8 +65,8 @@ class Diagnosis:
         return [
             self._advice(),
             self._verdict(),
-            f"{len(self.always_biased):,} of the {self.n_training + self.n_test:,} rows examined are "
-            "biased under every setting. Such rows are often mislabelled.",
+            f"{len(self.always_biased):,} of the {self.n_training + self.n_test:,} rows examined "
+            "are biased under every setting. Such rows are often mislabelled.",
         ]
 
     def __repr__(self) -> str:
@@ -73,8 +76,8 @@ class Diagnosis:
         table = self.to_frame()
         best = table.iloc[best_setting(self.table, "error")]
         facts = (
-            f"The best single SVM is wrong on {best['error']:.1%} out of bag: {best['bias']:.1%} is "
-            f"bias and {best['net_variance']:.1%} net variance"
+            f"The best single SVM is wrong on {best['error']:.1%} out of bag: "
+            f"{best['bias']:.1%} is bias and {best['net_variance']:.1%} net variance"
         )
         if best["error"] == 0:
             return f"{facts}, so there is nothing to cure."
@@ -84,8 +87,8 @@ class Diagnosis:
         if all(best[name] == table[name].max() for name in knobs) or knobs == ["C"]:
             return f"{facts}. Bias dominates even at the grid's limit, so try more capacity."
         return (
-            f"{facts}. Bias dominates and more capacity does not lower it, so bagging has little to "
-            "remove: it takes more rows, better features or cleaner labels."
+            f"{facts}. Bias dominates and more capacity does not lower it, so bagging has little "
+            "to remove: it takes more rows, better features or cleaner labels."
         )
 
     def _verdict(self) -> str:
@@ -95,8 +98,9 @@ class Diagnosis:
             helps = lobag["test_error"] < single["test_error"]
             verdict = "helps: it beats" if helps else "does not help here: it is worse than"
         return (
-            f"Lobag {verdict} one tuned SVM on {self.n_test:,} unseen rows ({lobag['test_error']:.1%} "
-            f"against {single['test_error']:.1%}; McNemar's p = {single['p_value']:.2g})."
+            f"Lobag {verdict} one tuned SVM on {self.n_test:,} unseen rows "
+            f"({lobag['test_error']:.1%} against {single['test_error']:.1%}; "
+            f"McNemar's p = {single['p_value']:.2g})."
         )
 
 
@@ -124,7 +128,7 @@ def diagnose(
     standardize : whether to scale each feature by the training rows' mean and deviation.
     """
     X, rng = as_rows(X), as_generator(random_state)
-    require_finite(X)
+    require_finite(X, allow_nan=True)
     classes, codes = np.unique(as_labels(y, X.shape[0]), return_inverse=True)
     if kernel not in ("rbf", "poly", "linear"):
         raise ValueError(f"kernel must be rbf, poly or linear; got {kernel!r}.")
@@ -136,12 +140,15 @@ def diagnose(
     if n >= len(codes):
         raise ValueError(f"train_size must leave some of the {len(codes):,} rows for testing.")
     order = rng.permutation(len(codes))[: n + _MOST_TEST_ROWS]
-    values, codes = numbers(X)[order], codes[order]
+    values, codes = take(X, order), codes[order]
+    if not sparse.issparse(X):
+        values = TableCoder.learn(take(values, slice(n))).transform(values)
     if standardize:
         values = numbers(
             StandardScaler(with_mean=not sparse.issparse(X)).fit(values[:n]).transform(values)
         )
-    base = SVC(kernel=kernel, gamma="auto", coef0=1.0)
+    base = SVC(kernel=kernel, coef0=1.0)
+    base.set_params(gamma=gamma_of(base, numbers(values[:n])))
     settings = list(ParameterGrid(default_grid(base, values[:n]) | (param_grid or {})))
 
     # The single SVM's folds, and its final fit, are further resamples of the same rows.

@@ -1,14 +1,21 @@
 """The shuffled and scaled rows of a sweep, and its attack sizes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from riskbound.inputs import Array, Matrix, as_rows, as_signs, numbers, require_finite, whole
+from riskbound.inputs import Array, Matrix, as_rows, as_signs, numbers, require_finite, take, whole
+from riskbound.robustness.table_coder import TableCoder
 from riskbound.robustness.transparent import FixedScaler
-from riskbound.threat import Attack, RelativeRadius, standard_deviations, warn_of_values_outside
+from riskbound.threat import (
+    Attack,
+    RelativeRadius,
+    movable_columns,
+    standard_deviations,
+    warn_of_values_outside,
+)
 
 _DEFAULT_SIZE = 1000
 _MOST_TEST_ROWS = 10_000
@@ -36,11 +43,12 @@ class StudyRows:
         eps: Any,
         n: Any,
         feature_range: Any,
+        fixed: Any,
         standardize: bool,
         rng: np.random.Generator,
     ) -> "StudyRows":
         X = as_rows(X)
-        require_finite(X)
+        require_finite(X, allow_nan=True)
         warn_of_values_outside(X, feature_range)
         signs, total = as_signs(y, X.shape[0]), X.shape[0]
         n = min(_DEFAULT_SIZE, total // 2) if n is None else n
@@ -48,10 +56,10 @@ class StudyRows:
         if not sizes or sizes[-1] >= total - 1:
             raise ValueError(f"n must leave some of the {total:,} rows for testing; got {n}.")
         order = rng.permutation(total)[: sizes[-1] + _MOST_TEST_ROWS]
-        values, signs = numbers(X)[order], signs[order]
+        values, signs = take(X, order), signs[order]
         if len(np.unique(signs[: sizes[0]])) < 2:
             raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
-        test, limits = values[sizes[-1] :], Attack.of(X, 0, "inf", feature_range)
+        test, limits = take(values, slice(sizes[-1], None)), Attack.of(X, 0, "inf", feature_range)
 
         amounts, relative = _amounts(eps)
         unit, name = np.ones(X.shape[1]), "the data's units"
@@ -62,11 +70,19 @@ class StudyRows:
                 else limits.high - limits.low
             )
             name = "standard deviations" if relative.unit == "sd" else "shares of the range"
-        scaler = FixedScaler()
+        limits = replace(limits, radii=unit * movable_columns(X, fixed))
+        if not sparse.issparse(X):
+            coder = TableCoder.learn(test)
+            values, test, limits = (
+                coder.transform(values),
+                coder.transform(test),
+                coder.carried(limits),
+            )
+        values, test, unit, scaler = numbers(values), numbers(test), limits.radii, FixedScaler()
         if standardize:
             centre = 0.0 if sparse.issparse(test) else test.mean(axis=0)
             scaler = FixedScaler(centre, _or_one(standard_deviations(test)))
-        elif limits.is_bounded:
+        elif feature_range is not None and limits.is_bounded:
             scaler = FixedScaler(limits.low, _or_one(limits.high - limits.low))
         return cls(scaler.fit_transform(values), signs, sizes, amounts, unit / scaler.scale, name)
 

@@ -1,5 +1,6 @@
 """Risk, complexity and the certificate over attack sizes, weight radii and sample sizes."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +12,7 @@ import pandas as pd
 
 from riskbound.certification.certificate import Certificate, percent_up
 from riskbound.certification.classifier import CertifiedClassifier
+from riskbound.certification.overlap import warn_of_repeats
 from riskbound.complexity.bracket import bracket
 from riskbound.complexity.rademacher import draw_signs, ramp_class
 from riskbound.complexity.search import Search, batches, search
@@ -107,6 +109,7 @@ def sweep(
     weight_norm: int = 1,
     fit_intercept: bool = False,
     feature_range: Any = None,
+    fixed: Any = None,
     standardize: bool = False,
     n_draws: int = 30,
     refine: bool = True,
@@ -126,6 +129,7 @@ def sweep(
     radius, n : weight radii and sample sizes. By default, half the rows and at most 1,000.
     attack_norm, weight_norm, fit_intercept : as for `RobustLinearClassifier`.
     feature_range : (low, high), to scale the features to [0, 1]. It does not confine the attack.
+    fixed : columns that the attacker cannot touch. Nor can categories be changed.
     standardize : whether to scale them by the mean and deviation of the test rows instead.
     n_draws, refine : as for `rademacher_complexity`.
     progress : called with the number of finished tasks and their total.
@@ -133,7 +137,8 @@ def sweep(
     rng, delta = as_generator(random_state), failure_probability(confidence_level)
     radii = sorted({positive("radius", each) for each in np.atleast_1d(radius).tolist()})
     whole("n_draws", n_draws)
-    rows = StudyRows.of(X, y, eps, n, feature_range, standardize, rng)
+    rows = StudyRows.of(X, y, eps, n, feature_range, fixed, standardize, rng)
+    warn_of_repeats(rows.training(rows.sizes[-1])[0])
     n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
     shared = {
         "attack_norm": attack_norm,
@@ -209,9 +214,14 @@ class _Curve:
         relaxation, lower, stderr, upper = (
             float(complexity[name][0]) for name in ("relaxation", "lower", "stderr", "upper")
         )
+        level = 1 - delta / n_cells
         certified = CertifiedClassifier(
-            estimator, method="rademacher", confidence_level=1 - delta / n_cells, random_state=rng
-        ).fit(*training)
+            estimator, method="rademacher", confidence_level=level, random_state=rng
+        )
+        with warnings.catch_warnings():
+            # The sweep has said so once, for all its cells.
+            warnings.filterwarnings("ignore", ".*exact duplicates")
+            certified.fit(*training)
         plane = np.append(certified.estimator_.coef_, certified.estimator_.intercept_)
         X_test, y_test = self.rows.test()
         margins, test_margins = (

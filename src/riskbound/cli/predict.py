@@ -1,0 +1,62 @@
+"""riskbound predict"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskbound.cli import options
+
+
+def predict(
+    context: typer.Context,
+    run: options.Run,
+    data: options.Data,
+    out: Annotated[
+        Path | None, options.text("FILE", "Write the CSV here. Default: print it.")
+    ] = None,
+    force: options.Force = False,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Give each row's class, and whether it is proven stable under the certified attack."""
+    import pandas as pd
+
+    from riskbound.cli import output
+    from riskbound.data import Reading, load_like
+    from riskbound.report.text import as_csv, printable
+    from riskbound.runs.folder import new_file
+    from riskbound.runs.run import load_run
+
+    stored = load_run(run)
+    with new_file(out, force) as target:
+        reading = Reading(**options.reading(context.params))
+        rows = output.noted(load_like(data, reading, stored._schema, needs_label=False))
+        answers = {
+            "row": rows.numbers,
+            "class": stored.predict(rows.X),
+            "stable": stored.stable(rows.X),
+        }
+        table = pd.DataFrame(answers)
+        if stored.certificate.feature_range is not None:
+            table["outside_range"] = stored.outside_range(rows.X)
+            if count := table["outside_range"].sum():
+                output.note(
+                    f"{count:,} rows have values outside the declared range. They are used as they "
+                    "are, and the attacker may move them inwards but no further out."
+                )
+        if target is not None:
+            target.write_text(as_csv(table), encoding="utf-8")
+    if out is None:
+        lines = as_csv(table).splitlines(keepends=True)
+        sys.stdout.writelines(
+            f"{printable(line[:-1])}\n" if sys.stdout.isatty() else line for line in lines
+        )
+    if "robust" in stored.certificate.quantity:
+        output.note(f"{table['stable'].sum():,} of {len(table):,} answers are proven stable.")
+    else:
+        output.note("The run certifies no attack, so every answer is stable.")

@@ -1,0 +1,113 @@
+"""How a source is to be read, what a reader returns, and the limits on its size."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.inputs import Array, Matrix
+
+MOST_ROWS = 10_000_000
+MOST_COLUMNS = 100_000
+MOST_CELLS = 500_000_000
+MOST_SPARSE_COLUMNS = 5_000_000
+MOST_CATEGORIES = 50_000
+MOST_CLASSES = 1000
+
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": None}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The command line's options about the file. None leaves a choice to the reader."""
+
+    label: str | None = None
+    classes: Sequence[str] | None = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    groups: str | None = None
+    predictions: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    keep_case: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A table before its columns have a meaning. Its index numbers the rows as the file does.
+
+    `sparse` holds further numeric columns, which are numbered from `first_index`.
+    """
+
+    frame: pd.DataFrame
+    row_name: str = "Row"
+    decimal: str = "."
+    notes: tuple[str, ...] = ()
+    sparse: Matrix = None
+    first_index: int = 1
+    image_shape: tuple[int, ...] | None = None
+    has_label: bool = True
+
+
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(np.arange(1, len(frame) + 1)).rename(columns=str)
+
+
+def require_within_limits(n_rows: int, n_columns: int) -> None:
+    for count, limit, unit in (
+        (n_rows, MOST_ROWS, "rows"),
+        (n_columns, MOST_COLUMNS, "columns"),
+        (n_rows * n_columns, MOST_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise ValueError(f"it is over the limit of {limit:,} {unit}. Use part of it.")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """The file's bytes, unpacked if its name says so."""
+    if path.suffix.lower() != ".zip":
+        with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as stream:
+            yield stream
+        return
+    with zipfile.ZipFile(path) as archive:
+        names = [
+            name
+            for name in archive.namelist()
+            if not name.startswith("__MACOSX") and name[-1] != "/"
+        ]
+        if len(names) != 1:
+            raise ValueError(f"it holds {len(names)} files. Unpack the one to use.")
+        with archive.open(names[0]) as stream:
+            yield stream
+
+
+def listed(names: Sequence[object] | Array) -> str:
+    shown = [str(name) for name in names]
+    return ", ".join(shown if len(shown) <= 12 else [*shown[:8], "...", *shown[-3:]])
+
+
+def folded(text: object) -> str:
+    return " ".join(str(text).split()).casefold()
+
+
+def find(typed: str, names: Sequence[str], what: str) -> str:
+    """The name that was meant, whatever its spaces and letter case."""
+    matches = (
+        [typed] if typed in names else [name for name in names if folded(name) == folded(typed)]
+    )
+    if len(matches) != 1:
+        problem = "more than one" if matches else "no"
+        raise ValueError(f"There is {problem} {what} {typed!r}. Choose from {listed(names)}.")
+    return matches[0]

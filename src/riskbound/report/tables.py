@@ -1,0 +1,169 @@
+"""The tables and sentences that the terminal and the pages share, as plain text."""
+
+import math
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from riskbound.certification.certificate import percent_up
+
+Record = Mapping[str, Any]
+_BIASED_ROWS_SHOWN = 30
+
+SWEEP_KEY = (
+    "train and test are ramp risks; relaxation, lower and upper are the complexity; sum is the "
+    "paper's train + relaxation. Only the certificate, on the error rate, is proven."
+)
+NO_REUSE = "Settings chosen from these results void a later certificate on the same rows."
+
+
+class Cells(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+
+
+def own_certificates(record: Record) -> list[Record]:
+    return [each for each in record["certificates"] if each["method"] == record["method"]]
+
+
+def headlines(record: Record) -> list[Record]:
+    return [next(same) for _, same in groupby(record["certificates"], lambda each: each["method"])]
+
+
+def confidence(record: Record) -> str:
+    return f"{100 * record['confidence_level']:.10g}%"
+
+
+def violations(assumptions: list[str]) -> list[str]:
+    return [
+        f"{each} The bound does not hold." for each in assumptions if each.startswith("VIOLATED")
+    ]
+
+
+def remarks(record: Record) -> list[str]:
+    """What to know about the headline: how it compares with guessing, and with a limit."""
+    guessing = f"Always naming the commonest class is wrong on {record['majority_class_error']:.1%}"
+    found = violations(own_certificates(record)[0]["assumptions"])
+    found.append(
+        guessing
+        + (", so the bound is vacuous: no better than guessing." if record["vacuous"] else ".")
+    )
+    if "max_error" in record:
+        met = "meets" if record["bound"] <= record["max_error"] else "misses"
+        found.append(f"The bound {met} the limit of {100 * record['max_error']:g}%.")
+    if "estimated_rows_needed" in record:
+        found.append(_rows_needed(record))
+    return found
+
+
+def _rows_needed(record: Record) -> str:
+    top, needed = own_certificates(record)[0], record["estimated_rows_needed"]
+    unit = "groups" if top["quantity"].startswith("group") else "rows"
+    if needed is None:
+        return (
+            f"More held-out {unit} would not help, as the observed error is "
+            f"{top['empirical']:.1%}: it takes a better model or a smaller attack."
+        )
+    more = f", {needed - top['n']:,} more than now," if record["method"] == "holdout" else ""
+    return (
+        f"An estimate: about {needed:,} held-out {unit}{more} would meet it, if the observed error "
+        f"stays at {top['empirical']:.1%}."
+    )
+
+
+def _numbers(certificate: Record) -> list[str]:
+    bound = ("(vacuous) " if certificate["vacuous"] else "") + percent_up(certificate["bound"])
+    return [bound, f"{certificate['empirical']:.1%}", f"{certificate['n']:,}"]
+
+
+def statements(record: Record) -> Cells:
+    def name(each: Record) -> str:
+        rows = "all rows" if each["label"] is None else f"class {each['label']}"
+        return f"{rows}, {'attacked' if 'robust' in each['quantity'] else 'no attack'}"
+
+    own = own_certificates(record)
+    counted = "groups" if own[0]["quantity"].startswith("group") else "counted"
+    return Cells(
+        ["error", "at most", "observed", counted], [[name(each), *_numbers(each)] for each in own]
+    )
+
+
+def methods(record: Record) -> Cells:
+    rows = [[each["method"], *_numbers(each), terms(each)] for each in headlines(record)]
+    return Cells(["method", "at most", "observed", "counted", "terms"], rows)
+
+
+def terms(certificate: Record) -> str:
+    return " + ".join(f"{name} {value:.3f}" for name, value in certificate["terms"].items())
+
+
+def data(record: Record) -> str:
+    features = f"{record['n_features']:,} features, " * bool(record["n_features"])
+    return (
+        f"{record['data']}: {record['n_rows']:,} rows, {features}{len(record['classes'])} classes "
+        f"in the column {record['label']!r}"
+    )
+
+
+def facts(record: Record) -> dict[str, str]:
+    rows = f"{record['n_counted_rows']:,} counted by the {record['method']} bound"
+    if record["n_training_rows"]:
+        rows = f"{record['n_training_rows']:,} for training, {rows}, with seed {record['seed']}"
+    found = {"Data": data(record), "Model": record["model"], "Rows": rows}
+    if test := record.get("test"):
+        found["Test"] = (
+            f"{test['error']:.1%} wrong and {test['robust_error']:.1%} under attack, of "
+            f"{test['n_rows']:,} rows (an estimate, not a guarantee)"
+        )
+    return found
+
+
+def sweep_curves(record: Record) -> list[tuple[tuple[int, float], Cells]]:
+    headers = ["eps", "train", "test", "relaxation", "lower", "upper", "sum", "certificate"]
+    curves = groupby(record["table"], lambda cell: (cell["n"], cell["radius"]))
+    return [(key, Cells(headers, list(map(_sweep_row, cells)))) for key, cells in curves]
+
+
+def _sweep_row(cell: Record) -> list[str]:
+    return [
+        f"{cell['eps']:g}",
+        *(f"{cell[name]:.3f}" for name in ("empirical_risk", "test_risk", "relaxation")),
+        f"{cell['lower']:.3f} ± {cell['lower_stderr']:.3f}",
+        f"{math.ceil(1000 * cell['upper']) / 1000:.3f}",
+        f"{cell['paper_sum']:.3f}",
+        percent_up(cell["certificate"]),
+    ]
+
+
+def _setting(params: Record) -> str:
+    return ", ".join(
+        f"{name}={params[name]:.4g}" for name in ("C", "gamma", "degree") if name in params
+    )
+
+
+def comparison(record: Record) -> Cells:
+    rows = [
+        [
+            each["model"],
+            _setting(each["params"]),
+            f"{each['test_error']:.1%}",
+            f"{each['p_value']:.2g}" if i else "",
+        ]
+        for i, each in enumerate(record["comparison"])
+    ]
+    return Cells(["model", "setting", "test error", "p against Lobag"], rows)
+
+
+def decomposition(record: Record) -> Cells:
+    names = "error", "bias", "unbiased_variance", "biased_variance"
+    rows = [[_setting(each), *(f"{each[name]:.1%}" for name in names)] for each in record["table"]]
+    return Cells(["setting", "error", "= bias", "+ unbiased var.", "- biased var."], rows)
+
+
+def biased_rows(record: Record) -> str:
+    rows = record["always_biased"]
+    shown = ", ".join(f"{each['row']} ({each['label']})" for each in rows[:_BIASED_ROWS_SHOWN])
+    rest = f", and {len(rows) - _BIASED_ROWS_SHOWN:,} more in the JSON" * (
+        len(rows) > _BIASED_ROWS_SHOWN
+    )
+    return f"Always biased, by row of the file and label: {shown or 'none'}{rest}."

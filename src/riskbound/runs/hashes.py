@@ -1,0 +1,53 @@
+"""Fingerprints that depend on values alone, and not on a file's layout or a library's version."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.data import Labelled
+from riskbound.inputs import Array, Rows, blocks, numbers, numeric_columns, take
+
+
+def row_fingerprints(X: Rows) -> Array:
+    digests = (hashlib.blake2b(row, digest_size=8).digest() for row in _as_bytes(X))
+    return np.frombuffer(b"".join(digests), dtype="<u8")
+
+
+def _as_bytes(X: Rows) -> Iterator[bytes]:
+    if sparse.issparse(X):
+        X = X.sorted_indices()
+        X.eliminate_zeros()
+        for indices, data in zip(
+            *(np.split(each, X.indptr[1:-1]) for each in (X.indices, X.data)), strict=True
+        ):
+            yield indices.astype("<i8").tobytes() + data.astype("<f8").tobytes()
+        return
+    texts = X.loc[:, ~numeric_columns(X)].astype(object).fillna("").to_numpy().tolist()
+    for block in blocks(*X.shape):
+        # Adding 0 turns -0 into 0, and infinity, which no cell may hold, stands for a gap.
+        values = np.nan_to_num(numbers(take(X, block)) + 0.0, nan=np.inf).astype("<f8")
+        for row, words in zip(values, texts[block], strict=True):
+            yield row.tobytes() + json.dumps(words).encode()
+
+
+def data_hash(rows: Labelled, fingerprints: Array) -> str:
+    groups = None if rows.groups is None else rows.groups.tolist()
+    return hashlib.sha256(
+        fingerprints.tobytes() + json.dumps([rows.y.tolist(), groups]).encode()
+    ).hexdigest()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def seal(record: Mapping[str, Any]) -> str:
+    """Shows that a record was edited. It is no signature: whoever edits can also reseal."""
+    content = {key: value for key, value in record.items() if key != "seal"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
