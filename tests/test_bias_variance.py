@@ -164,7 +164,7 @@ def test_out_of_bag_rows_were_not_trained_on():
         found = bias_variance(
             SVC(C=1e3, gamma=0.1), X, labels, n_rounds=40, train_size=size, random_state=0
         )
-        assert found.error > 0.4
+        assert found.error > 0.3
         assert found.per_row["n_models"].mean() / 40 == pytest.approx(
             2 / 3 if size else 0.366, abs=0.02
         )

@@ -77,6 +77,7 @@ def test_a_harder_task_gets_more_training_rows():
     assert hard > easy + 150
 
 
+@pytest.mark.filterwarnings("ignore:.*duplicates")
 @pytest.mark.parametrize("name", ["auto", "sparse"])
 def test_named_models_on_sparse_rows_and_three_classes(name, wine):
     X, y = sparse.csr_array(np.maximum(wine[0][:, 8:], 0)), np.array(list("abc"))[wine[1]]

@@ -158,6 +158,7 @@ def test_an_inherited_attack_keeps_its_meaning_in_any_layout(halves):
     assert certify(ranged, X_new[["b", "a"]], y_new).feature_range[1].tolist() == [8, 9]
 
 
+@pytest.mark.filterwarnings("ignore:.*duplicates")
 @pytest.mark.parametrize("seed", range(6))
 def test_a_tie_in_float32_is_not_proven_safe(seed):
     y = np.random.default_rng(seed).integers(0, 2, 400)

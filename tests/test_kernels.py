@@ -93,7 +93,7 @@ def test_random_kernels_are_sound_and_mostly_decided(d, q, with_attack, monkeypa
     ids=str,
 )
 def test_models_of_several_parts_are_sound(model, n_classes, q):
-    X, y, X_new, y_new = problem(1, 2, n_classes)
+    X, y, X_new, _ = problem(1, 2, n_classes)
     names = np.array(list("dbca"))
     model = clone(model).fit(X, names[y])
     result = assert_sound(model, X_new, model.predict(X_new), 0.12, q)

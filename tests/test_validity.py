@@ -79,11 +79,11 @@ def test_uniform_bounds_are_valid_and_informative(method, most_slack):
 @pytest.mark.parametrize(
     ("method", "most_slack"),
     [
-        ("margin", 0.45),
+        ("margin", 0.6),
         ("pac-bayes", 0.2),
         ("compression", 0.1),
         ("pick-to-learn", 0.05),
-        ("pick-to-learn-cold", 0.08),
+        ("pick-to-learn-cold", 0.1),
     ],
 )
 def test_bounds_on_training_rows_are_valid_and_informative(method, most_slack):

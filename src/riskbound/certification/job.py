@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim, limits_of_attack
@@ -25,7 +27,12 @@ _PILOT_LIMITS = 30, 2000
 
 def learns_its_kernel(core: Estimator) -> bool:
     if isinstance(core, LobagClassifier):
-        return is_svm(core._base()) or core.param_grid is not None
+        models = [
+            clone(core._base()).set_params(**each) for each in ParameterGrid(core.param_grid or {})
+        ]
+        return any(map(learns_its_kernel, models)) or (
+            core.param_grid is None and is_svm(core._base())
+        )
     return is_svm(core) and core.kernel != "linear" and core.gamma == "scale"
 
 
@@ -120,7 +127,7 @@ class Job:
             )
         if self.sample.weights is not None:
             assumptions += (
-                "No row's sample weight depends on another row. The weights shaped the training only: "
+                "No row's weight depends on another row. The weights shaped training only: "
                 "the bound weighs rows equally.",
             )
         attack = Attack.of(self.sample.source, eps, self.attack_norm, self.feature_range)

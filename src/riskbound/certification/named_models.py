@@ -1,5 +1,6 @@
 """The models that can be asked for by name, set up from rows that no bound counts."""
 
+from dataclasses import replace
 from typing import Any
 
 from scipy import sparse
@@ -102,7 +103,7 @@ class NamedSearch:
         strength = params.get("training_attack", 1.0)
         paths = [[self._linear(params["scaling"], level, strength, _TRIMS) for level in levels]]
         probe = next((each for each in ranked if "kernel" in each.candidate.params), None)
-        if probe is not None and probe.score < _PROMISING * best.score:
+        if probe is not None and probe.validation_error < _PROMISING * best.validation_error:
             paths += self._grid(probe.candidate.params["kernel"], probe.candidate.params["scaling"])
         return paths
 
@@ -116,7 +117,9 @@ class NamedSearch:
         settings: dict[str, Any] = {"kernel": kernel, "C": C, "gamma": shape / self._n_features}
         if kernel == "poly":
             settings |= {"gamma": 1 / self._n_features, "degree": shape, "coef0": 1.0}
-        return self._candidate(SVC(**settings), settings, scaling)
+        # Among so many candidates, a kernel would often beat a better linear model by luck.
+        candidate = self._candidate(SVC(**settings), settings, scaling)
+        return replace(candidate, handicap=0.0 if self._only_kernel else 1.0)
 
     def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
         kind = RobustLinearClassifier if self._knob == "radius" else RobustLinearSVC

@@ -16,6 +16,8 @@ from riskbound.robustness.unwrap import unwrap
 class Candidate:
     estimator: Estimator
     params: Mapping[str, Any]
+    # How many standard errors better than the others it must be.
+    handicap: float = 0.0
 
     def __str__(self) -> str:
         settings = ", ".join(

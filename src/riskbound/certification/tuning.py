@@ -41,11 +41,13 @@ def try_paths(
     ]
     errors = iter(run_tasks(tasks, n_jobs))
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
-    trials = []
+    trials, n_checked = [], sum(sample[fold].n_units for fold in folds)
     for path in paths:
         per_fold = [next(errors) for _ in folds]
         validation, training = np.average(per_fold, axis=0, weights=[f.sum() for f in folds]).T
         scores = _smoothed(validation) if search.is_smooth else validation
+        noise = np.sqrt((validation * (1 - validation) + 1 / n_checked) / n_checked)
+        scores = scores + noise * [candidate.handicap for candidate in path]
         trials += [
             Trial(*each, n_training)
             for each in zip(path, scores, validation, training, strict=True)

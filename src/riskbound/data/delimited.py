@@ -78,7 +78,6 @@ def read_delimited(open_text: Opener, reading: Reading, row_name: str = "Line") 
             decimal=decimal,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
     frame.index = pd.Index(lines.values())

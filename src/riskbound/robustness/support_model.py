@@ -39,7 +39,7 @@ class SupportModel:
         """From scikit-learn's SVM, or from one that was fitted on `vectors[rows]` with `kernel`."""
         if lost_a_class(svm):
             raise UnverifiableError(
-                "Every row of some class had weight 0, so this SVM mislabels its classes. Drop those rows."
+                "A whole class had weight 0, so this SVM mislabels its classes. Drop those rows."
             )
         coefficients, k = dense(svm.dual_coef_), len(svm.classes_)
         owners = np.repeat(np.arange(k), svm.n_support_)

@@ -46,7 +46,8 @@ class Diagnosis:
     table : each setting's out-of-bag terms.
     comparison : the test error of Lobag, bagging and one cross-validated SVM, and the p-value of
         McNemar's exact test of each against Lobag.
-    always_biased : positions of the rows whose main prediction is wrong under every setting.
+    always_biased : positions of the rows whose main prediction is wrong under every setting,
+        leaving out the settings that are nearer to guessing than to the best one.
     """
 
     table: pd.DataFrame
@@ -66,7 +67,7 @@ class Diagnosis:
             self._advice(),
             self._verdict(),
             f"{len(self.always_biased):,} of the {self.n_training + self.n_test:,} rows examined "
-            "are biased under every setting. Such rows are often mislabelled.",
+            "are biased under every setting that beats guessing. Such rows are often mislabelled.",
         ]
 
     def __repr__(self) -> str:
@@ -76,12 +77,13 @@ class Diagnosis:
         table = self.to_frame()
         best = table.iloc[best_setting(self.table, "error")]
         facts = (
-            f"The best single SVM is wrong on {best['error']:.1%} out of bag: "
-            f"{best['bias']:.1%} is bias and {best['net_variance']:.1%} net variance"
+            f"The best single SVM is wrong on {best['error']:.1%} out of bag: {best['bias']:.1%} "
+            f"bias, plus {best['unbiased_variance']:.1%} variance that adds errors, less "
+            f"{best['biased_variance']:.1%} that removes them"
         )
         if best["error"] == 0:
             return f"{facts}, so there is nothing to cure."
-        if best["net_variance"] > best["bias"] / 3:
+        if best["unbiased_variance"] > best["error"] / 3:
             return f"{facts}. Variance is a large part, so bagging or more rows should help."
         knobs = [name for name in ("C", "gamma", "degree") if name in table]
         if all(best[name] == table[name].max() for name in knobs) or knobs == ["C"]:
@@ -184,10 +186,12 @@ def diagnose(
             "p_value": {name: mcnemar(right["Lobag"], each) for name, each in right.items()},
         }
     )
+    # A setting that names one class for all rows would clear every row mislabelled as that class.
+    guessing, best = 1 - np.bincount(codes[:n]).max() / n, table["error"].min()
+    useful = np.flatnonzero(table["error"] <= max(best, (best + guessing) / 2))
     truth = np.eye(len(classes))[codes]
-    is_biased = np.all([zero_one(each, truth)["bias"] for each in votes], axis=0) & votes[0].any(
-        axis=1
-    )
+    is_biased = np.all([zero_one(votes[i], truth)["bias"] for i in useful], axis=0)
+    is_biased &= votes[0].any(axis=1)
     return Diagnosis(table, comparison, np.sort(order[is_biased]), n, len(codes) - n)
 
 
