@@ -15,9 +15,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+BENCHMARKS ?= linear_program main_job kernels complexity resampling by_hand methods groups
+
 bench: .venv/.dev
-	$(BIN)/python benchmarks/linear_program.py
-	$(BIN)/python benchmarks/main_job.py
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

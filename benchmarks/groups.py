@@ -17,5 +17,6 @@ if __name__ == "__main__":
             wrong = pd.Series(model.predict(X[is_new]) != y[is_new])
             by_molecule = wrong.groupby(molecules[is_new]).mean().mean()
             print(
-                f"| {seed} | {name} | {model.certificate_.bound:.3f} | {wrong.mean():.3f} | {by_molecule:.3f} |"
+                f"| {seed} | {name} | {model.certificate_.bound:.3f} | {wrong.mean():.3f} "
+                f"| {by_molecule:.3f} |"
             )

@@ -9,7 +9,6 @@ from scipy.stats import entropy, norm
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, NuSVC
-from worlds import Gaussians
 
 from riskbound import (
     CertifiedClassifier,
@@ -187,7 +186,8 @@ def test_picking_counts_the_picked_and_the_unsafe(method, n_stops):
 def test_the_out_of_bag_certificate_by_hand():
     lobag = LobagClassifier(SVC(gamma=0.1), {"C": [0.1, 1, 10]}, n_estimators=8)
     model, (X, y) = fitted(lobag, "out-of-bag", eps=0.1), ROWS
-    masks = model.estimator_.out_of_bag_
+    order, masks = model._job(X, y, None, None).sample.index, model.estimator_.out_of_bag_
+    X, y = X[order], y[order]
     errors = [~robust_error(each, X, y, eps=0.1).proven for each in model.estimator_.estimators_]
     alone = np.mean([wrong[mask].mean() for wrong, mask in zip(errors, masks, strict=True)])
     pairs = [((errors[i] & errors[j])[masks[i] & masks[j]]) for i in range(8) for j in range(8)]
@@ -229,5 +229,7 @@ def test_a_method_that_does_not_apply_says_why(estimator, method, reason):
 def test_auto_takes_a_kernel_only_where_it_is_verified_to_pay():
     X = np.random.default_rng(0).normal(size=(400, 2))
     assert "kernel" in fitted("auto", "holdout", (X, np.hypot(*X.T) > 1.2), eps=0.02).best_params_
-    rows = Gaussians(40, 3).draw(200, np.random.default_rng(0))
-    assert "kernel" not in fitted("auto", "holdout", rows, eps="0.3sd").best_params_
+    # Under attack, only a defended model can drop the many weak features.
+    X, y = GaussianClasses(30, 2).sample(300, 0)
+    X[:, 0] += 3 * y
+    assert "kernel" not in fitted("auto", "holdout", (X, y), eps=0.5).best_params_

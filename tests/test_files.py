@@ -62,6 +62,7 @@ def assert_clean(rows):
         .replace("size,", " size ,")
         .replace("yes\n", "yes \n", 1),
         CLEAN.replace("yes\n", "YES\n", 1),
+        CLEAN.replace("ü", "u\u0308"),
     ],
 )
 def test_text_as_people_save_it(content, read):
@@ -186,6 +187,7 @@ def test_suspect_columns_are_pointed_out(read):
         (CLEAN[:-8], "line 7 has 2 cells", None),
         (CLEAN.replace("count", "size"), "Two columns", None),
         ("", "empty", None),
+        ("a,b,k\n", "no rows", None),
         (gzip.compress(b"a,b\n1,2\n"), "not UTF-8", None),
     ],
 )

@@ -62,23 +62,23 @@ def test_robust_members_and_a_class_of_one_row(wine):
 def test_diagnosis_finds_planted_labels(axes):
     X, y = GaussianClasses(3, 8).sample(240, 0)
     y[[3, 50, 111, 200]] ^= 1
-    result = diagnose(X, y, n_rounds=20, random_state=0)
+    result = diagnose(X, y, param_grid={"C": [0.001, 0.3, 1]}, n_rounds=20, random_state=0)
     assert result.always_biased.tolist() == [3, 50, 111, 200]
     assert "Lobag does not help" in result.summary()[1]
     assert DiagnosisDisplay(result).plot().ax_.shape == (2, 2)
 
 
-def test_the_advice_follows_the_numbers():
-    X, y = P2().sample(400, 0)
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"kernel": "linear", "param_grid": {"C": [1]}}, "try more capacity"),
+        ({"param_grid": {"C": [1000], "gamma": [30]}}, "Variance is a large part"),
+    ],
+)
+def test_the_advice_follows_the_numbers(settings, advice):
     assert (
-        "more capacity."
-        in diagnose(
-            X, y, kernel="linear", param_grid={"C": [1]}, n_rounds=10, random_state=0
-        ).summary()[0]
-    )
-    assert (
-        "bagging or more rows"
-        in diagnose(X, y, train_size=80, n_rounds=20, random_state=0).summary()[0]
+        advice
+        in diagnose(*P2().sample(400, 0), n_rounds=30, random_state=0, **settings).summary()[0]
     )
 
 

@@ -1,5 +1,6 @@
 """The command line. Commands import the library when they run, so that help is instant."""
 
+import io
 import sys
 import warnings
 
@@ -40,6 +41,8 @@ def _overview(
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. The status is 0 if done, 1 if a check failed and 2 on bad input."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _complain("warning", message)
         try:

@@ -125,6 +125,8 @@ def _below_title(
 def _is_header(rows: list[list[str]]) -> bool:
     first, names = rows[0], []
     counting = [str(j) for j in range(len(first) + 1)]
+    if len(rows) == 1:
+        return not any(map(looks_numeric, first))
     if len(first) > 3 and first[:-1] in (counting[:-2], counting[1:-1]):
         return True
     for j, cell in enumerate(first):

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -98,8 +99,13 @@ def listed(names: Sequence[object] | Array) -> str:
     return ", ".join(shown if len(shown) <= 12 else [*shown[:8], "...", *shown[-3:]])
 
 
+def tidy(text: object) -> str:
+    """Stripped, with accents in the one form that Unicode prefers."""
+    return unicodedata.normalize("NFC", str(text)).strip()
+
+
 def folded(text: object) -> str:
-    return " ".join(str(text).split()).casefold()
+    return " ".join(tidy(text).split()).casefold()
 
 
 def find(typed: str, names: Sequence[str], what: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from riskbound.data.source import MOST_CATEGORIES, MOST_CLASSES, Cells, folded, listed
+from riskbound.data.source import MOST_CATEGORIES, MOST_CLASSES, Cells, folded, listed, tidy
 from riskbound.inputs import Array
 
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
@@ -51,7 +51,7 @@ def as_text(column: pd.Series) -> pd.Series:
     """Stripped text, NaN for a gap. A whole number reads the same with or without ".0"."""
     codes, values = pd.factorize(column)
     texts = [
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+        str(int(value)) if isinstance(value, float) and value.is_integer() else tidy(value)
         for value in values.tolist()
     ]
     lookup = np.array(

@@ -18,7 +18,7 @@ class TableCoder(TransformerMixin, BaseEstimator):
     """Gives the numeric columns with their gaps filled, then an indicator of a gap for each column
     in `flagged`, then one for each known category. Other categories give no indicator.
 
-    `categories` has None for a numeric column. A gap among categories is the category "".
+    `categories` has None for a numeric column. Categories are in lower case, and a gap is "".
     """
 
     def __init__(
@@ -107,4 +107,4 @@ class TableCoder(TransformerMixin, BaseEstimator):
 
 def _texts(X: Rows, position: int) -> pd.Series:
     column = X.iloc[:, position] if isinstance(X, pd.DataFrame) else pd.Series(X[:, position])
-    return column.astype(object).fillna("").astype(str)
+    return column.astype(object).fillna("").astype(str).str.casefold()

@@ -84,7 +84,9 @@ class Diagnosis:
         if best["error"] == 0:
             return f"{facts}, so there is nothing to cure."
         if best["unbiased_variance"] > best["error"] / 3:
-            return f"{facts}. Variance is a large part, so bagging or more rows should help."
+            errors = self.comparison["test_error"]
+            cure = "bagging or more rows" if errors.idxmin() != "one SVM" else "more rows"
+            return f"{facts}. Variance is a large part, so {cure} should help."
         knobs = [name for name in ("C", "gamma", "degree") if name in table]
         if all(best[name] == table[name].max() for name in knobs) or knobs == ["C"]:
             return f"{facts}. Bias dominates even at the grid's limit, so try more capacity."
