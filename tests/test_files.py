@@ -188,7 +188,7 @@ def test_suspect_columns_are_pointed_out(read):
         (CLEAN.replace("count", "size"), "Two columns", None),
         ("", "empty", None),
         ("a,b,k\n", "no rows", None),
-        (gzip.compress(b"a,b\n1,2\n"), "not UTF-8", None),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0), "not UTF-8", None),
     ],
 )
 def test_a_doubtful_file_names_its_cause_and_remedy(content, message, remedy, read):

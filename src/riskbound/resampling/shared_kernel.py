@@ -13,8 +13,8 @@ from riskbound.robustness.kernels import Kernel, gamma_of
 from riskbound.robustness.scores import is_svm
 from riskbound.robustness.support_model import SupportModel
 
-# The base, and a worker's two slices of it, then stay within 1 GB.
-MOST_SHARED_ROWS = 6500
+# Four matrices of this side, the most that are held at once, stay within 1 GB.
+MOST_SHARED_ROWS = 5500
 
 
 def can_share(estimators: Sequence[Estimator], fit_params: Mapping[str, Any]) -> bool:
@@ -46,17 +46,23 @@ class SharedKernel:
         fits = max(len(y), largest_resample) <= MOST_SHARED_ROWS
         kernel = Kernel.of(estimators[0], gamma_of(estimators[0], X))
         self.base = kernel.base(X, X) if fits else None
+        is_fixed = len(estimators) == 1 and estimators[0].gamma != "scale"
+        self._gram = kernel.of_base(self.base) if is_fixed and self.base is not None else None
 
     def fit(self, resample: Array) -> list[SupportModel]:
         """One model for each estimator, without its vectors, which `adopt` gives back."""
         rows, counts = resample, np.ones(len(resample), dtype=int)
         if self.merge_repeats:
             rows, counts = np.unique(resample, return_counts=True)
-        base = None if self.base is None else self.base.take(rows, axis=0).take(rows, axis=1)
+        whole = self.base if self._gram is None else self._gram
+        inputs = part = (
+            self.X[rows] if whole is None else whole.take(rows, axis=0).take(rows, axis=1)
+        )
         kernels = [Kernel.of(each, self._gamma(each, rows, counts)) for each in self.estimators]
         models: dict[int, SupportModel] = {}
         for kernel in dict.fromkeys(kernels):
-            inputs = self.X[rows] if base is None else kernel.of_base(base)
+            if self.base is not None and self._gram is None:
+                inputs = kernel.of_base(part)
             same = [number for number, own in enumerate(kernels) if own == kernel]
             unbound = None
             for number in sorted(same, key=lambda number: self.settings[number]["C"]):
