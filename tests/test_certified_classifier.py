@@ -206,6 +206,7 @@ def test_contraction_refuses_other_models(cancer):
         (CertifiedClassifier("auto", eps="much"), slice(None), "Cannot read eps"),
         (CertifiedClassifier("auto", method="luck"), slice(None), "Unknown method"),
         (CertifiedClassifier("forest"), slice(None), "Unknown model"),
+        (CertifiedClassifier("auto", fixed=[True, False]), slice(None), "no name or position"),
         (tuned(), slice(None), "unclear which attack"),
         (
             CertifiedClassifier(RobustLinearSVC(), param_grid={"eps": [0, 1]}),

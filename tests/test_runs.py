@@ -184,7 +184,10 @@ def test_certifying_again_and_its_overlap(here, command):
     assert (status, top["n"], top["empirical"]) == (0, 300, expected.upper)
     assert "overlap" not in err
     assert command("verify", "again", "fresh.csv")[0] == 0
-    _, out, err = command("certify", "rows.csv", "--model", "again")
+    command("certify", "rows.csv", "--model", "again", "--out", "twice")
+    status, out, err = command("certify", "rows.csv", "--model", "twice", "--max-error", 0.9)
+    assert status == 1
+    assert load_run("twice").certificate.clean.assumptions[0].startswith("VIOLATED")
     assert "200 of these 200 rows overlap" in err
     assert "The bound does not hold" in out
 
@@ -275,3 +278,39 @@ def test_the_report_in_a_browser(original):
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_dropped_sparse_column_stays_dropped(command, tmp_path, wine):
+    X, y = np.c_[wine[0][:100, :2], 100 * np.arange(100)], wine[1][:100]
+    dump_svmlight_file(X, y, rows := str(tmp_path / "rows"), zero_based=False)
+    arguments = "--drop", 3, "--model", "rbf", "--test", rows, "--json", "--out", tmp_path / "run"
+    assert json.loads(command("certify", rows, *arguments)[1])["test"]["error"] < 0.2
+    assert (
+        "100 of these 100 rows overlap" in command("certify", rows, "--model", tmp_path / "run")[2]
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*duplicates")
+def test_a_category_is_the_same_however_it_was_parsed():
+    X, y = pd.DataFrame({"code": ["01", "02", "01", "02", "X9"] * 12}), [0, 1, 0, 1, 0] * 12
+    model = CertifiedClassifier("sparse", random_state=0).fit(X, y)
+    for cells in ([1, 2], [1.0, 2.0, np.nan], [" 1", "2.0"]):
+        assert model.predict(pd.DataFrame({"code": cells}))[:2].tolist() == [0, 1]
+
+
+def test_old_groups_are_noticed(command, tmp_path):
+    for seed in (0, 1):
+        table(60, seed).assign(g=np.arange(60) // 2).to_csv(tmp_path / f"{seed}.csv", index=False)
+    command(
+        "certify",
+        tmp_path / "0.csv",
+        "--groups",
+        "g",
+        "--model",
+        "sparse",
+        "--out",
+        tmp_path / "run",
+    )
+    again = "certify", tmp_path / "1.csv", "--model", tmp_path / "run"
+    assert "with --groups" in command(*again)[2]
+    assert "30 groups have the name of one" in command(*again, "--groups", "g")[2]

@@ -17,6 +17,8 @@ Rows: TypeAlias = Any  # a Matrix or a DataFrame
 Estimator: TypeAlias = Any
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
+MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+
 _CELLS_PER_BLOCK = 2_000_000
 
 

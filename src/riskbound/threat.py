@@ -152,8 +152,9 @@ def movable_columns(X: Rows, fixed: Any) -> Array:
     """A mask that is false for the columns in `fixed`, given by name or by position."""
     names, movable = column_names(X) or [], np.ones(X.shape[1], dtype=bool)
     for column in [] if fixed is None else [fixed] if np.ndim(fixed) == 0 else fixed:
-        if column not in names and column not in range(X.shape[1]):
-            raise ValueError(f"fixed names {column!r}, which is not a column of X.")
+        is_position = column in range(X.shape[1]) and not isinstance(column, bool | np.bool_)
+        if column not in names and not is_position:
+            raise ValueError(f"fixed names {column!r}, which is no name or position of a column.")
         movable[names.index(column) if column in names else column] = False
     return movable
 

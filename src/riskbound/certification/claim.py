@@ -84,7 +84,7 @@ class Claim:
                 eps=attack.eps,
                 attack_norm=attack.attack_norm,
                 feature_range=attack.feature_range,
-                attack=self._words() if attacked else "nothing is changed",
+                attack=self.words() if attacked else "nothing is changed",
                 model=model,
                 baseline=float(1 - right_by_guessing),
                 label=plain(label),
@@ -109,7 +109,8 @@ class Claim:
             listed.append("The attacker changes new rows only, and not their true class.")
         return tuple(listed)
 
-    def _words(self) -> str:
+    def words(self) -> str:
+        """The attack, as a clause."""
         attack = self.attack
         moving = attack.radii[attack.radii > 0]
         if self.relative is not None:

@@ -25,7 +25,10 @@ from riskbound.robustness.audit import Audit
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, RelativeRadius, warn_of_values_outside
 
-UNSEEN = "The model never saw these rows, in preprocessing, tuning or training."
+
+def _unseen(grouped: bool) -> str:
+    unit = "any row of these groups" if grouped else "these rows"
+    return f"The model never saw {unit}, in preprocessing, tuning or training."
 
 
 def certify(
@@ -82,7 +85,12 @@ def certify_predictions(
     _require_shared_labels(np.unique(answers), y)
     wrong = answers.astype(object) != y
     claim = Claim(
-        Attack(np.zeros(1), np.inf), confidence_level, delta, None, (UNSEEN,), groups is not None
+        Attack(np.zeros(1), np.inf),
+        confidence_level,
+        delta,
+        None,
+        (_unseen(groups is not None),),
+        groups is not None,
     )
     return count_errors(
         claim, wrong, wrong, y, as_groups(groups, n), "the model behind the predictions"
@@ -117,7 +125,7 @@ def claim_on_unseen(
     warn_of_values_outside(X, feature_range)
     if not grouped:
         warn_of_repeats(X)
-    unseen = UNSEEN
+    unseen = _unseen(grouped)
     if n_seen := suspicious_overlap(model, X):
         unseen = f"VIOLATED: the model was trained on {n_seen} of these {len(y)} rows."
         warnings.warn(

@@ -68,8 +68,6 @@ def certify(
     """Train a robust classifier and prove a bound on its error."""
     from dataclasses import replace
 
-    import numpy as np
-
     from riskbound.certification.named_models import MODELS
     from riskbound.cli import output
     from riskbound.data import Reading, load, load_like
@@ -124,14 +122,11 @@ def certify(
         if folder is not None:
             from riskbound.report.files import write_certification
             from riskbound.runs.exhibits import exhibits_of
-            from riskbound.runs.hashes import row_fingerprints
 
             with output.working("Writing the run and its report"):
-                own = row_fingerprints(rows.X)
-                stored = records.for_storage(record, result, rows, reading, request, own)
-                seen = own if run is None else np.append(own, run._seen_rows())
-                save_run(folder, stored, result.model, seen)
+                stored = records.for_storage(record, result, rows, reading, request)
+                save_run(folder, stored, result.model, rows, run)
                 write_certification(folder, record, exhibits_of(result, rows))
     output.show(record, as_json, terminal.certification, out)
-    if max_error is not None and record["bound"] > max_error:
+    if not record.get("meets_max_error", True):
         raise typer.Exit(1)

@@ -11,7 +11,8 @@ from typing import IO
 import pandas as pd
 
 from riskbound.data.source import Cells, Reading, require_within_limits
-from riskbound.data.values import MISSING, decimal_mark, looks_numeric
+from riskbound.data.values import decimal_mark, looks_numeric
+from riskbound.inputs import MISSING
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a name.
 _SEPARATORS = "\t", ";", "|", ",", " "

@@ -24,6 +24,8 @@ class Schema:
     categorical: Sequence[str]
     n_features: int
     first_index: int = 1
+    # Sparse columns keep their numbers, so those to ignore are emptied in every file.
+    emptied: Sequence[int] = ()
 
     def name(self, position: int) -> str:
         return str(self.first_index + position) if self.names is None else self.names[position]
@@ -197,8 +199,12 @@ def _sparse_features(
     known = (columns >= 0) & (columns < schema.n_features)
     if not known.all():
         notes.append(f"Ignored {(~known).sum():,} values of features that the model does not have.")
-    known &= ~np.isin(columns, schema.positions(reading.drop))
-    parts = entries.data[known], (entries.row[known], columns[known])
+    schema = like or replace(schema, emptied=schema.positions(reading.drop))
+    known &= ~np.isin(columns, schema.emptied)
+    parts = (
+        entries.data[known],
+        (entries.row[known].astype(np.int32), columns[known].astype(np.int32)),
+    )
     X = sparse.csr_array(parts, shape=(entries.shape[0], schema.n_features))
     require_finite(X)
     return X, schema

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.data.source import MOST_CATEGORIES, MOST_CLASSES, Cells, folded, listed, tidy
-from riskbound.inputs import Array
-
-MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+from riskbound.inputs import MISSING, Array
 
 _NUMERIC = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[-+(]?\s*[$€£¥]?\s*-?\d[\d.,\s']*\s*([$€£¥%)-]|[A-Za-z°]{1,3})?")

@@ -26,7 +26,7 @@ def write_certification(folder: Path, record: Mapping[str, Any], exhibits: Exhib
     if exhibits.curve is not None:
         figure, axes = panels((1, 1))
         draw_certified_curve(
-            axes[0, 0], exhibits.curve, record["confidence_level"], exhibits.curve_unit
+            axes[0, 0], exhibits.curve, record["confidence_level"], "multiples of the attack above"
         )
         curve = _embedded(figure)
     _page(folder, "certify", record, exhibits=exhibits, curve=curve, picture=picture)

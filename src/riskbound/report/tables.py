@@ -49,7 +49,7 @@ def remarks(record: Record) -> list[str]:
         + (", so the bound is vacuous: no better than guessing." if record["vacuous"] else ".")
     )
     if "max_error" in record:
-        met = "meets" if record["bound"] <= record["max_error"] else "misses"
+        met = "meets" if record["meets_max_error"] else "misses"
         found.append(f"The bound {met} the limit of {100 * record['max_error']:g}%.")
     if "estimated_rows_needed" in record:
         found.append(_rows_needed(record))

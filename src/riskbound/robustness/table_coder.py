@@ -1,5 +1,6 @@
 """From a table with categories and gaps to numbers, by a recipe that is fixed once it is learnt."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,7 +9,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from riskbound.inputs import Array, Matrix, Rows, column_names, dense, numbers, numeric_columns
+from riskbound.inputs import (
+    MISSING,
+    Array,
+    Matrix,
+    Rows,
+    column_names,
+    dense,
+    numbers,
+    numeric_columns,
+)
 from riskbound.threat import Attack
 
 _MOST_INDICATORS = 100
@@ -107,4 +117,16 @@ class TableCoder(TransformerMixin, BaseEstimator):
 
 def _texts(X: Rows, position: int) -> pd.Series:
     column = X.iloc[:, position] if isinstance(X, pd.DataFrame) else pd.Series(X[:, position])
-    return column.astype(object).fillna("").astype(str).str.casefold()
+    codes, values = pd.factorize(column)
+    return pd.Series(np.array([*map(_spelling, values.tolist()), ""], dtype=object)[codes])
+
+
+def _spelling(value: object) -> str:
+    """The same however the cell was read: whether "01" becomes 1 or 1.0 depends on its column."""
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    if text in MISSING:
+        return ""
+    try:
+        return repr(float(text.replace(",", "."))).removesuffix(".0")
+    except ValueError:
+        return text.casefold()

@@ -39,7 +39,7 @@ class Example:
 @dataclass(eq=False)
 class Exhibits:
     curve: pd.DataFrame | None = None
-    curve_unit: str = "multiples of the certified attack"
+    curve_attack: str = ""
     gains: pd.Series | None = None
     examples: list[Example] = field(default_factory=list)
     image_shape: tuple[int, ...] | None = None
@@ -48,15 +48,15 @@ class Exhibits:
 def exhibits_of(result: Result, rows: Labelled) -> Exhibits:
     top, found = result.certificate, Exhibits(image_shape=rows.image_shape)
     X, y = take(rows.X, result.counted_rows), rows.y[result.counted_rows]
+    relative = None
     attack = scalable = Attack.of(X, top.eps, top.attack_norm, top.feature_range)
     if not attack.is_active and len(result.training_rows):
-        radii = RelativeRadius(0.1, "sd").measure(take(rows.X, result.training_rows))
-        scalable, found.curve_unit = (
-            Attack(radii, attack.q, attack.limits),
-            "tenths of a standard deviation",
-        )
+        relative = RelativeRadius(0.1, "sd")
+        radii = relative.measure(take(rows.X, result.training_rows))
+        scalable = Attack(radii, attack.q, attack.limits)
     if top.method == "holdout" and rows.groups is None and scalable.is_active:
-        claim = Claim(scalable, top.confidence_level, top.parameters["delta"])
+        claim = Claim(scalable, top.confidence_level, top.parameters["delta"], relative)
+        found.curve_attack = top.attack if relative is None else claim.words()
         found.curve = curve_of(result.model, X, y, claim, is_thorough=False).to_frame()
     if attack.is_active:
         count = int(np.clip(_CELLS_EXAMINED // X.shape[1], 2, _MOST_ROWS_EXAMINED))

@@ -14,7 +14,17 @@ from riskbound.inputs import Array, Rows, blocks, numbers, numeric_columns, take
 
 
 def row_fingerprints(X: Rows) -> Array:
-    digests = (hashlib.blake2b(row, digest_size=8).digest() for row in _as_bytes(X))
+    return _fingerprints(_as_bytes(X))
+
+
+def group_fingerprints(rows: Labelled) -> Array:
+    return _fingerprints(
+        name.encode() for name in ([] if rows.groups is None else np.unique(rows.groups))
+    )
+
+
+def _fingerprints(contents: Iterator[bytes]) -> Array:
+    digests = (hashlib.blake2b(each, digest_size=8).digest() for each in contents)
     return np.frombuffer(b"".join(digests), dtype="<u8")
 
 

@@ -10,9 +10,7 @@ import numpy as np
 
 from riskbound.certification.certificate import plain
 from riskbound.data import Labelled, Reading
-from riskbound.inputs import Array
 from riskbound.robustness.audit import Audit
-from riskbound.runs.hashes import data_hash
 from riskbound.runs.request import Request, Result
 from riskbound.runs.run import FORMAT
 from riskbound.studies.diagnose import Diagnosis
@@ -72,7 +70,11 @@ def record_of(
             "n_rows": len(test.y),
         }
     if max_error is not None:
-        record["max_error"] = max_error
+        is_void = any(each.startswith("VIOLATED") for each in headline.assumptions)
+        record |= {
+            "max_error": max_error,
+            "meets_max_error": headline.bound <= max_error and not is_void,
+        }
         if headline.bound > max_error:
             needed = headline.rows_needed(max_error) if max_error else None
             record["estimated_rows_needed"] = needed
@@ -85,14 +87,12 @@ def for_storage(
     rows: Labelled,
     reading: Reading,
     request: Request,
-    fingerprints: Array,
 ) -> dict[str, Any]:
     """With what it takes to use the model and to verify the run."""
     further = {
         "request": asdict(request),
         "reading": asdict(reading),
         "columns": asdict(rows.schema),
-        "hashes": {"data": data_hash(rows, fingerprints)},
         "split": {"counted_rows": result.counted_rows},
     }
     return {**record, **plain(further)}

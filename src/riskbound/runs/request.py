@@ -12,7 +12,7 @@ from riskbound.certification.fitted import certify, certify_predictions
 from riskbound.certification.overlap import beyond_chance
 from riskbound.data import Labelled
 from riskbound.inputs import Array, Estimator
-from riskbound.runs.hashes import row_fingerprints
+from riskbound.runs.hashes import group_fingerprints, row_fingerprints
 from riskbound.runs.run import Run
 from riskbound.threat import Attack, RelativeRadius
 
@@ -103,7 +103,7 @@ def certify_again(run: Run, rows: Labelled, request: Request) -> Result:
         confidence_level=request.confidence,
         groups=rows.groups,
     )
-    seen, new = run._seen_rows(), row_fingerprints(rows.X)
+    seen, new = run._seen("fingerprints"), row_fingerprints(rows.X)
     if n_seen := int(np.isin(new, seen).sum()):
         overlap = f"{n_seen:,} of these {len(new):,} rows overlap the rows of the stored run."
         is_reuse = beyond_chance(seen, new)
@@ -112,5 +112,16 @@ def certify_again(run: Run, rows: Labelled, request: Request) -> Result:
         )
         warnings.warn(f"{overlap} {verdict} Use rows that the run never saw.", stacklevel=2)
         if is_reuse:
-            found = replace(found, assumptions=(f"VIOLATED: {overlap}", *found.assumptions))
+            found = _marked(found, f"VIOLATED: {overlap}")
+    if n_shared := np.isin(group_fingerprints(rows), run._seen("groups")).sum():
+        warnings.warn(
+            f"{n_shared:,} groups have the name of one in the stored run. If they are the same "
+            "groups, the bound does not hold.",
+            stacklevel=2,
+        )
     return Result.on_all_rows(replace(found, model=old.model), run.model, rows)
+
+
+def _marked(certificate: Certificate, mark: str) -> Certificate:
+    companions = tuple(_marked(each, mark) for each in certificate.companions)
+    return replace(certificate, assumptions=(mark, *certificate.assumptions), companions=companions)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from riskbound.certification.certificate import Certificate
-from riskbound.data.labelled import Schema
+from riskbound.data.labelled import Labelled, Schema
 from riskbound.inputs import Array, Estimator, Rows, as_rows, dense, numbers
 from riskbound.robustness.audit import Audit, predict
-from riskbound.runs.hashes import file_hash, seal
+from riskbound.runs.hashes import data_hash, file_hash, group_fingerprints, row_fingerprints, seal
 from riskbound.runs.model_file import load_model, save_model
 from riskbound.threat import Attack
 
@@ -76,9 +76,9 @@ class Run:
         found = self.certificate
         return Attack.of(X, found.eps, found.attack_norm, found.feature_range)
 
-    def _seen_rows(self) -> Array:
+    def _seen(self, kind: str) -> Array:
         with np.load(self.folder / ROWS, allow_pickle=False) as arrays:
-            return np.asarray(arrays["fingerprints"])
+            return np.asarray(arrays[kind])
 
 
 def _certificate(stored: Mapping[str, Any]) -> Certificate:
@@ -99,12 +99,20 @@ def _certificate(stored: Mapping[str, Any]) -> Certificate:
 
 
 def save_run(
-    folder: Path, record: Mapping[str, Any], model: Estimator, fingerprints: Array
+    folder: Path, record: Mapping[str, Any], model: Estimator, rows: Labelled, earlier: Run | None
 ) -> None:
+    """`earlier` is the run that the model came from, whose rows it has seen too."""
+    own = {"fingerprints": row_fingerprints(rows.X), "groups": group_fingerprints(rows)}
+    seen = own
+    if earlier is not None:
+        seen = {
+            kind: np.append(new, np.setdiff1d(earlier._seen(kind), new))
+            for kind, new in own.items()
+        }
     save_model(model, folder / MODEL)
-    np.savez_compressed(folder / ROWS, fingerprints=fingerprints)
+    np.savez_compressed(folder / ROWS, allow_pickle=False, **seen)
     hashes = {
-        **record["hashes"],
+        "data": data_hash(rows, own["fingerprints"]),
         "model": file_hash(folder / MODEL),
         "rows": file_hash(folder / ROWS),
     }

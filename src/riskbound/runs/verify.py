@@ -54,7 +54,7 @@ def _data_changes(run: Run, rows: Labelled) -> list[str]:
         return []
     if len(rows.y) != n:
         return [f"The data have {len(rows.y):,} rows, and {n:,} were certified."]
-    changed = np.flatnonzero(fingerprints != run._seen_rows()[:n])
+    changed = np.flatnonzero(fingerprints != run._seen("fingerprints")[:n])
     if not len(changed):
         return ["The data's labels or groups differ from the certified ones."]
     return [f"The data differ in {len(changed):,} rows, first in row {rows.numbers[changed[0]]}."]
