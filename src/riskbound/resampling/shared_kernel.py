@@ -28,6 +28,15 @@ def can_share(estimators: Sequence[Estimator], fit_params: Mapping[str, Any]) ->
     )
 
 
+class _CheckedSVC(SVC):
+    """Skips checking the same labels anew, which takes as long as a small fit itself."""
+
+    def _validate_targets(self, y: Array) -> Array:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.class_weight_ = np.ones(len(self.classes_))
+        return codes.astype(float)
+
+
 class SharedKernel:
     """With too many rows for one matrix, libsvm computes kernels itself, within its cache."""
 
@@ -106,7 +115,7 @@ class SharedKernel:
         own = {name: settings[name] for name in ("C", "tol", "shrinking", "max_iter", "cache_size")}
         if self.base is None:
             own |= {name: settings[name] for name in ("kernel", "degree", "coef0")}
-        svm = SVC(**{"kernel": "precomputed", "gamma": kernel.gamma, **own})
+        svm = _CheckedSVC(**{"kernel": "precomputed", "gamma": kernel.gamma, **own})
         with config_context(assume_finite=True):
             svm.fit(inputs, y, sample_weight=weights)
         model = SupportModel.of(svm, kernel, None, rows)
