@@ -99,6 +99,8 @@ def test_groups_count_once_each(halves):
     divergence = entropy([mean, 1 - mean], [found.bound, 1 - found.bound])
     assert divergence == pytest.approx(np.log(20) / 17)
     assert "new group" in found.statement
+    share = pd.Series(y).groupby(groups).mean().mean()
+    assert found.baseline == pytest.approx(min(share, 1 - share))
 
 
 def test_training_rows_are_noticed(cancer, halves):

@@ -61,16 +61,31 @@ class Claim:
     grouped: bool = False
 
     def prove(
-        self, theorem: Theorem, y: Array, *, method: str, model: str, by_class: bool = True
+        self,
+        theorem: Theorem,
+        y: Array,
+        *,
+        method: str,
+        model: str,
+        by_class: bool = True,
+        groups: Array | None = None,
     ) -> Certificate:
         """The robust statement on the rows labelled `y`, with the clean and per-class ones."""
-        labels, counts = np.unique(y, return_counts=True)
+        labels, codes = np.unique(y, return_inverse=True)
+        weights = None
+        if groups is not None:
+            # Guessing is judged as the model is: with all groups weighted equally.
+            _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+            weights = 1 / sizes[members]
+        counts = np.bincount(codes, weights)
 
         def certificate(rows: Array, attacked: bool, label: Any = None) -> Certificate:
             found = theorem(rows, attacked)
             attack = self.attack if attacked else Attack(0 * self.attack.radii, self.attack.q)
             prefix = "group_" if self.grouped else "" if label is None else "class_"
-            right_by_guessing = counts.max() / len(y) if label is None else 1 / max(2, len(labels))
+            right_by_guessing = (
+                counts.max() / counts.sum() if label is None else 1 / max(2, len(labels))
+            )
             return Certificate(
                 bound=min(1.0, found.total),
                 confidence_level=self.confidence_level,

@@ -158,7 +158,7 @@ def count_errors(
         bound = kl_upper(rates.mean(), np.log(1 / claim.delta) / len(rates))
         return Finding.of_bound(bound, rates.mean(), len(rates), rows=len(errors))
 
-    return claim.prove(theorem, y, method="holdout", model=model)
+    return claim.prove(theorem, y, method="holdout", model=model, groups=groups)
 
 
 def _own_attack(model: Estimator, attack_norm: Any, eps: Any = None) -> tuple[Any, Any, Any]:
