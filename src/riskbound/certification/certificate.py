@@ -21,6 +21,9 @@ Quantity: TypeAlias = Literal[
     "group_robust_error",
 ]
 
+# Begins an assumption that was found to be false.
+VIOLATED = "VIOLATED"
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Certificate:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds import clopper_pearson, kl_upper
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import VIOLATED, Certificate
 from riskbound.certification.claim import Claim, Finding, limits_of_attack
 from riskbound.certification.overlap import suspicious_overlap, warn_of_repeats
 from riskbound.certification.own_attack import intended_attack
@@ -127,7 +127,7 @@ def claim_on_unseen(
         warn_of_repeats(X)
     unseen = _unseen(grouped)
     if n_seen := suspicious_overlap(model, X):
-        unseen = f"VIOLATED: the model was trained on {n_seen} of these {len(y)} rows."
+        unseen = f"{VIOLATED}: the model was trained on {n_seen} of these {len(y)} rows."
         warnings.warn(
             f"The model was trained on {n_seen} of these {len(y)} rows, so the bound does not "
             "hold. Pass rows that it never saw, or let CertifiedClassifier split them.",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.certification.certificate import plain
+from riskbound.certification.certificate import VIOLATED, plain
 from riskbound.data import Labelled, Reading
 from riskbound.robustness.audit import Audit
 from riskbound.runs.request import Request, Result
@@ -70,7 +70,7 @@ def record_of(
             "n_rows": len(test.y),
         }
     if max_error is not None:
-        is_void = any(each.startswith("VIOLATED") for each in headline.assumptions)
+        is_void = any(each.startswith(VIOLATED) for each in headline.assumptions)
         record |= {
             "max_error": max_error,
             "meets_max_error": headline.bound <= max_error and not is_void,

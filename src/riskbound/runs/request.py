@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import VIOLATED, Certificate
 from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.certification.fitted import certify, certify_predictions
 from riskbound.certification.overlap import beyond_chance
@@ -112,7 +112,7 @@ def certify_again(run: Run, rows: Labelled, request: Request) -> Result:
         )
         warnings.warn(f"{overlap} {verdict} Use rows that the run never saw.", stacklevel=2)
         if is_reuse:
-            found = _marked(found, f"VIOLATED: {overlap}")
+            found = _marked(found, f"{VIOLATED}: {overlap}")
     if n_shared := np.isin(group_fingerprints(rows), run._seen("groups")).sum():
         warnings.warn(
             f"{n_shared:,} groups have the name of one in the stored run. If they are the same "
