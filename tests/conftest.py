@@ -17,6 +17,14 @@ def _one_thread():
         yield
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Where the commands keep their finished cells."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    return folder / "riskbound" / "cells"
+
+
 @pytest.fixture
 def public_data():
     """The path of a public data set that the repository does not hold."""

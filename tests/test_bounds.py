@@ -65,7 +65,7 @@ def test_sampled_suprema_bracket_the_exact_expectation(form):
     rows, attack = rng.normal(size=(11, 3)), Attack(np.full(3, 0.3), np.inf)
     signs = np.array(list(itertools.product([-1.0, 1.0], repeat=11)))
     exact = suprema(signs @ rows, signs.sum(axis=1), attack, 1.0).mean()
-    (found,) = sample_suprema(form(rows), [attack], 1.0, 40_000, rng)
+    ((found,),) = sample_suprema([form(rows)], [attack], 1.0, 40_000, rng)
     assert found.mean == pytest.approx(exact, rel=0.01)
     lengths = np.abs(rows).max(axis=1) + 0.3
     margin = np.sqrt(2 * np.log(100) * (lengths @ lengths) / 40_000)

@@ -4,12 +4,15 @@ See docs/theory/rademacher.md, whose S this module evaluates.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array, Matrix, blocks
 from riskbound.threat import Attack, dual, norm
+
+_SHRINK_TO_CACHE = 64
 
 
 @dataclass(frozen=True)
@@ -32,31 +35,53 @@ def largest_reach(attack: Attack, p: float) -> float:
 
 def suprema(u: Array, s: Array, attack: Attack, p: float) -> Array:
     """For each draw, at least the supremum of u·w - s‖radii ∘ w‖ over ‖w‖_p ≤ 1."""
-    if attack.q == np.inf or not attack.is_active:
-        left = np.abs(u) - s[:, None] * attack.radii.astype(u.dtype)
-        return np.asarray(norm(np.maximum(left, 0, out=left), dual(p)), dtype=float)
-    size = np.asarray(norm(u, dual(p)), dtype=float)
+    if attack.q == np.inf and attack.is_active:
+        left = np.abs(u)
+        left -= np.outer(s, attack.radii)
+        return _sizes(np.maximum(left, 0, out=left), p)
+    size = _sizes(np.abs(u) if p == 1 else u, p)
     gain = largest_reach(attack, p) * np.maximum(-s, 0)
     if p == dual(attack.q):
         return np.asarray(np.maximum(0, size - attack.radii.min() * np.maximum(s, 0)) + gain)
     return np.asarray(size + gain)
 
 
+def _sizes(vectors: Array, p: float) -> Array:
+    """The dual norm of each vector, whose entries must not be negative if p is 1."""
+    return np.asarray(vectors.max(axis=1) if p == 1 else np.sqrt(np.vecdot(vectors, vectors)))
+
+
 def sample_suprema(
-    rows: Matrix, attacks: list[Attack], p: float, n_draws: int, rng: np.random.Generator
-) -> list[SampledMean]:
-    """The mean supremum for each attack, on the same draws. `rows` holds y·x."""
-    n, d = rows.shape
-    totals = np.zeros(len(attacks))
-    for block in blocks(n_draws, max(n // 4, d)):
-        signs = random_signs(rng, block.stop - block.start, n)
-        u, s = signs @ rows, signs.sum(axis=1)
-        totals += [suprema(u, s, attack, p).sum() for attack in attacks]
-    lengths = row_norms(rows, dual(p))
+    parts: list[Matrix], attacks: list[Attack], p: float, n_draws: int, rng: np.random.Generator
+) -> list[list[SampledMean]]:
+    """Each attack's mean supremum, for all the rows and then, if there are several, each part.
+
+    The parts hold y·x. One draw of signs, and so one product, serves all of these.
+    """
+    sizes, d = [part.shape[0] for part in parts], parts[0].shape[1]
+    totals = np.zeros((len(_with_whole(sizes)), len(attacks)))
+    for block in blocks(n_draws, max(sum(sizes) // 4, d)):
+        signs = [random_signs(rng, block.stop - block.start, size) for size in sizes]
+        products = [each @ part for each, part in zip(signs, parts, strict=True)]
+        sums = _with_whole([each.sum(axis=1) for each in signs])
+        for few in blocks(len(sums[0]), d * _SHRINK_TO_CACHE):
+            for total, u, s in zip(
+                totals, _with_whole([each[few] for each in products]), sums, strict=True
+            ):
+                total += [suprema(u, s[few], attack, p).sum() for attack in attacks]
+    lengths, reaches = (
+        [row_norms(part, dual(p)) for part in parts],
+        [largest_reach(each, p) for each in attacks],
+    )
+    squares = _with_whole([np.sum((each[:, None] + reaches) ** 2, axis=0) for each in lengths])
+    means, spreads = totals / n_draws, np.sqrt(np.array(squares) / n_draws)
     return [
-        SampledMean(total / n_draws, norm(lengths + largest_reach(attack, p), 2) / n_draws**0.5)
-        for total, attack in zip(totals, attacks, strict=True)
+        list(map(SampledMean, *pair)) for pair in zip(means.tolist(), spreads.tolist(), strict=True)
     ]
+
+
+def _with_whole(parts: list[Any]) -> list[Any]:
+    return parts if len(parts) == 1 else [sum(parts[1:], parts[0]), *parts]
 
 
 def row_norms(rows: Matrix, p: float) -> Array:

@@ -54,10 +54,10 @@ def _certify(
     vote, X = parts.core, counted.X
     codes, tested = class_index(vote.classes_, counted.y), vote.out_of_bag_[:, len(pilot) :]
     tasks = [
-        partial(_errors, Unwrapped(parts.steps, member), X, codes, rows, claim.attack)
+        partial(_errors, Unwrapped(parts.steps, member), rows)
         for member, rows in zip(vote.estimators_, tested, strict=True)
     ]
-    errors = np.stack(run_tasks(tasks, job.n_jobs), axis=1)
+    errors = np.stack(run_tasks(tasks, (X, codes, claim.attack), job.n_jobs), axis=1)
     choice = float(np.log(len(vote.results_)))
 
     def theorem(rows: Array, attacked: bool) -> Finding:
@@ -91,7 +91,7 @@ def _certify(
     return Outcome(model, chosen, certificate, job.sample.index, counted.index)
 
 
-def _errors(member: Estimator, X: Rows, codes: Array, rows: Array, attack: Attack) -> Array:
+def _errors(member: Estimator, rows: Array, X: Rows, codes: Array, attack: Attack) -> Array:
     """Where the member is wrong out of bag, and where it is not proven safe."""
     errors = np.zeros((2, len(codes)), dtype=bool)
     if rows.any():

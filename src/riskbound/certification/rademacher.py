@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from riskbound.certification.claim import Finding
 from riskbound.certification.job import Job, Outcome
 from riskbound.certification.linear_view import Features, plane, require_planes
 from riskbound.certification.uniform import Family, least_bound, weight_norm
-from riskbound.inputs import Array, Estimator
+from riskbound.inputs import Array, Estimator, Matrix
 from riskbound.robustness.unwrap import unwrap
 from riskbound.threat import Attack, norm
 
@@ -51,7 +51,6 @@ class _Ball:
     constant: float
     reference_margin: float
     rng: np.random.Generator
-    sampled: dict[bytes, list[SampledMean]]
 
     @classmethod
     def around(cls, family: Family) -> "_Ball":
@@ -64,7 +63,7 @@ class _Ball:
         radii = [core.radius for core in cores if hasattr(core, "radius")]
         reference = 1 / float(np.median(radii)) if radii and not len(pilot) else spread / 2
         return cls(
-            features, p, centre * has_intercept, spread * has_intercept, reference, family.rng, {}
+            features, p, centre * has_intercept, spread * has_intercept, reference, family.rng
         )
 
     def apply(
@@ -78,7 +77,7 @@ class _Ball:
         size = float(norm(np.append(w, folded), self.p)) or 1.0
         margins = self.features.margins(model, attacked)[rows]
         n, draws_delta = len(margins), DRAWS_SHARE_OF_DELTA * delta
-        supremum = self._suprema(rows)[attacked].upper(draws_delta)
+        supremum = self._suprema[rows.tobytes()][attacked].upper(draws_delta)
         findings = []
         for multiple, share in zip(MULTIPLES, SHARES, strict=True):
             rho, share_of_delta = (
@@ -99,16 +98,20 @@ class _Ball:
             findings.append(Finding(float(np.mean(margins <= 0)), n, terms, parameters))
         return min(findings, key=lambda found: found.total)
 
-    def _suprema(self, rows: Array) -> list[SampledMean]:
-        """Without the attacker, then with."""
-        if (key := rows.tobytes()) not in self.sampled:
-            X, y, attack = self.features.X[rows], self.features.y[rows], self.features.attack
-            constant = np.full((len(y), 1), self.constant)
-            if sparse.issparse(X):
-                lifted = (sparse.hstack([X, constant]) * y[:, None]).tocsr()
-            else:
-                lifted = np.hstack([X - self.centre, constant]) * y[:, None]
-            attack = Attack(np.append(attack.radii, 0), attack.q)
-            attacks = [attack.scaled(0), attack]
-            self.sampled[key] = sample_suprema(lifted, attacks, self.p, N_DRAWS, self.rng)
-        return self.sampled[key]
+    @cached_property
+    def _suprema(self) -> dict[bytes, list[SampledMean]]:
+        """Without the attacker and with, by the mask of all counted rows or of one class."""
+        y, attack = self.features.y, self.features.attack
+        classes = [y == sign for sign in np.unique(y)]
+        attack = Attack(np.append(attack.radii, 0), attack.q)
+        parts, attacks = list(map(self._lifted, classes)), [attack.scaled(0), attack]
+        found = sample_suprema(parts, attacks, self.p, N_DRAWS, self.rng)
+        masks = [np.ones(len(y), dtype=bool), *classes]
+        return {mask.tobytes(): each for mask, each in zip(masks, found, strict=False)}
+
+    def _lifted(self, rows: Array) -> Matrix:
+        X, y = self.features.X[rows], self.features.y[rows, None]
+        constant = np.full(y.shape, self.constant)
+        if sparse.issparse(X):
+            return (sparse.hstack([X, constant]) * y).tocsr()
+        return np.hstack([X - self.centre, constant]) * y

@@ -34,12 +34,8 @@ def try_paths(
     folds = _folds(sample)
     if not folds:
         return []
-    tasks = [
-        partial(_walk, path, sample[~fold], sample[fold], attack)
-        for path in paths
-        for fold in folds
-    ]
-    errors = iter(run_tasks(tasks, n_jobs))
+    tasks = [partial(_walk, path, fold) for path in paths for fold in folds]
+    errors = iter(run_tasks(tasks, (sample, attack), n_jobs))
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
     trials, n_checked = [], sum(sample[fold].n_units for fold in folds)
     for path in paths:
@@ -55,9 +51,9 @@ def try_paths(
     return trials
 
 
-def _walk(path: Path, training: Sample, validation: Sample, attack: Attack) -> Array:
+def _walk(path: Path, fold: Array, sample: Sample, attack: Attack) -> Array:
     """Each candidate's validation and training error."""
-    errors, model = [], None
+    errors, model, training, validation = [], None, sample[~fold], sample[fold]
     checked = validation + training[: len(validation)]
     X, n = checked.X, len(validation)
     for candidate in path:

@@ -70,11 +70,12 @@ def certify(
 
     from riskbound.certification.named_models import MODELS
     from riskbound.cli import output
+    from riskbound.cli.long_run import long_run
     from riskbound.data import Reading, load, load_like
     from riskbound.report import terminal
     from riskbound.runs import record as records
     from riskbound.runs import request as answers
-    from riskbound.runs.folder import new_folder
+    from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.run import load_run, save_run
 
     if max_error is not None and not 0 <= max_error <= 1:
@@ -103,7 +104,8 @@ def certify(
             reading, classes=reading.classes or old["classes"], keep_case=old["keep_case"]
         )
 
-    with new_folder(out, force) as folder:
+    require_room(out, force)
+    with long_run():
         rows = output.noted(
             load(data, reading) if run is None else load_like(data, reading, run._schema)
         )
@@ -119,11 +121,11 @@ def certify(
                 result = answers.train(rows, request, options.workers(jobs, rows.X.size))
             origin = records.about(rows, data, options.command_line(context), seed)
             record = records.record_of(result, origin, test_rows, max_error)
-        if folder is not None:
+        if out is not None:
             from riskbound.report.files import write_certification
             from riskbound.runs.exhibits import exhibits_of
 
-            with output.working("Writing the run and its report"):
+            with output.working("Writing the run and its report"), new_folder(out, force) as folder:
                 stored = records.for_storage(record, result, rows, reading, request)
                 save_run(folder, stored, result.model, rows, run)
                 write_certification(folder, record, exhibits_of(result, rows))

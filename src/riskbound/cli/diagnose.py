@@ -35,6 +35,7 @@ def diagnose(
     force: options.Force = False,
     as_json: options.Json = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     drop: options.Drop = None,
     categorical: options.Categorical = None,
     keep_case: options.KeepCase = False,
@@ -46,9 +47,10 @@ def diagnose(
 ) -> None:
     """Split an SVM's error into bias and variance, and see whether bagging helps."""
     from riskbound.cli import output
+    from riskbound.cli.long_run import long_run
     from riskbound.data import Reading, load
     from riskbound.report import files, terminal
-    from riskbound.runs.folder import new_folder
+    from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_diagnosis
     from riskbound.studies import diagnose as studies
 
@@ -58,7 +60,8 @@ def diagnose(
         for name, (each, kind) in typed.items()
         if each
     }
-    with new_folder(out, force) as folder:
+    require_room(out, force)
+    with long_run(scheduler):
         rows = output.noted(load(data, Reading(**options.reading(context.params))))
         with output.progress("Resampling") as advance:
             result = studies.diagnose(
@@ -70,12 +73,13 @@ def diagnose(
                 n_rounds=rounds,
                 standardize=rows.image_shape is None if standardize is None else standardize,
                 random_state=seed,
-                n_jobs=options.workers(jobs, rows.X.shape[0] * rounds * 2),
+                n_jobs=-1 if scheduler else options.workers(jobs, rows.X.shape[0] * rounds * 2),
                 progress=advance,
             )
         record = record_of_diagnosis(
             result, rows, about(rows, data, options.command_line(context), seed)
         )
-        if folder is not None:
-            files.write_diagnosis(folder, result, record)
+        if out is not None:
+            with new_folder(out, force) as folder:
+                files.write_diagnosis(folder, result, record)
     output.show(record, as_json, terminal.diagnosis, out)

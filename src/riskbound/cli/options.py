@@ -36,6 +36,7 @@ Sheet = Annotated[str | None, text("NAME", "The sheet of a workbook. Default: th
 Confidence = Annotated[float, Option(metavar="P", help="The probability that a bound holds.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not shop for one.")]
 Jobs = Annotated[int | None, text("N", "Processes. Default: all cores on large data.")]
+Scheduler = Annotated[str | None, text("ADDRESS", "Run on this Dask cluster instead.")]
 Out = Annotated[Path | None, text("DIR", "Write the results and a report to this new folder.")]
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote to --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]

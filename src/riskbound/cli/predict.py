@@ -33,25 +33,24 @@ def predict(
     from riskbound.runs.run import load_run
 
     stored = load_run(run)
-    with new_file(out, force) as target:
-        reading = Reading(**options.reading(context.params))
-        rows = output.noted(load_like(data, reading, stored._schema, needs_label=False))
-        answers = {
-            "row": rows.numbers,
-            "class": stored.predict(rows.X),
-            "stable": stored.stable(rows.X),
-        }
-        table = pd.DataFrame(answers)
-        if stored.certificate.feature_range is not None:
-            table["outside_range"] = stored.outside_range(rows.X)
-            if count := table["outside_range"].sum():
-                output.note(
-                    f"{count:,} rows have values outside the declared range. They are used as they "
-                    "are, and the attacker may move them inwards but no further out."
-                )
-        if target is not None:
+    if out is not None and (out.is_dir() or (out.exists() and not force)):
+        raise ValueError(f"{out} exists. Choose another --out, or add --force for a file.")
+    reading = Reading(**options.reading(context.params))
+    rows = output.noted(load_like(data, reading, stored._schema, needs_label=False))
+    table = pd.DataFrame(
+        {"row": rows.numbers, "class": stored.predict(rows.X), "stable": stored.stable(rows.X)}
+    )
+    if stored.certificate.feature_range is not None:
+        table["outside_range"] = stored.outside_range(rows.X)
+        if count := table["outside_range"].sum():
+            output.note(
+                f"{count:,} rows have values outside the declared range. They are used as they "
+                "are, and the attacker may move them inwards but no further out."
+            )
+    if out is not None:
+        with new_file(out) as target:
             target.write_text(as_csv(table), encoding="utf-8")
-    if out is None:
+    else:
         lines = as_csv(table).splitlines(keepends=True)
         sys.stdout.writelines(
             f"{printable(line[:-1])}\n" if sys.stdout.isatty() else line for line in lines

@@ -27,10 +27,14 @@ def sweep(
     feature_range: Annotated[
         str | None, Option(metavar="LO,HI", help="Scale this range to 0..1. Default: standardise.")
     ] = None,
+    balanced: Annotated[
+        bool, Option("--balanced", help="Draw equally many rows of each class.")
+    ] = False,
     draws: Annotated[int, Option(min=2, metavar="M", help="Draws of random signs.")] = 30,
     confidence: options.Confidence = 0.95,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     out: options.Out = None,
     force: options.Force = False,
     as_json: options.Json = False,
@@ -45,13 +49,15 @@ def sweep(
 ) -> None:
     """Risk, complexity and the certificate as the attack grows."""
     from riskbound.cli import output
+    from riskbound.cli.long_run import long_run
     from riskbound.data import Reading, load
     from riskbound.report import files, terminal
-    from riskbound.runs.folder import new_folder
+    from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_sweep
     from riskbound.studies import sweep as studies
 
-    with new_folder(out, force) as folder:
+    require_room(out, force)
+    with long_run(scheduler):
         rows = output.noted(load(data, Reading(**options.reading(context.params))))
         with output.progress("Sweeping") as advance:
             result = studies.sweep(
@@ -66,13 +72,15 @@ def sweep(
                 feature_range=options.limits(feature_range),
                 fixed=rows.schema.positions(options.items(fixed)),
                 standardize=feature_range is None,
+                balanced=balanced,
                 n_draws=draws,
                 confidence_level=confidence,
                 random_state=seed,
-                n_jobs=options.workers(jobs, rows.X.size),
+                n_jobs=-1 if scheduler else options.workers(jobs, rows.X.size),
                 progress=advance,
             )
         record = record_of_sweep(result, about(rows, data, options.command_line(context), seed))
-        if folder is not None:
-            files.write_sweep(folder, result, record)
+        if out is not None:
+            with new_folder(out, force) as folder:
+                files.write_sweep(folder, result, record)
     output.show(record, as_json, terminal.sweep, out)

@@ -1,7 +1,9 @@
 """Put the planes that were found between a lower value and the least proven upper one."""
 
 import time
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,7 @@ from riskbound.complexity.milp import Supremum
 from riskbound.complexity.ramp_class import RampClass
 from riskbound.complexity.search import Search
 from riskbound.complexity.upper import Upper, upper_bounds
-from riskbound.inputs import (
-    Array,
-)
+from riskbound.inputs import Array
 
 
 def bracket(
@@ -24,51 +24,86 @@ def bracket(
     delta: float,
     seconds: float,
     rng: np.random.Generator,
-) -> dict[str, Any]:
-    """The fields of the result, each with an axis over the local radii."""
-    m, n = signs.shape
-    is_complete = m >> n == 1 and len(np.unique(signs, axis=0)) == m == 2**n
+) -> tuple[dict[str, Array], "Ceiling"]:
+    """The values from below, each with an axis over the local radii, and the bound from above."""
     program = Supremum.of(models) if seconds > 0 else None
-    uppers = upper_bounds(models, delta if program is None else delta / 2, rng)
     pool, per_draw = np.stack(list(found.planes), axis=1), None
     if program is not None:
         # The local score is the global one at the opposite signs, less their mean.
         per_draw, exact_planes = _solve_each(program, signs if r is None else -signs, seconds)
         pool = np.hstack([pool, exact_planes[:, None]])
     scores, planes = models.best(pool, signs, r)
-    lower = scores.mean(axis=1)
-
-    best = min(uppers, key=lambda each: each.value)
-    upper = np.array([best.value])
-    if r is not None:
-        upper = np.minimum(np.sqrt(np.minimum(2 * r, 1)), best.value + 0.5 / np.sqrt(n))
-    if per_draw is not None:
-        is_sampled = not (is_complete or signs_are_given)
-        noise = is_sampled * np.sqrt(2 * np.log(2 / delta) / (n * m))
-        solved = np.array([per_draw.mean() + noise])
-        if r is not None:
-            caps = 2 * np.sqrt(r[:, None] * (signs > 0).mean(axis=1))
-            solved = np.minimum(caps, np.maximum(per_draw + signs.mean(axis=1), 0)).mean(axis=1)
-            solved += 2 * noise
-        if signs_are_given and not is_complete:
-            upper, best = solved, Upper(0, "MILP")
-        elif np.any(solved < upper):
-            rests_on_draws = is_sampled or (best.is_sampled and np.any(upper < solved))
-            upper, best = np.minimum(upper, solved), Upper(0, "MILP", bool(rests_on_draws))
-    spread = np.zeros(len(lower)) if is_complete else pd.DataFrame(scores).sem(axis=1).to_numpy()
-    return {
+    lower, spread = scores.mean(axis=1), pd.DataFrame(scores).sem(axis=1).to_numpy()
+    values = {
         "relaxation": np.minimum(found.relaxed.mean(axis=1), lower),
         "lower": lower,
-        "stderr": spread,
-        # An average of few draws can exceed a bound on the expectation; raising a bound is safe.
-        "upper": np.maximum(upper, lower),
-        "upper_method": best.method,
-        "confidence_level": 1 - delta if best.is_sampled else 1.0,
-        "objectives": found.objectives,
+        "stderr": np.zeros(len(lower)) if _is_complete(signs) else spread,
         "witnesses": planes[..., :-1],
         "intercepts": planes[..., -1],
         "scores": scores,
     }
+    # The caller is free to overwrite its arrays before the ceiling is read.
+    kept, seed = replace(models, X=models.X.copy()), int(rng.integers(2**63))
+    return values, Ceiling(
+        kept, signs.copy(), r, signs_are_given, delta, per_draw, lower.copy(), seed
+    )
+
+
+class Least(NamedTuple):
+    values: Array
+    method: str
+    confidence_level: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ceiling:
+    """Its 10,000 draws can cost more than all the linear programs, so they wait to be asked for.
+
+    `per_draw` holds the MILP's bounds, if it ran.
+    """
+
+    models: RampClass
+    signs: Array
+    r: Array | None
+    signs_are_given: bool
+    delta: float
+    per_draw: Array | None
+    lower: Array
+    seed: int
+
+    @cached_property
+    def least(self) -> Least:
+        r, share = self.r, self.delta if self.per_draw is None else self.delta / 2
+        uppers = upper_bounds(self.models, share, np.random.default_rng(self.seed))
+        best = min(uppers, key=lambda each: each.value)
+        upper, is_complete = np.array([best.value]), _is_complete(self.signs)
+        if r is not None:
+            shift = 0.5 / np.sqrt(self.signs.shape[1])
+            upper = np.minimum(np.sqrt(np.minimum(2 * r, 1)), best.value + shift)
+        if self.per_draw is not None:
+            is_sampled = not (is_complete or self.signs_are_given)
+            solved = self._by_milp(self.per_draw, is_sampled)
+            if self.signs_are_given and not is_complete:
+                upper, best = solved, Upper(0, "MILP")
+            elif np.any(solved < upper):
+                rests_on_draws = is_sampled or (best.is_sampled and np.any(upper < solved))
+                upper, best = np.minimum(upper, solved), Upper(0, "MILP", bool(rests_on_draws))
+        # An average of few draws can exceed a bound on the expectation; raising a bound is safe.
+        level = 1 - self.delta if best.is_sampled else 1.0
+        return Least(np.maximum(upper, self.lower), best.method, level)
+
+    def _by_milp(self, per_draw: Array, is_sampled: bool) -> Array:
+        noise = is_sampled * np.sqrt(2 * np.log(2 / self.delta) / self.signs.size)
+        if self.r is None:
+            return np.array([per_draw.mean() + noise])
+        caps = 2 * np.sqrt(self.r[:, None] * (self.signs > 0).mean(axis=1))
+        local = np.minimum(caps, np.maximum(per_draw + self.signs.mean(axis=1), 0))
+        return np.asarray(local.mean(axis=1) + 2 * noise)
+
+
+def _is_complete(signs: Array) -> bool:
+    m, n = signs.shape
+    return bool(m >> n == 1 and len(np.unique(signs, axis=0)) == m == 2**n)
 
 
 def _solve_each(program: Supremum, signs: Array, seconds: float) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.contraction import random_signs
-from riskbound.complexity.bracket import bracket
+from riskbound.complexity.bracket import Ceiling, bracket
 from riskbound.complexity.ramp_class import RampClass
 from riskbound.complexity.search import Search, batches, search
 from riskbound.inputs import (
@@ -41,7 +41,8 @@ class RademacherComplexity:
     lower : the score of the best plane found for each draw, averaged. Never below `relaxation`.
     stderr : the standard error of that average; 0 if the draws are all 2^n patterns of signs.
     upper : a proven bound on the expectation over all signs. With given `signs` and the
-        `upper_method` "MILP", it bounds the average over those signs instead.
+        `upper_method` "MILP", it bounds the average over those signs instead. It is worked out
+        when it is first read.
     confidence_level : the probability that `upper` holds; 1 unless it rests on random draws.
     objectives : eq 71's optimum for each draw.
     witnesses, intercepts : the planes behind `lower`, one for each draw.
@@ -53,14 +54,25 @@ class RademacherComplexity:
     relaxation: Any
     lower: Any
     stderr: Any
-    upper: Any
-    upper_method: str
-    confidence_level: float
     objectives: Array
     witnesses: Array
     intercepts: Array
     scores: Array
     signs: Array
+    _ceiling: Ceiling
+
+    @property
+    def upper(self) -> Any:
+        values = self._ceiling.least.values
+        return values if isinstance(self.r, np.ndarray) else values[0]
+
+    @property
+    def upper_method(self) -> str:
+        return self._ceiling.least.method
+
+    @property
+    def confidence_level(self) -> float:
+        return self._ceiling.least.confidence_level
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each local radius."""
@@ -113,20 +125,18 @@ def rademacher_complexity(
         draw_signs(len(models.y), n_draws, rng) if signs is None else _given(signs, len(models.y))
     )
     tasks = [
-        partial(search, [models], draws[batch], radii, refine, seed)
-        for batch, seed in batches(draws, rng)
+        partial(search, draws[batch], radii, refine, seed) for batch, seed in batches(draws, rng)
     ]
-    (found,) = Search.joined(run_tasks(tasks, n_jobs))
+    (found,) = Search.joined(run_tasks(tasks, ([models],), n_jobs))
     seconds = time_limit if refine else 0.0
-    result = bracket(models, found, draws, radii, signs is not None, delta, seconds, rng)
-    if np.ndim(r) == 0:
-        result |= {name: result[name][0] for name in _BY_RADIUS}
+    values, ceiling = bracket(models, found, draws, radii, signs is not None, delta, seconds, rng)
     return RademacherComplexity(
-        r=np.asarray(r, dtype=float) if np.ndim(r) else r, signs=draws, **result
+        r=np.asarray(r, dtype=float) if np.ndim(r) else r,
+        signs=draws,
+        objectives=found.objectives,
+        _ceiling=ceiling,
+        **{name: each if np.ndim(r) else each[0] for name, each in values.items()},
     )
-
-
-_BY_RADIUS = "relaxation", "lower", "stderr", "upper", "witnesses", "intercepts", "scores"
 
 
 def ramp_class(estimator: Estimator, X: Any, y: Any) -> RampClass:

@@ -7,9 +7,7 @@ import numpy as np
 from riskbound.complexity.local_search import improve
 from riskbound.complexity.ramp_class import RampClass
 from riskbound.complexity.relaxation import solve_eq71, trace_eq72
-from riskbound.inputs import (
-    Array,
-)
+from riskbound.inputs import Array
 
 # Draws are searched in batches of a fixed size, so that results do not depend on n_jobs.
 _CELLS_PER_BATCH = 15_000
@@ -43,7 +41,7 @@ class Search:
 
 
 def search(
-    classes: list[RampClass], signs: Array, r: Array | None, refine: bool, seed: int
+    signs: Array, r: Array | None, refine: bool, seed: int, classes: list[RampClass]
 ) -> list[Search]:
     """Search classes that share their rows and ball. Each may use the planes of the others."""
     rng = np.random.default_rng(seed)

@@ -79,5 +79,5 @@ def _unit_contraction(
         return 0.0
     signed = X[rows] * models.y[rows, None]
     signed = signed.tocsr() if sparse.issparse(signed) else signed
-    (sampled,) = sample_suprema(signed, [models.attack], models.p, N_DRAWS, rng)
+    ((sampled,),) = sample_suprema([signed], [models.attack], models.p, N_DRAWS, rng)
     return sampled.upper(delta) / len(rows)

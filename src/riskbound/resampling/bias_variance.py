@@ -110,17 +110,17 @@ def bias_variance(
         attack = Attack.of(X_test, eps, attack_norm, feature_range)
         masks = np.ones(answers.shape, dtype=bool) if tested is None else tested
         tasks = [
-            partial(_under_attack, member, X_test, y_test, mask, attack, classes)
+            partial(_under_attack, member, mask)
             for member, mask in zip(members, masks, strict=True)
         ]
-        answers = np.stack(run_tasks(tasks, n_jobs))
+        answers = np.stack(run_tasks(tasks, (X_test, y_test, attack, classes), n_jobs))
     return BiasVariance.from_predictions(
         answers, y_test, tested=tested, probabilities=probabilities, classes=classes
     )
 
 
 def _under_attack(
-    member: Estimator, X: Rows, y: Array, tested: Array, attack: Attack, classes: Array
+    member: Estimator, tested: Array, X: Rows, y: Array, attack: Attack, classes: Array
 ) -> Array:
     """The member's answers on its attacked rows."""
     codes, rows = class_index(classes, y), np.flatnonzero(tested)

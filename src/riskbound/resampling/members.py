@@ -56,12 +56,11 @@ def fit_members(
         )
     size = _RESAMPLES_PER_TASK
     tasks = [
-        partial(
-            _fit_some, estimators, training, shared, resamples[i : i + size], seeds[i : i + size]
-        )
+        partial(_fit_some, resamples[i : i + size], seeds[i : i + size])
         for i in range(0, len(resamples), size)
     ]
-    by_resample = [each for some in run_tasks(tasks, n_jobs, progress) for each in some]
+    fitted = run_tasks(tasks, (estimators, training, shared), n_jobs, progress)
+    by_resample = [each for some in fitted for each in some]
     members = [list(each) for each in zip(*by_resample, strict=True)]
     if shared is None:
         return members, None
@@ -69,11 +68,11 @@ def fit_members(
 
 
 def _fit_some(
+    resamples: Sequence[Array],
+    seeds: Sequence[int | None],
     estimators: Sequence[Estimator],
     training: Training,
     shared: SharedKernel | None,
-    resamples: Sequence[Array],
-    seeds: Sequence[int | None],
 ) -> list[list[Estimator]]:
     fitted: list[list[Estimator]] = []
     for rows, seed in zip(resamples, seeds, strict=True):

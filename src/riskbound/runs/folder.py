@@ -1,28 +1,32 @@
 """An output folder that appears whole or not at all."""
 
-import shutil
-import tempfile
+import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+_LEAST_ROOM = 2_000_000
 # Not even --force removes any other file.
 _OURS = {"certificate.json", "model.npz", "rows.npz", "report.html"} | {
-    f"{name}.{kind}" for name in ("sweep", "diagnosis") for kind in ("json", "csv", "png")
+    f"{name}.{kind}"
+    for name in ("sweep", "diagnosis", "reproduction")
+    for kind in ("json", "csv", "png")
 }
 
 
-@contextmanager
-def new_folder(target: Path | None, force: bool) -> Iterator[Path | None]:
-    """A folder to fill, which takes the name `target` if the block ends well.
+def require_room(target: Path | None, force: bool) -> None:
+    """Check, before the work starts, that `new_folder` is likely to succeed after it."""
+    if target is not None:
+        _require_free(target.resolve(), force)
+        with _stage(target.resolve()) as stage:
+            (stage / "probe").write_bytes(os.urandom(_LEAST_ROOM))
 
-    Entering checks that the place is free and writable, so enter before the work starts.
-    """
-    if target is None:
-        yield None
-        return
+
+@contextmanager
+def new_folder(target: Path, force: bool) -> Iterator[Path]:
+    """A folder to fill, which takes the name `target` if the block ends well."""
     target = target.resolve()
-    _require_free(target, force)
     with _stage(target) as stage:
         (stage / "new").mkdir()
         yield stage / "new"
@@ -37,36 +41,24 @@ def new_folder(target: Path | None, force: bool) -> Iterator[Path | None]:
 
 
 @contextmanager
-def new_file(target: Path | None, force: bool) -> Iterator[Path | None]:
+def new_file(target: Path) -> Iterator[Path]:
     """The same for one file."""
-    if target is None:
-        yield None
-        return
-    if target.is_dir() or (target.exists() and not force):
-        raise ValueError(f"{target} exists. Choose another --out, or add --force for a file.")
     with _stage(target) as stage:
         yield stage / "new"
         (stage / "new").replace(target)
 
 
-def _stage(target: Path) -> AbstractContextManager[Path]:
+@contextmanager
+def _stage(target: Path) -> Iterator[Path]:
     """Beside the target, since a rename is atomic only within one file system."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+        with TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as stage:
+            yield Path(stage)
     except OSError as error:
         raise ValueError(
             f"Cannot write {target}: {error.strerror}. Choose another --out."
         ) from None
-    return _removed_afterwards(stage)
-
-
-@contextmanager
-def _removed_afterwards(folder: Path) -> Iterator[Path]:
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder)
 
 
 def _require_free(target: Path, force: bool) -> None:

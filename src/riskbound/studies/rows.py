@@ -45,17 +45,22 @@ class StudyRows:
         feature_range: Any,
         fixed: Any,
         standardize: bool,
+        balanced: bool,
         rng: np.random.Generator,
     ) -> "StudyRows":
         X = as_rows(X)
         require_finite(X, allow_nan=True)
         warn_of_values_outside(X, feature_range)
         signs, total = as_signs(y, X.shape[0]), X.shape[0]
-        n = min(_DEFAULT_SIZE, total // 2) if n is None else n
+        order = _alternating(signs, rng) if balanced else rng.permutation(total)
+        total = len(order)
+        n = min(_DEFAULT_SIZE, total // 4 * 2 if balanced else total // 2) if n is None else n
         sizes = sorted({whole("n", each, least=10) for each in np.atleast_1d(n).tolist()})
         if not sizes or sizes[-1] >= total - 1:
             raise ValueError(f"n must leave some of the {total:,} rows for testing; got {n}.")
-        order = rng.permutation(total)[: sizes[-1] + _MOST_TEST_ROWS]
+        if balanced and any(size % 2 for size in sizes):
+            raise ValueError(f"A balanced sample needs an even n; got {n}.")
+        order = order[: sizes[-1] + _MOST_TEST_ROWS]
         values, signs = take(X, order), signs[order]
         if len(np.unique(signs[: sizes[0]])) < 2:
             raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
@@ -91,6 +96,12 @@ class StudyRows:
 
     def test(self) -> tuple[Matrix, Array]:
         return self.X[self.sizes[-1] :], self.y[self.sizes[-1] :]
+
+
+def _alternating(signs: Array, rng: np.random.Generator) -> Array:
+    """Random rows of the two classes in turn, for as long as both last."""
+    classes = [rng.permutation(np.flatnonzero(signs == each)) for each in (-1, 1)]
+    return np.column_stack([rows[: min(map(len, classes))] for rows in classes]).ravel()
 
 
 def _or_one(scale: Array) -> Array:

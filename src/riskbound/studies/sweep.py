@@ -22,6 +22,9 @@ from riskbound.parallel import Progress, run_tasks
 from riskbound.studies.rows import StudyRows
 
 _SECONDS_OF_MILP = 20.0
+_BALANCED = (
+    "Equally many rows of each class were drawn, so new rows are of either class equally often."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,6 +114,7 @@ def sweep(
     feature_range: Any = None,
     fixed: Any = None,
     standardize: bool = False,
+    balanced: bool = False,
     n_draws: int = 30,
     refine: bool = True,
     confidence_level: float = 0.95,
@@ -131,13 +135,15 @@ def sweep(
     feature_range : (low, high), to scale the features to [0, 1]. It does not confine the attack.
     fixed : columns that the attacker cannot touch. Nor can categories be changed.
     standardize : whether to scale them by the mean and deviation of the test rows instead.
+    balanced : whether to draw equally many rows of each class, as the paper does. All risks,
+        and the certificates, then weigh the two classes equally.
     n_draws, refine : as for `rademacher_complexity`.
     progress : called with the number of finished tasks and their total.
     """
     rng, delta = as_generator(random_state), failure_probability(confidence_level)
     radii = sorted({positive("radius", each) for each in np.atleast_1d(radius).tolist()})
     whole("n_draws", n_draws)
-    rows = StudyRows.of(X, y, eps, n, feature_range, fixed, standardize, rng)
+    rows = StudyRows.of(X, y, eps, n, feature_range, fixed, standardize, balanced, rng)
     warn_of_repeats(rows.training(rows.sizes[-1])[0])
     n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
     shared = {
@@ -148,7 +154,6 @@ def sweep(
     draws = {size: draw_signs(size, n_draws, rng) for size in rows.sizes}
     curves = [
         _Curve(
-            rows,
             size,
             [
                 RobustLinearClassifier(eps=each * rows.eps_unit, radius=H, **shared)
@@ -160,13 +165,13 @@ def sweep(
         for size, H in product(rows.sizes, radii)
     ]
     parts = [batches(curve.signs, rng) for curve in curves]
-    searches: list[Callable[[], Any]] = [
+    searches: list[Callable[..., Any]] = [
         partial(curve.search, *batch)
         for curve, own in zip(curves, parts, strict=True)
         for batch in own
     ]
     n_tasks = len(searches) + n_cells
-    found = iter(run_tasks(searches, n_jobs, progress, (0, n_tasks)))
+    found = iter(run_tasks(searches, (rows,), n_jobs, progress, (0, n_tasks)))
     seed = int(rng.integers(2**63))
     cells = [
         partial(curve.cell, position, each, delta, n_cells, seed)
@@ -174,7 +179,7 @@ def sweep(
         for position, each in enumerate(Search.joined([next(found) for _ in own]))
     ]
     records, scores, certificates = zip(
-        *run_tasks(cells, n_jobs, progress, (len(searches), n_tasks)), strict=True
+        *run_tasks(cells, (rows,), n_jobs, progress, (len(searches), n_tasks)), strict=True
     )
     table = pd.DataFrame(records)
     changes = np.reshape(np.arange(n_cells), (len(curves), -1))
@@ -182,37 +187,45 @@ def sweep(
         pd.Series(scores[cell] - scores[curve[0]]).sem() for curve in changes for cell in curve
     ]
     table.insert(table.columns.get_loc("upper"), "change_stderr", paired)
-    return Sweep(table, [_jointly(each, confidence_level) for each in certificates], rows.unit_name)
+    jointly = [_jointly(each, confidence_level, balanced) for each in certificates]
+    return Sweep(table, jointly, rows.unit_name)
 
 
-def _jointly(certificate: Certificate, confidence_level: float) -> Certificate:
-    companions = tuple(_jointly(each, confidence_level) for each in certificate.companions)
-    return replace(certificate, confidence_level=confidence_level, companions=companions)
+def _jointly(certificate: Certificate, confidence_level: float, balanced: bool) -> Certificate:
+    return replace(
+        certificate,
+        confidence_level=confidence_level,
+        assumptions=certificate.assumptions + (_BALANCED,) * balanced,
+        companions=tuple(
+            _jointly(each, confidence_level, balanced) for each in certificate.companions
+        ),
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class _Curve:
     """One sample size and weight radius, over all attack sizes."""
 
-    rows: StudyRows
     n: int
     estimators: list[RobustLinearClassifier]
     signs: Array
     refine: bool
 
-    def search(self, draws: slice, seed: int) -> list[Search]:
-        classes = [ramp_class(each, *self.rows.training(self.n)) for each in self.estimators]
-        return search(classes, self.signs[draws], None, self.refine, seed)
+    def search(self, draws: slice, seed: int, rows: StudyRows) -> list[Search]:
+        classes = [ramp_class(each, *rows.training(self.n)) for each in self.estimators]
+        return search(self.signs[draws], None, self.refine, seed, classes)
 
     def cell(
-        self, position: int, found: Search, delta: float, n_cells: int, seed: int
+        self, position: int, found: Search, delta: float, n_cells: int, seed: int, rows: StudyRows
     ) -> tuple[dict[str, float], Array, Certificate]:
-        estimator, training = self.estimators[position], self.rows.training(self.n)
+        estimator, training = self.estimators[position], rows.training(self.n)
         rng, models = np.random.default_rng(seed), ramp_class(estimator, *training)
         seconds = self.refine * _SECONDS_OF_MILP / n_cells
-        complexity = bracket(models, found, self.signs, None, False, delta / n_cells, seconds, rng)
-        relaxation, lower, stderr, upper = (
-            float(complexity[name][0]) for name in ("relaxation", "lower", "stderr", "upper")
+        complexity, ceiling = bracket(
+            models, found, self.signs, None, False, delta / n_cells, seconds, rng
+        )
+        relaxation, lower, stderr = (
+            float(complexity[name][0]) for name in ("relaxation", "lower", "stderr")
         )
         level = 1 - delta / n_cells
         certified = CertifiedClassifier(
@@ -223,7 +236,7 @@ class _Curve:
             warnings.filterwarnings("ignore", ".*exact duplicates")
             certified.fit(*training)
         plane = np.append(certified.estimator_.coef_, certified.estimator_.intercept_)
-        X_test, y_test = self.rows.test()
+        X_test, y_test = rows.test()
         margins, test_margins = (
             models.margins(plane),
             replace(models, X=X_test, y=y_test).margins(plane),
@@ -232,7 +245,7 @@ class _Curve:
         record = {
             "n": self.n,
             "radius": estimator.radius,
-            "eps": self.rows.amounts[position],
+            "eps": rows.amounts[position],
             "empirical_risk": losses.mean(),
             "test_risk": test_losses.mean(),
             "test_risk_stderr": pd.Series(test_losses).sem(),
@@ -243,7 +256,7 @@ class _Curve:
             "relaxation_stderr": pd.Series(found.relaxed[0]).sem(),
             "lower": lower,
             "lower_stderr": stderr,
-            "upper": upper,
+            "upper": ceiling.least.values[0],
             "paper_sum": losses.mean() + relaxation,
             "lower_sum": losses.mean() + lower,
             "certificate": certified.certificate_.bound,

@@ -1,0 +1,102 @@
+"""Finished tasks, kept until their command ends well, so that it can resume."""
+
+import hashlib
+import pickle
+import sys
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+_SECONDS_KEPT = 30 * 24 * 3600
+
+
+class CellStore:
+    """A key must stand for a task and all its data. The code is accounted for here."""
+
+    def __init__(self, on_resume: Callable[[int, int], None]) -> None:
+        # Cells are pickles, so they live where only this user writes, and never in --out.
+        self.folder = user_cache_path("riskbound") / "cells"
+        self._on_resume, self._code = on_resume, _code_digest()
+        self._used: set[Path] = set()
+        self._is_writable = True
+
+    def finished(self, keys: Sequence[str]) -> dict[int, Any]:
+        """The results that are at hand, by their position in `keys`."""
+        found = {}
+        for number, key in enumerate(keys):
+            with suppress(OSError):
+                stored = self._path(key).read_bytes()
+                if stored[:32] == hashlib.sha256(stored[32:]).digest():
+                    found[number] = pickle.loads(stored[32:])
+        if any(self._path(keys[number]) not in self._used for number in found):
+            self._on_resume(len(found), len(keys))
+        self._used.update(self._path(keys[number]) for number in found)
+        return found
+
+    def keep(self, key: str, result: Any) -> None:
+        if not self._is_writable:
+            return
+        content, draft = pickle.dumps(result), self.folder / f"{uuid.uuid4().hex}.part"
+        self._used |= {draft, self._path(key)}
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.replace(self._path(key))
+        except OSError as error:
+            self._is_writable = False
+            warnings.warn(
+                f"Cannot write to {self.folder} ({error.strerror}). The work goes on, but could "
+                "not be resumed.",
+                stacklevel=2,
+            )
+
+    def clear(self) -> None:
+        """Remove this command's cells, and those that nobody came back for."""
+        for path in self.folder.glob("*"):
+            with suppress(OSError):
+                if path in self._used or path.stat().st_mtime < time.time() - _SECONDS_KEPT:
+                    path.unlink()
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{self._code}-{key}.cell"
+
+
+_STORE: ContextVar[CellStore | None] = ContextVar("store", default=None)
+
+
+def open_store() -> CellStore | None:
+    return _STORE.get()
+
+
+@contextmanager
+def using_store(store: CellStore | None) -> Iterator[None]:
+    token = _STORE.set(store)
+    try:
+        yield
+    finally:
+        _STORE.reset(token)
+
+
+@contextmanager
+def resumable(on_resume: Callable[[int, int], None]) -> Iterator[None]:
+    """Tasks in this block are not repeated if it is cut short and entered again."""
+    store = CellStore(on_resume)
+    with using_store(store):
+        yield
+    store.clear()
+
+
+def _code_digest() -> str:
+    libraries = "numba", "numpy", "pandas", "scikit-learn", "scipy"
+    digest = hashlib.sha256(repr([sys.version, *map(version, libraries)]).encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,91 @@
+"""A Dask cluster as joblib's back end."""
+
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import joblib
+
+_SECONDS_TO_CONNECT = 3
+_SECONDS_FOR_A_WORKER = 20
+
+# Holding each client's last parcel keeps it on the workers from one stage to the next.
+_last_sent: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+
+class Parcel:
+    """Data for many tasks. Dask does not look inside, and sends it as one piece."""
+
+    def __init__(self, contents: tuple[Any, ...]) -> None:
+        self.contents = contents
+
+    @cached_property
+    def digest(self) -> str:
+        return str(joblib.hash(self.contents))
+
+
+def sent_once(parcel: Parcel) -> Any:
+    """The parcel or, under Dask, a handle that each worker resolves once."""
+    client = getattr(joblib.parallel.get_active_backend()[0], "client", None)
+    if client is None:
+        return parcel
+    key = f"parcel-{parcel.digest}"
+    if client not in _last_sent or _last_sent[client].key != key:
+        # As a task, unlike scattered data, the scheduler can send it again if its holders die.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            _last_sent[client] = client.submit(partial(Parcel, parcel.contents), key=key)
+    return _last_sent[client]
+
+
+@contextmanager
+def on_cluster(address: str) -> Iterator[None]:
+    """Parallel work in this block goes to the scheduler at `address`."""
+    if find_spec("distributed") is None:
+        raise ValueError("--scheduler needs Dask. Install the extra: pip install '.[dask]'.")
+    from distributed import Client, KilledWorker
+
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Start one with "
+            "`dask scheduler`, and give the address that it prints."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+        except TimeoutError:
+            raise ValueError(
+                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+            ) from None
+        _require_same_release(client)
+        try:
+            with joblib.parallel_config("dask", client=client):
+                yield
+        except (CancelledError, KilledWorker) as error:
+            raise ValueError(
+                f"The cluster at {address} gave up ({error}) Run the command again to resume."
+            ) from None
+        finally:
+            _last_sent.pop(client, None)
+
+
+def _require_same_release(client: Any) -> None:
+    # Nested, so that it is sent by value and runs where riskbound is missing.
+    def release() -> str | None:
+        from importlib.metadata import distributions
+
+        return next((each.version for each in distributions(name="riskbound")), None)
+
+    for worker, found in client.run(release).items():
+        if found != release():
+            raise ValueError(
+                f"The worker {worker} has {f'riskbound {found}' if found else 'no riskbound'}. "
+                f"Install version {release()} on every worker."
+            )

@@ -1,0 +1,67 @@
+"""Run independent tasks on shared data."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import joblib
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from riskbound.parallel.cells import open_store, using_store
+from riskbound.parallel.cluster import Parcel, sent_once
+
+Result = TypeVar("Result")
+Progress = Callable[[int, int], None]
+
+
+def run_tasks(
+    tasks: Sequence[Callable[..., Result]],
+    shared: tuple[Any, ...],
+    n_jobs: int | None,
+    progress: Progress | None = None,
+    stage: tuple[int, int] | None = None,
+) -> list[Result]:
+    """Each `task(*shared)`, in order. `stage` is the tasks done before these, and their total.
+
+    Large data belong in `shared`, which is hashed once and travels to a cluster's worker once.
+    """
+    done, total = stage or (0, len(tasks))
+    report = progress or (lambda done, total: None)
+    store, parcel = open_store(), Parcel(shared)
+    keys = [joblib.hash((parcel.digest, task)) for task in tasks] if store else []
+    results = store.finished(keys) if store else {}
+    report(done + len(results), total)
+    if left := [number for number in range(len(tasks)) if number not in results]:
+        handle = sent_once(parcel)
+        calls = [delayed(partial(_run, number, tasks[number]))(handle) for number in left]
+        # A stored cell stands for all the tasks within it.
+        with using_store(None):
+            for number, result in _parallel(n_jobs)(calls):
+                results[number] = result
+                if store:
+                    store.keep(keys[number], result)
+                report(done + len(results), total)
+    return [results[number] for number in range(len(tasks))]
+
+
+def _parallel(n_jobs: int | None) -> Any:
+    streams = getattr(joblib.parallel.get_active_backend()[0], "supports_return_generator", False)
+    return Parallel(n_jobs, return_as="generator_unordered" if streams else "list", batch_size=1)
+
+
+def _run(number: int, task: Callable[..., Result], parcel: Parcel) -> tuple[int, Result]:
+    # The number of threads changes how BLAS rounds, and results must not depend on the workers.
+    with threads_for(0):
+        return number, task(*parcel.contents)
+
+
+def threads_for(operations: int) -> AbstractContextManager[Any]:
+    """Keeps BLAS to one thread where its products are so small that more would slow it down."""
+    return _pools().limit(limits=1, user_api="blas") if operations < 5e9 else nullcontext()
+
+
+@cache
+def _pools() -> Any:
+    return ThreadpoolController()
