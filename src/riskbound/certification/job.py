@@ -86,7 +86,9 @@ class Job:
 
     def candidates(self) -> list[Candidate]:
         """A user's estimator at each point of the grid."""
-        return [] if self.is_named else GridSearch(self.estimator, self.param_grid).paths()[0]
+        if self.is_named:
+            return []
+        return self.remember("grid", lambda: GridSearch(self.estimator, self.param_grid)).paths()[0]
 
     def cores(self) -> list[Estimator]:
         """The kinds of classifier that may be trained."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, rel_entr
 
 from riskbound.bounds import pac_bayes_bound
 from riskbound.certification.claim import Finding
@@ -41,24 +41,33 @@ def _theorem(family: Family) -> UniformTheorem:
         cosine = lift.dot(vector, prior) / length / (np.sqrt(lift.dot(prior, prior)) or 1.0)
         margins = vector.robust_margins(attacked)[rows]
         angles = margins / (length * np.sqrt(space.squares[rows] + lift.squares))
-        findings = []
-        for scale in _POSTERIOR_SCALES:
-            distances = scale**2 - 2 * scale * _PRIOR_SCALES * min(cosine, 1) + _PRIOR_SCALES**2
-            divergence = float(distances.min() / 2 + choice)
-            voters_error = float(ndtr(-scale * angles).mean())
-            found = pac_bayes_bound(voters_error, divergence, n, confidence_level=1 - delta)
-            parameters = {
-                "posterior_scale": scale,
-                "prior_scale": _PRIOR_SCALES[distances.argmin()],
-                "cosine": cosine,
-                "divergence": divergence,
-                "constant": lift.constant,
-                "attack_constant": lift.attack_constant,
-            }
-            findings.append(Finding(float(np.mean(margins <= 0)), n, found.terms, parameters))
-        return min(findings, key=lambda each: each.total)
+        scales = _POSTERIOR_SCALES[:, None]
+        distances = scales**2 - 2 * scales * _PRIOR_SCALES * min(cosine, 1) + _PRIOR_SCALES**2
+        divergences = distances.min(axis=1) / 2 + choice
+        errors = np.array([ndtr(-scale * angles).mean() for scale in _POSTERIOR_SCALES])
+        best = _likely_best(errors, (divergences + np.log((n + 1) / delta)) / n)
+        found = pac_bayes_bound(errors[best], divergences[best], n, confidence_level=1 - delta)
+        parameters = {
+            "posterior_scale": _POSTERIOR_SCALES[best],
+            "prior_scale": _PRIOR_SCALES[distances[best].argmin()],
+            "cosine": cosine,
+            "divergence": divergences[best],
+            "constant": lift.constant,
+            "attack_constant": lift.attack_constant,
+        }
+        return Finding(float(np.mean(margins <= 0)), n, found.terms, parameters)
 
     return theorem
+
+
+def _likely_best(errors: Array, limits: Array) -> int:
+    """Where the kl inverse is least. The theorem holds for any choice, so roughly will do."""
+    low, high = errors, np.ones(len(errors))
+    for _ in range(20):
+        middle = (low + high) / 2
+        is_within = rel_entr(errors, middle) + rel_entr(1 - errors, 1 - middle) <= limits
+        low, high = np.where(is_within, middle, low), np.where(is_within, high, middle)
+    return int(high.argmin())
 
 
 class _Lift:

@@ -12,6 +12,8 @@ from riskbound.solvers.newton import LARGEST_FACTORED
 from riskbound.solvers.problem import HingeProblem, Solution
 
 _LARGEST_DENSE = 30_000_000
+# Up to here, the overhead of a sparse matrix is more than it saves.
+_MOST_DENSE_CONSTRAINTS = 170
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,7 @@ class _Constraints:
     def __init__(self, problem: HingeProblem, columns: Columns, units: Array) -> None:
         self.units = units
         self.k = k = len(columns.features)
+        self.is_small = k <= _MOST_DENSE_CONSTRAINTS
         self.linear: list[tuple[Matrix, Array]] = []
         self.full: list[tuple[Matrix, Array]] = []
         self.lorentz: list[tuple[Matrix, Array]] = []
@@ -113,7 +116,7 @@ class _Constraints:
         for block in self.lorentz:
             blocks.append(self._normalised(*block, together=True))
             cones.append(slice(start, start := start + len(block[1])))
-        G = sparse.vstack([G for G, _ in blocks], format="csr")
+        G = self._stacked([G for G, _ in blocks])
         h = np.concatenate([h for _, h in blocks])
         full_rows = np.arange(n_linear - len(self.full), n_linear)
         return ConeProgram(A, costs, stiffness, curvature, G, h, n_linear, cones, full_rows)
@@ -134,19 +137,27 @@ class _Constraints:
 
     def _add_cone(self, head: tuple[Matrix, Array], factors: Array) -> None:
         tail = self._each(factors)
-        self.lorentz.append((sparse.vstack([head[0], tail[0]]), np.append(head[1], tail[1])))
+        self.lorentz.append((self._stacked([head[0], tail[0]]), np.append(head[1], tail[1])))
 
     def _one(self, factors: Array, t: float, h: float) -> tuple[Matrix, Array]:
         """The row h - factors·v - t·T."""
-        return sparse.csr_array(np.append(factors, [0, t])[None] * self.units), np.array([h])
+        row = np.append(factors, [0, t])[None] * self.units
+        return row if self.is_small else sparse.csr_array(row), np.array([h])
 
     def _each(self, factors: Array, t: float = 0) -> tuple[Matrix, Array]:
         """The row -factor·v - t·T for each variable v whose factor is not 0."""
         used = np.flatnonzero(factors)
         index = np.column_stack([used, np.full(len(used), self.k + 1)])
         values = np.column_stack([factors[used], np.full(len(used), t)]) * self.units[index]
+        if self.is_small:
+            rows = np.zeros((len(used), self.k + 2))
+            np.put_along_axis(rows, index, values, axis=1)
+            return rows, np.zeros(len(used))
         parts = values.ravel(), index.ravel(), 2 * np.arange(len(used) + 1)
         return sparse.csr_array(parts, shape=(len(used), self.k + 2)), np.zeros(len(used))
+
+    def _stacked(self, blocks: list[Matrix]) -> Matrix:
+        return np.vstack(blocks) if self.is_small else sparse.vstack(blocks, format="csr")
 
     @staticmethod
     def _normalised(G: Matrix, h: Array, together: bool) -> tuple[Matrix, Array]:

@@ -1,0 +1,79 @@
+"""What is simulated: a distribution, a sample size, and a model as a user would pass it."""
+
+from dataclasses import dataclass, field
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from audit.worlds import Grouped, Mixture, clusters, gaussians, on_the_boundary, with_outliers
+from riskbound import CertifiedClassifier, LobagClassifier, RobustLinearSVC
+
+FOR_PLANES = "rademacher", "local-rademacher", "vc"
+FOR_KERNELS = "holdout", "margin", "pac-bayes", "compression", "pick-to-learn", "pick-to-learn-cold"
+_MANY_ROWS = 600
+METHODS = (*FOR_KERNELS, *FOR_PLANES, "out-of-bag")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    world: Mixture
+    n: int
+    methods: tuple[str, ...] = METHODS
+    core: object = field(default_factory=lambda: RobustLinearSVC(eps=0.1, tol=1e-3))
+    grid: dict = field(default_factory=lambda: {"C": [0.03, 3]})
+    eps: str = "0.1sd"
+    centres: bool = True
+
+    def size(self, method):
+        """The tight methods are tested best on few rows; eq 41 needs thousands to fall below 1."""
+        if self.n < _MANY_ROWS:
+            return self.n
+        return {"local-rademacher": 4000}.get(method, 150 if "pick" in method else self.n)
+
+    def is_plane(self, method):
+        return method != "out-of-bag" and not isinstance(self.core, SVC)
+
+    def classifier(self, method, delta, seed):
+        """With a scaler to fit, radii to measure and a setting to choose."""
+        estimator, grid = self.core, {f"model__{name}": each for name, each in self.grid.items()}
+        if method == "out-of-bag":
+            base = self.core if isinstance(self.core, SVC) else SVC(kernel="linear")
+            estimator, grid = LobagClassifier(clone(base), self.grid, n_estimators=8), None
+        if not isinstance(estimator, str):
+            scaler = StandardScaler(with_mean=self.centres)
+            estimator = Pipeline([("scale", scaler), ("model", estimator)])
+        # The true worst case of a curved boundary is found by trial, which takes a narrow attack.
+        fixed = None if self.is_plane(method) else list(range(1, self.world.means.shape[1]))
+        return CertifiedClassifier(
+            estimator,
+            method=method,
+            param_grid=grid,
+            eps=self.eps,
+            fixed=fixed,
+            confidence_level=1 - delta,
+            random_state=seed,
+        )
+
+
+CASES = {
+    "Gaussian classes": Case(gaussians(3, 2), 600),
+    "coin flips": Case(gaussians(10, 0), 80),
+    "rare huge outliers": Case(with_outliers(gaussians(2, 3), 0.01), 90),
+    "heavy imbalance": Case(gaussians(3, 1.5, share=0.04), 300),
+    "repeated rows": Case(clusters(gaussians(10, 1.5), 30, 0), 90),
+    "more features than rows": Case(gaussians(80, 3), 50),
+    "rows on the boundary": Case(
+        on_the_boundary(0.3),
+        600,
+        core=RobustLinearSVC(eps=0.01, fit_intercept=False, tol=1e-3),
+        eps="0.001sd",
+        centres=False,
+    ),
+    "an RBF kernel": Case(
+        gaussians(2, 2), 90, (*FOR_KERNELS, "out-of-bag"), SVC(), {"C": [1, 100]}
+    ),
+    "grouped rows": Case(clusters(gaussians(5, 1), 200, 0.1, Grouped), 60, ("holdout",)),
+    "the model named linear": Case(gaussians(3, 1), 40, ("holdout",), "linear", {}),
+}
