@@ -1,4 +1,4 @@
-"""python -m audit [METHOD ... | faults]. It resumes if it is stopped, and exits with 1 on a find."""
+"""python -m audit [METHOD ... | faults]. It resumes if stopped, and exits with 1 on a find."""
 
 import os
 import sys

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from unittest.mock import patch
 
-
 from audit import pins
 from audit.cases import CASES, Case
 from riskbound import RobustLinearClassifier, bounds, rademacher_complexity

@@ -99,6 +99,11 @@ def take(X: Rows, index: Array | slice) -> Rows:
     return X.iloc[index] if isinstance(X, pd.DataFrame) else X[index]
 
 
+def take_columns(X: Matrix, index: Array) -> Matrix:
+    """A copy of these columns, with each row still in one piece."""
+    return X[:, index] if sparse.issparse(X) else X.take(index, axis=1)
+
+
 def column_names(X: Rows) -> list[Any] | None:
     return list(X.columns) if isinstance(X, pd.DataFrame) else None
 

@@ -1,6 +1,7 @@
 """Train on some rows and count the errors on the others. See docs/theory/holdout.md."""
 
 import numpy as np
+from scipy import sparse
 from scipy.special import betainccinv
 
 from riskbound.certification.claim import Claim
@@ -16,6 +17,7 @@ _FIRST_SHARE = 0.3
 _LAST_SHARE = 0.8
 _ENOUGH_TO_FORECAST = 3000
 _FEWEST_TO_FORECAST = 30
+_ROWS_TO_TUNE, _CELLS_TO_TUNE = 15_000, 10_000_000
 # The error in excess of the best possible is taken to fall as this power of the training rows.
 _LEARNING_RATE = 0.75
 
@@ -42,10 +44,19 @@ def prepare(job: Job) -> tuple[Sample, Sample, Claim, Candidate]:
         pilot_size = job.pilot()[0].n_units if job.shares_attack else 0
         training, held_out = job.split(max(training_size(job), pilot_size))
         claim = job.claim(training)
-        search = job.search(training, claim.attack, len(training))
-        return training, held_out, claim, choose(search, training, claim.attack, job.n_jobs)
+        tuning = _enough_to_tune(training) if job.is_named else training
+        search = job.search(tuning, claim.attack, len(training), n_tuning=len(tuning))
+        return training, held_out, claim, choose(search, tuning, claim.attack, job.n_jobs)
 
     return job.remember("holdout", learn)
+
+
+def _enough_to_tune(training: Sample) -> Sample:
+    """On large dense tables, a part chooses nearly the same settings in far less memory."""
+    if sparse.issparse(training.source):
+        return training
+    share = max(_ROWS_TO_TUNE, _CELLS_TO_TUNE / training.source.shape[1]) / len(training)
+    return training.split(max(int(share * training.n_units), training.units_until_two_classes()))[0]
 
 
 def training_size(job: Job) -> int:

@@ -23,6 +23,8 @@ Value = TypeVar("Value")
 
 _PILOT_SHARE = 0.1
 _PILOT_LIMITS = 30, 2000
+# Training a kernel SVM takes time quadratic in the rows, so "auto" stops trying somewhere.
+_MOST_KERNEL_WORK = 3e10
 
 
 def learns_its_kernel(core: Estimator) -> bool:
@@ -138,7 +140,12 @@ class Job:
         return Claim(attack, self.confidence_level, self.delta, relative, assumptions, self.grouped)
 
     def search(
-        self, uncounted: Sample, attack: Attack, n_training: int, with_kernels: bool = True
+        self,
+        uncounted: Sample,
+        attack: Attack,
+        n_training: int,
+        with_kernels: bool = True,
+        n_tuning: int | None = None,
     ) -> Search:
         if not self.is_named:
             return GridSearch(self.estimator, self.param_grid)
@@ -146,4 +153,6 @@ class Job:
             seed = self.remember("seed", lambda: int(self.rng.integers(2**31)))
             return GridSearch(scaled_lobag(uncounted.X, attack, seed, self.n_jobs), None)
         n_classes = len(np.unique(uncounted.y))
-        return NamedSearch(self.estimator, uncounted.X, n_classes, attack, n_training, with_kernels)
+        with_kernels &= n_training**2 * max(uncounted.source.shape[1], 100) <= _MOST_KERNEL_WORK
+        n_rows = n_tuning or n_training
+        return NamedSearch(self.estimator, uncounted.X, n_classes, attack, n_rows, with_kernels)

@@ -33,8 +33,6 @@ _TOL = 1e-3
 # A width is gamma times the number of features; a polynomial's shape is its degree.
 _SHAPES = {"rbf": (0.3, 0.1, 1.0, 3.0), "poly": (2, 3)}
 _KERNEL_COSTS = (0.3, 3.0, 30.0)
-# Training a kernel SVM takes time quadratic in the rows, so "auto" stops trying somewhere.
-_MOST_KERNEL_WORK = 3e10
 _PROMISING = 1.15
 
 
@@ -74,8 +72,7 @@ class NamedSearch:
         is_overstated = attack.is_confined or n_classes > 2
         self._strengths = [1.0, 0.5] if attack.is_active and is_overstated else [1.0]
         self._only_kernel = name if name in _SHAPES else None
-        is_affordable = n_training**2 * max(X.shape[1], 100) <= _MOST_KERNEL_WORK
-        self._probes = name == "auto" and with_kernels and is_affordable and not sparse.issparse(X)
+        self._probes = name == "auto" and with_kernels and not sparse.issparse(X)
 
     def paths(self) -> list[Path]:
         if self._only_kernel:

@@ -1,6 +1,6 @@
 """Labelled rows that travel together, in a random order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import clone
@@ -40,6 +40,10 @@ class Sample:
     @property
     def X(self) -> Rows:
         return take(self.source, self.index)
+
+    def detached(self) -> "Sample":
+        """With a source of these rows alone, for sending to workers."""
+        return replace(self, source=self.X, index=np.arange(len(self)))
 
     @property
     def n_units(self) -> int:

@@ -35,7 +35,7 @@ def try_paths(
     if not folds:
         return []
     tasks = [partial(_walk, path, fold) for path in paths for fold in folds]
-    errors = iter(run_tasks(tasks, (sample, attack), n_jobs))
+    errors = iter(run_tasks(tasks, (sample.detached(), attack), n_jobs))
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
     trials, n_checked = [], sum(sample[fold].n_units for fold in folds)
     for path in paths:

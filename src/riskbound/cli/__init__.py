@@ -10,6 +10,7 @@ from riskbound import __version__
 from riskbound.cli.certify import certify
 from riskbound.cli.diagnose import diagnose
 from riskbound.cli.predict import predict
+from riskbound.cli.reproduce import reproduce
 from riskbound.cli.sweep import sweep
 from riskbound.cli.verify import verify
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (certify, predict, verify, sweep, diagnose):
+for command in (certify, predict, verify, sweep, diagnose, reproduce):
     app.command()(command)
 
 

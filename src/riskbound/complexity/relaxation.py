@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -21,9 +22,9 @@ _POINTS_BETWEEN = 8
 
 
 def solve_eq71(classes: Sequence[RampClass], signs: Array) -> tuple[Array, Array]:
-    """For one draw, each class's objective and plane. The classes share their rows."""
-    solutions = list(solve_along([each.problem(signs) for each in classes], _TOL, _MAX_ROUNDS))
-    for solution in solutions:
+    """For each draw, each class's objective and plane. The classes share their rows."""
+    found = list(solve_along([each.problem(None) for each in classes], signs, _TOL, _MAX_ROUNDS))
+    for solution in chain(*found):
         if not solution.is_within(10 * _TOL):
             warnings.warn(
                 f"Eq 71 stopped short, with a duality gap of {solution.gap:.3g} on an objective "
@@ -31,7 +32,8 @@ def solve_eq71(classes: Sequence[RampClass], signs: Array) -> tuple[Array, Array
                 ConvergenceWarning,
                 stacklevel=2,
             )
-    return np.array([each.objective for each in solutions]), np.stack(list(map(_plane, solutions)))
+    objectives = [[each.objective for each in draw] for draw in found]
+    return np.array(objectives), np.array([list(map(_plane, draw)) for draw in found])
 
 
 def trace_eq72(models: RampClass, signs: Array) -> Array:

@@ -45,9 +45,7 @@ def search(
 ) -> list[Search]:
     """Search classes that share their rows and ball. Each may use the planes of the others."""
     rng = np.random.default_rng(seed)
-    objectives, vertices = map(
-        np.stack, zip(*(solve_eq71(classes, row) for row in signs), strict=True)
-    )
+    objectives, vertices = solve_eq71(classes, signs)
     relaxed: list[Array] = []
     best: list[Array] = []
     for position, models in enumerate(classes):

@@ -181,7 +181,7 @@ def _features(
     columns = {
         name: values.feature(frame[own], cells, kind) for name, (own, kind) in wanted.items()
     }
-    X = pd.DataFrame(columns).reset_index(drop=True).copy()
+    X = pd.DataFrame(columns).reset_index(drop=True)
     categorical = list(X.columns[~numeric_columns(X)])
     return X, like or Schema(label, list(X.columns), categorical, X.shape[1])
 

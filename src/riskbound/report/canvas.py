@@ -10,6 +10,12 @@ from riskbound.inputs import Array
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#777777"
+TERM_COLOURS = {
+    "error": "black",
+    "bias": ORANGE,
+    "unbiased_variance": BLUE,
+    "biased_variance": GREEN,
+}
 
 
 def panels(shape: tuple[int, int], new_figure: Any = Figure) -> tuple[Any, Array]:

@@ -55,6 +55,25 @@ def write_diagnosis(folder: Path, result: Diagnosis, record: Mapping[str, Any]) 
     _page(folder, "diagnose", record, figures=figures)
 
 
+def write_reproduction(
+    folder: Path,
+    record: Mapping[str, Any],
+    frames: Mapping[str, pd.DataFrame],
+    figures: Mapping[str, Any],
+) -> None:
+    (folder / "reproduction.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+    for name, table in frames.items():
+        (folder / f"reproduction-{name}.csv").write_text(as_csv(table), encoding="utf-8")
+    for name, figure in figures.items():
+        figure.savefig(folder / f"reproduction-{name}.png", dpi=150)
+    _page(
+        folder,
+        "reproduce",
+        record,
+        figures={name: _embedded(each) for name, each in figures.items()},
+    )
+
+
 def _tables(folder: Path, name: str, table: pd.DataFrame, record: Mapping[str, Any]) -> None:
     (folder / f"{name}.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
     (folder / f"{name}.csv").write_text(as_csv(table), encoding="utf-8")

@@ -10,17 +10,19 @@ import pandas as pd
 from riskbound.certification.curve import CertifiedCurve
 from riskbound.complexity.rademacher import RademacherComplexity
 from riskbound.inputs import Array
-from riskbound.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Display, as_percentages
+from riskbound.report.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    TERM_COLOURS,
+    Display,
+    as_percentages,
+)
 from riskbound.resampling.decomposition import BiasVariance
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
-
-_TERM_COLOURS = {
-    "error": "black",
-    "bias": ORANGE,
-    "unbiased_variance": BLUE,
-    "biased_variance": GREEN,
-}
 
 
 class SweepDisplay(Display):
@@ -125,7 +127,7 @@ class BiasVarianceDisplay(Display):
 
     def _draw(self, axes: Array, owns_figure: bool) -> None:
         table = self.table[::-1]
-        colours = [_TERM_COLOURS.get(name, GREY) for name in table.index]
+        colours = [TERM_COLOURS.get(name, GREY) for name in table.index]
         self.ax_.barh(
             table.index.str.replace("_", " "),
             table["value"],
@@ -161,7 +163,7 @@ class DiagnosisDisplay(Display):
         best = self.table.loc[self.table["error"].idxmin()]
         others = [name for name in ("C", "gamma", "degree") if name in self.table and name != knob]
         along = self.table[(self.table[others] == best[others]).all(axis=1)].sort_values(knob)
-        for term, colour in _TERM_COLOURS.items():
+        for term, colour in TERM_COLOURS.items():
             ax.plot(along[knob], along[term], ".-", color=colour, label=term.replace("_", " "))
         ax.set(
             xlabel=knob,

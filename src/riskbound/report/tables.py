@@ -158,6 +158,17 @@ def decomposition(record: Record) -> Cells:
     return Cells(["setting", "error", "= bias", "+ unbiased var.", "- biased var."], rows)
 
 
+def of_rows(rows: list[Record]) -> Cells:
+    """Any table. Its measurements get four decimals, and its settings stay as they were given."""
+
+    def cell(name: str, value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:g}" if name in ("eps", "at eps", "radius") else f"{value:.4f}"
+        return str(value)
+
+    return Cells(list(rows[0]), [[cell(*pair) for pair in row.items()] for row in rows])
+
+
 def biased_rows(record: Record) -> str:
     rows = record["always_biased"]
     shown = ", ".join(f"{each['row']} ({each['label']})" for each in rows[:_BIASED_ROWS_SHOWN])

@@ -95,6 +95,13 @@ def diagnosis(record: Record) -> list[RenderableType]:
     ]
 
 
+def reproduction(record: Record) -> list[RenderableType]:
+    parts = _summary(record)
+    for name, rows in record["tables"].items():
+        parts += [line(), line(name, "bold"), table(tables.of_rows(rows))]
+    return parts
+
+
 def _summary(record: Record) -> list[RenderableType]:
     first, *others = record["summary"]
     return [line(first, "bold"), *map(line, others)]

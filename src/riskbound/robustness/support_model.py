@@ -6,12 +6,14 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+from scipy import sparse
 
 from riskbound.inputs import Array, Estimator, Matrix, Rows, blocks, dense, numbers
 from riskbound.robustness.kernels import Kernel
 from riskbound.robustness.slopes import UnverifiableError
 
 _MOST_WEIGHTS_AT_ONCE = 25_000_000
+_THIN = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +106,16 @@ def predict_all(
                 models[0].kernel.base(X[block], vectors) if base is None else base[block][:, used]
             )
             for kernel, (own, weights) in stacks.items():
-                scores, start = kernel.of_base(shared[:, own]) @ weights, 0
+                scores, start = kernel.of_base(_columns(shared, own)) @ weights, 0
                 for number in by_kernel[kernel]:
                     model = models[number]
                     columns = slice(start, start := start + len(model.intercepts))
                     answers[number][block] = model.vote(scores[:, columns] + model.intercepts)
     return answers
+
+
+def _columns(matrix: Array, chosen: Array) -> Array:
+    return matrix if len(chosen) == matrix.shape[1] else matrix.take(chosen, axis=1)
 
 
 def _batches(models: Sequence[SupportModel], n_vectors: int) -> Iterator[range]:
@@ -118,11 +124,13 @@ def _batches(models: Sequence[SupportModel], n_vectors: int) -> Iterator[range]:
     return (range(i, min(i + size, len(models))) for i in range(0, len(models), size))
 
 
-def _stacked(models: list[SupportModel], used: Array) -> tuple[Array, Array]:
+def _stacked(models: list[SupportModel], used: Array) -> tuple[Array, Matrix]:
     """The positions in `used` of these models' vectors, and all their weights side by side."""
     own = np.unique(np.concatenate([model.support for model in models]))
-    weights, start = np.zeros((len(own), sum(len(model.intercepts) for model in models))), 0
-    for model in models:
-        columns = slice(start, start := start + len(model.intercepts))
-        np.add.at(weights[:, columns], np.searchsorted(own, model.support), model.weights)
-    return np.searchsorted(used, own), weights
+    values = [column for model in models for column in model.weights.T]
+    places = [np.searchsorted(own, model.support) for model in models for _ in model.intercepts]
+    parts = np.concatenate(values), np.concatenate(places), np.cumsum([0, *map(len, places)])
+    weights = sparse.csc_array(parts, shape=(len(own), len(places)))
+    # Models of fresh samples share no vectors, and leave nearly all of the matrix empty.
+    is_thin = weights.nnz < _THIN * len(own) * len(places)
+    return np.searchsorted(used, own), weights if is_thin else weights.toarray()

@@ -1,6 +1,7 @@
 """An output folder that appears whole or not at all."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,11 +9,10 @@ from tempfile import TemporaryDirectory
 
 _LEAST_ROOM = 2_000_000
 # Not even --force removes any other file.
-_OURS = {"certificate.json", "model.npz", "rows.npz", "report.html"} | {
-    f"{name}.{kind}"
-    for name in ("sweep", "diagnosis", "reproduction")
-    for kind in ("json", "csv", "png")
-}
+_OURS = re.compile(
+    r"certificate\.json|model\.npz|rows\.npz|report\.html"
+    r"|(sweep|diagnosis|reproduction(-[\w-]+)?)\.(json|csv|png)"
+)
 
 
 def require_room(target: Path | None, force: bool) -> None:
@@ -64,7 +64,7 @@ def _stage(target: Path) -> Iterator[Path]:
 def _require_free(target: Path, force: bool) -> None:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
-    if not target.is_dir() or any(each.name not in _OURS for each in target.iterdir()):
+    if not target.is_dir() or any(not _OURS.fullmatch(each.name) for each in target.iterdir()):
         raise ValueError(f"{target} holds files that are not a run's. Choose another --out.")
     if not force:
         raise ValueError(f"{target} holds an earlier run. Choose another --out, or add --force.")

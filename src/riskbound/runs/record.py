@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskbound.certification.certificate import VIOLATED, plain
 from riskbound.data import Labelled, Reading
@@ -20,7 +21,6 @@ from riskbound.threat import Attack
 
 def about(rows: Labelled, source: str, command: str, seed: int) -> dict[str, Any]:
     """What every record says of its data and its origin."""
-    libraries = "riskbound", "numpy", "scipy", "scikit-learn", "pandas"
     return {
         "data": source,
         "label": rows.schema.label,
@@ -28,6 +28,13 @@ def about(rows: Labelled, source: str, command: str, seed: int) -> dict[str, Any
         "n_features": rows.X.shape[1],
         "classes": np.unique(rows.y),
         "notes": rows.notes,
+        **origin_of(command, seed),
+    }
+
+
+def origin_of(command: str, seed: int) -> dict[str, Any]:
+    libraries = "riskbound", "numpy", "scipy", "scikit-learn", "pandas"
+    return {
         "seed": seed,
         "command": command,
         "versions": {
@@ -111,6 +118,13 @@ def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
         "assumptions": result.certificates[-1].assumptions,
     }
     return dict(plain(record))
+
+
+def record_of_reproduction(
+    summary: list[str], tables: Mapping[str, pd.DataFrame], origin: Mapping[str, Any]
+) -> dict[str, Any]:
+    rows = {name: table.to_dict("records") for name, table in tables.items()}
+    return dict(plain({"format": FORMAT, "summary": summary, **origin, "tables": rows}))
 
 
 def record_of_diagnosis(

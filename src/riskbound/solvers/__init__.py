@@ -1,4 +1,4 @@
-"""Arrays in, a solution and its duality gap out. docs/solvers.md explains the methods."""
+"""Arrays in, a solution and its duality gap out. docs/architecture.md explains the methods."""
 
 from riskbound.solvers.driver import solve, solve_along
 from riskbound.solvers.hard_margin import NotSeparableError, solve_hard_margin

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, take_columns
 from riskbound.solvers.problem import HingeProblem, Solution, Start
 from riskbound.solvers.simplex import WorkingSetLP
 from riskbound.solvers.working_set import solve_on_working_sets
@@ -18,7 +18,7 @@ _MOST_SIMPLEX_ROWS = 20_000
 def solve(problem: HingeProblem, tol: float, max_rounds: int, start: Start = None) -> Solution:
     """Solve to a relative duality gap of `tol`."""
     useful = _useful_features(problem)
-    X = problem.X[:, useful]
+    X = take_columns(problem.X, useful)
     # A free intercept absorbs any shift, and a large offset would cost the solvers their digits.
     centre = np.zeros(len(useful))
     if problem.fit_intercept and not sparse.issparse(X):
@@ -35,17 +35,26 @@ def solve(problem: HingeProblem, tol: float, max_rounds: int, start: Start = Non
 
 
 def solve_along(
-    problems: Sequence[HingeProblem], tol: float, max_rounds: int
-) -> Iterator[Solution]:
-    """Solve problems that differ only in their radius and attack size, each from the last."""
-    program = WorkingSetLP(problems[0]) if all(map(_suits_simplex, problems)) else None
-    start = None
-    for problem in problems:
-        solution = None if program is None else program.solve(problem, max_rounds)
-        if solution is None or not solution.is_within(tol):
-            solution = solve(problem, tol, max_rounds, start)
-        start = solution.start
-        yield solution
+    problems: Sequence[HingeProblem], draws: Array, tol: float, max_rounds: int
+) -> Iterator[list[Solution]]:
+    """For each draw of signs, solve problems that differ only in their radius and attack size."""
+    program, X = None, problems[0].X
+    if all(map(_suits_simplex, problems)):
+        # The simplex method reads whole columns.
+        X = X if sparse.issparse(X) else np.asfortranarray(X)
+        program = WorkingSetLP(problems[0])
+    for signs in draws:
+        solutions: list[Solution] = []
+        # A large attack leaves few weights, so each solve adds a few to those of the last.
+        for each in reversed(problems):
+            problem = replace(each, X=X, signs=signs)
+            found = None if program is None else program.solve(problem, max_rounds)
+            if found is None or not found.is_within(tol):
+                found = solve(problem, tol, max_rounds, solutions[-1].start if solutions else None)
+            solutions.append(found)
+        if program is not None:
+            program.forget()
+        yield solutions[::-1]
 
 
 def _suits_simplex(problem: HingeProblem) -> bool:

@@ -35,3 +35,22 @@ def _nearest(size: Array, radii: Array, q: float, in_max_norm: bool) -> Array:
     )
     nearest = point(level)
     return np.asarray(nearest / max(1.0, norm(nearest / radii, q)))
+
+
+def shrinking(size: Array, radii: Array, q: float) -> Callable[[float], tuple[Array, float]]:
+    """What a growing charge on the attack's reach leaves of these sizes, and that charge.
+
+    The function runs from 0, no charge, to 1, where nothing is left. No radius may be 0.
+    """
+    typical, top = radii.mean() ** 2, (size * radii if q == 1 else size / radii).max()
+
+    def at(progress: float) -> tuple[Array, float]:
+        if q == np.inf:
+            return np.maximum(size - progress * top * radii, 0), progress * top
+        if q == 1:
+            left = np.minimum(size, (1 - progress) * top / radii)
+        else:
+            left = size * (1 - progress) / (1 - progress + progress * radii**2 / typical)
+        return left, float(norm((size - left) / radii, q))
+
+    return at

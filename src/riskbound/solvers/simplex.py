@@ -5,6 +5,7 @@ A round prices all of them, and pivots among the basic ones and the most promisi
 ball is one more row, whose hinge costs too much ever to pay.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,11 +13,15 @@ import numpy as np
 
 from riskbound.inputs import Array, dense
 from riskbound.parallel import threads_for
+from riskbound.solvers.crash import guess_basis
 from riskbound.solvers.problem import HingeProblem, Solution, Start
 
 _CANDIDATES = 40
 _PIVOTS_PER_ROUND = 60
 _LARGEST_BASIS = 700
+# A guess costs as much as some 400 pivots, and pays once the basis is this large and still moving.
+_BASIS_WORTH_A_GUESS = 70
+_FEATURES_OF_A_GUESS = 750
 
 
 class _Vertex(NamedTuple):
@@ -31,7 +36,7 @@ class _Vertex(NamedTuple):
 
 
 class WorkingSetLP:
-    """One data set and one draw of signs. Each solve starts from the basis of the last."""
+    """One data set. Each solve starts from the basis of the last."""
 
     def __init__(self, problem: HingeProblem, start: Start = None) -> None:
         n = len(problem.y)
@@ -43,6 +48,10 @@ class WorkingSetLP:
         self._jitter = np.append(np.random.default_rng(0).uniform(0, 1e-9, n), 0)
         if start is not None:
             self._resume(problem, *start)
+
+    def forget(self) -> None:
+        """Start the next solve from nothing, which lets it have other signs."""
+        self._basic, self._tight = self._basic[:0], self._tight[:0]
 
     def _resume(self, problem: HingeProblem, w: Array, b: float, t: float) -> None:
         """Take the basis of a former solution, if it was a vertex on these rows."""
@@ -56,18 +65,27 @@ class WorkingSetLP:
         """`problem` may differ from the first one in its radius and its attack's radii alone."""
         n, d = problem.X.shape
         point, multipliers = (np.zeros(d), 0.0, 0.0), np.zeros(n + 1)
+        may_guess = True
         with threads_for(0):
             for rounds in range(1, max_rounds + 1):
                 try:
                     vertex = self._vertex(problem)
                 except np.linalg.LinAlgError:
                     # A new attack size can make the old basis singular.
-                    self._basic, self._tight = self._basic[:0], self._tight[:0]
+                    self.forget()
                     continue
                 point, multipliers = self._point(problem, vertex.exact), vertex.multipliers
-                if rounds == max_rounds or not self._advance(problem, vertex):
+                gains = self._gains(problem, multipliers)
+                if rounds == max_rounds or not self._can_gain(vertex, gains):
                     break
-        return replace(problem.judge(*point, multipliers[:n] * self._cost_unit), rounds=rounds)
+                is_far = min(len(self._basic), 2 * int(np.sum(gains > 0))) >= _BASIS_WORTH_A_GUESS
+                if may_guess and is_far:
+                    may_guess = False
+                    self._guess(problem, gains)
+                elif not self._advance(problem, vertex, gains):
+                    break
+            judged = problem.judge(*point, multipliers[:n] * self._cost_unit)
+        return replace(judged, rounds=rounds)
 
     def _vertex(self, problem: HingeProblem) -> _Vertex:
         """Everything that follows from the basis, computed afresh to shed rounding errors."""
@@ -86,34 +104,47 @@ class WorkingSetLP:
         exact = goals[tight] @ inverse
         return _Vertex(costs, penalty, block, inverse, values, exact, residuals, multipliers)
 
-    def _advance(self, problem: HingeProblem, vertex: _Vertex) -> bool:
-        """Pivot for one round. False if there is nothing to gain, or the basis is too large."""
+    def _can_gain(self, vertex: _Vertex, gains: Array) -> bool:
+        own = vertex.multipliers[self._tight]
+        excess = np.abs(own - own.clip(0, vertex.costs[self._tight]))
+        return max(gains.max(), excess.max(initial=0)) > 1e-8 and len(own) <= _LARGEST_BASIS
+
+    def _guess(self, problem: HingeProblem, gains: Array) -> None:
+        promise = gains.copy()
+        promise[self._basic] = np.inf
+        features = np.argsort(-promise[:-2].reshape(-1, 2).max(axis=1))[:_FEATURES_OF_A_GUESS]
+        features = features[(problem.X[:, features] != 0).sum(axis=0) > 0]
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            basic, tight = guess_basis(problem, features, self._unit)
+            if np.abs(np.linalg.inv(self._columns(problem, basic)[:, tight])).max(initial=0) < 1e6:
+                self._basic, self._tight = basic, tight
+
+    def _advance(self, problem: HingeProblem, vertex: _Vertex, gains: Array) -> bool:
+        """Pivot for one round. False if no pivot could be made."""
         # Loading the compiler takes half a second, which the other solvers need not wait for.
         from riskbound.solvers.pivots import pivot
 
-        k, gains = len(self._basic), self._gains(problem, vertex.multipliers)
-        own = vertex.multipliers[self._tight]
-        excess = np.abs(own - own.clip(0, vertex.costs[self._tight]))
-        if max(gains.max(), excess.max(initial=0)) <= 1e-8 or k > _LARGEST_BASIS:
-            return False
+        k = len(self._basic)
         count = min(_CANDIDATES + k // 2, int(np.isfinite(gains).sum()))
         others = np.argpartition(-gains, max(count - 1, 0))[:count]
         chosen, added = np.append(self._basic, others), self._columns(problem, others)
+        columns, size = np.vstack([vertex.block, added]), len(chosen) + 2
+        basic, tight, inverse = np.arange(size), np.zeros(size, np.int64), np.zeros((size, size))
+        tight[:k], inverse[:k, :k] = self._tight, vertex.inverse
         row_edges = vertex.inverse @ vertex.block
-        edges = np.vstack([added - added[:, self._tight] @ row_edges, row_edges])
-        spare = len(others) + 2
-        basic, tight = np.arange(k + spare), np.pad(self._tight, (0, spare))
+        added -= added[:, self._tight] @ row_edges
+        lengths = [np.zeros(k), np.vecdot(added, added), np.vecdot(row_edges, row_edges)]
         k, n_pivots = pivot(
-            np.vstack([vertex.block, added]),
+            columns,
             vertex.costs,
             vertex.penalty,
             vertex.residuals,
-            np.pad(vertex.values, (0, len(others))),
+            np.append(vertex.values, np.zeros(count)),
             basic,
             tight,
-            np.pad(vertex.inverse, (0, spare)),
+            inverse,
             k,
-            np.pad(np.einsum("ij,ij->i", edges, edges), (k, spare)) + 1e-12,
+            np.concatenate([*lengths, np.zeros(size - k)]) + 1e-12,
             _PIVOTS_PER_ROUND + k,
         )
         self._basic, self._tight = chosen[basic[:k]], tight[:k]
@@ -126,12 +157,12 @@ class WorkingSetLP:
         is_weight = features < d
         features = features * is_weight
         columns = np.empty((len(ids), n + 1))
-        columns[:, :n] = dense(problem.X[:, features]).T
-        columns[~is_weight, :n] = self._unit
-        columns[:, :n] *= np.outer(directions / self._unit, problem.targets)
-        columns[:, :n] -= np.outer(
-            problem.attack.radii[features] * is_weight / self._unit, problem.sides
-        )
+        margins = np.multiply(dense(problem.X.T[features]), problem.targets, out=columns[:, :n])
+        margins[~is_weight] = self._unit * problem.targets
+        margins *= (directions / self._unit)[:, None]
+        if problem.attack.is_active:
+            radii = problem.attack.radii[features] * is_weight / self._unit
+            margins -= radii[:, None] * problem.sides
         columns[:, n] = -1.0 * is_weight
         return columns
 

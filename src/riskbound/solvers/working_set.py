@@ -1,10 +1,12 @@
 """Grow the sets of rows and features that the interior-point method sees, until the gap closes."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from riskbound.inputs import Array
+from riskbound.solvers.coordinate import ascend
 from riskbound.solvers.problem import HingeProblem, Solution
 from riskbound.solvers.restricted import Columns, solve_restricted
 from riskbound.solvers.shrinkage import unexplained
@@ -12,12 +14,18 @@ from riskbound.solvers.shrinkage import unexplained
 _FEW_ROWS = 1500
 _FEW_FEATURES = 80
 _FINEST_TOL = 1e-13
+_FEWEST_PASSES, _MOST_PASSES = 40, 3000
+_CELLS_WORTH_COMPILING = 2e8
 
 
 def solve_on_working_sets(
     problem: HingeProblem, tol: float, max_rounds: int, start: Solution | None = None
 ) -> Solution:
     """Solve to a relative gap of `tol`, or return the best of `max_rounds` rounds."""
+    if _suits_ascent(problem, start):
+        start = ascend(problem, tol, partial(_passes_worth, problem))
+        if start.is_within(tol):
+            return start
     if start is None and _has_many_rows(problem):
         start = _solve_a_sample(problem, max_rounds)
     features, rows = _Features(problem, start), _Rows(problem, start)
@@ -34,6 +42,22 @@ def solve_on_working_sets(
             inner_tol = _FINEST_TOL
     assert best is not None
     return replace(best, rounds=rounds)
+
+
+def _suits_ascent(problem: HingeProblem, start: Solution | None) -> bool:
+    if problem.p != 2 or problem.signs is not None:
+        return False
+    n_weights = problem.X.shape[1] if start is None else np.count_nonzero(start.w)
+    passes = _passes_worth(problem, int(n_weights))
+    return passes > _FEWEST_PASSES and passes * problem.X.size > _CELLS_WORTH_COMPILING
+
+
+def _passes_worth(problem: HingeProblem, n_weights: int) -> float:
+    """About how long the interior-point method would take, in passes over the data."""
+    n_rows = min(len(problem.y), np.sqrt(len(problem.y) * n_weights))
+    return float(
+        min(8 * n_rows * n_weights * min(n_rows, n_weights) / problem.X.size, _MOST_PASSES)
+    )
 
 
 def _has_many_rows(problem: HingeProblem) -> bool:

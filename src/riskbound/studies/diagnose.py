@@ -1,6 +1,7 @@
 """Bias and variance over an SVM's settings, and whether bagging pays."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from sklearn.svm import SVC
 
 from riskbound.inputs import (
     Array,
+    Estimator,
+    Matrix,
     Seed,
     as_generator,
     as_labels,
@@ -23,7 +26,7 @@ from riskbound.inputs import (
     take,
     whole,
 )
-from riskbound.parallel import Progress
+from riskbound.parallel import Progress, run_tasks
 from riskbound.resampling.decomposition import count_votes, zero_one
 from riskbound.resampling.lobag import best_setting, default_grid, results_table
 from riskbound.resampling.members import Training, answers_of, bootstrap, fit_members, out_of_bag
@@ -33,6 +36,7 @@ from riskbound.robustness.table_coder import TableCoder
 _DEFAULT_SIZE = 1000
 _MOST_TEST_ROWS = 10_000
 _FEWEST_ROWS = 20
+_ROWS_PER_TASK = 2750
 _FOLDS = 5
 _SIGNIFICANT = 0.05
 
@@ -172,7 +176,10 @@ def diagnose(
         slice(n_rounds),
         slice(n_rounds, -1),
     )
-    flat = answers_of([member for each in members for member in each], values)
+    starts = range(0, len(codes), _ROWS_PER_TASK)
+    tasks = [partial(_answers, slice(start, start + _ROWS_PER_TASK)) for start in starts]
+    everyone = [member for each in members for member in each]
+    flat = np.hstack(run_tasks(tasks, (everyone, values, len(classes)), n_jobs, progress))
     answers = flat.reshape(len(settings), len(resamples), -1)
     votes = [count_votes(each[in_bags], len(classes), unseen[in_bags]) for each in answers]
     table = results_table(settings, [each[:n] for each in votes], codes[:n])
@@ -195,6 +202,10 @@ def diagnose(
     is_biased = np.all([zero_one(votes[i], truth)["bias"] for i in useful], axis=0)
     is_biased &= votes[0].any(axis=1)
     return Diagnosis(table, comparison, np.sort(order[is_biased]), n, len(codes) - n)
+
+
+def _answers(rows: slice, members: list[Estimator], values: Matrix, n_classes: int) -> Array:
+    return answers_of(members, values[rows]).astype(np.min_scalar_type(n_classes))
 
 
 def mcnemar(first_is_right: Array, second_is_right: Array) -> float:

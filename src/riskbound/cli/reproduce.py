@@ -1,0 +1,56 @@
+"""riskbound reproduce"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from riskbound.cli import options
+
+_NAMES = "toy, limit, mnist-0v1, mnist-5v6, svhn-0v1, local, bias-variance or lobag"
+
+
+def reproduce(
+    context: typer.Context,
+    name: Annotated[str, Argument(metavar="NAME", help=f"{_NAMES}.")],
+    data_dir: Annotated[
+        Path | None,
+        options.text("DIR", "Where the data sets are. Default: fetch them from OpenML."),
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="A small version, to see that it runs.")] = False,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    out: options.Out = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Rerun an experiment from one of the two papers behind riskbound."""
+    from riskbound.cli import output
+    from riskbound.cli.long_run import long_run
+    from riskbound.report import files, terminal
+    from riskbound.reproductions import EXPERIMENTS, Setup
+    from riskbound.runs.folder import new_folder, require_room
+    from riskbound.runs.record import origin_of, record_of_reproduction
+
+    if name not in EXPERIMENTS:
+        raise ValueError(f"There is no experiment {name!r}. Choose {_NAMES}.")
+    require_room(out, force)
+    if name.startswith("svhn"):
+        output.note("SVHN may be used for non-commercial purposes only.")
+    with long_run(scheduler):
+        with output.progress(f"Reproducing {name}") as advance:
+            n_jobs = -1 if scheduler else jobs or (1 if quick else -1)
+            found = EXPERIMENTS[name](Setup(data_dir, quick, seed, n_jobs, advance))
+        origin = {"name": name, "quick": quick, **origin_of(options.command_line(context), seed)}
+        notes = ["This is the quick version, and too small to judge the paper by."] * quick
+        record = record_of_reproduction([found.title, *notes, *found.notes], found.tables, origin)
+        if out is not None:
+            with new_folder(out, force) as folder:
+                files.write_reproduction(
+                    folder, record, found.tables | found.details, found.figures
+                )
+    output.show(record, as_json, terminal.reproduction, out)
+    if out is None:
+        output.note("Add --out DIR for the figures and the full tables.")

@@ -1,0 +1,118 @@
+"""Table 2 of Valentini and Dietterich (2004), and their curves over each kernel's settings."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from riskbound import bias_variance
+from riskbound.inputs import Array
+from riskbound.report.canvas import TERM_COLOURS, panels
+from riskbound.reproductions.setup import Reproduction, Setup
+from riskbound.reproductions.six_sets import (
+    COSTS,
+    SETS,
+    TRAINING_ROWS,
+    WIDTHS,
+    shuffled_sets,
+    test_size,
+)
+
+_TERMS = list(TERM_COLOURS)
+_POLYNOMIAL_COST, _POLYNOMIAL_DEGREE = 10.0, 3
+# Each curve's kernel, and the setting that it runs over.
+_CURVES = {
+    "rbf-sigma": ("rbf", "sigma"),
+    "rbf-C": ("rbf", "C"),
+    "poly-degree": ("poly", "degree"),
+    "poly-C": ("poly", "C"),
+    "linear-C": ("linear", "C"),
+}
+
+
+class _Setting(NamedTuple):
+    curve: str
+    data: str
+    kernel: str
+    C: float
+    sigma: float | None = None
+    degree: int | None = None
+    is_scaled: bool = True
+
+
+def run(setup: Setup) -> Reproduction:
+    theirs = [_Setting("table", name, "rbf", each.C, each.sigma) for name, each in SETS.items()]
+    theirs = [each._replace(is_scaled=scaled) for each in theirs for scaled in (True, False)]
+    settings = [*theirs, *(each for name in SETS for each in _along_curves(name, setup))]
+    tasks = [
+        partial(
+            _decompose,
+            each,
+            setup.size(400 if each.data == "P2" else 200, 4),
+            test_size(each.data, setup),
+            setup.seed,
+        )
+        for each in settings
+    ]
+    table = pd.DataFrame(setup.cells(tasks, shuffled_sets(setup)))
+    rows: list[tuple[Any, ...]] = []
+    for each in table[table["curve"] == "table"].itertuples():
+        whose = "ours" if each.is_scaled else "ours, unscaled"
+        rows += [(each.data, "theirs", *SETS[each.data].terms)] * each.is_scaled
+        rows.append((each.data, whose, *(getattr(each, term) for term in _TERMS)))
+    return Reproduction(
+        "Bias and variance of SVMs: Table 2 of Valentini and Dietterich, and their curves",
+        [
+            f"Training sets of {TRAINING_ROWS} rows, standardised features, and the kernel "
+            "exp(-‖x - x'‖²/σ²) at their C and σ. The RBF curves pass through that setting; the "
+            f"polynomial ones through C = {_POLYNOMIAL_COST:g} and degree {_POLYNOMIAL_DEGREE}."
+        ],
+        {"table-2": pd.DataFrame(rows, columns=["data", "whose", "error", "bias", "Vu", "Vb"])},
+        {curve: _figure(table[table["curve"] == curve], *_CURVES[curve]) for curve in _CURVES},
+        {"all": table},
+    )
+
+
+def _along_curves(name: str, setup: Setup) -> list[_Setting]:
+    centres = {
+        "rbf": {"C": SETS[name].C, "sigma": SETS[name].sigma},
+        "poly": {"C": _POLYNOMIAL_COST, "degree": _POLYNOMIAL_DEGREE},
+        "linear": {},
+    }
+    values: dict[str, list[Any]] = {"C": COSTS, "sigma": WIDTHS, "degree": list(range(1, 11))}
+    return [
+        _Setting(curve, name, kernel, **{**centres[kernel], knob: value})
+        for curve, (kernel, knob) in _CURVES.items()
+        for value in setup.size(values[knob], values[knob][1:4:2])
+    ]
+
+
+def _decompose(
+    setting: _Setting, n_rounds: int, n_test: int, seed: int, sets: dict[str, tuple[Array, Array]]
+) -> dict[str, Any]:
+    X, y = sets[setting.data]
+    if setting.is_scaled:
+        X = StandardScaler().fit(X[n_test:]).transform(X)
+    gamma = 1 / (X.shape[1] if setting.sigma is None else setting.sigma**2)
+    svm = SVC(kernel=setting.kernel, C=setting.C, gamma=gamma, degree=setting.degree or 1, coef0=1)
+    pool, test = (X[n_test:], y[n_test:]), (X[:n_test], y[:n_test])
+    found = bias_variance(
+        svm, *pool, *test, n_rounds=n_rounds, train_size=TRAINING_ROWS, random_state=seed
+    )
+    terms = {term: getattr(found, term) for term in _TERMS}
+    return {**setting._asdict(), **terms, "error_stderr": found.stderr["error"]}
+
+
+def _figure(table: pd.DataFrame, kernel: str, knob: str) -> Any:
+    figure, axes = panels((2, 3))
+    for ax, (name, curve) in zip(axes.flat, table.groupby("data", sort=False), strict=True):
+        for term, colour in TERM_COLOURS.items():
+            ax.plot(curve[knob], curve[term], ".-", color=colour, label=term.replace("_", " "))
+        scale = "linear" if knob == "degree" else "log"
+        ax.set(title=f"{name}, {kernel}", xlabel=knob, xscale=scale, ylim=(0, None))
+    figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
+    return figure

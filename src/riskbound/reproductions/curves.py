@@ -1,0 +1,19 @@
+"""The one kind of plot that most of the papers' figures are: a family of curves."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+
+
+def draw_family(ax: Any, table: pd.DataFrame, x: str, y: str, by: str, **labels: str) -> None:
+    """`y` against `x`, one curve for each value of `by`, from dark to light."""
+    groups = table.groupby(by, sort=False)
+    colours = colormaps["viridis"](np.linspace(0, 0.85, groups.ngroups))
+    for (value, curve), colour in zip(groups, colours, strict=True):
+        name = value if isinstance(value, str) else f"{value:.2g}"
+        marker = "o" if len(curve) < 15 else ""
+        ax.plot(curve[x], curve[y], marker=marker, ms=4, color=colour, label=name)
+    ax.set(**{"xlabel": x, "ylabel": y, **labels})
+    ax.legend(title=by, fontsize="x-small", title_fontsize="x-small", framealpha=0.6)

@@ -1,0 +1,156 @@
+"""Risk and complexity as the attack grows: Figs 5 to 7 of Oneto et al."""
+
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound import CertifiedClassifier, RobustLinearSVC, Sweep, SweepDisplay, sweep
+from riskbound.inputs import Array
+from riskbound.report.canvas import BLUE, GREEN, ORANGE, panels
+from riskbound.reproductions.curves import draw_family
+from riskbound.reproductions.setup import Reproduction, Setup
+from riskbound.reproductions.sources import pixels
+
+TASKS = {"mnist-0v1": 5, "mnist-5v6": 6, "svhn-0v1": 7}
+_ATTACKS = [0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
+_METHODS = ["holdout", "compression", "pac-bayes", "margin", "rademacher"]
+_SUMS = {"relaxation": "paper_sum", "lower": "lower_sum", "upper": "upper_sum"}
+
+
+def run(name: str, setup: Setup) -> Reproduction:
+    X, y = pixels(name, setup.data_dir)
+    attacks, sizes = setup.size(_ATTACKS, _ATTACKS[::6]), setup.size([100, 1000], [60])
+    result = sweep(
+        X,
+        y,
+        eps=attacks,
+        radius=setup.size([1, 10, 100], [10]),
+        n=sizes,
+        balanced=True,
+        n_draws=setup.size(30, 3),
+        random_state=setup.seed,
+        n_jobs=setup.n_jobs,
+        progress=setup.progress,
+    )
+    table = result.to_frame().assign(upper_sum=lambda t: t["empirical_risk"] + t["upper"])
+
+    rng, n_samples = np.random.default_rng(setup.seed), setup.size(3, 1)
+    samples = [rng.permutation(len(y))[: sizes[-1]] for _ in range(n_samples)]
+    tasks = [
+        partial(_certify, eps, number, setup.seed)
+        for eps, number in product([each for each in attacks if each <= 0.2], range(n_samples))
+    ]
+    proven = pd.concat(setup.cells(tasks, [(X[rows], y[rows]) for rows in samples]))
+    means = proven.groupby(["method", "eps"], sort=False)[["robust", "clean"]].mean().reset_index()
+    return Reproduction(
+        f"{name}: Fig. {TASKS[name]} of Oneto et al.",
+        [
+            "Pixels in [0, 1], an L1 ball of weights, an L∞ attack, no intercept, balanced classes.",
+            "benefit: the training ramp risk plus each complexity, without an attack and at "
+            "the attack where that sum is least. Only upper is proven. All three sums leave out "
+            "the confidence term, as the paper does.",
+            "proven: mean certificates of a robust SVM trained at each attack size, on "
+            f"{n_samples} random samples of {sizes[-1]:,} rows. Each size's hold on their own.",
+        ],
+        {"benefit": _benefit(table), "proven": _by_method(means)},
+        {
+            f"figure-{TASKS[name]}": _papers_figure(result),
+            "benefit": _sums_figure(table),
+            "proven": _proven_figure(means),
+        },
+        {"sweep": table, "certificates": proven},
+    )
+
+
+def _certify(
+    eps: float, number: int, seed: int, samples: list[tuple[Array, Array]]
+) -> pd.DataFrame:
+    model = CertifiedClassifier(
+        RobustLinearSVC(eps=eps, tol=1e-4),
+        method=_METHODS,
+        param_grid={"C": [0.001, 0.01, 0.1, 1.0]},
+        random_state=seed,
+    ).fit(*samples[number])
+    headlines = {each.method: each for each in reversed(model.certificates_)}
+    return pd.DataFrame(
+        {
+            "method": name,
+            "eps": eps,
+            "sample": number,
+            "robust": headlines[name].bound,
+            "clean": headlines[name].clean.bound,
+        }
+        for name in _METHODS
+    )
+
+
+def _benefit(table: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for ((n, radius), curve), (complexity, column) in product(
+        table.groupby(["n", "radius"]), _SUMS.items()
+    ):
+        best = curve.loc[curve[column].idxmin()]
+        rows.append(
+            (n, radius, complexity, curve[column].iloc[0], *best[[column, "eps", "test_risk"]])
+        )
+    return pd.DataFrame(
+        rows, columns=["n", "radius", "with", "no attack", "least", "at eps", "test risk"]
+    )
+
+
+def _by_method(means: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for (method, curve), error in product(means.groupby("method", sort=False), ("robust", "clean")):
+        best = curve.loc[curve[error].idxmin()]
+        rows.append((method, error, curve[error].iloc[0], best[error], best["eps"]))
+    return pd.DataFrame(rows, columns=["method", "error", "no attack", "least", "at eps"])
+
+
+def _papers_figure(result: Sweep) -> Any:
+    display = SweepDisplay(result)
+    figure, axes = panels(display.shape)
+    display.plot(axes)
+    _legend_below(figure, axes[0, 0])
+    return figure
+
+
+def _sums_figure(table: pd.DataFrame) -> Any:
+    figure, axes = panels((table["n"].nunique(), table["radius"].nunique()))
+    for ax, ((n, radius), curve) in zip(axes.flat, table.groupby(["n", "radius"]), strict=True):
+        ax.plot(
+            curve["eps"], curve["paper_sum"], ".:", color=ORANGE, label="training risk + relaxation"
+        )
+        ax.errorbar(
+            curve["eps"],
+            curve["lower_sum"],
+            curve["change_stderr"],
+            color=BLUE,
+            label="training risk + lower",
+        )
+        ax.plot(curve["eps"], curve["test_risk"], ".-", color=GREEN, label="test risk")
+        ax.set(title=f"{n:,} rows, weight radius {radius:g}", xlabel="attack size", ylim=(0, None))
+    _legend_below(figure, axes[0, 0])
+    return figure
+
+
+def _proven_figure(means: pd.DataFrame) -> Any:
+    figure, axes = panels((1, 2))
+    for ax, error in zip(axes.flat, ("robust", "clean"), strict=True):
+        labels = {"xlabel": "attack size", "ylabel": f"bound on the {error} error"}
+        draw_family(ax, means, "eps", error, "method", **labels)
+    return figure
+
+
+def _legend_below(figure: Any, ax: Any) -> None:
+    ax.legend().remove()
+    columns = min(len(figure.axes) + 1, 3)
+    figure.legend(
+        *ax.get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+    )

@@ -1,0 +1,64 @@
+"""The local complexity on MNIST 0 v 1: Fig. 8 of Oneto et al."""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from riskbound import RobustLinearClassifier, rademacher_complexity
+from riskbound.inputs import Array
+from riskbound.report.canvas import panels
+from riskbound.reproductions.curves import draw_family
+from riskbound.reproductions.setup import Reproduction, Setup
+from riskbound.reproductions.sources import pixels
+
+_RADII = [0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0]
+_WEIGHT_RADIUS = 10
+
+
+def run(setup: Setup) -> Reproduction:
+    X, y = pixels("mnist-0v1", setup.data_dir)
+    sizes, attacks = setup.size([100, 1000], [40]), setup.size([0, 0.05, 0.1, 0.2, 0.5], [0, 0.2])
+    rng = np.random.default_rng(setup.seed)
+    classes = [rng.permutation(np.flatnonzero(y == each))[: sizes[-1] // 2] for each in (0, 1)]
+    if min(map(len, classes)) < sizes[-1] // 2:
+        raise ValueError(f"This takes {sizes[-1] // 2} rows of each digit, and the file has fewer.")
+    rows = np.column_stack(classes).ravel()
+    # The local form is not centred. With each draw's opposite, its mean sign adds no noise.
+    signs = np.kron([[1], [-1]], rng.choice([-1, 1], (setup.size(15, 1), len(rows))))
+    tasks = [partial(_cell, n, eps, setup.seed) for n, eps in product(sizes[::-1], attacks)]
+    table = pd.concat(setup.cells(tasks, X[rows], y[rows], signs)).sort_values("n", kind="stable")
+
+    figure, axes = panels((len(sizes), 2))
+    for (left, right), (n, part) in zip(axes, table.groupby("n"), strict=True):
+        whole, local = part[part["r"].isna()], part.dropna(subset="r")
+        labels = {"title": f"{n:,} rows", "ylabel": "complexity (lower)"}
+        left.plot(whole["eps"], whole["lower"], "k--", label="global")
+        draw_family(left, local[local["r"].isin(_RADII[1::2])], "eps", "lower", "r", **labels)
+        draw_family(right, local, "r", "lower", "eps", xscale="log", **labels)
+    table["r"] = [f"{r:g}" if r > 0 else "global" for r in table["r"]]
+    shown = table[table["r"].isin(["0.01", "0.1", "0.3", "1", "global"])]
+    return Reproduction(
+        "The local complexity on mnist-0v1: Fig. 8 of Oneto et al.",
+        [
+            f"The ramp loss, an L1 ball of radius {_WEIGHT_RADIUS}, and throughout the same "
+            f"{len(signs)} draws of signs, in opposite pairs."
+        ],
+        {
+            name: shown.pivot(index=["n", "eps"], columns="r", values=name).reset_index()
+            for name in ("relaxation", "lower", "upper")
+        },
+        {"figure-8": figure},
+        {"all": table},
+    )
+
+
+def _cell(n: int, eps: float, seed: int, X: Array, y: Array, signs: Array) -> pd.DataFrame:
+    ball = RobustLinearClassifier(eps=eps, radius=_WEIGHT_RADIUS, fit_intercept=False)
+    found = [
+        rademacher_complexity(ball, X[:n], y[:n], r=r, signs=signs[:, :n], random_state=seed)
+        for r in (_RADII, None)
+    ]
+    frames = [each.to_frame().astype(float) for each in found]
+    return pd.concat(frames).assign(n=n, eps=eps)
