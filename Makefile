@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench audit
 
 demo: .venv/.run
 	$(BIN)/riskbound certify breast-cancer --eps 0.1sd
@@ -15,10 +15,13 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= linear_program main_job kernels complexity resampling by_hand methods groups
+BENCHMARKS ?= linear_program svm two_cores growth main_job kernels complexity resampling by_hand methods groups
 
 bench: .venv/.dev
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+audit: .venv/.dev
+	$(BIN)/python -m audit $(METHODS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -4,9 +4,11 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 import psutil
-from shared_data import find
+from shared_data import find, text_like
+from sklearn.datasets import dump_svmlight_file
 
 
 def measure(*arguments):
@@ -26,11 +28,18 @@ def measure(*arguments):
 
 if __name__ == "__main__":
     pixels = "--feature-range", "0,255", "--eps", "5%"
+    folder = TemporaryDirectory()
+    text = f"{folder.name}/text.svm"
+    X, y = text_like(100_000, 100_000)
+    X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")
+    dump_svmlight_file(X, y, text)
     commands = {
         "`--help`": ["--help"],
         "the demo": ["certify", "breast-cancer", "--eps", "0.1sd"],
         "spambase": ["certify", find("spambase.csv.gz"), "--eps", "0.1sd"],
         "MNIST 5 v 6, 13,189 rows": ["certify", find("mnist.npz"), "--classes", "5,6", *pixels],
+        "sparse, 100,000 x 100,000": ["certify", text, "--eps", "0.0001"],
+        "MNIST, all 70,000 rows": ["certify", find("mnist.npz"), *pixels],
     }
     print("| command | time | memory |\n| --- | --- | --- |")
     for name, arguments in commands.items():

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer
+from sklearn.feature_extraction.text import TfidfTransformer
 
 DATA = Path(os.environ.get("RISKBOUND_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -39,3 +41,13 @@ MAIN_CASES = [
     ("spambase", lambda seed: table("spambase"), "0.1sd", 0.251, 0.206),
     ("letter B v R", lambda seed: table("letter", ["B", "R"]), "0.1sd", 0.204, 0.187),
 ]
+
+
+def text_like(n, n_words, seed=0):
+    """Documents of 60 words with Zipf's frequencies, of unit length, and a noisy linear label."""
+    rng, chances = np.random.default_rng(seed), 1 / (np.arange(n_words) + 20)
+    words = rng.choice(n_words, 60 * n, p=chances / chances.sum())
+    counts = sparse.csr_array((np.ones(60 * n), (np.repeat(np.arange(n), 60), words)), (n, n_words))
+    X = sparse.csr_array(TfidfTransformer().fit_transform(counts))
+    scores = X @ (rng.normal(size=n_words) * np.sqrt(chances))
+    return X, (scores + 0.2 * scores.std() * rng.normal(size=n) > np.median(scores)).astype(int)

@@ -1,7 +1,6 @@
 """What the benchmarks share: a stopwatch, and the paper's LP written out in full."""
 
 import time
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +17,7 @@ def timed(function, repeats=1):
     return float(np.median(times)), result
 
 
-def full_lp(X, y, signs, eps, radius, repeats=1):
+def full_lp(X, y, signs, eps, radius):
     """Eq 71 by scipy's HiGHS: the faster of simplex and interior point, and the optimum."""
     n, d = X.shape
     Z, slack = sparse.csr_array(X * (y * signs)[:, None]), sparse.eye_array(n)
@@ -33,6 +32,16 @@ def full_lp(X, y, signs, eps, radius, repeats=1):
         "b_eq": [0],
         "bounds": [(0, None)] * (2 * d + n) + [(0, radius)],
     }
-    solvers = [partial(linprog, **program, method=method) for method in ("highs-ds", "highs-ipm")]
-    seconds, result = min((timed(solver, repeats) for solver in solvers), key=lambda run: run[0])
-    return seconds, result.fun
+    first, by_interior = timed(lambda: linprog(**program, method="highs-ipm"))
+    # Once the simplex method has taken longer, it cannot be the faster one.
+    limit = {"time_limit": first}
+    second, by_simplex = timed(lambda: linprog(**program, method="highs-ds", options=limit))
+    assert by_interior.success
+    return (min(first, second) if by_simplex.success else first), by_interior.fun
+
+
+def report(work, peer, theirs, ours):
+    print(f"| {work} | {peer} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.2f} |", flush=True)
+
+
+HEADER = "| work | peer | its time | ours | ratio |\n| --- | --- | --- | --- | --- |"

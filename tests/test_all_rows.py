@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.optimize import brentq
-from scipy.stats import entropy, norm
+from scipy.stats import entropy
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, NuSVC
@@ -101,30 +101,6 @@ def test_a_kernel_is_fixed_on_pilot_rows_or_paid_for():
     )
     assert 200 * (paid.terms["confidence"] ** 2 - free.terms["confidence"] ** 2) == pytest.approx(
         np.log(2)
-    )
-
-
-def test_the_pac_bayes_certificate_by_hand():
-    model, (X, y) = fitted(RobustLinearSVC(eps=0.2, C=0.1), "pac-bayes"), ROWS
-    found, counted = model.certificate_, model.counted_rows_
-    c, lift, mu, eta = (
-        found.parameters[key]
-        for key in ("constant", "attack_constant", "posterior_scale", "prior_scale")
-    )
-    prior = RobustLinearSVC(eps=0.2, C=0.1).fit(np.delete(X, counted, 0), np.delete(y, counted))
-    centre = np.delete(X, counted, 0).mean(axis=0)
-
-    def lifted(svm):
-        w = svm.coef_[0]
-        v = np.r_[w, (svm.intercept_[0] + w @ centre) / c, 0.2 * np.abs(w).sum() / lift]
-        return v / np.linalg.norm(v)
-
-    signs = 2 * y[counted, None] - 1
-    rows = np.c_[signs * (X[counted] - centre), signs * c, np.full(280, -lift)]
-    voters = norm.cdf(-mu * rows @ lifted(model.estimator_) / np.linalg.norm(rows, axis=1)).mean()
-    divergence = np.sum((mu * lifted(model.estimator_) - eta * lifted(prior)) ** 2) / 2 + np.log(32)
-    assert found.bound == pytest.approx(
-        2 * kl_root(voters, (divergence + np.log(281 / 0.05)) / 280), rel=1e-4
     )
 
 

@@ -70,3 +70,19 @@ def test_sampled_suprema_bracket_the_exact_expectation(form):
     lengths = np.abs(rows).max(axis=1) + 0.3
     margin = np.sqrt(2 * np.log(100) * (lengths @ lengths) / 40_000)
     assert exact < found.upper(0.01) == pytest.approx(found.mean + margin)
+
+
+@pytest.mark.parametrize("p", [1.0, 2.0])
+def test_parts_and_their_whole_share_one_product(p):
+    rng, attack = np.random.default_rng(0), Attack(np.array([0.3, 0, 0.1]), np.inf)
+    parts = [rng.normal(size=(3, 3)), 2 * rng.normal(size=(5, 3))]
+    found = sample_suprema(parts, [attack], p, 40_000, rng)
+    for rows, (each,) in zip([np.vstack(parts), *parts], found, strict=True):
+        signs, dual = (
+            np.array(list(itertools.product([-1, 1], repeat=len(rows)))),
+            np.inf if p == 1 else 2,
+        )
+        gains = np.maximum(np.abs(signs @ rows) - np.outer(signs.sum(axis=1), attack.radii), 0)
+        steps = np.linalg.norm(rows, dual, axis=1) + np.linalg.norm(attack.radii, dual)
+        assert each.mean == pytest.approx(np.linalg.norm(gains, dual, axis=1).mean(), rel=0.01)
+        assert each.spread == pytest.approx(np.linalg.norm(steps) / 200)

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from worlds import Gaussians
+from worlds import gaussian_rows
 
 from riskbound import (
     CertifiedClassifier,
@@ -34,7 +34,7 @@ def tuned(**settings):
     "model", [tuned(eps="0.1sd"), CertifiedClassifier("auto", eps="3%", random_state=1)]
 )
 def test_nothing_is_learnt_from_the_held_out_rows(model):
-    X, y = Gaussians(4, 1.5).draw(300, np.random.default_rng(0))
+    X, y = gaussian_rows(300, 4, 1.5)
     first = clone(model).fit(X, y)
     held = first.counted_rows_
     assert sorted([*held, *first.training_rows_]) == list(range(300))
@@ -67,13 +67,10 @@ def test_tuning_goes_by_robust_error(cancer):
 
 
 def test_a_harder_task_gets_more_training_rows():
-    rng = np.random.default_rng(0)
     model = CertifiedClassifier(
         make_pipeline(StandardScaler(), LogisticRegression()), random_state=0
     )
-    easy, hard = (
-        len(model.fit(*Gaussians(d, 1.5).draw(1000, rng)).training_rows_) for d in (2, 150)
-    )
+    easy, hard = (len(model.fit(*gaussian_rows(1000, d, 1.5)).training_rows_) for d in (2, 150))
     assert hard > easy + 150
 
 
@@ -156,7 +153,7 @@ def test_the_contraction_terms_by_hand(p):
 
 
 def test_contraction_counts_no_row_that_shaped_the_features():
-    X, y = Gaussians(3, 3).draw(400, np.random.default_rng(0))
+    X, y = gaussian_rows(400, 3, 3)
     model = tuned(eps="0.1sd", method="rademacher").fit(X, y)
     pilot = np.setdiff1d(np.arange(400), model.counted_rows_)
     assert (len(pilot), model.certificate_.n, len(model.training_rows_)) == (40, 360, 400)
@@ -232,7 +229,7 @@ def test_parts_that_are_already_fitted_are_refused(cancer):
 
 
 def test_sparse_rows_get_the_answers_of_dense_ones():
-    X, y = Gaussians(3, 2).draw(60, np.random.default_rng(0))
+    X, y = gaussian_rows(60, 3, 2)
     model = CertifiedClassifier("linear", random_state=0).fit(X, y)
     np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), model.predict(X))
 
@@ -246,7 +243,7 @@ def test_the_vc_certificate_by_hand(cancer):
 
 
 def test_the_local_certificate_by_hand():
-    X, y = Gaussians(2, 4).draw(5000, np.random.default_rng(0))
+    X, y = gaussian_rows(5000, 2, 4)
     found = tuned(eps="0.1sd", method="local-rademacher").fit(X, y).certificate_
     numbers, loss = found.parameters, found.terms["empirical"]
     e = np.sqrt(np.log(3 / numbers["delta_of_margin"]) / (2 * found.n))

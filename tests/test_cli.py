@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import Gaussians
+from worlds import gaussian_rows
 
 from riskbound import CertifiedClassifier
 from riskbound.certification.certificate import percent_up
@@ -13,7 +13,7 @@ from riskbound.certification.certificate import percent_up
 
 @pytest.fixture
 def frame():
-    X, y = Gaussians(2, 2).draw(80, np.random.default_rng(0))
+    X, y = gaussian_rows(80, 2, 2)
     return pd.DataFrame(X.round(3), columns=["a", "b"]).assign(kind=np.array(["no", "yes"])[y])
 
 

@@ -211,3 +211,12 @@ def test_the_plot_draws_the_curve(axes):
 def test_bad_input_is_named(model, settings, message):
     with pytest.raises(ValueError, match=message):
         rademacher_complexity(model, **{"X": np.eye(3), "y": [0, 1, 1], **settings})
+
+
+def test_upper_is_of_the_rows_as_they_were_given(cancer):
+    (X, y), ball = cancer, RobustLinearClassifier(radius=1, fit_intercept=False)
+    early, late = (
+        rademacher_complexity(ball, X, y, n_draws=2, refine=False, random_state=0) for _ in range(2)
+    )
+    expected, X[:] = early.upper, 0
+    assert late.upper == expected > late.lower

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,8 @@ import pytest
 from oracles import hinge_optimum
 from scipy import sparse
 
-from riskbound.solvers import HingeProblem, WorkingSetLP, solve
+from riskbound.solvers import HingeProblem, WorkingSetLP, simplex, solve, working_set
+from riskbound.solvers.coordinate import ascend
 from riskbound.threat import Attack
 
 
@@ -106,3 +108,60 @@ def test_a_repeated_solve_needs_one_round():
     program = WorkingSetLP(problem)
     assert program.solve(problem, 100).rounds > 1
     assert program.solve(problem, 100).rounds == 1
+
+
+@pytest.mark.parametrize("ball", [None, 2])
+@pytest.mark.parametrize("q", [1.0, 2.0, np.inf])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_coordinate_ascent_alone_reaches_the_optimum(form, q, ball):
+    rng = np.random.default_rng(0)
+    y, X = rng.choice([-1.0, 1.0], 200), rng.normal(size=(200, 150))
+    X = (X + np.outer(y, 2 / np.arange(1, 151))) * (rng.random(X.shape) < 0.5)
+    attack = Attack(0.1 * rng.choice([0, 1, 2], 150, p=[0.05, 0.5, 0.45]), q)
+    problem = HingeProblem(form(X), y, rng.uniform(0.01, 0.05, 200), attack, True, ball and 0.7)
+    assert_optimal(problem, ascend(problem, 1e-6, lambda n_weights: 1e5))
+
+
+@pytest.mark.parametrize("ball", [None, 2])
+@pytest.mark.parametrize("q", [1.0, 2.0, np.inf])
+def test_what_coordinate_ascent_leaves_is_finished(q, ball, monkeypatch):
+    monkeypatch.setattr(working_set, "_FEWEST_PASSES", -1)
+    monkeypatch.setattr(working_set, "_CELLS_WORTH_COMPILING", -1)
+    for seed in range(25):
+        problem = random_problem(seed, q, ball)
+        assert_optimal(problem, solve(problem, 1e-6, 100))
+
+
+def test_a_large_sparse_problem_is_never_made_dense():
+    rng, size = np.random.default_rng(0), 30_000
+    X = sparse.random_array((size, size), density=10 / size, rng=rng, format="csr")
+    y = np.where(X @ rng.normal(size=size) > 0, 1.0, -1.0)
+    problem = HingeProblem(X, y, np.ones(size), Attack(np.full(size, 1e-5), np.inf), True)
+    tracemalloc.start()
+    found = solve(problem, 1e-4, 100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    hinges = np.maximum(0, 1 - y * (X @ found.w + found.b) + 1e-5 * np.abs(found.w).sum())
+    assert found.w @ found.w / 2 + hinges.sum() <= found.floor * 1.0002
+    assert peak < size**2 / 4
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("eps", [0, 0.01])
+def test_a_guessed_basis_saves_rounds_and_changes_nothing(eps, intercept, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, (y, signs) = rng.random((400, 300)) ** 4, rng.choice([-1.0, 1.0], (2, 400))
+    problem = HingeProblem(
+        X, y, np.ones(400), Attack(np.full(300, eps), np.inf), intercept, 50.0, 1.0, signs
+    )
+    guessed = WorkingSetLP(problem).solve(problem, 100)
+    assert_optimal(problem, guessed)
+    monkeypatch.setattr(simplex, "_BASIS_WORTH_A_GUESS", 1000)
+    assert guessed.rounds < WorkingSetLP(problem).solve(problem, 100).rounds
+
+
+def test_a_guess_on_any_problem_does_no_harm(monkeypatch):
+    monkeypatch.setattr(simplex, "_BASIS_WORTH_A_GUESS", 1)
+    for seed in range(60):
+        problem = random_problem(seed, np.inf, 1)
+        assert_optimal(problem, solve(problem, 1e-6, 100))

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import Gaussians
+from worlds import gaussian_rows
 
 from riskbound import SweepDisplay, sweep
 
-ROWS = Gaussians(8, 2.5).draw(900, np.random.default_rng(0))
+ROWS = gaussian_rows(900, 8, 2.5)
 SETTINGS = {"eps": ["0.3sd", "0.001sd"], "radius": [4, 1], "n": [60, 200], "n_draws": 4}
 
 
@@ -104,3 +104,13 @@ def test_the_command_writes_what_it_prints(command, tmp_path):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         sweep(*ROWS, **settings)
+
+
+def test_a_balanced_sweep_weighs_the_classes_equally():
+    X, y = np.random.default_rng(0).normal(0, 1e-9, (400, 1)), np.arange(400) < 60
+    settings = {"eps": 0, "n": 40, "n_draws": 2, "fit_intercept": True, "random_state": 0}
+    found = sweep(X, y, balanced=True, **settings)
+    assert found.table.loc[0, ["empirical_risk", "test_risk"]].tolist() == pytest.approx([0.5, 0.5])
+    assert "either class equally often" in found.certificates[0].assumptions[-1]
+    with pytest.raises(ValueError, match="even n"):
+        sweep(X, y, balanced=True, **settings | {"n": 41})

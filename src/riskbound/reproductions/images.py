@@ -48,7 +48,7 @@ def run(name: str, setup: Setup) -> Reproduction:
     return Reproduction(
         f"{name}: Fig. {TASKS[name]} of Oneto et al.",
         [
-            "Pixels in [0, 1], an L1 ball of weights, an L∞ attack, no intercept, balanced classes.",
+            "Pixels in [0, 1], an L1 ball of weights, an L∞ attack, no intercept, equal classes.",
             "benefit: the training ramp risk plus each complexity, without an attack and at "
             "the attack where that sum is least. Only upper is proven. All three sums leave out "
             "the confidence term, as the paper does.",

@@ -56,7 +56,7 @@ def _passes_worth(problem: HingeProblem, n_weights: int) -> float:
     """About how long the interior-point method would take, in passes over the data."""
     n_rows = min(len(problem.y), np.sqrt(len(problem.y) * n_weights))
     return float(
-        min(8 * n_rows * n_weights * min(n_rows, n_weights) / problem.X.size, _MOST_PASSES)
+        min(8 * n_rows * n_weights * min(n_rows, n_weights) / (problem.X.size or 1), _MOST_PASSES)
     )
 
 

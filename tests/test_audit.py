@@ -1,0 +1,116 @@
+"""A seeded slice of `make audit`. At δ = 0.5, a small leak already shows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from audit.cases import CASES, METHODS, Case
+from audit.faults import FAULTS
+from audit.simulate import simulate, tally
+from audit.worlds import gaussians
+from riskbound import CertifiedClassifier, LobagClassifier
+from riskbound.certification.classifier import _METHODS
+from riskbound.certification.job import Job
+
+MOST_SLACK = {
+    "holdout": 0.03,
+    "margin": 0.6,
+    "pac-bayes": 0.25,
+    "compression": 0.15,
+    "pick-to-learn": 0.06,
+    "pick-to-learn-cold": 0.15,
+    "rademacher": 0.5,
+    "local-rademacher": 0.7,
+    "vc": 0.35,
+    "out-of-bag": 0.2,
+}
+
+
+def test_every_method_is_audited():
+    assert set(METHODS) == set(_METHODS)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_is_valid_and_informative(method):
+    count = 5 if method == "holdout" else 2
+    cells = {
+        name: simulate(case, method, 0.5, range(count), name).assign(case=name)
+        for name, case in CASES.items()
+        if method in case.methods
+    }
+    headlines = np.concatenate(
+        [each.query("statement == 'headline'").eval("truth > bound") for each in cells.values()]
+    )
+    # Only these two are tight enough to fail as often as they may.
+    assert headlines.mean() <= {"holdout": 0.65, "pick-to-learn": 0.5}.get(method, 0)
+    assert tally(cells["Gaussian classes"], 0.5)["median_slack"] < MOST_SLACK[method]
+
+
+@pytest.mark.parametrize("name", ["coin flips", "grouped rows"])
+def test_the_holdout_fails_no_more_than_it_may(name):
+    assert tally(simulate(CASES[name], "holdout", 0.5, range(40)), 0.5)["least_p"] > 1e-3
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_breaks_its_pin(name):
+    assert FAULTS[name].pin()
+    with FAULTS[name].plant():
+        assert not FAULTS[name].pin()
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("tuning on the hold-out", 80), ("PAC-Bayes without its factor 2", 12)]
+)
+def test_a_planted_fault_shows_in_simulation(name, count):
+    fault = FAULTS[name]
+    with fault.plant():
+        assert (
+            tally(simulate(fault.case, fault.method, 0.5, range(count), name), 0.5)["least_p"]
+            < 0.005
+        )
+
+
+def test_training_on_the_holdout_shows_in_simulation(monkeypatch):
+    honest = Job.split
+    monkeypatch.setattr(Job, "split", lambda job, n: (job.sample, honest(job, n)[1]))
+    case = replace(Case(gaussians(20, 0), 80), grid={"C": [3]})
+    assert tally(simulate(case, "holdout", 0.5, range(25)), 0.5)["least_p"] < 1e-3
+
+
+@pytest.mark.parametrize("name", ["rare huge outliers", "repeated rows", "rows on the boundary"])
+def test_the_closed_form_agrees_with_fresh_rows(name):
+    case, rng = CASES[name], np.random.default_rng(0)
+    model = case.classifier("holdout", 0.5, 0)
+    model.set_params(eps="0.5sd", fixed=list(range(1, case.world.means.shape[1])))
+    model.fit(**case.world.draw(300, rng))
+    exact = case.world.risks_of_plane(model, model.certificates_)
+    np.testing.assert_allclose(
+        exact, case.world.risks_by_trial(model, model.certificates_, rng), atol=0.04
+    )
+    assert exact[0] > exact[1]
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"holdout"}))
+def test_only_the_holdout_takes_groups(method):
+    case = CASES["grouped rows"]
+    with pytest.raises(ValueError, match="independent"):
+        case.classifier(method, 0.5, 0).fit(**case.world.draw(case.n, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(
+    "method", ["margin", "pac-bayes", "compression", "pick-to-learn-cold", "out-of-bag"]
+)
+def test_a_kernel_that_memorises_coin_flips_gets_no_credit(method):
+    estimator = SVC(gamma=5.0)
+    if method == "out-of-bag":
+        estimator = LobagClassifier(estimator, {"C": [1, 100]}, n_estimators=10)
+    model = CertifiedClassifier(
+        make_pipeline(StandardScaler(), estimator), method=method, confidence_level=0.5
+    )
+    for seed in range(4):
+        rows = gaussians(3, 0).draw(100, np.random.default_rng(seed))
+        assert model.set_params(random_state=seed).fit(**rows).certificate_.bound > 0.5
