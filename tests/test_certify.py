@@ -107,7 +107,7 @@ def test_training_rows_are_noticed(cancer, halves):
     model = make_pipeline(StandardScaler(), RobustLinearSVC()).fit(*halves[0])
     with pytest.warns(UserWarning, match="trained on 285 of these 569 rows"):
         found = certify(model, *cancer)
-    assert any("VIOLATED" in each for each in found.assumptions)
+    assert all("VIOLATED" in text for text in (str(found), repr(found), str(found.assumptions)))
 
 
 def test_rows_that_repeat_by_nature_are_not_taken_for_training_rows():

@@ -1,25 +1,73 @@
+import inspect
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
+
+import riskbound
+from riskbound.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
 def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    return re.findall(r"```(python|sh|text)\n(.*?)```", text_of(page), re.DOTALL)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
-def test_the_examples_run(page, capsys):
-    exec("\n".join(examples(page)), {})
-    assert capsys.readouterr().out
+def test_the_examples_run_and_print_what_is_shown(page, command, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, printed = {}, ""
+    for kind, content in examples(page):
+        if kind == "python":
+            exec(content, names)
+            printed += capsys.readouterr().out
+        elif kind == "text":
+            assert " ".join(content.split()) in " ".join(printed.split())
+        for line in content.splitlines() if kind == "sh" else []:
+            status, out, errors = command(*shlex.split(line)[1:])
+            assert status == 0, errors
+            printed += out
+    assert printed
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", text_of(page)):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", text_of(path).lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
+
+
+def test_every_option_is_in_the_reference():
+    reference = text_of("docs/commands.md")
+    for name, each in typer.main.get_command(app).commands.items():
+        assert f"`{name} " in reference
+        for option in (option for param in each.params for option in param.opts):
+            assert not option.startswith("--") or re.search(rf"`{option}[ `]", reference), option
+
+
+def call(name, thing):
+    parameters = inspect.signature(thing).parameters.values()
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return f"{name}{bare}".replace("'", '"')
+
+
+def test_every_public_name_is_in_the_reference_with_its_arguments():
+    reference = " ".join(text_of("docs/api.md").split())
+    for module in (riskbound, riskbound.bounds, riskbound.generators):
+        for name in module.__all__:
+            thing = getattr(module, name)
+            is_called = inspect.isfunction(thing) or hasattr(thing, "fit")
+            assert (call(name, thing) if is_called else f"`{name}") in reference, name

@@ -218,3 +218,8 @@ def test_a_cluster_gives_the_serial_results_and_survives_a_killed_worker(
     monkeypatch.setattr(CellStore, "keep", keep_and_kill)
     assert table_of(command, *SWEEP, *remote) == expected
     assert (len(killed), len(cluster.nthreads())) == (12, 1)
+
+    with on_cluster(address):
+        assert set(run_tasks([os.getpid] * 2, (), -1)) < set(dict(stages[0]))
+    with joblib.parallel_config("dask", client=cluster):
+        assert run_tasks([np.sum], (np.ones(3),), -1) == [3]

@@ -1,7 +1,7 @@
 """A proven statement about a model's error, and its wording."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, Literal, TypeAlias
@@ -120,15 +120,20 @@ class Certificate:
         return {"statement": self.statement, **plain(values), "vacuous": bool(self.vacuous)}
 
     def __str__(self) -> str:
-        return self.statement + (" That is vacuous: no better than guessing." * self.vacuous)
+        vacuous = " That is vacuous: no better than guessing." * self.vacuous
+        return " ".join([*violations(self.assumptions), self.statement]) + vacuous
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f"[{self.label!r}]"
         return (
             f"Certificate({self.quantity}{label} ≤ {percent_up(self.bound)}, "
             f"confidence_level={self.confidence_level}, method={self.method!r}, n={self.n}"
-            f"{', vacuous' * self.vacuous})"
+            f"{', vacuous' * self.vacuous}{f', {VIOLATED}' * bool(violations(self.assumptions))})"
         )
+
+
+def violations(assumptions: Iterable[str]) -> list[str]:
+    return [f"{each} The bound does not hold." for each in assumptions if each.startswith(VIOLATED)]
 
 
 def percent_up(bound: float) -> str:

@@ -29,10 +29,10 @@ class Parcel:
         return str(joblib.hash(self.contents))
 
 
-def sent_once(parcel: Parcel) -> Any:
+def sent_once(parcel: Parcel, n_jobs: int | None) -> Any:
     """The parcel or, under Dask, a handle that each worker resolves once."""
     client = getattr(joblib.parallel.get_active_backend()[0], "client", None)
-    if client is None:
+    if client is None or joblib.effective_n_jobs(n_jobs) == 1:
         return parcel
     key = f"parcel-{parcel.digest}"
     if client not in _last_sent or _last_sent[client].key != key:
@@ -67,10 +67,18 @@ def on_cluster(address: str) -> Iterator[None]:
         _require_same_release(client)
         try:
             with joblib.parallel_config("dask", client=client):
+                # Told of one thread, joblib would do the work on this machine instead.
+                backend = joblib.parallel.get_active_backend()[0]
+                backend.effective_n_jobs = lambda n_jobs: max(2, sum(client.nthreads().values()))
                 yield
-        except (CancelledError, KilledWorker) as error:
+        except CancelledError:
             raise ValueError(
-                f"The cluster at {address} gave up ({error}) Run the command again to resume."
+                f"Lost the scheduler at {address}. Run the command again to resume."
+            ) from None
+        except KilledWorker:
+            raise ValueError(
+                "One task killed several workers, most likely for lack of memory. Give them more, "
+                "and run the command again to resume."
             ) from None
         finally:
             _last_sent.pop(client, None)

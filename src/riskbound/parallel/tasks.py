@@ -34,7 +34,7 @@ def run_tasks(
     results = store.finished(keys) if store else {}
     report(done + len(results), total)
     if left := [number for number in range(len(tasks)) if number not in results]:
-        handle = sent_once(parcel)
+        handle = sent_once(parcel, n_jobs)
         calls = [delayed(partial(_run, number, tasks[number]))(handle) for number in left]
         # A stored cell stands for all the tasks within it.
         with using_store(None):
@@ -53,7 +53,7 @@ def _parallel(n_jobs: int | None) -> Any:
 
 def _run(number: int, task: Callable[..., Result], parcel: Parcel) -> tuple[int, Result]:
     # The number of threads changes how BLAS rounds, and results must not depend on the workers.
-    with threads_for(0):
+    with threads_for(0), joblib.parallel_config("sequential"):
         return number, task(*parcel.contents)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from riskbound.certification.certificate import VIOLATED, percent_up
+from riskbound.certification.certificate import percent_up, violations
 
 Record = Mapping[str, Any]
 _BIASED_ROWS_SHOWN = 30
@@ -32,10 +32,6 @@ def headlines(record: Record) -> list[Record]:
 
 def confidence(record: Record) -> str:
     return f"{100 * record['confidence_level']:.10g}%"
-
-
-def violations(assumptions: list[str]) -> list[str]:
-    return [f"{each} The bound does not hold." for each in assumptions if each.startswith(VIOLATED)]
 
 
 def remarks(record: Record) -> list[str]:

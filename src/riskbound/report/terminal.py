@@ -5,6 +5,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from riskbound.certification.certificate import violations
 from riskbound.report import tables
 from riskbound.report.tables import Cells, Record
 from riskbound.report.text import printable
@@ -65,7 +66,7 @@ def verification(result: Record) -> list[RenderableType]:
             line("Not verified.", "bold"),
             *(line(f"- {each}") for each in result["differences"]),
         ]
-    sentences = [result["statement"], *tables.violations(result["assumptions"])]
+    sentences = [result["statement"], *violations(result["assumptions"])]
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
         *map(line, sentences),

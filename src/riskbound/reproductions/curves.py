@@ -15,5 +15,7 @@ def draw_family(ax: Any, table: pd.DataFrame, x: str, y: str, by: str, **labels:
         name = value if isinstance(value, str) else f"{value:.2g}"
         marker = "o" if len(curve) < 15 else ""
         ax.plot(curve[x], curve[y], marker=marker, ms=4, color=colour, label=name)
+    if table[x].dtype.kind == "f":
+        ax.locator_params(axis="x", nbins=5)
     ax.set(**{"xlabel": x, "ylabel": y, **labels})
     ax.legend(title=by, fontsize="x-small", title_fontsize="x-small", framealpha=0.6)

@@ -17,7 +17,12 @@ from riskbound.reproductions.sources import pixels
 TASKS = {"mnist-0v1": 5, "mnist-5v6": 6, "svhn-0v1": 7}
 _ATTACKS = [0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
 _METHODS = ["holdout", "compression", "pac-bayes", "margin", "rademacher"]
-_SUMS = {"relaxation": "paper_sum", "lower": "lower_sum", "upper": "upper_sum"}
+_SUMS = {
+    "relaxation": "paper_sum",
+    "lower": "lower_sum",
+    "upper": "upper_sum",
+    "certificate": "certificate",
+}
 
 
 def run(name: str, setup: Setup) -> Reproduction:
@@ -51,7 +56,8 @@ def run(name: str, setup: Setup) -> Reproduction:
             "Pixels in [0, 1], an L1 ball of weights, an L∞ attack, no intercept, equal classes.",
             "benefit: the training ramp risk plus each complexity, without an attack and at "
             "the attack where that sum is least. Only upper is proven. All three sums leave out "
-            "the confidence term, as the paper does.",
+            "the confidence term, as the paper does. certificate is the whole contraction bound on "
+            "the error rate, with δ shared over the table.",
             "proven: mean certificates of a robust SVM trained at each attack size, on "
             f"{n_samples} random samples of {sizes[-1]:,} rows. Each size's hold on their own.",
         ],

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskbound.certification.certificate import VIOLATED, plain
+from riskbound.certification.certificate import plain, violations
 from riskbound.data import Labelled, Reading
 from riskbound.robustness.audit import Audit
 from riskbound.runs.request import Request, Result
@@ -33,15 +33,12 @@ def about(rows: Labelled, source: str, command: str, seed: int) -> dict[str, Any
 
 
 def origin_of(command: str, seed: int) -> dict[str, Any]:
+    return {"seed": seed, "command": command, "versions": versions()}
+
+
+def versions() -> dict[str, str]:
     libraries = "riskbound", "numpy", "scipy", "scikit-learn", "pandas"
-    return {
-        "seed": seed,
-        "command": command,
-        "versions": {
-            "python": platform.python_version(),
-            **{name: version(name) for name in libraries},
-        },
-    }
+    return {"python": platform.python_version(), **{name: version(name) for name in libraries}}
 
 
 def record_of(
@@ -77,7 +74,7 @@ def record_of(
             "n_rows": len(test.y),
         }
     if max_error is not None:
-        is_void = any(each.startswith(VIOLATED) for each in headline.assumptions)
+        is_void = violations(headline.assumptions)
         record |= {
             "max_error": max_error,
             "meets_max_error": headline.bound <= max_error and not is_void,

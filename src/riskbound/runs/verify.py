@@ -16,6 +16,7 @@ from riskbound.inputs import as_generator, as_groups, take
 from riskbound.robustness.audit import Audit, predict
 from riskbound.runs.hashes import data_hash, row_fingerprints
 from riskbound.runs.model_file import load_model
+from riskbound.runs.record import versions
 from riskbound.runs.request import Request, train
 from riskbound.runs.run import DAMAGE, MODEL, Run, alterations, read_record
 
@@ -70,6 +71,9 @@ def _bound_changes(run: Run, rows: Labelled, is_altered: bool) -> list[str]:
         fresh, tolerance = again.certificate, _RETRAINING_TOLERANCE
         differs = np.any(predict(again.model, rows.X) != predict(run.model, rows.X))
         found = ["Training again does not give the stored model."] * bool(differs)
+        if differs and record["versions"] != versions():
+            made_with = ", ".join(" ".join(pair) for pair in record["versions"].items())
+            found.append(f"That may be because the run was made with {made_with}.")
     pairs = [
         ("The bound", record["bound"], fresh),
         ("The clean bound", record["clean_bound"], fresh.clean),
