@@ -1,18 +1,22 @@
-"""python -m audit [METHOD ... | faults]. It resumes if stopped, and exits with 1 on a find."""
+"""python -m audit [METHOD | variants | faults]... It resumes, and exits with 1 on a find."""
 
 import os
 import sys
+from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
+from scipy.stats import binom
 
-from audit.cases import CASES, METHODS
+from audit.cases import CASES, METHODS, VARIANTS
 from audit.faults import FAULTS
 from audit.simulate import simulate, tally
 from riskbound.parallel import run_tasks
 from riskbound.parallel.cells import resumable
 
 SAMPLES_PER_METHOD = 2000
+SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
 # Two thirds of the samples go to the large δ, where a small error shows.
 SHARES = {0.5: 2 / 3, 0.05: 1 / 3}
@@ -20,45 +24,54 @@ FALSE_ALARMS = 0.01
 JOBS = int(os.environ.get("JOBS", "-1"))
 
 
-def cell(method, name, delta, count):
-    found = tally(simulate(CASES[name], method, delta, range(count), name), delta)
+def cell(method, name, delta, count, _code):
+    found = tally(simulate((CASES | VARIANTS)[name], method, delta, range(count), name), delta)
     return {"method": method, "case": name, "δ": delta, **found}
 
 
-def planted(name, is_planted):
+def planted(name, is_planted, _code):
     fault = FAULTS[name]
-    run = partial(simulate, fault.case, fault.method, 0.5, range(SAMPLES_PER_FAULT), name)
-    if not is_planted:
-        return {"fault": name, "planted": False, **tally(run(), 0.5), "pin holds": fault.pin()}
-    with fault.plant():
-        return {"fault": name, "planted": True, **tally(run(), 0.5), "pin holds": fault.pin()}
+    with fault.plant() if is_planted else nullcontext():
+        found = tally(simulate(fault.case, fault.method, 0.5, range(SAMPLES_PER_FAULT), name), 0.5)
+        return {"fault": name, "planted": is_planted, **found, "pin holds": fault.pin()}
 
 
-def audit_methods(methods):
-    tasks = []
-    for method in methods:
-        names = [name for name, case in CASES.items() if method in case.methods]
-        for delta, share in SHARES.items():
-            # A few more than needed, since a sample may be refused.
-            count = int(share * SAMPLES_PER_METHOD / len(names)) + 3
-            tasks += [partial(cell, method, name, delta, count) for name in names]
-    table = pd.DataFrame(run_tasks(tasks, (), JOBS, progress))
+def tasks_of(part):
+    if part == "variants":
+        pairs = [(method, name) for name, case in VARIANTS.items() for method in case.methods]
+        return [partial(cell, *pair, 0.5, SAMPLES_PER_VARIANT) for pair in pairs]
+    names = [name for name, case in CASES.items() if part in case.methods]
+    # A few more than needed, since a sample may be refused.
+    return [
+        partial(cell, part, name, delta, int(share * SAMPLES_PER_METHOD / len(names)) + 3)
+        for delta, share in SHARES.items()
+        for name in names
+    ]
+
+
+def table_of(tasks):
+    # Stored cells are named by riskbound's code, and must be by the audit's as well.
+    code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    table = pd.DataFrame(run_tasks(tasks, (code,), JOBS, progress))
     show(table)
-    table["rate"] = table["failures"] / table["samples"]
+    return table
+
+
+def methods_pass(table):
+    """No cell, and no method's cells together, fail too often; and each method can fail."""
     sums = {name: (name, "sum") for name in ("samples", "below_1", "failures")}
-    summary = table.groupby(["method", "δ"], sort=False).agg(
-        **sums, worst_rate=("rate", "max"), least_p=("least_p", "min")
+    cells = table.assign(rate=table["failures"] / table["samples"]).groupby(
+        ["method", "δ"], sort=False
     )
-    show(summary.reset_index())
-    threshold = FALSE_ALARMS / table["statements"].sum()
-    print(f"{table['statements'].sum():.0f} tests; a p below {threshold:.1e} is a find.\n")
-    return (table["least_p"] >= threshold).all()
+    pooled = cells.agg(**sums, worst_rate=("rate", "max"), least_p=("least_p", "min")).reset_index()
+    pooled["pooled_p"] = binom.sf(pooled["failures"] - 1, pooled["samples"], pooled["δ"])
+    show(pooled)
+    by_cell, by_method = FALSE_ALARMS / table["statements"].sum(), FALSE_ALARMS / len(pooled)
+    print(f"A find is a least_p below {by_cell:.1e}, or a pooled_p below {by_method:.1e}.\n")
+    return pooled.eval(f"least_p >= {by_cell} and pooled_p >= {by_method} and below_1 > 0").all()
 
 
-def audit_faults():
-    tasks = [partial(planted, name, each) for name in FAULTS for each in (False, True)]
-    table = pd.DataFrame(run_tasks(tasks, (), JOBS, progress))
-    show(table)
+def faults_are_caught(table):
     is_seen = (table["least_p"] < FALSE_ALARMS / table["statements"].sum()) | ~table["pin holds"]
     return (is_seen == table["planted"]).all()
 
@@ -79,11 +92,15 @@ def show(table):
 
 
 if __name__ == "__main__":
-    wanted = sys.argv[1:] or [*METHODS, "faults"]
-    if unknown := set(wanted) - {*METHODS, "faults"}:
-        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(METHODS)}, faults.")
+    parts = [*METHODS, "variants", "faults"]
+    wanted = sys.argv[1:] or parts
+    if unknown := set(wanted) - set(parts):
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(parts)}.")
+    main = [task for part in wanted if part in METHODS for task in tasks_of(part)]
+    variants = tasks_of("variants") * ("variants" in wanted)
+    faults = [partial(planted, name, each) for name in FAULTS for each in (False, True)]
     with resumable(lambda finished, total: print(f"Resuming after {finished} cells.")):
-        methods = [each for each in wanted if each != "faults"]
-        verdicts = [not methods or audit_methods(methods), "faults" not in wanted or audit_faults()]
+        verdicts = [methods_pass(table_of(tasks)) for tasks in (main, variants) if tasks]
+        verdicts.append("faults" not in wanted or faults_are_caught(table_of(faults)))
     print("Passed." if all(verdicts) else "FAILED.")
     sys.exit(not all(verdicts))

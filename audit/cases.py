@@ -2,17 +2,29 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from audit.worlds import Grouped, Mixture, clusters, gaussians, on_the_boundary, with_outliers
+from audit.worlds import (
+    Grouped,
+    Mixture,
+    clusters,
+    gaussians,
+    on_the_boundary,
+    three_classes,
+    with_outliers,
+)
 from riskbound import CertifiedClassifier, LobagClassifier, RobustLinearSVC
 
 FOR_PLANES = "rademacher", "local-rademacher", "vc"
 FOR_KERNELS = "holdout", "margin", "pac-bayes", "compression", "pick-to-learn", "pick-to-learn-cold"
 _MANY_ROWS = 600
+# Among huge outliers, libsvm may never converge. The theorem covers members of any quality.
+_LINEAR = SVC(kernel="linear", max_iter=20_000)
 METHODS = (*FOR_KERNELS, *FOR_PLANES, "out-of-bag")
 
 
@@ -25,6 +37,8 @@ class Case:
     grid: dict = field(default_factory=lambda: {"C": [0.03, 3]})
     eps: str = "0.1sd"
     centres: bool = True
+    attack: dict = field(default_factory=dict)
+    form: object = np.asarray
 
     def size(self, method):
         """The tight methods are tested best on few rows; eq 41 needs thousands to fall below 1."""
@@ -33,13 +47,15 @@ class Case:
         return {"local-rademacher": 4000}.get(method, 150 if "pick" in method else self.n)
 
     def is_plane(self, method):
-        return method != "out-of-bag" and not isinstance(self.core, SVC)
+        """Whether the true risk has a closed form."""
+        is_simple = self.world.labels.max() == 1 and "feature_range" not in self.attack
+        return is_simple and method != "out-of-bag" and not isinstance(self.core, SVC)
 
     def classifier(self, method, delta, seed):
         """With a scaler to fit, radii to measure and a setting to choose."""
         estimator, grid = self.core, {f"model__{name}": each for name, each in self.grid.items()}
         if method == "out-of-bag":
-            base = self.core if isinstance(self.core, SVC) else SVC(kernel="linear")
+            base = self.core if isinstance(self.core, SVC) else _LINEAR
             estimator, grid = LobagClassifier(clone(base), self.grid, n_estimators=8), None
         if not isinstance(estimator, str):
             scaler = StandardScaler(with_mean=self.centres)
@@ -52,6 +68,7 @@ class Case:
             param_grid=grid,
             eps=self.eps,
             fixed=fixed,
+            **self.attack,
             confidence_level=1 - delta,
             random_state=seed,
         )
@@ -76,4 +93,29 @@ CASES = {
     ),
     "grouped rows": Case(clusters(gaussians(5, 1), 200, 0.1, Grouped), 60, ("holdout",)),
     "the model named linear": Case(gaussians(3, 1), 40, ("holdout",), "linear", {}),
+}
+
+# Other attacks and kinds of input, with fewer samples each.
+VARIANTS = {
+    "an L2 attack": Case(
+        gaussians(3, 2),
+        600,
+        core=RobustLinearSVC(eps=0.3, attack_norm=2, tol=1e-3),
+        eps="0.3sd",
+    ),
+    "an L1 attack on sparse rows": Case(
+        on_the_boundary(0.1),
+        600,
+        core=RobustLinearSVC(eps=0.3, attack_norm=1, tol=1e-3),
+        eps="0.3sd",
+        centres=False,
+        form=sparse.csr_array,
+    ),
+    "three classes in a range": Case(
+        three_classes(),
+        90,
+        ("holdout", "pick-to-learn", "out-of-bag"),
+        eps="0.3sd",
+        attack={"feature_range": (-2.5, 2.5)},
+    ),
 }

@@ -15,9 +15,12 @@ def simulate(case, method, delta, seeds, label=""):
         rng = np.random.default_rng([stream, seed])
         model = case.classifier(method, delta, int(rng.integers(2**31)))
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*exact duplicates")
+            warnings.filterwarnings(
+                "ignore", ".*(exact duplicates|outside the declared|terminated early)"
+            )
             try:
-                model.fit(**case.world.draw(case.size(method), rng))
+                drawn = case.world.draw(case.size(method), rng)
+                model.fit(**drawn | {"X": case.form(drawn["X"])})
             except ValueError as error:
                 # A sample with hardly a row of the rare class is refused, and so claims nothing.
                 if "Add rows of" not in str(error):

@@ -42,11 +42,16 @@ class Mixture:
         return found
 
     def risks_by_trial(self, model, certificates, rng):
-        """For any model, from fresh rows, if the attacker moves the first feature alone."""
+        """An estimate for any model: fresh rows, with the first feature moved fully each way."""
         X, y = self._rows(rng.choice(len(self.chances), _FRESH_ROWS, p=self.chances), rng).values()
         radii = np.broadcast_to(certificates[0].eps, X.shape[1])
         assert not radii[1:].any()
-        wrong = [model.predict(X + step * radii) != y for step in (0, -1, 1)]
+        low, high = certificates[0].feature_range or (-np.inf, np.inf)
+        moved = (
+            np.clip(X + step * radii, np.minimum(X, low), np.maximum(X, high))
+            for step in (0, -1, 1)
+        )
+        wrong = [model.predict(each) != y for each in moved]
         return [
             _mean_for(each, np.any(wrong, axis=0) if "robust" in each.quantity else wrong[0], y, 1)
             for each in certificates
@@ -74,6 +79,12 @@ def gaussians(n_features, separation, share=0.5):
     units = np.geomspace(0.5, 20, n_features)
     means = 3 + np.outer([-1, 1], units * separation / np.sqrt(n_features))
     return Mixture(np.array([1 - share, share]), np.arange(2), means, np.tile(units, (2, 1)))
+
+
+def three_classes():
+    return Mixture(
+        np.full(3, 1 / 3), np.arange(3), np.array([[-2, 0], [0, 1], [2, 0]]), np.ones((3, 2))
+    )
 
 
 def with_outliers(world, chance):

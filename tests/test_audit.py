@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from audit.cases import CASES, METHODS, Case
+from audit.__main__ import methods_pass
+from audit.cases import CASES, METHODS, VARIANTS, Case
 from audit.faults import FAULTS
 from audit.simulate import simulate, tally
 from audit.worlds import gaussians
@@ -30,6 +32,15 @@ MOST_SLACK = {
 }
 
 
+@pytest.mark.parametrize(
+    ("failures", "below_1", "passes"), [(5, 100, True), (10, 100, False), (0, 0, False)]
+)
+def test_the_verdict_sees_a_slight_excess_and_a_bound_that_cannot_fail(failures, below_1, passes):
+    cell = {"method": "m", "δ": 0.05, "samples": 100, "statements": 1, "least_p": 0.03}
+    table = pd.DataFrame([cell | {"failures": failures, "below_1": below_1}] * 7)
+    assert methods_pass(table) == passes
+
+
 def test_every_method_is_audited():
     assert set(METHODS) == set(_METHODS)
 
@@ -39,7 +50,7 @@ def test_a_method_is_valid_and_informative(method):
     count = 5 if method == "holdout" else 2
     cells = {
         name: simulate(case, method, 0.5, range(count), name).assign(case=name)
-        for name, case in CASES.items()
+        for name, case in (CASES | VARIANTS).items()
         if method in case.methods
     }
     headlines = np.concatenate(

@@ -223,3 +223,6 @@ def test_a_cluster_gives_the_serial_results_and_survives_a_killed_worker(
         assert set(run_tasks([os.getpid] * 2, (), -1)) < set(dict(stages[0]))
     with joblib.parallel_config("dask", client=cluster):
         assert run_tasks([np.sum], (np.ones(3),), -1) == [3]
+
+    monkeypatch.setattr("riskbound.parallel.cells.version", lambda name: "0")
+    assert "has other riskbound code" in command(*SWEEP, *remote)[2]

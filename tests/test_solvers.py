@@ -165,3 +165,13 @@ def test_a_guess_on_any_problem_does_no_harm(monkeypatch):
     for seed in range(60):
         problem = random_problem(seed, np.inf, 1)
         assert_optimal(problem, solve(problem, 1e-6, 100))
+
+
+def test_absurd_scales_fall_to_another_solver():
+    rng, radii = np.random.default_rng(0), np.r_[1e30, np.full(199, 0.01)]
+    X, y = rng.normal(size=(200, 200)), rng.choice([-1.0, 1.0], 200)
+    huge = HingeProblem(X, y, np.ones(200), Attack(radii, np.inf), False, 10.0, 1.0)
+    without = replace(huge, X=X[:, 1:], attack=Attack(radii[1:], np.inf))
+    assert solve(huge, 1e-6, 100).objective == pytest.approx(optimum(without), rel=1e-5)
+    tiny = HingeProblem(1e-150 * X, y, np.ones(200), Attack(np.full(200, 1e-151), 2.0), False)
+    assert ascend(tiny, 1e-6, lambda n_weights: 100).objective == pytest.approx(200)

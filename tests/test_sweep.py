@@ -111,6 +111,8 @@ def test_a_balanced_sweep_weighs_the_classes_equally():
     settings = {"eps": 0, "n": 40, "n_draws": 2, "fit_intercept": True, "random_state": 0}
     found = sweep(X, y, balanced=True, **settings)
     assert found.table.loc[0, ["empirical_risk", "test_risk"]].tolist() == pytest.approx([0.5, 0.5])
-    assert "either class equally often" in found.certificates[0].assumptions[-1]
+    top = found.certificates[0]
+    assert (top.quantity, top.per_class[1].quantity) == ("balanced_error", "class_error")
+    assert all("both classes are equally common" in str(each) for each in (top, found))
     with pytest.raises(ValueError, match="even n"):
         sweep(X, y, balanced=True, **settings | {"n": 41})

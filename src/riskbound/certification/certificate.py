@@ -19,6 +19,8 @@ Quantity: TypeAlias = Literal[
     "class_robust_error",
     "group_error",
     "group_robust_error",
+    "balanced_error",
+    "balanced_robust_error",
 ]
 
 # Begins an assumption that was found to be false.
@@ -34,6 +36,7 @@ class Certificate:
     quantity : "error" is the share of new rows that the model gets wrong, and "robust_error"
         the share that an attacker can make it get wrong. With the prefix "class_" the rows
         are those of class `label`. With "group_" a new group is drawn, then one of its rows.
+        With "balanced_", which a balanced sweep gives, each class is equally common.
     method : the theorem that was used.
     empirical : the same quantity on the `n` counted rows (or groups).
     terms : the parts of the bound. They add up to it, unless it was capped at 1.
@@ -84,14 +87,19 @@ class Certificate:
     @property
     def statement(self) -> str:
         """The guarantee in one sentence."""
-        rows = "new rows" if self.label is None else f"new rows of class {self.label}"
-        if self.quantity.startswith("group"):
-            rows = "the rows of a new group (on average, all groups weighted equally)"
         attack = f", even if {self.attack}" if "robust" in self.quantity else ""
         return (
             f"With {100 * self.confidence_level:.10g}% confidence, this model is wrong on at most "
-            f"{percent_up(self.bound)} of {rows}{attack}."
+            f"{percent_up(self.bound)} of {self._rows}{attack}."
         )
+
+    @property
+    def _rows(self) -> str:
+        if self.quantity.startswith("group"):
+            return "the rows of a new group (on average, all groups weighted equally)"
+        if self.quantity.startswith("balanced"):
+            return "new rows (if both classes are equally common)"
+        return "new rows" if self.label is None else f"new rows of class {self.label}"
 
     def rows_needed(self, target: float) -> int | None:
         """An estimate of how many held-out rows (or groups) would certify `target`.

@@ -15,6 +15,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+LIBRARIES = "numba", "numpy", "pandas", "scikit-learn", "scipy"
 _SECONDS_KEPT = 30 * 24 * 3600
 
 
@@ -24,7 +25,7 @@ class CellStore:
     def __init__(self, on_resume: Callable[[int, int], None]) -> None:
         # Cells are pickles, so they live where only this user writes, and never in --out.
         self.folder = user_cache_path("riskbound") / "cells"
-        self._on_resume, self._code = on_resume, _code_digest()
+        self._on_resume, self._code = on_resume, code_digest()
         self._used: set[Path] = set()
         self._is_writable = True
 
@@ -94,9 +95,8 @@ def resumable(on_resume: Callable[[int, int], None]) -> Iterator[None]:
     store.clear()
 
 
-def _code_digest() -> str:
-    libraries = "numba", "numpy", "pandas", "scikit-learn", "scipy"
-    digest = hashlib.sha256(repr([sys.version, *map(version, libraries)]).encode())
+def code_digest() -> str:
+    digest = hashlib.sha256(repr([sys.version_info[:2], *map(version, LIBRARIES)]).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
+        digest.update(source.read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:16]

@@ -11,6 +11,8 @@ from weakref import WeakKeyDictionary
 
 import joblib
 
+from riskbound.parallel.cells import LIBRARIES
+
 _SECONDS_TO_CONNECT = 3
 _SECONDS_FOR_A_WORKER = 20
 
@@ -64,7 +66,7 @@ def on_cluster(address: str) -> Iterator[None]:
             raise ValueError(
                 f"The scheduler at {address} has no workers. Start some: dask worker {address}"
             ) from None
-        _require_same_release(client)
+        _require_same_code(client)
         try:
             with joblib.parallel_config("dask", client=client):
                 # Told of one thread, joblib would do the work on this machine instead.
@@ -84,16 +86,18 @@ def on_cluster(address: str) -> Iterator[None]:
             _last_sent.pop(client, None)
 
 
-def _require_same_release(client: Any) -> None:
+def _require_same_code(client: Any) -> None:
     # Nested, so that it is sent by value and runs where riskbound is missing.
-    def release() -> str | None:
-        from importlib.metadata import distributions
+    def digest() -> str | None:
+        try:
+            from riskbound.parallel.cells import code_digest
+        except ImportError:
+            return None
+        return code_digest()
 
-        return next((each.version for each in distributions(name="riskbound")), None)
-
-    for worker, found in client.run(release).items():
-        if found != release():
+    for worker, found in client.run(digest).items():
+        if found != digest():
             raise ValueError(
-                f"The worker {worker} has {f'riskbound {found}' if found else 'no riskbound'}. "
-                f"Install version {release()} on every worker."
+                f"The worker {worker} has {'other' if found else 'no'} riskbound code. Every "
+                f"machine needs the same riskbound and the same versions of {', '.join(LIBRARIES)}."
             )

@@ -53,19 +53,20 @@ def run(name: str, setup: Setup) -> Reproduction:
     return Reproduction(
         f"{name}: Fig. {TASKS[name]} of Oneto et al.",
         [
-            "Pixels in [0, 1], an L1 ball of weights, an L∞ attack, no intercept, equal classes.",
-            "benefit: the training ramp risk plus each complexity, without an attack and at "
-            "the attack where that sum is least. Only upper is proven. All three sums leave out "
-            "the confidence term, as the paper does. certificate is the whole contraction bound on "
-            "the error rate, with δ shared over the table.",
-            "proven: mean certificates of a robust SVM trained at each attack size, on "
-            f"{n_samples} random samples of {sizes[-1]:,} rows. Each size's hold on their own.",
+            "benefit: pixels in [0, 1], an L1 ball of weights, an L∞ attack, no intercept, and "
+            "both classes equally common. The training ramp risk plus each complexity, without an "
+            "attack and at the attack where that sum is least. Only upper is proven, and the sums "
+            "leave out the confidence term, as the paper does. certificate is the contraction "
+            "bound on the error rate, at 95% for the whole table.",
+            "methods: a robust SVM with an intercept, trained at each attack size on "
+            f"{n_samples} random samples of {sizes[-1]:,} rows. The {len(_METHODS)} methods share "
+            "δ = 0.05 at each size. Means and minima of certificates are no guarantees.",
         ],
-        {"benefit": _benefit(table), "proven": _by_method(means)},
+        {"benefit": _benefit(table), "methods": _by_method(means)},
         {
             f"figure-{TASKS[name]}": _papers_figure(result),
             "benefit": _sums_figure(table),
-            "proven": _proven_figure(means),
+            "methods": _methods_figure(means),
         },
         {"sweep": table, "certificates": proven},
     )
@@ -142,10 +143,10 @@ def _sums_figure(table: pd.DataFrame) -> Any:
     return figure
 
 
-def _proven_figure(means: pd.DataFrame) -> Any:
+def _methods_figure(means: pd.DataFrame) -> Any:
     figure, axes = panels((1, 2))
     for ax, error in zip(axes.flat, ("robust", "clean"), strict=True):
-        labels = {"xlabel": "attack size", "ylabel": f"bound on the {error} error"}
+        labels = {"xlabel": "attack size", "ylabel": f"mean bound on the {error} error"}
         draw_family(ax, means, "eps", error, "method", **labels)
     return figure
 

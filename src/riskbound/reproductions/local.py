@@ -43,7 +43,7 @@ def run(setup: Setup) -> Reproduction:
         "The local complexity on mnist-0v1: Fig. 8 of Oneto et al.",
         [
             f"The ramp loss, an L1 ball of radius {_WEIGHT_RADIUS}, and throughout the same "
-            f"{len(signs)} draws of signs, in opposite pairs."
+            f"{len(signs)} draws of signs, in opposite pairs. Each upper holds at 95% on its own."
         ],
         {
             name: shown.pivot(index=["n", "eps"], columns="r", values=name).reset_index()
@@ -60,5 +60,7 @@ def _cell(n: int, eps: float, seed: int, X: Array, y: Array, signs: Array) -> pd
         rademacher_complexity(ball, X[:n], y[:n], r=r, signs=signs[:, :n], random_state=seed)
         for r in (_RADII, None)
     ]
-    frames = [each.to_frame().astype(float) for each in found]
-    return pd.concat(frames).assign(n=n, eps=eps)
+    scores = np.vstack([each.scores for each in found])
+    of_pairs = pd.DataFrame(scores.reshape(len(scores), 2, -1).mean(axis=1)).sem(axis=1)
+    table = pd.concat([each.to_frame().astype(float) for each in found])
+    return table.assign(stderr=of_pairs.to_numpy(), n=n, eps=eps)

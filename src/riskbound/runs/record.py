@@ -110,6 +110,7 @@ def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
         "attack_tightens_clean_bound": result.attack_tightens_clean_bound,
         "confidence_level": result.certificates[0].confidence_level,
         **origin,
+        "quantity": result.certificates[-1].quantity,
         "eps_unit": result.eps_unit,
         "table": result.table.to_dict("records"),
         "assumptions": result.certificates[-1].assumptions,

@@ -34,9 +34,11 @@ def ascend(problem: HingeProblem, tol: float, passes: Callable[[int], float]) ->
         passes(len(state.w.nonzero()[0])), _PASSES_TO_SETTLE
     ):
         goal = max(0.1 * best.gap, 0.2 * tol * best.objective)
-        work += 3 + state.improve(goal) / problem.X.size
-        found = state.judged()
-        if not np.isfinite(found.objective):
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                work += 3 + state.improve(goal) / problem.X.size
+                found = state.judged()
+        except FloatingPointError:
             break
         primal = min(best, found, key=lambda each: each.objective)
         bound = max(found, best, key=lambda each: each.floor)

@@ -114,7 +114,8 @@ class WorkingSetLP:
         promise[self._basic] = np.inf
         features = np.argsort(-promise[:-2].reshape(-1, 2).max(axis=1))[:_FEATURES_OF_A_GUESS]
         features = features[(problem.X[:, features] != 0).sum(axis=0) > 0]
-        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        # Single precision can overflow, or leave a singular basis.
+        with suppress(ValueError), np.errstate(all="ignore"):
             basic, tight = guess_basis(problem, features, self._unit)
             if np.abs(np.linalg.inv(self._columns(problem, basic)[:, tight])).max(initial=0) < 1e6:
                 self._basic, self._tight = basic, tight

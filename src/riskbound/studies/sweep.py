@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from riskbound.certification.certificate import Certificate, percent_up
+from riskbound.certification.certificate import Certificate, Quantity, percent_up
 from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.certification.overlap import warn_of_repeats
 from riskbound.complexity.bracket import bracket
@@ -22,9 +22,7 @@ from riskbound.parallel import Progress, run_tasks
 from riskbound.studies.rows import StudyRows
 
 _SECONDS_OF_MILP = 20.0
-_BALANCED = (
-    "Equally many rows of each class were drawn, so new rows are of either class equally often."
-)
+_BALANCED = "Each class's rows were drawn independently, from the distribution of its new rows."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +62,7 @@ class Sweep:
             f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
             f"{best['n']:,.0f} rows: with {100 * top.confidence_level:.10g}% confidence, shared "
             f"over all {len(self.table)} settings, that model is wrong on at most "
-            f"{percent_up(top.bound)} of new rows under that attack."
+            f"{percent_up(top.bound)} of {top._rows} under that attack."
             + " That is vacuous: no better than guessing."
             * top.vacuous
         ]
@@ -192,14 +190,13 @@ def sweep(
 
 
 def _jointly(certificate: Certificate, confidence_level: float, balanced: bool) -> Certificate:
-    return replace(
-        certificate,
-        confidence_level=confidence_level,
-        assumptions=certificate.assumptions + (_BALANCED,) * balanced,
-        companions=tuple(
-            _jointly(each, confidence_level, balanced) for each in certificate.companions
-        ),
-    )
+    companions = (_jointly(each, confidence_level, balanced) for each in certificate.companions)
+    found = replace(certificate, confidence_level=confidence_level, companions=tuple(companions))
+    if not balanced:
+        return found
+    quantity = "balanced_" * (found.label is None) + found.quantity
+    assumptions = _BALANCED, *found.assumptions[1:]
+    return replace(found, quantity=cast(Quantity, quantity), assumptions=assumptions)
 
 
 @dataclass(frozen=True, eq=False)
