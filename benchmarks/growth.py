@@ -38,16 +38,20 @@ def rows(n, d):
 def cost(model, n, d):
     """Seconds, and the most memory in use, the rows included."""
     X, y = rows(n, d)
-    seconds, _ = timed(partial(model.fit, X, y), 3 if n * d < 1e6 else 1)
     tracemalloc.start()
-    model.fit(X, y)
+    seconds, _ = timed(partial(model.fit, X, y))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    # Tracing slows short fits, which would flatter the ratios.
+    if seconds < 20:
+        seconds, _ = timed(partial(model.fit, X, y), 3 if seconds < 1 else 1)
     return seconds, (peak + X.nbytes) / 1e6
 
 
 if __name__ == "__main__":
     threadpool_limits(1)
+    for model in list(WORK.values())[:2]:
+        model.fit(*rows(1000, 1000))  # loads the compiled code
     for axis in sys.argv[1:] or SHAPES:
         sizes = " | ".join(f"{n:,} x {d:,}" for n, d in SHAPES[axis])
         print(f"| work | {sizes} | time grows | memory grows |\n|" + " --- |" * 6)

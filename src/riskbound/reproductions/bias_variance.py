@@ -22,6 +22,13 @@ from riskbound.reproductions.six_sets import (
 
 _TERMS = list(TERM_COLOURS)
 _POLYNOMIAL_COST, _POLYNOMIAL_DEGREE = 10.0, 3
+# The first is the protocol as stated. Each has a power of their σ, and scaling or none.
+_READINGS = {
+    "ours": (1.0, True),
+    "ours, unscaled": (1.0, False),
+    "ours, σ for σ²": (0.5, True),
+    "ours, both": (0.5, False),
+}
 # Each curve's kernel, and the setting that it runs over.
 _CURVES = {
     "rbf-sigma": ("rbf", "sigma"),
@@ -43,8 +50,11 @@ class _Setting(NamedTuple):
 
 
 def run(setup: Setup) -> Reproduction:
-    theirs = [_Setting("table", name, "rbf", each.C, each.sigma) for name, each in SETS.items()]
-    theirs = [each._replace(is_scaled=scaled) for each in theirs for scaled in (True, False)]
+    theirs = [
+        _Setting("table", name, "rbf", each.C, each.sigma**power, is_scaled=is_scaled)
+        for name, each in SETS.items()
+        for power, is_scaled in _READINGS.values()
+    ]
     settings = [*theirs, *(each for name in SETS for each in _along_curves(name, setup))]
     tasks = [
         partial(
@@ -57,11 +67,12 @@ def run(setup: Setup) -> Reproduction:
         for each in settings
     ]
     table = pd.DataFrame(setup.cells(tasks, shuffled_sets(setup)))
-    rows: list[tuple[Any, ...]] = []
-    for each in table[table["curve"] == "table"].itertuples():
-        whose = "ours" if each.is_scaled else "ours, unscaled"
-        rows += [(each.data, "theirs", *SETS[each.data].terms)] * each.is_scaled
-        rows.append((each.data, whose, *(getattr(each, term) for term in _TERMS)))
+    ours = iter(table[_TERMS].to_numpy())
+    rows = [
+        (name, whose, *(each.terms if whose == "theirs" else next(ours)))
+        for name, each in SETS.items()
+        for whose in ("theirs", *_READINGS)
+    ]
     return Reproduction(
         "Bias and variance of SVMs: Table 2 of Valentini and Dietterich, and their curves",
         [
