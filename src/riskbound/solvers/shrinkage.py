@@ -29,7 +29,7 @@ def _nearest(size: Array, radii: Array, q: float, in_max_norm: bool) -> Array:
     elif q == 1:
         point, top = lambda level: np.maximum(size - level / radii, 0), (size * radii).max()
     else:
-        point, top = lambda level: size / (1 + level / radii**2), norm(size * radii, 2)
+        point, top = lambda level: size / (1 + level / radii**2), size @ radii
     level = brentq(
         lambda level: norm(point(level) / radii, q) - 1, 0, 2 * top, xtol=1e-300, disp=False
     )
