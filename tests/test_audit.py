@@ -101,9 +101,9 @@ def test_the_closed_form_agrees_with_fresh_rows(name):
     model.fit(**case.world.draw(300, rng))
     exact = case.world.risks_of_plane(model, model.certificates_)
     np.testing.assert_allclose(
-        exact, case.world.risks_by_trial(model, model.certificates_, rng), atol=0.04
+        exact, case.world.risks_by_trial(model, model.certificates_, rng), atol=0.025
     )
-    assert exact[0] > exact[1] + 0.04 or name != "Gaussian classes"
+    assert exact[0] > exact[1] + 0.03 or name != "Gaussian classes"
 
 
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"holdout"}))

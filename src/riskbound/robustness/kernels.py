@@ -62,12 +62,17 @@ def squared_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
     if sparse.issparse(vectors):
         return np.asarray(euclidean_distances(X, vectors, squared=True))
     # Expanding the square is fast, but cancels away the digits of a row far from the centre.
-    X, centre = dense(X), np.median(vectors[:: 1 + len(vectors) // 100], axis=0)
-    offsets = X - centre
-    found: Array = euclidean_distances(offsets, vectors - centre, squared=True)
-    is_far = gamma * np.vecdot(offsets, offsets) > 1e3
-    found[is_far] = cdist(X[is_far], vectors, "sqeuclidean")
-    return found
+    X, vectors = dense(X).astype(float, copy=False), vectors.astype(float, copy=False)
+    centre = np.median(vectors[:: 1 + len(vectors) // 100], axis=0)
+    offsets, others = X - centre, vectors - centre
+    squares = np.vecdot(offsets, offsets)
+    # By hand, as scikit-learn's checks take longer than the product does on a few rows.
+    found: Array = offsets @ (-2 * others.T)
+    found += squares[:, None]
+    found += np.vecdot(others, others)
+    if (is_far := gamma * squares > 1e3).any():
+        found[is_far] = cdist(X[is_far], vectors, "sqeuclidean")
+    return np.maximum(found, 0, out=found)
 
 
 def gamma_of(svm: Estimator, X: Matrix, counts: Array | None = None) -> float:
