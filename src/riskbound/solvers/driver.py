@@ -13,6 +13,7 @@ from riskbound.solvers.working_set import solve_on_working_sets
 from riskbound.threat import Attack, ranges
 
 _MOST_SIMPLEX_ROWS = 20_000
+_CELLS_OF_A_LARGE_PROBLEM = 100_000
 
 
 def solve(problem: HingeProblem, tol: float, max_rounds: int, start: Start = None) -> Solution:
@@ -23,7 +24,9 @@ def solve(problem: HingeProblem, tol: float, max_rounds: int, start: Start = Non
     centre = np.zeros(len(useful))
     if problem.fit_intercept and not sparse.issparse(X):
         means = X.mean(axis=0)
-        centre = np.where(np.abs(means) > ranges(X), means, 0)
+        # Coordinate ascent is slowed by small ones too.
+        is_for_ascent = problem.p == 2 and X.size > _CELLS_OF_A_LARGE_PROBLEM
+        centre = means if is_for_ascent else np.where(np.abs(means) > ranges(X), means, 0)
         X -= centre
     reduced = replace(problem, X=X, attack=Attack(problem.attack.radii[useful], problem.attack.q))
     if start is not None:

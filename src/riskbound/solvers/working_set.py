@@ -14,6 +14,8 @@ from riskbound.solvers.shrinkage import unexplained
 _FEW_ROWS = 1500
 _FEW_FEATURES = 80
 _FINEST_TOL = 1e-13
+_GAP_OF_A_GUIDE = 0.1
+_MOST_FEATURES_TO_SIFT = 900
 _FEWEST_PASSES, _MOST_PASSES = 40, 3000
 _CELLS_WORTH_COMPILING = 2e8
 
@@ -23,9 +25,10 @@ def solve_on_working_sets(
 ) -> Solution:
     """Solve to a relative gap of `tol`, or return the best of `max_rounds` rounds."""
     if _suits_ascent(problem, start):
-        start = ascend(problem, tol, partial(_passes_worth, problem))
-        if start.is_within(tol):
-            return start
+        found = ascend(problem, tol, partial(_passes_worth, problem))
+        if found.is_within(tol):
+            return found
+        start = found if found.is_within(_GAP_OF_A_GUIDE) else start
     if start is None and _has_many_rows(problem):
         start = _solve_a_sample(problem, max_rounds)
     features, rows = _Features(problem, start), _Rows(problem, start)
@@ -46,6 +49,10 @@ def solve_on_working_sets(
 
 def _suits_ascent(problem: HingeProblem, start: Solution | None) -> bool:
     if problem.p != 2 or problem.signs is not None:
+        return False
+    # A box attack leaves few weights, which a working set of features finds soonest.
+    is_thin = problem.attack.is_active and problem.attack_is_box
+    if is_thin and start is None and problem.X.shape[1] <= _MOST_FEATURES_TO_SIFT:
         return False
     n_weights = problem.X.shape[1] if start is None else np.count_nonzero(start.w)
     passes = _passes_worth(problem, int(n_weights))

@@ -1,6 +1,5 @@
 """Risk, complexity and the certificate over attack sizes, weight radii and sample sizes."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,17 +10,15 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.certificate import Certificate, Quantity, percent_up
-from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.certification.overlap import warn_of_repeats
-from riskbound.complexity.bracket import bracket
-from riskbound.complexity.rademacher import draw_signs, ramp_class
-from riskbound.complexity.search import Search, batches, search
-from riskbound.inputs import Array, Seed, as_generator, failure_probability, positive, whole
+from riskbound.complexity.rademacher import draw_signs
+from riskbound.complexity.search import Search, batches
+from riskbound.inputs import Seed, as_generator, failure_probability, positive, whole
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.parallel import Progress, run_tasks
 from riskbound.studies.rows import StudyRows
+from riskbound.studies.sweep_cells import Curve
 
-_SECONDS_OF_MILP = 20.0
 _BALANCED = "Each class's rows were drawn independently, from the distribution of its new rows."
 
 
@@ -151,7 +148,7 @@ def sweep(
     }
     draws = {size: draw_signs(size, n_draws, rng) for size in rows.sizes}
     curves = [
-        _Curve(
+        Curve(
             size,
             [
                 RobustLinearClassifier(eps=each * rows.eps_unit, radius=H, **shared)
@@ -197,66 +194,3 @@ def _jointly(certificate: Certificate, confidence_level: float, balanced: bool) 
     quantity = "balanced_" * (found.label is None) + found.quantity
     assumptions = _BALANCED, *found.assumptions[1:]
     return replace(found, quantity=cast(Quantity, quantity), assumptions=assumptions)
-
-
-@dataclass(frozen=True, eq=False)
-class _Curve:
-    """One sample size and weight radius, over all attack sizes."""
-
-    n: int
-    estimators: list[RobustLinearClassifier]
-    signs: Array
-    refine: bool
-
-    def search(self, draws: slice, seed: int, rows: StudyRows) -> list[Search]:
-        classes = [ramp_class(each, *rows.training(self.n)) for each in self.estimators]
-        return search(self.signs[draws], None, self.refine, seed, classes)
-
-    def cell(
-        self, position: int, found: Search, delta: float, n_cells: int, seed: int, rows: StudyRows
-    ) -> tuple[dict[str, float], Array, Certificate]:
-        estimator, training = self.estimators[position], rows.training(self.n)
-        rng, models = np.random.default_rng(seed), ramp_class(estimator, *training)
-        seconds = self.refine * _SECONDS_OF_MILP / n_cells
-        complexity, ceiling = bracket(
-            models, found, self.signs, None, False, delta / n_cells, seconds, rng
-        )
-        relaxation, lower, stderr = (
-            float(complexity[name][0]) for name in ("relaxation", "lower", "stderr")
-        )
-        level = 1 - delta / n_cells
-        certified = CertifiedClassifier(
-            estimator, method="rademacher", confidence_level=level, random_state=rng
-        )
-        with warnings.catch_warnings():
-            # The sweep has said so once, for all its cells.
-            warnings.filterwarnings("ignore", ".*exact duplicates")
-            certified.fit(*training)
-        plane = np.append(certified.estimator_.coef_, certified.estimator_.intercept_)
-        X_test, y_test = rows.test()
-        margins, test_margins = (
-            models.margins(plane),
-            replace(models, X=X_test, y=y_test).margins(plane),
-        )
-        losses, test_losses = (np.clip((1 - each) / 2, 0, 1) for each in (margins, test_margins))
-        record = {
-            "n": self.n,
-            "radius": estimator.radius,
-            "eps": rows.amounts[position],
-            "empirical_risk": losses.mean(),
-            "test_risk": test_losses.mean(),
-            "test_risk_stderr": pd.Series(test_losses).sem(),
-            "empirical_error": np.mean(margins <= 0),
-            "test_error": np.mean(test_margins <= 0),
-            "clean_test_error": np.mean(certified.predict(X_test) != y_test),
-            "relaxation": relaxation,
-            "relaxation_stderr": pd.Series(found.relaxed[0]).sem(),
-            "lower": lower,
-            "lower_stderr": stderr,
-            "upper": ceiling.least.values[0],
-            "paper_sum": losses.mean() + relaxation,
-            "lower_sum": losses.mean() + lower,
-            "certificate": certified.certificate_.bound,
-            "clean_certificate": certified.certificate_.clean.bound,
-        }
-        return record, complexity["scores"][0], certified.certificate_
