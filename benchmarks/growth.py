@@ -43,7 +43,7 @@ def cost(model, n, d):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     # Tracing slows short fits, which would flatter the ratios.
-    if seconds < 20:
+    if seconds < 200:
         seconds, _ = timed(partial(model.fit, X, y), 3 if seconds < 1 else 1)
     return seconds, (peak + X.nbytes) / 1e6
 
