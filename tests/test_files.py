@@ -254,3 +254,8 @@ def test_a_column_of_predictions(command, tmp_path):
     assert "An estimate: about 1," in out
     top = json.loads(command(*arguments, "--groups", "WARD", "--json")[1])["certificates"][0]
     assert (top["quantity"], top["n"]) == ("group_error", 50)
+
+
+def test_a_name_matches_without_its_quotes(tmp_path):
+    (tmp_path / "votes.csv").write_text("'vote'\t'age'\n0\t36\n1\t20\n")
+    assert load(str(tmp_path / "votes.csv"), Reading(label="vote")).y.tolist() == [0, 1]

@@ -109,10 +109,9 @@ def folded(text: object) -> str:
 
 
 def find(typed: str, names: Sequence[str], what: str) -> str:
-    """The name that was meant, whatever its spaces and letter case."""
-    matches = (
-        [typed] if typed in names else [name for name in names if folded(name) == folded(typed)]
-    )
+    """The name that was meant, whatever its spaces, letter case and quotes."""
+    alike = [name for name in names if folded(name).strip("'") == folded(typed).strip("'")]
+    matches = [typed] if typed in names else alike
     if len(matches) != 1:
         problem = "more than one" if matches else "no"
         raise ValueError(f"There is {problem} {what} {typed!r}. Choose from {listed(names)}.")
