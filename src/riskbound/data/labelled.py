@@ -1,8 +1,9 @@
 """From cells to features and labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ class Schema:
     first_index: int = 1
     # Sparse columns keep their numbers, so those to ignore are emptied in every file.
     emptied: Sequence[int] = ()
+    # How the file was read, as fields of a `Reading`. Later files are read the same way.
+    dialect: Mapping[str, Any] = field(default_factory=dict)
 
     def name(self, position: int) -> str:
         return str(self.first_index + position) if self.names is None else self.names[position]
@@ -47,6 +50,9 @@ class Labelled:
     groups: Array | None = None
     predictions: Array | None = None
     image_shape: tuple[int, ...] | None = None
+    # The rows of the file that are not in X: without a label, and of classes not asked for.
+    n_unlabelled: int = 0
+    n_other_classes: int = 0
 
 
 def load(source: str, reading: Reading) -> Labelled:
@@ -77,13 +83,14 @@ def _table(source: str, reading: Reading, like: Schema | None, needs_label: bool
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
     rest = [name for name in names if name not in (group_column, answers, *dropped)]
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
+    left_out = 0, 0
     if needs_label:
         if not (reading.label or (rest and cells.has_label)):
             raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
         label = find(reading.label, names, "column") if reading.label else rest[-1]
         if label == answers:
             raise ValueError("--predictions and --label name the same column.")
-        kept, y, predictions = _labels(cells, label, answers, reading, notes)
+        kept, y, predictions, left_out = _labels(cells, label, answers, reading, notes)
 
     X: Rows
     if answers:
@@ -99,9 +106,8 @@ def _table(source: str, reading: Reading, like: Schema | None, needs_label: bool
         else None
     )
     numbers = frame.index.to_numpy()[kept]
-    return Labelled(
-        X, y, schema, numbers, notes, None if groups is None else groups[kept], predictions, shape
-    )
+    groups = None if groups is None else groups[kept]
+    return Labelled(X, y, schema, numbers, notes, groups, predictions, shape, *left_out)
 
 
 def _groups(reading: Reading, frame: pd.DataFrame) -> tuple[Array | None, str | None]:
@@ -125,8 +131,9 @@ def _groups(reading: Reading, frame: pd.DataFrame) -> tuple[Array | None, str | 
 
 def _labels(
     cells: Cells, label: str, answers: str | None, reading: Reading, notes: list[str]
-) -> tuple[Array, Array, Array | None]:
-    """The rows to keep, their labels, and any predictions, which are spelled as the labels are."""
+) -> tuple[Array, Array, Array | None, tuple[int, int]]:
+    """The rows to keep, their labels, any predictions (spelled as the labels are), and the
+    numbers of rows without a label and of other classes."""
     n, columns = len(cells.frame), [cells.frame[name] for name in (label, answers) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
     together = values.labels(together, cells, reading.keep_case, notes)
@@ -139,6 +146,7 @@ def _labels(
             f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
             f"{listed(column.index[~kept])}). The results speak of labelled rows only."
         )
+    n_labelled = int(kept.sum())
     if reading.classes is not None:
         present = {str(each): each for each in sorted(column.dropna().unique())}
         is_whole = not isinstance(next(iter(present.values())), str)
@@ -149,15 +157,21 @@ def _labels(
         kept &= column.isin(
             [present[find(each, list(present), "class")] for each in typed]
         ).to_numpy()
+    left_out = n - n_labelled, n_labelled - int(kept.sum())
+    if left_out[1]:
+        notes.append(
+            f"Left out {left_out[1]:,} of the {n:,} rows, as their class is not among "
+            f"{listed(reading.classes or ())}. The results say nothing of such rows."
+        )
     if not answers:
-        return kept, values.as_classes(column[kept]), None
+        return kept, values.as_classes(column[kept]), None, left_out
     predictions = together.iloc[n:][kept]
     if predictions.isna().any():
         raise ValueError(
             f"{cells.row_name} {predictions.isna().idxmax()} has no prediction. Leaving it out "
             "would flatter the model: fill it in."
         )
-    return kept, values.as_classes(column[kept]), values.as_classes(predictions)
+    return kept, values.as_classes(column[kept]), values.as_classes(predictions), left_out
 
 
 def _features(
