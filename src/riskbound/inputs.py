@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -20,15 +21,19 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
 
 _CELLS_PER_BLOCK = 2_000_000
+_LIBRARY = "riskbound.library"
 
 
 def as_rows(X: Any, allow_flat: Any = False) -> Rows:
-    """`X` as something that can be indexed by row. DataFrames and sparse input stay so.
+    """`X` as something that can be indexed by row: an array, a sparse matrix or a DataFrame.
 
     With `allow_flat`, rows may be anything that a model takes, such as texts or images.
     """
+    X = as_pandas(X)
     if sparse.issparse(X):
         X = X.tocsr()
+    elif isinstance(X, list | tuple):
+        X = _from_list(X)
     elif not isinstance(X, pd.DataFrame):
         X = np.asarray(X)
     if X.ndim != 2 and not (allow_flat and X.ndim):
@@ -39,6 +44,34 @@ def as_rows(X: Any, allow_flat: Any = False) -> Rows:
     if 0 in X.shape:
         raise ValueError(f"X is empty (shape {X.shape}): pass at least one row and one feature.")
     return X
+
+
+def _from_list(rows: Any) -> Array:
+    """numpy alone would turn numbers beside text into text, and refuse rows of unequal length."""
+    cells = np.asarray(rows, dtype=object)
+    is_numeric = all(isinstance(cell, Real | np.bool_) for cell in cells.flat)
+    return np.asarray(rows) if is_numeric else cells
+
+
+def as_pandas(X: Any) -> Any:
+    """A polars or Arrow frame as a pandas one that `as_given` can turn back; all else as it is."""
+    frame = X if isinstance(X, pd.DataFrame) else nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Collect it first, so that its rows are fixed.")
+    if not isinstance(frame, nw.DataFrame):
+        return X
+    converted = frame.to_pandas()
+    converted.attrs[_LIBRARY] = str(frame.implementation)
+    return converted
+
+
+def as_given(X: Rows) -> Any:
+    """In the kind of frame that the caller passed, which is what their model takes."""
+    library = X.attrs.get(_LIBRARY) if isinstance(X, pd.DataFrame) else None
+    if library not in ("polars", "pyarrow"):
+        return X
+    frame = nw.from_native(X.reset_index(drop=True))
+    return frame.to_polars() if library == "polars" else frame.to_arrow()
 
 
 def as_labels(y: Any, n_rows: int, name: str = "y") -> Array:
@@ -99,7 +132,7 @@ def take(X: Rows, index: Array | slice) -> Rows:
     return X.iloc[index] if isinstance(X, pd.DataFrame) else X[index]
 
 
-def take_columns(X: Matrix, index: Array) -> Matrix:
+def take_columns(X: Rows, index: Array) -> Rows:
     """A copy of these columns, with each row still in one piece."""
     return X[:, index] if sparse.issparse(X) else X.take(index, axis=1)
 
@@ -125,6 +158,7 @@ def numeric_columns(X: Rows) -> Array:
 
 def numbers(X: Rows) -> Matrix:
     """The rows as floats, with NaN in every cell that is not a number."""
+    X = as_pandas(X)
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=float)
     numeric = numeric_columns(X)
@@ -136,12 +170,21 @@ def numbers(X: Rows) -> Matrix:
     return values
 
 
+def magnitudes(X: Rows) -> Matrix:
+    """Each cell's absolute value, and 0 where it is not a number."""
+    values = abs(numbers(X))
+    return values if sparse.issparse(values) else np.fmax(values, 0, out=values)
+
+
 def precision(*arrays: Rows) -> float:
     """The relative rounding error of the coarsest kind of float among these."""
     kinds: set[Any] = {np.dtype(float)}
     for each in arrays:
         found = set(each.dtypes) if isinstance(each, pd.DataFrame) else [each.dtype]
         kinds.update(np.dtype(kind.type) for kind in found if kind.kind == "f")
+        # Small integers times float32 weights stay float32.
+        if all(kind.kind in "biu" and getattr(kind, "itemsize", 8) <= 2 for kind in found):
+            kinds.add(np.dtype(np.float32))
     return max(float(np.finfo(kind).eps) for kind in kinds)
 
 
@@ -224,12 +267,13 @@ def row_keys(X: Matrix) -> Array:
 def row_hashes(X: Rows) -> Array:
     """A number for each row of any kind, which depends on its values alone."""
     cells = row_keys(X) if sparse.issparse(X) else X
-    cells = (
-        cells
-        if isinstance(cells, pd.DataFrame)
-        else pd.DataFrame(cells.reshape(len(cells), -1), copy=False)
-    )
-    return np.asarray(pd.util.hash_pandas_object(cells, index=False))
+    if not isinstance(cells, pd.DataFrame):
+        cells = pd.DataFrame(cells.reshape(len(cells), -1), copy=False)
+    try:
+        return np.asarray(pd.util.hash_pandas_object(cells, index=False))
+    except TypeError:
+        # Lists and dicts, as vectorisers take them.
+        return np.asarray(pd.util.hash_pandas_object(cells.map(repr), index=False))
 
 
 def as_signs(y: Any, n_rows: int) -> Array:

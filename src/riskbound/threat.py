@@ -1,8 +1,7 @@
 """The attacker: how far each feature may move, in which norm, and within what range."""
 
 import re
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, TypeAlias
@@ -12,7 +11,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from riskbound.inputs import Array, Matrix, Rows, column_names, dense, numbers, numeric_columns
+from riskbound.inputs import (
+    Array,
+    Matrix,
+    Rows,
+    as_pandas,
+    column_names,
+    dense,
+    numbers,
+    numeric_columns,
+)
 
 Norm: TypeAlias = Literal[1, 2, "inf"]
 
@@ -45,10 +53,19 @@ class Attack:
     radii: Array
     q: float
     limits: tuple[Array, Array] | None = None
+    names: Sequence[Any] | None = None
 
     @classmethod
     def of(cls, X: Rows, eps: Any, attack_norm: Any, feature_range: Any = None) -> "Attack":
         """The attack that these arguments describe, on the columns of `X`."""
+        X = as_pandas(X)
+        if X.ndim != 2:
+            if np.any(np.asarray(eps) != 0):
+                raise ValueError(
+                    f"X has {X.ndim} dimension(s), but an attack needs rows by features. Reshape "
+                    "your data, for instance with X.reshape(len(X), -1)."
+                )
+            return cls(np.zeros(1), exponent(attack_norm))
         low, high = _limits(X, feature_range)
         if (relative := RelativeRadius.parse(eps)) is None:
             radii = _radii(X, eps)
@@ -62,7 +79,7 @@ class Attack:
         movable = radii * numeric_columns(X)
         if radii.any() and not movable.any():
             raise ValueError("eps would move nothing, as its columns hold text. Make them numbers.")
-        return cls(movable, exponent(attack_norm), (low, high))
+        return cls(movable, exponent(attack_norm), (low, high), column_names(X))
 
     @property
     def is_active(self) -> bool:
@@ -101,6 +118,12 @@ class Attack:
         if np.all(self.low == self.low[0]) and np.all(self.high == self.high[0]):
             return float(self.low[0]), float(self.high[0])
         return self.low.copy(), self.high.copy()
+
+    @property
+    def fixed(self) -> tuple[Any, ...]:
+        """The columns that an active attack cannot move, by name or else by position."""
+        positions = np.flatnonzero(self.radii == 0).tolist() if self.is_active else []
+        return tuple(j if self.names is None else self.names[j] for j in positions)
 
     def scaled(self, factor: float) -> "Attack":
         return replace(self, radii=self.radii * factor)
@@ -150,28 +173,33 @@ class RelativeRadius:
 
 def movable_columns(X: Rows, fixed: Any) -> Array:
     """A mask that is false for the columns in `fixed`, given by name or by position."""
-    names, movable = column_names(X) or [], np.ones(X.shape[1], dtype=bool)
+    names, movable = column_names(X) or [], np.ones(X.shape[1] if X.ndim == 2 else 1, dtype=bool)
     for column in [] if fixed is None else [fixed] if np.ndim(fixed) == 0 else fixed:
-        is_position = column in range(X.shape[1]) and not isinstance(column, bool | np.bool_)
+        is_position = column in range(len(movable)) and not isinstance(column, bool | np.bool_)
         if column not in names and not is_position:
             raise ValueError(f"fixed names {column!r}, which is no name or position of a column.")
         movable[names.index(column) if column in names else column] = False
     return movable
 
 
-def warn_of_values_outside(X: Rows, feature_range: Any) -> None:
+def values_outside(X: Rows, feature_range: Any) -> tuple[str, ...]:
     """A range that the data contradict confines the attacker more than its author meant."""
-    if feature_range is None:
-        return
+    if feature_range is None or X.ndim != 2:
+        return ()
     (low, high), values = _limits(X, feature_range), numbers(X)
     if sparse.issparse(values):
+        is_zero_outside = (low > 0) | (high < 0)
+        stored = np.bincount(values.indices, minlength=len(low))
+        n_outside = int((values.shape[0] - stored)[is_zero_outside].sum())
         values, low, high = values.data, low[values.indices], high[values.indices]
-    if n_outside := np.count_nonzero((values < low) | (values > high)):
-        warnings.warn(
-            f"{n_outside:,} values lie outside the declared feature range, and the attacker may "
-            "not move them further out. Check the range.",
-            stacklevel=3,
-        )
+    else:
+        n_outside = 0
+    n_outside += np.count_nonzero((values < low) | (values > high))
+    warning = (
+        f"{n_outside:,} values lie outside the declared feature range, and the attacker may not "
+        "move them further out. Check the range."
+    )
+    return (warning,) if n_outside else ()
 
 
 def ranges(X: Matrix) -> Array:

@@ -1,9 +1,10 @@
 """A proven statement about a model's error, and its wording."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, Decimal
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -44,6 +45,11 @@ class Certificate:
     assumptions : what must be true for the statement to hold, and cannot be checked.
     eps, attack_norm, feature_range : the attack, in the units of the raw input.
     attack : the same, in words.
+    fixed : the columns that it cannot move, by name or else by position.
+    kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
+        the statement is only about new rows like those that were kept.
+    warnings : what was noticed in the rows that may make the bound false.
+    remarks : what makes a true bound worth less than it seems, such as a constant model.
     model : the model that the statement is about.
     baseline : the error of guessing, on the counted rows: always naming their commonest class
         or, for one class's bound, naming a class at random. This is an estimate.
@@ -66,6 +72,11 @@ class Certificate:
     baseline: float
     label: Any = None
     parameters: Mapping[str, float] = field(default_factory=dict)
+    fixed: tuple[Any, ...] = ()
+    kept_classes: tuple[Any, ...] | None = None
+    labelled_only: bool = False
+    warnings: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     companions: tuple["Certificate", ...] = ()
 
     @property
@@ -95,16 +106,22 @@ class Certificate:
 
     @property
     def _rows(self) -> str:
+        kept = self.kept_classes if self.label is None else (self.label,)
+        scope = " that have a label" if self.labelled_only else ""
+        if kept is not None:
+            *others, last = map(str, kept)
+            scope = f" of class {', '.join(others)}{' or ' if others else ''}{last}{scope}"
         if self.quantity.startswith("group"):
-            return "the rows of a new group (on average, all groups weighted equally)"
+            return f"the rows{scope} of a new group (on average, all groups weighted equally)"
         if self.quantity.startswith("balanced"):
-            return "new rows (if both classes are equally common)"
-        return "new rows" if self.label is None else f"new rows of class {self.label}"
+            return f"new rows{scope} (if both classes are equally common)"
+        return f"new rows{scope}"
 
     def rows_needed(self, target: float) -> int | None:
         """An estimate of how many held-out rows (or groups) would certify `target`.
 
         It supposes that the observed error stays as it is. None if that already misses the target.
+        Certifying again with more rows is a second look, which spends δ again.
         """
         if not 0 < target <= 1:
             raise ValueError(f"The target is an error rate above 0, such as 0.05; got {target!r}.")
@@ -123,13 +140,18 @@ class Certificate:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON, without the companions."""
+        """Plain values, ready for JSON. Of the companions it has only a class's `clean`."""
         values = {name: value for name, value in vars(self).items() if name != "companions"}
+        if self.label is not None and self.clean is not self:
+            values["clean"] = self.clean.to_dict()
         return {"statement": self.statement, **plain(values), "vacuous": bool(self.vacuous)}
 
     def __str__(self) -> str:
-        vacuous = " That is vacuous: no better than guessing." * self.vacuous
-        return " ".join([*violations(self.assumptions), self.statement]) + vacuous
+        vacuous = ["That is vacuous: no better than guessing."] if self.vacuous else []
+        warnings = [f"Warning: {each}" for each in self.warnings]
+        return " ".join(
+            [*violations(self.assumptions), self.statement, *vacuous, *self.remarks, *warnings]
+        )
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f"[{self.label!r}]"
@@ -138,6 +160,20 @@ class Certificate:
             f"confidence_level={self.confidence_level}, method={self.method!r}, n={self.n}"
             f"{', vacuous' * self.vacuous}{f', {VIOLATED}' * bool(violations(self.assumptions))})"
         )
+
+
+def amended(certificate: Certificate, change: Callable[[Certificate], Certificate]) -> Certificate:
+    """With the same change made to all of its companions."""
+    companions = tuple(amended(each, change) for each in certificate.companions)
+    return replace(change(certificate), companions=companions)
+
+
+def within(
+    certificate: Certificate, kept_classes: Sequence[Any] | None, labelled_only: bool
+) -> Certificate:
+    """The statement for rows that were filtered before they were counted."""
+    kept = None if kept_classes is None else tuple(plain(kept_classes))
+    return amended(certificate, partial(replace, kept_classes=kept, labelled_only=labelled_only))
 
 
 def violations(assumptions: Iterable[str]) -> list[str]:

@@ -16,6 +16,7 @@ ONE_TRY = (
     "Nothing was chosen by looking at these rows or at an earlier result on them. Trying seeds, "
     "settings or methods until the bound looks good voids it."
 )
+_MOST_NAMED = 8
 
 
 def limits_of_attack(X: Rows, attack: Attack) -> tuple[str, ...]:
@@ -59,6 +60,7 @@ class Claim:
     relative: RelativeRadius | None = None
     assumptions: tuple[str, ...] = ()
     grouped: bool = False
+    warnings: tuple[str, ...] = ()
 
     def prove(
         self,
@@ -103,6 +105,8 @@ class Claim:
                 model=model,
                 baseline=float(1 - right_by_guessing),
                 label=plain(label),
+                fixed=tuple(plain(attack.fixed)),
+                warnings=self.warnings,
             )
 
         def with_clean(rows: Array, label: Any = None) -> Certificate:
@@ -134,15 +138,22 @@ class Claim:
             size = f"{moving[0]:.10g}"
         else:
             size = f"its own radius ({moving.min():.3g} to {moving.max():.3g})"
-        n_fixed = len(attack.radii) - len(moving)
         if attack.q == np.inf:
-            words = f"every feature is moved by up to {size}"
+            words = f"every {'movable ' if attack.fixed else ''}feature is moved by up to {size}"
         elif self.relative is None and np.ptp(moving) == 0:
             words = f"each row is moved by up to {size} in the L{attack.q:g} norm"
         else:
             words = (
                 f"each row is moved by up to one L{attack.q:g} unit, a feature's unit being {size}"
             )
-        notes = ["within the declared range"] * attack.is_confined
-        notes += [f"{n_fixed} of the {len(attack.radii)} features cannot be moved"] * (n_fixed > 0)
+        notes = ["within the declared range"] if attack.is_confined else []
+        if fixed := attack.fixed:
+            named = ", ".join(map(str, fixed[:_MOST_NAMED]))
+            if attack.names is None:
+                named = f"counting from 0, number {named}"
+            if len(fixed) > _MOST_NAMED:
+                named += f" and {len(fixed) - _MOST_NAMED:,} more"
+            notes.append(
+                f"{len(fixed):,} of the {len(attack.radii):,} features cannot be moved: {named}"
+            )
         return words + (f" ({'; '.join(notes)})" if notes else "")

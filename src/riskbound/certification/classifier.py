@@ -25,12 +25,14 @@ from riskbound.certification import (
 )
 from riskbound.certification.job import Job, NotApplicableError, Outcome
 from riskbound.certification.named_models import MODELS
-from riskbound.certification.overlap import warn_of_repeats
+from riskbound.certification.overlap import announced, repeated_rows
 from riskbound.certification.own_attack import intended_attack
+from riskbound.certification.remarks import remarks_on
 from riskbound.certification.sample import Sample
 from riskbound.inputs import (
     Array,
     Estimator,
+    Rows,
     Seed,
     as_generator,
     as_groups,
@@ -39,9 +41,11 @@ from riskbound.inputs import (
     as_weights,
     failure_probability,
     require_finite,
+    take,
 )
-from riskbound.robustness.unwrap import Wrapper, unwrap
-from riskbound.threat import movable_columns, warn_of_values_outside
+from riskbound.robustness.unwrap import Wrapper, ask
+from riskbound.seen import SeenRows, value_keys
+from riskbound.threat import Attack, movable_columns, values_outside
 
 
 class _Method(NamedTuple):
@@ -63,6 +67,15 @@ _METHODS = {
     "out-of-bag": _Method(out_of_bag.check, out_of_bag.run),
 }
 _FEWEST_ROWS = 10
+
+
+def _completed(outcome: Outcome, X: Rows) -> Outcome:
+    """The model remembers its training rows, and the certificate says if the model is idle."""
+    found, model = outcome.certificate, outcome.estimator
+    model.seen_rows_ = SeenRows(value_keys(take(X, outcome.training_rows)))
+    attack = Attack.of(X, found.eps, found.attack_norm)
+    remarks = remarks_on(model, take(X, outcome.counted_rows), attack)
+    return replace(outcome, certificate=replace(found, remarks=remarks))
 
 
 def _offers(name: str) -> Any:
@@ -135,7 +148,9 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         job = self._job(X, y, groups, sample_weight)
         methods, self.skipped_ = self._applicable(job)
         job = replace(job, delta=job.delta / len(methods), shares_attack=len(methods) > 1)
-        outcomes = {name: _METHODS[name].run(job) for name in methods}
+        outcomes = {
+            name: _completed(_METHODS[name].run(job), job.sample.source) for name in methods
+        }
         best = min(outcomes.values(), key=lambda outcome: outcome.certificate.bound)
 
         self.certificate_, self.estimator_ = best.certificate, best.estimator
@@ -171,18 +186,26 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
 
     def _ask(self, method: str, X: Any) -> Array:
         check_is_fitted(self, "estimator_")
-        return np.asarray(getattr(self.estimator_, method)(unwrap(self).aligned(as_rows(X))))
+        return ask(
+            self.estimator_, method, as_rows(X, allow_flat=not isinstance(self.estimator, str))
+        )
 
     def _job(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Job:
         delta = failure_probability(self.confidence_level)
         self._check_estimator()
-        X = as_rows(X)
+        is_named = isinstance(self.estimator, str)
+        X = as_rows(X, allow_flat=not is_named)
         validate_data(self, X, y, skip_check_array=True)
         y = as_labels(y, X.shape[0])
-        require_finite(X, allow_nan=not sparse.issparse(X))
-        warn_of_values_outside(X, self.feature_range)
-        if groups is None:
-            warn_of_repeats(X)
+        eps, attack_norm = intended_attack(
+            self.estimator, self.eps, self.attack_norm, self.param_grid
+        )
+        if X.ndim != 2:
+            Attack.of(X, eps, attack_norm)
+        elif is_named or np.any(np.asarray(eps) != 0):
+            require_finite(X, allow_nan=not sparse.issparse(X))
+        doubts = values_outside(X, self.feature_range)
+        doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=3)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         rng = as_generator(self.random_state)
         sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)
@@ -197,9 +220,6 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
                 f"Too few {unit}: {sample.n_units} cannot be split for training and certifying. "
                 f"At least {_FEWEST_ROWS} are needed, and a useful bound takes hundreds."
             )
-        eps, attack_norm = intended_attack(
-            self.estimator, self.eps, self.attack_norm, self.param_grid
-        )
         return Job(
             sample=sample,
             estimator=self.estimator,
@@ -213,6 +233,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
             grouped=groups is not None,
             rng=rng,
             n_jobs=self.n_jobs,
+            warnings=doubts,
         )
 
     def _check_estimator(self) -> None:

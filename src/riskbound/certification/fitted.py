@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from riskbound.bounds import clopper_pearson, kl_upper
 from riskbound.certification.certificate import VIOLATED, Certificate
 from riskbound.certification.claim import Claim, Finding, limits_of_attack
-from riskbound.certification.overlap import suspicious_overlap, warn_of_repeats
+from riskbound.certification.overlap import announced, repeated_rows, training_overlap
 from riskbound.certification.own_attack import intended_attack
+from riskbound.certification.remarks import constant_answers, remarks_on
 from riskbound.inputs import (
     Array,
     Estimator,
@@ -21,9 +23,10 @@ from riskbound.inputs import (
     as_rows,
     failure_probability,
 )
-from riskbound.robustness.audit import Audit
+from riskbound.robustness.audit import Audit, predict
+from riskbound.robustness.categories import sparing_categories, unknown_categories
 from riskbound.robustness.unwrap import unwrap
-from riskbound.threat import Attack, RelativeRadius, warn_of_values_outside
+from riskbound.threat import Attack, RelativeRadius, values_outside
 
 
 def _unseen(grouped: bool) -> str:
@@ -59,15 +62,17 @@ def certify(
     -------
     The bound on the robust error. Its `clean` and `per_class` are statements of their own.
     """
-    X = as_rows(X, allow_flat=eps is None or np.all(eps == 0))
+    X = as_rows(X, allow_flat=True)
     y = as_labels(y, X.shape[0])
     codes = as_groups(groups, len(y))
     attack = eps, attack_norm, feature_range
     claim = claim_on_unseen(model, X, y, *attack, confidence_level, codes is not None)
     audit = Audit(model, X, y, claim.attack)
-    return count_errors(
-        claim, audit.wrong, ~audit.proven, y, codes, type(unwrap(model).core).__name__
-    )
+    if not hasattr(model, "classes_") and audit.wrong.all():
+        _require_shared_labels(pd.unique(predict(model, X)), y)
+    name = type(unwrap(model).core).__name__
+    found = count_errors(claim, audit.wrong, ~audit.proven, y, codes, name)
+    return replace(found, remarks=remarks_on(model, X, claim.attack))
 
 
 def certify_predictions(
@@ -92,9 +97,10 @@ def certify_predictions(
         (_unseen(groups is not None),),
         groups is not None,
     )
-    return count_errors(
+    found = count_errors(
         claim, wrong, wrong, y, as_groups(groups, n), "the model behind the predictions"
     )
+    return replace(found, remarks=constant_answers(answers))
 
 
 def claim_on_unseen(
@@ -116,17 +122,13 @@ def claim_on_unseen(
             feature_range = tuple(_in_column_order(end, model, X) for end in own_range)
     elif attack_norm is None:
         attack_norm = _own_attack(model, None, eps)[1]
-    attack = (
-        Attack.of(X, eps, attack_norm, feature_range)
-        if X.ndim == 2
-        else Attack(np.zeros(1), np.inf)
-    )
+    attack = sparing_categories(Attack.of(X, eps, attack_norm, feature_range), model, X)
     _require_shared_labels(getattr(model, "classes_", None), y)
-    warn_of_values_outside(X, feature_range)
+    doubts = [*values_outside(X, feature_range), *unknown_categories(model, X)]
     if not grouped:
-        warn_of_repeats(X)
+        doubts += repeated_rows(X)
     unseen = _unseen(grouped)
-    if n_seen := suspicious_overlap(model, X):
+    if n_seen := training_overlap(model, X):
         unseen = f"{VIOLATED}: the model was trained on {n_seen} of these {len(y)} rows."
         warnings.warn(
             f"The model was trained on {n_seen} of these {len(y)} rows, so the bound does not "
@@ -140,6 +142,7 @@ def claim_on_unseen(
         RelativeRadius.parse(eps),
         (unseen, *limits_of_attack(X, attack)),
         grouped,
+        announced(doubts, stacklevel=3),
     )
 
 
@@ -174,8 +177,8 @@ def _in_column_order(values: Any, model: Estimator, X: Rows) -> Any:
         values = [values[name] for name in parts.feature_names]
     if np.ndim(values) == 0 or not isinstance(X, pd.DataFrame):
         return values
-    ordered = np.zeros(X.shape[1])
-    ordered[parts.order(X)] = values
+    ordered, order = np.zeros(X.shape[1]), parts.order(X)
+    ordered[order[order >= 0]] = np.asarray(values)[order >= 0]
     return ordered
 
 

@@ -67,6 +67,7 @@ class Job:
     grouped: bool
     rng: np.random.Generator
     n_jobs: int | None
+    warnings: tuple[str, ...]
     # Methods that are compared must face one attack, so they all measure it on the pilot rows.
     shares_attack: bool = False
     _remembered: dict[str, Any] = field(default_factory=dict)
@@ -137,7 +138,15 @@ class Job:
         attack = Attack.of(self.sample.source, eps, self.attack_norm, self.feature_range)
         attack = replace(attack, radii=attack.radii * self.movable)
         assumptions += limits_of_attack(self.sample.source, attack)
-        return Claim(attack, self.confidence_level, self.delta, relative, assumptions, self.grouped)
+        return Claim(
+            attack,
+            self.confidence_level,
+            self.delta,
+            relative,
+            assumptions,
+            self.grouped,
+            self.warnings,
+        )
 
     def search(
         self,

@@ -1,27 +1,31 @@
 """Notice rows that are not the fresh, independent draws that a bound takes them for."""
 
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 from scipy.stats import binom
 
 from riskbound.bounds import clopper_pearson
-from riskbound.inputs import Array, Estimator, Rows, numbers, row_hashes, row_keys
-from riskbound.robustness.unwrap import unwrap
+from riskbound.inputs import Array, Estimator, Rows, row_hashes
+from riskbound.robustness.unwrap import MissingColumnError, layers, unwrap
 
 _MANY_REPEATS = 0.05
 
 
-def suspicious_overlap(model: Estimator, X: Rows) -> int:
-    """How many rows the model was trained on, if chance cannot explain them; else 0.
+def training_overlap(model: Estimator, X: Rows) -> int:
+    """How many of the rows the model was trained on, if chance cannot explain them; else 0.
 
-    Only our own estimators remember their rows.
+    Only what riskbound trained remembers its rows.
     """
-    parts = unwrap(model)
-    training_keys = getattr(parts.core, "_training_keys", None)
-    if training_keys is None:
-        return 0
-    return beyond_chance(training_keys, row_keys(numbers(parts.transform(X))))
+    for layer in layers(model):
+        if (seen := getattr(layer.core, "seen_rows_", None)) is not None:
+            # Rows that lack one of its columns cannot be compared with its own.
+            with suppress(MissingColumnError):
+                rows = layer.transform(X) if layer.steps else X
+                return beyond_chance(seen.keys, seen.keys_of(unwrap(layer.core).aligned(rows)))
+    return 0
 
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:
@@ -32,12 +36,18 @@ def beyond_chance(old_keys: Array, new_keys: Array) -> int:
     return n_seen if binom.sf(n_seen - 1, len(new_keys), natural) < 1e-4 else 0
 
 
-def warn_of_repeats(X: Rows) -> None:
+def repeated_rows(X: Rows) -> tuple[str, ...]:
     """Copies of a row are not independent draws, but equal rows may also occur by nature."""
     n_repeats = X.shape[0] - len(np.unique(row_hashes(X)))
-    if n_repeats >= max(10, _MANY_REPEATS * X.shape[0]):
-        warnings.warn(
-            f"{n_repeats:,} of the {X.shape[0]:,} rows are exact duplicates of others. If they are "
-            "copies, not separate observations, the bound is too low: drop them, or pass groups.",
-            stacklevel=4,
-        )
+    warning = (
+        f"{n_repeats:,} of the {X.shape[0]:,} rows are exact duplicates of others. If they are "
+        "copies, not separate observations, the bound is too low: drop them, or pass groups."
+    )
+    return (warning,) if n_repeats >= max(10, _MANY_REPEATS * X.shape[0]) else ()
+
+
+def announced(doubts: Iterable[str], stacklevel: int) -> tuple[str, ...]:
+    """Warn of each now. They are returned, to travel with the certificate too."""
+    for each in (doubts := tuple(doubts)):
+        warnings.warn(each, stacklevel=stacklevel + 1)
+    return doubts

@@ -1,7 +1,9 @@
 """The command line. Commands import the library when they run, so that help is instant."""
 
 import io
+import os
 import sys
+import traceback
 import warnings
 
 import typer
@@ -13,6 +15,8 @@ from riskbound.cli.predict import predict
 from riskbound.cli.reproduce import reproduce
 from riskbound.cli.sweep import sweep
 from riskbound.cli.verify import verify
+
+_CLOSED_PIPE = 141
 
 app = typer.Typer(
     add_completion=False,
@@ -40,20 +44,34 @@ def _overview(
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Run a command. The status is 0 if done, 1 if a check failed and 2 on bad input."""
+    """Run a command. The status is 0 if done, 1 if a gate failed, and 2 on any error."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _complain("warning", message)
         try:
-            return int(
-                app(arguments, prog_name="riskbound", standalone_mode=False, obj=arguments) or 0
-            )
+            status = app(arguments, prog_name="riskbound", standalone_mode=False, obj=arguments)
+            sys.stdout.flush()
+            return int(status or 0)
+        except (BrokenPipeError, SystemExit):
+            # typer and rich answer a closed pipe with status 1, which here is for gates.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return _CLOSED_PIPE
         except typer.TyperException as error:
             _complain("error", f"{error.format_message()} See riskbound --help.")
         except (ValueError, OSError) as error:
             _complain("error", error)
+        except MemoryError:
+            _complain("error", "There is not enough memory. Use fewer rows, columns or --jobs.")
+        except Exception as error:
+            if sys.flags.dev_mode:
+                traceback.print_exc()
+            _complain(
+                "error",
+                f"riskbound failed with {error!r}. That is a fault of its own; python -X dev -m "
+                "riskbound shows where.",
+            )
     return 2
 
 

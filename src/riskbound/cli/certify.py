@@ -76,7 +76,7 @@ def certify(
     from riskbound.runs import record as records
     from riskbound.runs import request as answers
     from riskbound.runs.folder import new_folder, require_room
-    from riskbound.runs.run import load_run, save_run
+    from riskbound.runs.run import MODEL, load_run, save_run
 
     if max_error is not None and not 0 <= max_error <= 1:
         raise ValueError(f"--max-error is a rate from 0 to 1, such as 0.05; got {max_error:g}.")
@@ -104,7 +104,7 @@ def certify(
             reading, classes=reading.classes or old["classes"], keep_case=old["keep_case"]
         )
 
-    require_room(out, force)
+    require_room(out, force, [data, test, groups, None if run is None else model])
     with long_run():
         rows = output.noted(
             load(data, reading) if run is None else load_like(data, reading, run._schema)
@@ -119,16 +119,21 @@ def certify(
                 result = answers.certify_again(run, rows, request)
             else:
                 result = answers.train(rows, request, options.workers(jobs, rows.X.size))
+            result = result.of_kept_rows(rows, reading)
             origin = records.about(rows, data, options.command_line(context), seed)
             record = records.record_of(result, origin, test_rows, max_error)
         if out is not None:
             from riskbound.report.files import write_certification
             from riskbound.runs.exhibits import exhibits_of
+            from riskbound.runs.model_file import save_model
+            from riskbound.runs.verify import require_faithful
 
             with output.working("Writing the run and its report"), new_folder(out, force) as folder:
-                stored = records.for_storage(record, result, rows, reading, request)
-                save_run(folder, stored, result.model, rows, run)
+                save_model(result.model, folder / MODEL)
+                require_faithful(folder, result, rows)
                 write_certification(folder, record, exhibits_of(result, rows))
+                stored = records.for_storage(record, result, rows, reading, request)
+                save_run(folder, stored, rows, run)
     output.show(record, as_json, terminal.certification, out)
     if not record.get("meets_max_error", True):
         raise typer.Exit(1)

@@ -60,7 +60,7 @@ def diagnose(
         for name, (each, kind) in typed.items()
         if each
     }
-    require_room(out, force)
+    require_room(out, force, [data])
     with long_run(scheduler):
         rows = output.noted(load(data, Reading(**options.reading(context.params))))
         with output.progress("Resampling") as advance:

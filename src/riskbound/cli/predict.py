@@ -28,15 +28,18 @@ def predict(
 
     from riskbound.cli import output
     from riskbound.data import Reading, load_like
+    from riskbound.data.source import listed
     from riskbound.report.text import as_csv, printable
-    from riskbound.runs.folder import new_file
+    from riskbound.runs.folder import new_file, require_room_for_file
     from riskbound.runs.run import load_run
 
     stored = load_run(run)
-    if out is not None and (out.is_dir() or (out.exists() and not force)):
-        raise ValueError(f"{out} exists. Choose another --out, or add --force for a file.")
+    if out is not None:
+        require_room_for_file(out, force, [data])
     reading = Reading(**options.reading(context.params))
     rows = output.noted(load_like(data, reading, stored._schema, needs_label=False))
+    if kept := stored.certificate.kept_classes:
+        output.note(f"The model was certified on rows of class {listed(kept)} only.")
     table = pd.DataFrame(
         {"row": rows.numbers, "class": stored.predict(rows.X), "stable": stored.stable(rows.X)}
     )

@@ -36,7 +36,7 @@ def reproduce(
 
     if name not in EXPERIMENTS:
         raise ValueError(f"There is no experiment {name!r}. Choose {_NAMES}.")
-    require_room(out, force)
+    require_room(out, force, [data_dir])
     if name.startswith("svhn"):
         output.note("SVHN may be used for non-commercial purposes only.")
     with long_run(scheduler):

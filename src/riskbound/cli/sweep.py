@@ -48,17 +48,21 @@ def sweep(
     sheet: options.Sheet = None,
 ) -> None:
     """Risk, complexity and the certificate as the attack grows."""
+    from dataclasses import replace
+
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
     from riskbound.data import Reading, load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_sweep
+    from riskbound.runs.request import of_kept_rows
     from riskbound.studies import sweep as studies
 
-    require_room(out, force)
+    require_room(out, force, [data])
     with long_run(scheduler):
-        rows = output.noted(load(data, Reading(**options.reading(context.params))))
+        reading = Reading(**options.reading(context.params))
+        rows = output.noted(load(data, reading))
         with output.progress("Sweeping") as advance:
             result = studies.sweep(
                 rows.X,
@@ -79,6 +83,8 @@ def sweep(
                 n_jobs=-1 if scheduler else options.workers(jobs, rows.X.size),
                 progress=advance,
             )
+        kept = [of_kept_rows(each, rows, reading) for each in result.certificates]
+        result = replace(result, certificates=kept)
         record = record_of_sweep(result, about(rows, data, options.command_line(context), seed))
         if out is not None:
             with new_folder(out, force) as folder:

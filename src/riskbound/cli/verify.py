@@ -25,15 +25,18 @@ def verify(
     from riskbound.cli import output
     from riskbound.report import terminal
     from riskbound.runs import verify as checks
-    from riskbound.runs.run import FORMAT
+    from riskbound.runs.run import FORMAT, Run
 
     with output.working("Verifying"):
         differences, record = checks.verify(run, data, options.reading(context.params))
     result = {"format": FORMAT, "verified": not differences, "differences": differences}
     if not differences:
+        top = Run(record, None, run).certificate
         result |= {
-            "statement": record["statement"],
-            "assumptions": record["certificates"][0]["assumptions"],
+            "statement": top.statement,
+            "assumptions": top.assumptions,
+            "warnings": top.warnings,
+            "remarks": top.remarks,
         }
     output.show(result, as_json, terminal.verification)
     if differences:

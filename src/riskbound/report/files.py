@@ -61,7 +61,6 @@ def write_reproduction(
     frames: Mapping[str, pd.DataFrame],
     figures: Mapping[str, Any],
 ) -> None:
-    (folder / "reproduction.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
     for name, table in frames.items():
         (folder / f"reproduction-{name}.csv").write_text(as_csv(table), encoding="utf-8")
     for name, figure in figures.items():
@@ -72,6 +71,8 @@ def write_reproduction(
         record,
         figures={name: _embedded(each) for name, each in figures.items()},
     )
+    listed = {**record, "files": sorted(each.name for each in folder.iterdir())}
+    (folder / "reproduction.json").write_text(json.dumps(listed, indent=2), encoding="utf-8")
 
 
 def _tables(folder: Path, name: str, table: pd.DataFrame, record: Mapping[str, Any]) -> None:

@@ -34,14 +34,19 @@ def confidence(record: Record) -> str:
     return f"{100 * record['confidence_level']:.10g}%"
 
 
+def alerts(record: Record) -> list[str]:
+    """What makes the headline false, doubtful or worth little."""
+    found = violations(own_certificates(record)[0]["assumptions"])
+    return [*found, *record["remarks"], *(f"Warning: {each}" for each in record["warnings"])]
+
+
 def remarks(record: Record) -> list[str]:
     """What to know about the headline: how it compares with guessing, and with a limit."""
     guessing = f"Always naming the commonest class is wrong on {record['majority_class_error']:.1%}"
-    found = violations(own_certificates(record)[0]["assumptions"])
-    found.append(
+    found = [
         guessing
         + (", so the bound is vacuous: no better than guessing." if record["vacuous"] else ".")
-    )
+    ]
     if "max_error" in record:
         met = "meets" if record["meets_max_error"] else "misses"
         found.append(f"The bound {met} the limit of {100 * record['max_error']:g}%.")
@@ -61,7 +66,8 @@ def _rows_needed(record: Record) -> str:
     more = f", {needed - top['n']:,} more than now," if record["method"] == "holdout" else ""
     return (
         f"An estimate: about {needed:,} held-out {unit}{more} would meet it, if the observed error "
-        f"stays at {top['empirical']:.1%}."
+        f"stays at {top['empirical']:.1%}. Looking again spends the risk of failure (δ) again: "
+        f"gather them all first, and look once or raise --confidence to pay for each look."
     )
 
 
@@ -72,7 +78,8 @@ def _numbers(certificate: Record) -> list[str]:
 
 def statements(record: Record) -> Cells:
     def name(each: Record) -> str:
-        rows = "all rows" if each["label"] is None else f"class {each['label']}"
+        everyone = "all kept rows" if each["kept_classes"] or each["labelled_only"] else "all rows"
+        rows = everyone if each["label"] is None else f"class {each['label']}"
         return f"{rows}, {'attacked' if 'robust' in each['quantity'] else 'no attack'}"
 
     own = own_certificates(record)
@@ -93,10 +100,12 @@ def terms(certificate: Record) -> str:
 
 def data(record: Record) -> str:
     features = f"{record['n_features']:,} features, " * bool(record["n_features"])
+    reasons = {"unlabelled": "without a label", "other_classes": "of other classes"}
+    left_out = [f"{n:,} rows {reasons[why]}" for why, n in record["n_left_out"].items() if n]
     return (
         f"{record['data']}: {record['n_rows']:,} rows, {features}{len(record['classes'])} classes "
         f"in the column {record['label']!r}"
-    )
+    ) + (f"; left out {' and '.join(left_out)}" if left_out else "")
 
 
 def facts(record: Record) -> dict[str, str]:
@@ -108,7 +117,7 @@ def facts(record: Record) -> dict[str, str]:
         found["Test"] = (
             f"{test['error']:.1%} wrong and {test['robust_error']:.1%} under attack, of "
             f"{test['n_rows']:,} rows (an estimate, not a guarantee)"
-        )
+        ) + "".join(f". {note.rstrip('.')}" for note in test["notes"])
     return found
 
 

@@ -29,7 +29,7 @@ def certification(record: Record) -> list[RenderableType]:
     """The guarantee first, then its companions, what was done, and what it assumes."""
     parts: list[RenderableType] = [
         line(record["statement"], "bold"),
-        *map(line, tables.remarks(record)),
+        *map(line, tables.alerts(record) + tables.remarks(record)),
     ]
     parts += [
         line(),
@@ -66,7 +66,8 @@ def verification(result: Record) -> list[RenderableType]:
             line("Not verified.", "bold"),
             *(line(f"- {each}") for each in result["differences"]),
         ]
-    sentences = [result["statement"], *violations(result["assumptions"])]
+    sentences = [result["statement"], *violations(result["assumptions"]), *result["remarks"]]
+    sentences += [f"Warning: {each}" for each in result["warnings"]]
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
         *map(line, sentences),
@@ -74,7 +75,7 @@ def verification(result: Record) -> list[RenderableType]:
 
 
 def sweep(record: Record) -> list[RenderableType]:
-    parts = _summary(record)
+    parts = _summary(record) + [line(f"Warning: {each}") for each in record["warnings"]]
     for (n, radius), cells in tables.sweep_curves(record):
         parts += [line(), line(f"{n:,} rows, weight radius {radius:g}"), table(cells)]
     where = f"Data: {tables.data(record)}. eps is in {record['eps_unit']}."

@@ -7,7 +7,7 @@ import numpy as np
 from riskbound.inputs import Array, Estimator, Rows, class_index, require_finite, take
 from riskbound.robustness.contests import Contest, contest
 from riskbound.robustness.slopes import UnverifiableError
-from riskbound.robustness.unwrap import unwrap
+from riskbound.robustness.unwrap import ask, unwrap
 from riskbound.robustness.view import View
 from riskbound.threat import Attack
 
@@ -20,7 +20,7 @@ class Audit:
     def __init__(
         self, model: Estimator, X: Rows, y: Array, attack: Attack, *, is_thorough: bool = True
     ) -> None:
-        if X.ndim == 2:
+        if attack.is_active:
             require_finite(X, allow_nan=True)
         self.wrong: Array = predict(model, X) != y
         self.floors: Array = np.where(self.wrong, -np.inf, np.inf)
@@ -57,7 +57,17 @@ def predict(model: Estimator, X: Rows) -> Array:
     """The model's answers, with columns matched by name."""
     if not hasattr(model, "predict"):
         raise TypeError(f"Expected a fitted classifier; {type(model).__name__} has no predict.")
-    answers = np.asarray(model.predict(unwrap(model).aligned(X)))
+    if type(model).__name__ == "Booster":
+        raise ValueError(
+            "A Booster's predict gives scores, not classes. Pass the library's classifier "
+            "(XGBClassifier, LGBMClassifier), or give your own answers to certify_predictions."
+        )
+    answers = ask(model, "predict", X)
     if answers.shape not in ((X.shape[0],), (X.shape[0], 1)):
         raise ValueError(f"predict must give one label a row; it gave shape {answers.shape}.")
+    if answers.dtype.kind == "f" and (is_score := answers != np.round(answers)).any():
+        raise ValueError(
+            f"{type(model).__name__}.predict gave {answers[is_score][0]:g}, which is a score and "
+            "not a class. Pass a classifier, or give your own answers to certify_predictions."
+        )
     return answers.ravel().astype(object)

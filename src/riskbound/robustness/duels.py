@@ -31,12 +31,7 @@ def duel(score: Score, view: View) -> Duel:
 class PlaneDuel:
     def __init__(self, plane: Plane, view: View) -> None:
         self.view, self.raw_weights = view, np.asarray(view.slope @ plane.w)
-        raw_sizes, sizes = view.magnitudes
-        size = raw_sizes @ np.abs(self.raw_weights) + sizes @ np.abs(plane.w) + abs(plane.b)
-        size += view.attack.radii @ np.abs(self.raw_weights)
-        # The first part covers our own arithmetic, the second a model that works in float32.
-        n_terms = len(self.raw_weights) + len(plane.w) + 4
-        rounding = size * (2 * n_terms * np.finfo(float).eps + n_terms**0.5 * view.precision)
+        rounding = view.rounding(plane.w_size, plane.b_size, len(plane.w) + plane.n_summed + 4)
         self.leads = plane(view.features) - rounding
         self.drops = largest_drops(view.attack, view.raw, self.raw_weights)
         self.floors = self.leads - self.drops

@@ -1,5 +1,6 @@
 """A fitted model's error under attack, on given rows."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from riskbound.inputs import (
     Estimator,
     Matrix,
     Rows,
+    as_given,
     as_labels,
     as_rows,
     blocks,
@@ -20,6 +22,7 @@ from riskbound.inputs import (
     take,
 )
 from riskbound.robustness.audit import Audit, predict
+from riskbound.robustness.categories import sparing_categories
 from riskbound.robustness.contests import Contest
 from riskbound.threat import Attack
 
@@ -88,14 +91,26 @@ def robust_error(
     """
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    attack = Attack.of(X, eps, attack_norm, feature_range)
+    asked = Attack.of(X, eps, attack_norm, feature_range)
+    attack = sparing_categories(asked, model, X)
+    if spared := [
+        name
+        for j, name in enumerate(attack.names or range(X.shape[1]))
+        if attack.radii[j] != asked.radii[j]
+    ]:
+        warnings.warn(
+            f"The model reads {', '.join(map(repr, spared))} as categories, which cannot be moved.",
+            stacklevel=2,
+        )
     hunt = _Hunt(model, X, y, attack)
     examples = X.copy()
     if hunt.found:
         rows, values = zip(*hunt.found, strict=True)
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
         examples = _with_values(X, np.concatenate(rows), stack(values), attack)
-    return RobustError(examples, hunt.wrong | hunt.fooled, hunt.proven, float(hunt.wrong.mean()))
+    return RobustError(
+        as_given(examples), hunt.wrong | hunt.fooled, hunt.proven, float(hunt.wrong.mean())
+    )
 
 
 class _Hunt(Audit):

@@ -38,7 +38,7 @@ class KernelDuel:
 
     def _settle(self, rows: Array) -> Array:
         raw, Z = dense(self.view.raw[rows]), dense(self.view.features[rows])
-        slack = self._slack(raw, Z)
+        slack = self._slack(rows, Z)
         floors = self._cheap_floors(raw, Z, slack)
         open_ = np.flatnonzero(~(floors > 0))
         if not len(open_):
@@ -66,16 +66,13 @@ class KernelDuel:
         move[moving] = better * radii[moving]
         return is_proven, move
 
-    def _slack(self, raw: Array, Z: Array) -> Array:
+    def _slack(self, rows: Array, Z: Array) -> Array:
         """How far the model's own rounding of its input can move the score."""
-        sizes = np.abs(Z) + (np.fmax(np.abs(raw), 0) + self.view.attack.radii) @ abs(
-            self.view.slope
-        )
         lengths = np.linalg.norm(Z, axis=1) + self.geometry.length
         steepness = self.score.kernel.steepest(lengths, self.score.vectors) @ np.abs(
             self.score.weights
         )
-        return np.asarray(4 * self.view.precision * np.linalg.norm(sizes, axis=1) * steepness)
+        return np.asarray(np.linalg.norm(self.view.feature_errors(rows), axis=1) * steepness)
 
     def _box(self, raw: Array) -> tuple[Array, Array]:
         moving = self.geometry.moving

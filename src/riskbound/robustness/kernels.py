@@ -7,7 +7,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances
 
-from riskbound.inputs import Array, Estimator, Matrix, dense
+from riskbound.inputs import Array, Estimator, Matrix, blocks, dense
+
+# Expanding ‖x - s‖² costs gamma ‖x‖² rounding errors in the exponent. Beyond this, differences
+# are taken one by one.
+_FAR = 1e3
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ LINEAR = Kernel(1.0, 1)
 def squared_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
     """Accurate enough to go into exp(-gamma ·)."""
     if sparse.issparse(vectors):
-        return np.asarray(euclidean_distances(X, vectors, squared=True))
+        return _sparse_distances(sparse.csr_array(X, dtype=float), vectors, gamma)
     # Expanding the square is fast, but cancels away the digits of a row far from the centre.
     X, vectors = dense(X).astype(float, copy=False), vectors.astype(float, copy=False)
     centre = np.median(vectors[:: 1 + len(vectors) // 100], axis=0)
@@ -70,9 +74,25 @@ def squared_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
     found: Array = offsets @ (-2 * others.T)
     found += squares[:, None]
     found += np.vecdot(others, others)
-    if (is_far := gamma * squares > 1e3).any():
+    if (is_far := gamma * squares > _FAR).any():
         found[is_far] = cdist(X[is_far], vectors, "sqeuclidean")
     return np.maximum(found, 0, out=found)
+
+
+def _sparse_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
+    """Centring would fill the rows, so the columns with large values are set apart instead."""
+    vectors = sparse.csr_array(vectors, dtype=float)
+    far = X[gamma * (X * X).sum(axis=1) > _FAR]
+    lengths = np.diff(far.indptr)
+    large = np.unique(far.indices[gamma * far.data**2 * np.repeat(lengths, lengths) > _FAR])
+    found = np.zeros((X.shape[0], vectors.shape[0]))
+    for block in blocks(len(large), max(found.shape)):
+        found += cdist(*(dense(each[:, large[block]]) for each in (X, vectors)), "sqeuclidean")
+    if len(large):
+        small = sparse.diags_array(np.isin(np.arange(X.shape[1]), large, invert=True) * 1.0)
+        X, vectors = X @ small, vectors @ small
+    found += euclidean_distances(X, vectors, squared=True)
+    return found
 
 
 def gamma_of(svm: Estimator, X: Matrix, counts: Array | None = None) -> float:

@@ -1,6 +1,6 @@
 """The real-valued functions that classifiers compare, read from fitted models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -32,17 +32,25 @@ _MOST_SUPPORT_CELLS = 200_000_000
 
 @dataclass(frozen=True, eq=False)
 class Plane:
+    """w·x + b. The model may add it up from parts that cancel, so rounding errors scale with the
+    parts' total sizes: `w_size` and `b_size`, of `n_summed` parts.
+    """
+
     w: Array
     b: float
+    w_size: Array
+    b_size: float
+    n_summed: int = 1
 
     def __call__(self, X: Matrix) -> Array:
         return np.asarray(X @ self.w + self.b)
 
     def __neg__(self) -> "Plane":
-        return Plane(-self.w, -self.b)
+        return replace(self, w=-self.w, b=-self.b)
 
     def __sub__(self, other: Any) -> "Plane":
-        return Plane(self.w - other.w, self.b - other.b)
+        sizes = self.w_size + other.w_size, self.b_size + other.b_size
+        return Plane(self.w - other.w, self.b - other.b, *sizes, self.n_summed + other.n_summed)
 
     def dot(self, other: Any) -> float:
         return float(self.w @ other.w)
@@ -101,18 +109,18 @@ def is_linear(core: Estimator) -> bool:
 def planes(core: Estimator) -> list[Plane]:
     """One for each row of `coef_`."""
     weights = np.atleast_2d(dense(core.coef_)).astype(float)
-    intercepts = np.broadcast_to(core.intercept_, len(weights))
-    return [Plane(w, float(b)) for w, b in zip(weights, intercepts, strict=True)]
+    intercepts = np.broadcast_to(core.intercept_, len(weights)).tolist()
+    return [Plane(w, b, np.abs(w), abs(b)) for w, b in zip(weights, intercepts, strict=True)]
 
 
 def two_class_score(core: Estimator) -> Score:
     """The score that is positive where a two-class model names its second class."""
     if type(core) is OneVsRestClassifier:
         return two_class_score(core.estimators_[0])
-    if is_linear(core):
-        return planes(core)[0]
     if is_svm(core) or isinstance(core, SupportModel):
         return -pair_scores(core)[0, 1]
+    if is_linear(core):
+        return planes(core)[0]
     raise refusal(core)
 
 
@@ -125,7 +133,7 @@ def pair_scores(svm: Estimator) -> dict[tuple[int, int], Score]:
     for weights, b in zip(model.weights.T, model.intercepts.tolist(), strict=True):
         own = weights != 0
         found.append(
-            Plane(weights @ vectors, b)
+            Plane(weights @ vectors, b, np.abs(weights) @ abs(vectors), abs(b), int(own.sum()))
             if model.kernel == LINEAR
             else Expansion(model.kernel, dense(vectors[own]), weights[own], b)
         )

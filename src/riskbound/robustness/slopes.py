@@ -1,10 +1,10 @@
-"""How a preprocessing step passes on a change in its input.
+"""How a preprocessing step passes on a change in its input, and how much it may round.
 
 A slope is a matrix J such that moving a row by Δ moves the step's output by exactly Δ J.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,17 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from riskbound.inputs import Array, Estimator, Matrix
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Matrix,
+    Rows,
+    as_given,
+    as_pandas,
+    magnitudes,
+    precision,
+    take_columns,
+)
 from riskbound.robustness.table_coder import TableCoder
 from riskbound.robustness.transparent import FixedScaler
 
@@ -47,17 +57,89 @@ def flattened(steps: Iterable[Estimator]) -> Iterator[Estimator]:
             yield step
 
 
-def carry(slope: Matrix, step: Estimator) -> Matrix:
-    """The slope from the raw input to this step's output, given the slope to its input."""
-    return reduce(_through, flattened([step]), slope)
+@dataclass(frozen=True, eq=False)
+class Propagated:
+    """Rows after some steps. Moving a raw row by Δ shifts its `values` by Δ `slope`.
+
+    Rounding in those steps shifts them by at most `precision` times Σ sizes @ gain over
+    `operands`, attacked or not.
+    """
+
+    values: Rows
+    slope: Matrix
+    radii: Array
+    precision: float
+    operands: tuple[tuple[Matrix, Matrix], ...] = ()
+
+    @property
+    def reach(self) -> Array:
+        """How far the attack can shift each value, as one row."""
+        return np.asarray(self.radii @ abs(self.slope))[None]
+
+    def columns(self, chosen: Any) -> "Propagated":
+        operands = tuple((sizes, gain[:, chosen]) for sizes, gain in self.operands)
+        values = take_columns(self.values, np.asarray(chosen))
+        return Propagated(values, self.slope[:, chosen], self.radii, self.precision, operands)
+
+    def through(self, steps: Iterable[Estimator]) -> "Propagated":
+        found = self
+        for step in flattened(steps):
+            is_split = type(step) is ColumnTransformer
+            found = found._side_by_side(step) if is_split else found._affine(step)
+        return found
+
+    def _affine(self, step: Estimator) -> "Propagated":
+        if type(step) not in _RULES or getattr(step, "clip", False):
+            raise _refusal(step)
+        own = _RULES[type(step)](sparse.eye_array(self.slope.shape[1], format="csr"), step)
+        if type(step) is TableCoder and np.delete(self.reach[0], step.numeric).any():
+            raise UnverifiableError(
+                "The attack moves a column that the model reads as categories. Give it eps 0."
+            )
+        gain = abs(own)
+        operands = [(sizes, before @ gain) for sizes, before in self.operands]
+        if type(step) not in _EXACT:
+            # Fixed columns count too: a sum with one large term is coarse in all the others.
+            gain = gain * (3 + (own != 0).sum(axis=0).max(initial=0))
+            operands += [(magnitudes(self.values), gain), (self.reach, gain)]
+        return self._after(step, self.slope @ own, operands, self.precision)
+
+    def _side_by_side(self, step: Estimator) -> "Propagated":
+        width = max(output.stop for output in step.output_indices_.values())
+        slope, operands = sparse.csr_array((self.slope.shape[0], width)), []
+        coarsest = self.precision
+        for name, inner, _ in step.transformers_:
+            output = step.output_indices_[name]
+            if output.stop == output.start:
+                continue
+            part = self.columns(input_positions(step)[name])
+            try:
+                part = part.through([inner])
+            except UnverifiableError:
+                if part.reach.any():
+                    raise
+                continue
+            place = sparse.eye_array(output.stop - output.start, width, k=output.start).tocsr()
+            place *= (step.transformer_weights or {}).get(name, 1.0)
+            slope += sparse.csr_array(part.slope @ place)
+            operands += [(sizes, gain @ abs(place)) for sizes, gain in part.operands]
+            coarsest = max(coarsest, part.precision)
+        return self._after(step, slope, operands, coarsest)
+
+    def _after(
+        self, step: Estimator, slope: Matrix, operands: list[tuple[Matrix, Matrix]], coarsest: float
+    ) -> "Propagated":
+        # A step may overwrite its input, which other members of an ensemble still need.
+        values = self.values if type(step) in (TableCoder, FixedScaler) else self.values.copy()
+        values = as_pandas(step.transform(as_given(values)))
+        coarsest = max(coarsest, precision(values))
+        return Propagated(values, slope, self.radii, coarsest, tuple(operands))
 
 
-def _through(slope: Matrix, step: Estimator) -> Matrix:
-    if type(step) is ColumnTransformer:
-        return _side_by_side(slope, step)
-    if type(step) not in _RULES or getattr(step, "clip", False):
-        raise _refusal(step)
-    return _RULES[type(step)](slope, step)
+def input_positions(step: Estimator) -> dict[str, list[int]]:
+    """The columns that each part of a fitted ColumnTransformer reads."""
+    # scikit-learn has no public record of the positions that a column selector resolved to.
+    return dict(step._transformer_to_input_indices)
 
 
 def _refusal(step: Estimator) -> UnverifiableError:
@@ -97,21 +179,6 @@ def _imputed(slope: Matrix, step: Estimator) -> Matrix:
     return _joined([slope[:, kept], sparse.csr_array((slope.shape[0], n_flags))])
 
 
-def _side_by_side(slope: Matrix, step: Estimator) -> Matrix:
-    parts = []
-    for name, inner, _ in step.transformers_:
-        output = step.output_indices_[name]
-        if output.stop == output.start:
-            continue
-        # scikit-learn has no public record of the positions that a column selector resolved to.
-        chosen = slope[:, step._transformer_to_input_indices[name]]
-        if abs(chosen).sum() == 0:
-            parts.append(sparse.csr_array((slope.shape[0], output.stop - output.start)))
-        else:
-            parts.append(carry(chosen, inner) * (step.transformer_weights or {}).get(name, 1.0))
-    return _joined(parts)
-
-
 def _joined(parts: list[Matrix]) -> Matrix:
     return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
 
@@ -129,6 +196,8 @@ _SELECTORS = (
     feature_selection.SequentialFeatureSelector,
     feature_selection.VarianceThreshold,
 )
+# These only copy values.
+_EXACT = (*_SELECTORS, SimpleImputer, TableCoder)
 # Exact types, since a subclass may transform in any way.
 _RULES: dict[type, Callable[[Matrix, Any], Matrix]] = {
     **dict.fromkeys(

@@ -14,6 +14,7 @@ from riskbound.inputs import (
     Array,
     Matrix,
     Rows,
+    as_pandas,
     column_names,
     dense,
     numbers,
@@ -67,13 +68,15 @@ class TableCoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Rows, y: Any = None) -> Self:
         return self
 
+    def require_width(self, width: int) -> None:
+        if width != len(self.categories):
+            raise ValueError(f"X has {width} features, but the model takes {len(self.categories)}.")
+
     def transform(self, X: Rows) -> Array:
+        X = as_pandas(X)
         if isinstance(X, pd.DataFrame) and self.names is not None and list(X) != list(self.names):
             X = X[list(self.names)]
-        if X.shape[1] != len(self.categories):
-            raise ValueError(
-                f"X has {X.shape[1]} features, but the model takes {len(self.categories)}."
-            )
+        self.require_width(X.shape[1])
         if not (is_number := numeric_columns(X)[self.numeric]).all():
             column = self.numeric[is_number.argmin()]
             raise ValueError(
@@ -92,6 +95,21 @@ class TableCoder(TransformerMixin, BaseEstimator):
                     pd.Index(known).get_indexer(_texts(X, j))[:, None] == np.arange(len(known))
                 )
         return np.hstack(parts) if self.n_indicators else parts[0]
+
+    def unknown_categories(self, X: Rows) -> list[str]:
+        """A sentence on each column in which some of these rows get no indicator."""
+        self.require_width(X.shape[1])
+        found = []
+        for j, known in enumerate(self.categories):
+            texts = None if known is None else _texts(X, j)
+            if texts is not None and len(unknown := texts[~texts.isin(known)]):
+                commonest = ", ".join(map(repr, unknown.value_counts().index[:3]))
+                found.append(
+                    f"In column {(self.names or range(X.shape[1]))[j]!r}, {len(unknown):,} of "
+                    f"{len(texts):,} rows have a category that is unknown to the model, such as "
+                    f"{commonest}. It treats them all alike."
+                )
+        return found
 
     def carry(self, slope: Matrix) -> Matrix:
         """Neither a category nor a gap can be changed, so the indicators never move."""

@@ -1,17 +1,24 @@
 """Take a fitted model apart into its preprocessing and the classifier that decides."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
-from riskbound.inputs import Array, Estimator, Rows
-from riskbound.robustness.slopes import is_skipped
+from riskbound.inputs import Array, Estimator, Rows, as_given, as_pandas
+from riskbound.robustness.slopes import flattened, input_positions, is_skipped
+from riskbound.seen import SeenRows
+
+
+class MissingColumnError(ValueError):
+    """The rows lack a column that the model names."""
 
 
 class Wrapper:
@@ -26,6 +33,7 @@ class Unwrapped:
 
     steps: tuple[Estimator, ...]
     core: Estimator
+    seen_rows_: SeenRows | None = None
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -37,38 +45,74 @@ class Unwrapped:
         return np.asarray(self.core.classes_)
 
     def order(self, X: Rows) -> Array:
-        """Where each of the model's input columns stands in `X`."""
+        """Where each of the model's input columns stands in `X`; -1 for one that it can spare."""
         names = self.feature_names
         if names is None or not isinstance(X, pd.DataFrame):
             return np.arange(X.shape[1])
-        if missing := [name for name in names if name not in X.columns]:
-            raise ValueError(f"X lacks the column {missing[0]!r}, which the model was fitted on.")
-        return np.asarray(X.columns.get_indexer(names))
+        order = _positions(names, X)
+        if missing := [names[j] for j in self._columns_read(len(names)) if order[j] < 0]:
+            raise MissingColumnError(
+                f"X lacks the column {missing[0]!r}, which the model was fitted on."
+            )
+        return order
+
+    def _columns_read(self, n_columns: int) -> list[int]:
+        first = next(flattened(self.steps), None)
+        if type(first) is not ColumnTransformer:
+            return list(range(n_columns))
+        used = (name for name, inner, _ in first.transformers_ if inner != "drop")
+        return [j for name in used for j in input_positions(first)[name]]
 
     def aligned(self, X: Rows) -> Rows:
         """A copy of `X` in the model's column order, which a step is free to overwrite."""
         X, names = X.copy(), self.feature_names
-        if isinstance(X, pd.DataFrame):
-            return X if names is None else X.iloc[:, self.order(X)]
-        if names is not None and X.shape[1:] == (len(names),) and not sparse.issparse(X):
-            return pd.DataFrame(X, columns=names, copy=False)
-        return X
+        if names is None or sparse.issparse(X):
+            return X
+        if not isinstance(X, pd.DataFrame):
+            is_table = X.shape[1:] == (len(names),)
+            return pd.DataFrame(X, columns=names, copy=False) if is_table else X
+        order = self.order(X)
+        return X.iloc[:, order] if order.min() >= 0 else X.reindex(columns=names)
 
     def transform(self, X: Rows) -> Rows:
         """What the core classifier sees of the rows."""
-        X = self.aligned(X)
+        X = self.aligned(as_pandas(X))
         for step in self.steps:
-            X = step.transform(X)
+            X = as_pandas(step.transform(as_given(X)))
         return X
 
     def predict(self, X: Rows) -> Array:
-        return np.asarray(self.core.predict(self.transform(X)))
+        return np.asarray(self.core.predict(as_given(self.transform(X))))
 
 
-def unwrap(model: Estimator) -> Unwrapped:
-    """See through pipelines and searches. An unfitted search is its own core."""
+def _positions(names: list[str], X: pd.DataFrame) -> Array:
+    """XGBoost records numbers as text, and LightGBM spaces as underscores."""
+    if repeated := [name for name in X.columns[X.columns.duplicated()] if name in names]:
+        raise ValueError(f"X has two columns named {repeated[0]!r}. Rename one.")
+    found = {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
+    found |= {str(name): j for j, name in enumerate(X.columns)}
+    found |= {name: j for j, name in enumerate(X.columns)}
+    return np.array([found.get(name, -1) for name in names])
+
+
+def ask(model: Estimator, method: str, X: Rows) -> Array:
+    """Call a fitted model, with the columns matched by name where it names them all."""
+    try:
+        rows = unwrap(model).aligned(X)
+    except MissingColumnError as missing:
+        # A model may record columns that it never reads, so it has the last word.
+        try:
+            return np.asarray(getattr(model, method)(as_given(X.copy())))
+        except Exception as error:
+            raise missing from error
+    return np.asarray(getattr(model, method)(as_given(rows)))
+
+
+def layers(model: Estimator) -> Iterator[Unwrapped]:
+    """The model and each that it wraps in turn, with the steps that come before it."""
     steps: list[Estimator] = []
     while True:
+        yield Unwrapped(tuple(steps), model)
         if isinstance(model, Unwrapped):
             steps, model = [*steps, *model.steps], model.core
         elif type(model) is Pipeline:
@@ -83,7 +127,13 @@ def unwrap(model: Estimator) -> Unwrapped:
         elif isinstance(model, Wrapper) and hasattr(model, "estimator_"):
             model = model.estimator_
         else:
-            return Unwrapped(tuple(steps), model)
+            return
+
+
+def unwrap(model: Estimator) -> Unwrapped:
+    """See through pipelines and searches. An unfitted search is its own core."""
+    *_, innermost = layers(model)
+    return innermost
 
 
 def weight_parameter(model: Estimator) -> str:

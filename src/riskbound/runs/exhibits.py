@@ -1,6 +1,6 @@
 """What a report shows beside the guarantee: the curve, the attacker's levers, and some attacks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ def exhibits_of(result: Result, rows: Labelled) -> Exhibits:
     if not attack.is_active and len(result.training_rows):
         relative = RelativeRadius(0.1, "sd")
         radii = relative.measure(take(rows.X, result.training_rows))
-        scalable = Attack(radii, attack.q, attack.limits)
+        scalable = replace(attack, radii=radii)
     if top.method == "holdout" and rows.groups is None and scalable.is_active:
         claim = Claim(scalable, top.confidence_level, top.parameters["delta"], relative)
         found.curve_attack = top.attack if relative is None else claim.words()

@@ -1,26 +1,39 @@
-"""An output folder that appears whole or not at all."""
+"""An output folder that appears whole or not at all, and takes the place of nothing foreign."""
 
+import json
 import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _LEAST_ROOM = 2_000_000
-# Not even --force removes any other file.
-_OURS = re.compile(
-    r"certificate\.json|model\.npz|rows\.npz|report\.html"
-    r"|(sweep|diagnosis|reproduction(-[\w-]+)?)\.(json|csv|png)"
-)
+# Each command's record, and what it writes beside it unless the record lists its `files`.
+_WRITTEN = {
+    "certificate.json": ["model.npz", "rows.npz"],
+    "sweep.json": ["sweep.csv", "sweep.png"],
+    "diagnosis.json": ["diagnosis.csv", "diagnosis.png"],
+    "reproduction.json": ["reproduction-*.csv", "reproduction-*.png"],
+}
+Inputs = Iterable[str | Path | None]
 
 
-def require_room(target: Path | None, force: bool) -> None:
+def require_room(target: Path | None, force: bool, inputs: Inputs) -> None:
     """Check, before the work starts, that `new_folder` is likely to succeed after it."""
     if target is not None:
+        _require_apart(target, inputs)
         _require_free(target.resolve(), force)
         with _stage(target.resolve()) as stage:
             (stage / "probe").write_bytes(os.urandom(_LEAST_ROOM))
+
+
+def require_room_for_file(target: Path, force: bool, inputs: Inputs) -> None:
+    _require_apart(target, inputs)
+    if target.exists() and not (force and target.is_file()):
+        raise ValueError(f"{target} exists. Choose another --out, or add --force for a file.")
+    if target.resolve() in _written_by_us(target.resolve().parent):
+        raise ValueError(f"{target} is part of a run. Choose another --out.")
 
 
 @contextmanager
@@ -43,9 +56,9 @@ def new_folder(target: Path, force: bool) -> Iterator[Path]:
 @contextmanager
 def new_file(target: Path) -> Iterator[Path]:
     """The same for one file."""
-    with _stage(target) as stage:
+    with _stage(target.resolve()) as stage:
         yield stage / "new"
-        (stage / "new").replace(target)
+        (stage / "new").replace(target.resolve())
 
 
 @contextmanager
@@ -61,10 +74,36 @@ def _stage(target: Path) -> Iterator[Path]:
         ) from None
 
 
+def _require_apart(target: Path, inputs: Inputs) -> None:
+    for path in (Path(each) for each in inputs if each is not None and os.path.exists(each)):
+        places = path.resolve(), *path.resolve().parents
+        if target.exists() and any(target.samefile(place) for place in places):
+            raise ValueError(
+                f"--out {target} would replace {path}, which this command reads and which is "
+                "not a run's to remove. Choose another --out."
+            )
+
+
+def _written_by_us(folder: Path) -> list[Path]:
+    """A name alone proves nothing, so the folder must hold the record of a command."""
+    for name, others in _WRITTEN.items():
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            record = json.loads((folder / name).read_text(encoding="utf-8-sig"))
+            if "riskbound" in record["versions"]:
+                patterns = [name, "report.html", *record.get("files", others)]
+                files = (each for each in folder.iterdir() if each.is_file())
+                return [f for f in files if any(fnmatchcase(f.name, each) for each in patterns)]
+    return []
+
+
 def _require_free(target: Path, force: bool) -> None:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
-    if not target.is_dir() or any(not _OURS.fullmatch(each.name) for each in target.iterdir()):
-        raise ValueError(f"{target} holds files that are not a run's. Choose another --out.")
+    foreign = set(target.iterdir()) - set(_written_by_us(target)) if target.is_dir() else {target}
+    if foreign:
+        raise ValueError(
+            f"{target} holds files that are not a run's, such as {min(foreign).name}. Choose "
+            "another --out."
+        )
     if not force:
         raise ValueError(f"{target} holds an earlier run. Choose another --out, or add --force.")

@@ -7,14 +7,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from riskbound.data import Labelled
-from riskbound.inputs import Array, Rows, blocks, numbers, numeric_columns, take
+from riskbound.data.labelled import Schema
+from riskbound.data.values import as_text
+from riskbound.inputs import Array, Rows, blocks, dense, numbers, numeric_columns, take
 
 
 def row_fingerprints(X: Rows) -> Array:
     return _fingerprints(_as_bytes(X))
+
+
+def fingerprints_like(schema: Schema, X: Rows) -> Array:
+    """Of rows from Python, as they would have been read from a file."""
+    if schema.names is None:
+        kept = np.isin(np.arange(X.shape[1]), schema.emptied, invert=True)
+        return row_fingerprints(sparse.csr_array(numbers(X)) @ sparse.diags_array(1.0 * kept))
+    table = pd.DataFrame(dense(X), columns=schema.names) if sparse.issparse(X) else X
+    return row_fingerprints(table.assign(**{n: as_text(table[n]) for n in schema.categorical}))
 
 
 def group_fingerprints(rows: Labelled) -> Array:

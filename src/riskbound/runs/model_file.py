@@ -1,7 +1,7 @@
 """A named model as plain arrays in an npz file. docs/runs.md gives the format."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -122,6 +122,10 @@ def save_model(model: Estimator, path: Path) -> None:
     np.savez_compressed(path, allow_pickle=False, **arrays_of(model))
 
 
-def load_model(path: Path) -> Unwrapped:
-    with np.load(path, allow_pickle=False) as arrays:
-        return model_of(arrays)
+def load_model(path: Path, emptied: Sequence[int] = ()) -> Unwrapped:
+    """`emptied` lists the columns that the file reader set to 0, as the model then must."""
+    with np.load(path, allow_pickle=False) as file:
+        arrays = dict(file)
+    if len(emptied):
+        arrays["scale"][list(emptied)] = np.inf
+    return model_of(arrays)

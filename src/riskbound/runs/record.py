@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.certificate import plain, violations
+from riskbound.certification.overlap import announced
 from riskbound.data import Labelled, Reading
 from riskbound.robustness.audit import Audit
+from riskbound.robustness.categories import unknown_categories
 from riskbound.runs.request import Request, Result
 from riskbound.runs.run import FORMAT
 from riskbound.studies.diagnose import Diagnosis
@@ -27,6 +29,7 @@ def about(rows: Labelled, source: str, command: str, seed: int) -> dict[str, Any
         "n_rows": len(rows.y),
         "n_features": rows.X.shape[1],
         "classes": np.unique(rows.y),
+        "n_left_out": {"unlabelled": rows.n_unlabelled, "other_classes": rows.n_other_classes},
         "notes": rows.notes,
         **origin_of(command, seed),
     }
@@ -53,6 +56,8 @@ def record_of(
         "confidence_level": headline.confidence_level,
         "vacuous": headline.vacuous,
         "majority_class_error": headline.baseline,
+        "warnings": headline.warnings,
+        "remarks": headline.remarks,
         "method": headline.method,
         "model": headline.model,
         **origin,
@@ -72,6 +77,8 @@ def record_of(
             "error": audit.wrong.mean(),
             "robust_error": np.mean(~audit.proven),
             "n_rows": len(test.y),
+            "n_left_out": test.n_unlabelled + test.n_other_classes,
+            "notes": [*test.notes, *announced(unknown_categories(result.model, test.X), 2)],
         }
     if max_error is not None:
         is_void = violations(headline.assumptions)
@@ -114,6 +121,7 @@ def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
         "eps_unit": result.eps_unit,
         "table": result.table.to_dict("records"),
         "assumptions": result.certificates[-1].assumptions,
+        "warnings": result.certificates[-1].warnings,
     }
     return dict(plain(record))
 

@@ -1,16 +1,15 @@
 """What the certify command was asked, and the three ways to answer it."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from riskbound.certification.certificate import VIOLATED, Certificate
+from riskbound.certification.certificate import VIOLATED, Certificate, amended, within
 from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.certification.fitted import certify, certify_predictions
-from riskbound.certification.overlap import beyond_chance
-from riskbound.data import Labelled
+from riskbound.certification.overlap import announced, beyond_chance
+from riskbound.data import Labelled, Reading
 from riskbound.inputs import Array, Estimator
 from riskbound.runs.hashes import group_fingerprints, row_fingerprints
 from riskbound.runs.run import Run
@@ -48,6 +47,17 @@ class Result:
         return cls(
             certificate, [certificate, *certificate.companions], model, everyone[:0], everyone
         )
+
+    def of_kept_rows(self, rows: Labelled, reading: Reading) -> "Result":
+        """With the rows that the reader left out excluded from every statement."""
+        certificates = [of_kept_rows(each, rows, reading) for each in self.certificates]
+        headline = of_kept_rows(self.certificate, rows, reading)
+        return replace(self, certificate=headline, certificates=certificates)
+
+
+def of_kept_rows(certificate: Certificate, rows: Labelled, reading: Reading) -> Certificate:
+    kept = None if reading.classes is None else np.unique(rows.y).tolist()
+    return within(certificate, kept, rows.n_unlabelled > 0)
 
 
 def train(rows: Labelled, request: Request, n_jobs: int | None) -> Result:
@@ -94,7 +104,8 @@ def certify_again(run: Run, rows: Labelled, request: Request) -> Result:
     radii = Attack.of(rows.X, eps, "inf", limits).radii
     radii[rows.schema.positions([*request.fixed, *run.record["request"]["fixed"]])] = 0
     found = certify(
-        run.model,
+        # All that the run has seen is compared below, and not its training rows alone.
+        replace(run.model, seen_rows_=None),
         rows.X,
         rows.y,
         eps=radii,
@@ -104,24 +115,24 @@ def certify_again(run: Run, rows: Labelled, request: Request) -> Result:
         groups=rows.groups,
     )
     seen, new = run._seen("fingerprints"), row_fingerprints(rows.X)
+    doubts, marks = [], []
     if n_seen := int(np.isin(new, seen).sum()):
         overlap = f"{n_seen:,} of these {len(new):,} rows overlap the rows of the stored run."
-        is_reuse = beyond_chance(seen, new)
+        if beyond_chance(seen, new):
+            marks.append(f"{VIOLATED}: {overlap}")
         verdict = (
-            "The bound does not hold." if is_reuse else "If they are copies, the bound is too low."
+            "The bound does not hold." if marks else "If they are copies, the bound is too low."
         )
-        warnings.warn(f"{overlap} {verdict} Use rows that the run never saw.", stacklevel=2)
-        if is_reuse:
-            found = _marked(found, f"{VIOLATED}: {overlap}")
+        doubts.append(f"{overlap} {verdict} Use rows that the run never saw.")
     if n_shared := np.isin(group_fingerprints(rows), run._seen("groups")).sum():
-        warnings.warn(
+        doubts.append(
             f"{n_shared:,} groups have the name of one in the stored run. If they are the same "
-            "groups, the bound does not hold.",
-            stacklevel=2,
+            "groups, the bound does not hold."
         )
-    return Result.on_all_rows(replace(found, model=old.model), run.model, rows)
+    announced(doubts, stacklevel=2)
 
+    def marked(each: Certificate) -> Certificate:
+        assumptions, warnings = (*marks, *each.assumptions), (*each.warnings, *doubts)
+        return replace(each, model=old.model, assumptions=assumptions, warnings=warnings)
 
-def _marked(certificate: Certificate, mark: str) -> Certificate:
-    companions = tuple(_marked(each, mark) for each in certificate.companions)
-    return replace(certificate, assumptions=(mark, *certificate.assumptions), companions=companions)
+    return Result.on_all_rows(amended(found, marked), run.model, rows)

@@ -1,11 +1,13 @@
 """Recompute a stored guarantee, and say what differs."""
 
+import html
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim
@@ -14,11 +16,13 @@ from riskbound.certification.sample import Sample
 from riskbound.data import Labelled, Reading, load, load_like
 from riskbound.inputs import as_generator, as_groups, take
 from riskbound.robustness.audit import Audit, predict
-from riskbound.runs.hashes import data_hash, row_fingerprints
+from riskbound.robustness.categories import unknown_categories
+from riskbound.runs.hashes import data_hash, file_hash, row_fingerprints
 from riskbound.runs.model_file import load_model
 from riskbound.runs.record import versions
-from riskbound.runs.request import Request, train
-from riskbound.runs.run import DAMAGE, MODEL, Run, alterations, read_record
+from riskbound.runs.request import Request, Result, train
+from riskbound.runs.run import DAMAGE, MODEL, REPORT, Run, alterations, read_record
+from riskbound.threat import Attack
 
 # Training is repeated only to a solver's tolerance, on another machine.
 _RETRAINING_TOLERANCE = 1e-4
@@ -29,24 +33,57 @@ def verify(
 ) -> tuple[list[str], Mapping[str, Any]]:
     """The differences, of which a sound run has none, and its record."""
     record = read_record(folder)
-    found = alterations(folder, record)
+    found = alterations(folder, record) + _report_changes(folder, record)
     try:
-        run = Run(record, load_model(folder / MODEL), folder)
+        run = Run(record, load_model(folder / MODEL, record["columns"].get("emptied", ())), folder)
         reading, schema = replace(Reading(**record["reading"]), **overrides), run._schema
     except DAMAGE as error:
         return [*found, f"The run cannot be opened ({error})."], record
     if not Path(source).is_file():
         load(source, reading)
     try:
-        rows = load_like(source, reading, schema) if schema.names else load(source, reading)
+        # The run's own options about the layout yield to a file that clearly differs.
+        like = replace(reading, **dict.fromkeys(schema.dialect) | dict(overrides))
+        rows = load_like(source, like, schema)
     except ValueError as error:
         return [*found, f"The data no longer read as they did: {error}"], record
     if changes := _data_changes(run, rows):
-        return found + changes, record
+        return found + changes + unknown_categories(run.model, rows.X), record
     try:
         return found + _bound_changes(run, rows, is_altered=bool(found)), record
     except DAMAGE as error:
         return [*found, f"The bound cannot be recomputed ({error})."], record
+
+
+def _report_changes(folder: Path, record: Mapping[str, Any]) -> list[str]:
+    """A report that was moved away misleads nobody."""
+    if not (folder / REPORT).is_file():
+        return []
+    if "report" in record["hashes"]:
+        is_same = file_hash(folder / REPORT) == record["hashes"]["report"]
+    else:
+        # The first release stored no hash of it, which leaves the headline to check.
+        page = html.unescape((folder / REPORT).read_text(encoding="utf-8", errors="replace"))
+        is_same = f"<h1>{record['statement']}</h1>" in page
+    return [] if is_same else [f"{REPORT} was changed after it was written."]
+
+
+def require_faithful(folder: Path, result: Result, rows: Labelled) -> None:
+    """Refuse a stored model that does worse on the counted rows than the one that was certified."""
+    stored, top = load_model(folder / MODEL, rows.schema.emptied), result.certificate
+    X, y = take(rows.X, result.counted_rows), rows.y[result.counted_rows]
+    attack = Attack.of(X, top.eps, top.attack_norm, top.feature_range)
+    n_differing = int(np.sum(predict(stored, X) != predict(result.model, X)))
+    if not n_differing and top.method == "holdout" and attack.is_active:
+        groups = None if rows.groups is None else rows.groups[result.counted_rows]
+        unsafe = pd.Series(~Audit(stored, X, y, attack).proven)
+        error = unsafe.mean() if groups is None else unsafe.groupby(groups).mean().mean()
+        n_differing = max(0, int(np.ceil((error - top.empirical) * len(y) - 1e-6)))
+    if n_differing:
+        raise ValueError(
+            f"The stored model would differ from the certified one on {n_differing:,} counted "
+            "rows, so nothing was written. Centre or drop columns of very large values."
+        )
 
 
 def _data_changes(run: Run, rows: Labelled) -> list[str]:

@@ -1,0 +1,56 @@
+"""What makes a true bound worth less than it seems."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.inputs import Array, Estimator, Rows, take
+from riskbound.robustness.audit import predict
+from riskbound.threat import Attack
+
+_FIRST_LOOK = 100
+_ROWS_EXCHANGED = 2000
+_EXCHANGES = 3
+
+
+def constant_answers(answers: Array) -> tuple[str, ...]:
+    if len(answers) < 2 or np.any(answers != answers[0]):
+        return ()
+    return (
+        f"The model always gives the same answer, {answers[0]}, on all {len(answers):,} counted "
+        "rows: it finds no row of another class.",
+    )
+
+
+def remarks_on(model: Estimator, X: Rows, attack: Attack) -> tuple[str, ...]:
+    """Whether the model gives one answer to these rows, or ignores all that can be moved."""
+    is_constant = constant_answers(predict(model, take(X, slice(_FIRST_LOOK))))
+    if is_constant and (found := constant_answers(predict(model, X))):
+        return found
+    if attack.fixed and _ignores(model, X, attack.radii > 0):
+        return (
+            "The model ignores every column that the attacker can move: exchanging their values "
+            "between rows changes none of its answers.",
+        )
+    return ()
+
+
+def _ignores(model: Estimator, X: Rows, movable: Array) -> bool:
+    rng = np.random.default_rng(0)
+    order = rng.permutation(X.shape[0])
+    for size in (_FIRST_LOOK, *[_ROWS_EXCHANGED] * _EXCHANGES):
+        rows = take(X, order[:size])
+        mixed = _with_columns_of(rows, take(X, rng.permutation(order)[:size]), movable)
+        if np.any(predict(model, mixed) != predict(model, rows)):
+            return False
+    return True
+
+
+def _with_columns_of(X: Rows, other: Rows, chosen: Array) -> Rows:
+    if sparse.issparse(X):
+        return X @ sparse.diags_array(1.0 * ~chosen) + other @ sparse.diags_array(1.0 * chosen)
+    if not isinstance(X, pd.DataFrame):
+        return np.where(chosen, other, X)
+    mixed, positions = X.copy(), np.flatnonzero(chosen).tolist()
+    mixed.isetitem(positions, other.iloc[:, positions].set_axis(X.index))
+    return mixed.copy()
