@@ -187,8 +187,15 @@ def cluster(tmp_path):
             each.wait()
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_a_cluster_gives_the_serial_results_and_survives_a_killed_worker(
-    command, cluster, monkeypatch
+    command, cluster, monkeypatch, tmp_path
 ):
     address = cluster.scheduler.address
     remote, limit = ["--scheduler", address], ["reproduce", "limit", "--quick", "--json"]
@@ -198,13 +205,25 @@ def test_a_cluster_gives_the_serial_results_and_survives_a_killed_worker(
         == json.loads(command(*limit)[1])["tables"]
     )
 
-    def copy_seen(values):
-        time.sleep(0.05)
-        return os.getpid(), id(values)
+    def copy_seen(folder, values, marks):
+        # Neither worker may finish a stage alone. An id() could be reused by a second copy.
+        (folder / str(os.getpid())).touch()
+        deadline = time.monotonic() + 60
+        while len(list(folder.iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return os.getpid(), marks.setdefault(os.getpid(), os.urandom(8))
 
+    stages = []
     with on_cluster(address):
-        stages = [run_tasks([copy_seen] * 20, (np.ones(500_000),), -1) for _ in range(2)]
+        for folder in (tmp_path / "first", tmp_path / "second"):
+            folder.mkdir()
+            stages.append(run_tasks([partial(copy_seen, folder)] * 20, (np.ones(500_000), {}), -1))
+            # Left to itself, the memory manager looks for spare copies every two seconds.
+            cluster.amm.run_once()
     assert len({*stages[0], *stages[1]}) == len(dict(stages[0])) == 2
+    wait_until(
+        lambda: not cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+    )
 
     expected, killed = table_of(command, *SWEEP), []
     keep = CellStore.keep
@@ -217,7 +236,8 @@ def test_a_cluster_gives_the_serial_results_and_survives_a_killed_worker(
 
     monkeypatch.setattr(CellStore, "keep", keep_and_kill)
     assert table_of(command, *SWEEP, *remote) == expected
-    assert (len(killed), len(cluster.nthreads())) == (12, 1)
+    assert len(killed) == 12
+    wait_until(lambda: len(cluster.nthreads()) == 1)
 
     with on_cluster(address):
         assert set(run_tasks([os.getpid] * 2, (), -1)) < set(dict(stages[0]))

@@ -16,8 +16,8 @@ from riskbound.parallel.cells import LIBRARIES
 _SECONDS_TO_CONNECT = 3
 _SECONDS_FOR_A_WORKER = 20
 
-# Holding each client's last parcel keeps it on the workers from one stage to the next.
-_last_sent: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+# The futures of each client's last parcel and of its waiting tasks, held from stage to stage.
+_last_sent: WeakKeyDictionary[Any, tuple[Any, list[Any]]] = WeakKeyDictionary()
 
 
 class Parcel:
@@ -37,12 +37,19 @@ def sent_once(parcel: Parcel, n_jobs: int | None) -> Any:
     if client is None or joblib.effective_n_jobs(n_jobs) == 1:
         return parcel
     key = f"parcel-{parcel.digest}"
-    if client not in _last_sent or _last_sent[client].key != key:
+    if client not in _last_sent or _last_sent[client][0].key != key:
         # As a task, unlike scattered data, the scheduler can send it again if its holders die.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            _last_sent[client] = client.submit(partial(Parcel, parcel.contents), key=key)
-    return _last_sent[client]
+            _last_sent[client] = client.submit(partial(Parcel, parcel.contents), key=key), []
+    handle, waiting = _last_sent[client]
+    # Dask's memory manager keeps only as many copies as there are tasks waiting for them. These
+    # ask for a resource that no worker has, so they wait until the client lets go of them.
+    waiting += [
+        client.submit(id, handle, resources={"riskbound-keep-copy": 1}, pure=False)
+        for _ in range(len(client.nthreads()) - len(waiting))
+    ]
+    return handle
 
 
 @contextmanager
