@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 from sklearn.utils import get_tags
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskbound.inputs import Array, Estimator, Rows, Seed, as_generator, as_labels, numbers, whole
@@ -176,7 +177,7 @@ def best_setting(results: pd.DataFrame, selection: str) -> int:
 def _for_codes(estimator: Estimator, classes: Array) -> Estimator:
     """Members learn the classes' positions, so class weights must be keyed by those."""
     recoded = {
-        name: {code: value.get(label, 1.0) for code, label in enumerate(classes.tolist())}
+        name: dict(enumerate(compute_class_weight(value, classes=classes, y=classes)))
         for name, value in estimator.get_params().items()
         if name.endswith("class_weight") and isinstance(value, dict)
     }

@@ -1,11 +1,12 @@
 """SVMs on many resamples of the same rows, from one matrix of distances or products."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
+from sklearn import clone, config_context
 from sklearn.svm import SVC
 
 from riskbound.inputs import Array, Estimator, Matrix
@@ -26,6 +27,15 @@ def can_share(estimators: Sequence[Estimator], fit_params: Mapping[str, Any]) ->
         and len({each.kernel == "rbf" for each in estimators}) == 1
         and set(fit_params) <= {"sample_weight"}
     )
+
+
+def _require_valid(estimators: Sequence[Estimator], y: Array) -> None:
+    """The shared fits bypass SVC's checks, so let it judge its settings on two rows a class."""
+    labels = np.repeat(np.unique(y), 2)
+    if len(labels) > 2:
+        with warnings.catch_warnings(action="ignore"):
+            for each in estimators:
+                clone(each).fit(np.zeros((len(labels), 1)), labels)
 
 
 class _CheckedSVC(SVC):
@@ -49,6 +59,7 @@ class SharedKernel:
         merge_repeats: bool,
         largest_resample: int,
     ) -> None:
+        _require_valid(estimators, y)
         self.estimators, self.X, self.y, self.merge_repeats = estimators, X, y, merge_repeats
         self.settings = [each.get_params() for each in estimators]
         self.weights = np.ones(len(y)) if weights is None else weights
