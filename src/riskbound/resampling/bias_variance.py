@@ -1,11 +1,11 @@
 """Train an estimator many times, and decompose its error."""
 
+import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 
 from riskbound.generators import Generator
 from riskbound.inputs import (
@@ -23,6 +23,7 @@ from riskbound.inputs import (
     whole,
 )
 from riskbound.parallel import run_tasks
+from riskbound.resampling.any_model import AnyModel, has_tags, kind_of, own_copy
 from riskbound.resampling.decomposition import BiasVariance, count_votes
 from riskbound.resampling.members import (
     Training,
@@ -33,8 +34,10 @@ from riskbound.resampling.members import (
     is_weight,
     out_of_bag,
 )
+from riskbound.resampling.shared_kernel import can_share
 from riskbound.robustness.audit import predict
 from riskbound.robustness.error import robust_error
+from riskbound.robustness.scores import is_svm
 from riskbound.threat import Attack
 
 _GENERATED_SIZES = 100, 10_000
@@ -59,8 +62,10 @@ def bias_variance(
 ) -> BiasVariance:
     """Split an estimator's error into bias and variance, after Domingos (2000).
 
-    Classifiers are judged by the 0-1 loss and regressors by the squared loss. Without a test set,
-    each row is judged by the models that were not trained on it. `estimator` is left untouched.
+    Classifiers are judged by the 0-1 loss and regressors by the squared loss, under which the bias
+    is squared. A model that declares neither kind is a regressor if its targets or predictions
+    have fractions. Without a test set, each row is judged by the models that were not trained on
+    it. `estimator` needs only `fit` and `predict`, and is left untouched.
 
     Parameters
     ----------
@@ -84,7 +89,10 @@ def bias_variance(
         probabilities, classes = X.probabilities(X_test), X.classes
         X, y = X.sample(size * n_rounds, rng)
         resamples = list(np.arange(size * n_rounds).reshape(n_rounds, size))
-    X, y, X_test, y_test = _checked(estimator, X, y, X_test, y_test, is_regressor(estimator))
+    if not (has_tags(estimator) and hasattr(estimator, "get_params")):
+        estimator = AnyModel(estimator)
+    kind = kind_of(estimator) or ("regressor" if _has_fractions(y) else None)
+    X, y, X_test, y_test = _checked(estimator, X, y, X_test, y_test, kind == "regressor")
     n = len(y)
     if resamples is None and train_size is None:
         resamples = bootstrap(n, n_rounds, rng)
@@ -101,7 +109,7 @@ def bias_variance(
     if X_test is None:
         X_test, y_test, tested = X, y, out_of_bag(resamples, n)
     answers = answers_of(members, X_test, None if tested is None else base)
-    if is_regressor(estimator):
+    if kind == "regressor" or (kind is None and _has_fractions(answers)):
         if np.any(np.asarray(eps) != 0) or probabilities is not None:
             raise ValueError("An attack and class probabilities are for classifiers only.")
         return BiasVariance.from_predictions(answers, y_test, loss="squared", tested=tested)
@@ -150,11 +158,26 @@ def bias_variance_decomp(
 ) -> tuple[float, float, float]:
     """mlxtend's function: the mean loss, bias and variance, the same for the same seed.
 
-    Under the 0-1 loss these three do not add up; `bias_variance` gives terms that do.
+    Under "mse" the bias is squared. Under the 0-1 loss the three do not add up; `bias_variance`
+    gives terms that do.
     """
     if loss not in ("0-1_loss", "mse"):
         raise NotImplementedError(f'loss must be "0-1_loss" or "mse"; got {loss!r}.')
-    X, y, X_test, y_test = _checked(estimator, X_train, y_train, X_test, y_test, loss == "mse")
+    is_native = has_tags(estimator) and (
+        can_share([estimator], fit_params) or is_pairwise(estimator)
+    )
+    model = estimator if is_native else AnyModel(own_copy(estimator))
+    # Only the model reads the training targets. Outside scikit-learn, it may want them as a matrix.
+    is_matrix = np.ndim(y_train) == 2 and (np.shape(y_train)[1] > 1 or not has_tags(estimator))
+    X, y, X_test, y_test = _checked(
+        estimator,
+        X_train,
+        y_train,
+        X_test,
+        y_test,
+        loss == "mse",
+        keep_y=is_matrix and not is_native,
+    )
     # mlxtend's draws come from the legacy generator.
     state, n = np.random.RandomState(random_seed), len(y)
     resamples = [state.randint(0, n, n) for _ in range(whole("num_rounds", num_rounds))]
@@ -162,13 +185,25 @@ def bias_variance_decomp(
         name: as_weights(value, n) if is_weight(name) and value is not None else value
         for name, value in fit_params.items()
     }
-    (members,), _ = fit_members(
-        [estimator], Training(X, y, params), resamples, [None] * num_rounds, n_jobs=None
-    )
-    answers = answers_of(members, X_test)
+    if is_native or any(is_weight(name) and params[name] is not None for name in params):
+        (members,), _ = fit_members(
+            [model], Training(X, y, params), resamples, [None] * num_rounds, n_jobs=None
+        )
+        answers = answers_of(members, X_test)
+    else:
+        answers = np.stack(
+            [_refitted_answers(model, take(X, rows), y[rows], X_test, params) for rows in resamples]
+        )
     if loss == "mse":
         found = BiasVariance.from_predictions(answers, y_test, loss="squared")
         return found.error, found.bias, found.variance
+    if _has_fractions(answers):
+        warnings.warn(
+            "The predictions have fractions, which the 0-1 loss cuts off as mlxtend does: 0.9 "
+            'counts as class 0. Make predict return labels, or pass loss="mse".',
+            stacklevel=2,
+        )
+        answers = np.trunc(answers)
     classes, codes = np.unique(np.vstack([y_test, answers]), return_inverse=True)
     truth, codes = codes[0], codes[1:]
     main = count_votes(codes, len(classes)).argmax(axis=1)
@@ -179,32 +214,61 @@ def bias_variance_decomp(
     )
 
 
+def _refitted_answers(
+    model: AnyModel, X: Rows, y: Array, X_test: Rows, params: dict[str, Any]
+) -> Array:
+    """mlxtend refits one object, so a warm start or a RandomState carries over between rounds."""
+    try:
+        model.fit(X, y, **params)
+    except ValueError:
+        if kind_of(model) != "classifier" or len(np.unique(y)) > 1:
+            raise
+        return np.repeat(y[:1], X_test.shape[0])
+    return model.predict(X_test)
+
+
+def _has_fractions(values: Any) -> bool:
+    values = np.asarray(values)
+    return values.dtype.kind == "f" and bool(np.any(np.modf(values)[0] != 0))
+
+
 def _checked(
-    estimator: Estimator, X: Any, y: Any, X_test: Any, y_test: Any, is_numeric: bool
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    X_test: Any,
+    y_test: Any,
+    is_numeric: bool,
+    *,
+    keep_y: bool = False,
 ) -> tuple[Rows, Array, Any, Any]:
-    def pair(rows: Any, targets: Any) -> tuple[Rows, Array]:
+    def pair(rows: Any, targets: Any, keep: bool = False) -> tuple[Rows, Array]:
         rows = as_rows(rows, allow_flat=True)
         if targets is None:
             raise ValueError("y is required, unless X is a generator.")
-        if rows.ndim == 2:
-            require_finite(rows, allow_nan=not hasattr(estimator, "kernel"))
+        # Other models refuse for themselves what they cannot take. The shared kernel does not.
+        if is_svm(estimator):
+            require_finite(as_rows(rows))
         flat = np.asarray(targets)
+        if keep and len(flat) == rows.shape[0]:
+            return rows, flat
         flat = flat[:, 0] if flat.shape[1:] == (1,) else flat
         if is_numeric and flat.shape == rows.shape[:1]:
-            return rows, flat.astype(float)
+            return rows, flat if flat.dtype.kind in "iuf" else flat.astype(float)
         return rows, as_labels(flat, rows.shape[0])
 
-    X, y = pair(X, y)
-    if is_pairwise(estimator) and X.shape[0] != X.shape[1]:
+    X, y = pair(X, y, keep_y)
+    if has_tags(estimator) and is_pairwise(estimator) and X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed kernel must be square; X has shape {X.shape}.")
     if X_test is None:
         return X, y, None, None
     X_test, y_test = pair(X_test, y_test)
-    if isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame):
+    are_frames = isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame)
+    if are_frames and not X.columns.equals(X_test.columns):
         if missing := [name for name in X if name not in X_test]:
             raise ValueError(f"X_test lacks the column {missing[0]!r}.")
         X_test = X_test[X.columns]
-    if X_test.shape[1:] != X.shape[1:]:
+    if min(X.ndim, X_test.ndim) <= 2 and X_test.shape[1:] != X.shape[1:]:
         raise ValueError(f"X_test has shape {X_test.shape}, which does not match X's {X.shape}.")
     if (y.dtype.kind in "OU") != (y_test.dtype.kind in "OU"):
         raise ValueError("One of y and y_test holds text and the other numbers. Encode them alike.")

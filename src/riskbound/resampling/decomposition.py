@@ -26,7 +26,8 @@ class BiasVariance:
 
     Attributes
     ----------
-    bias : the share of rows whose main prediction, the models' commonest, is wrong.
+    bias : the share of rows whose main prediction, the models' commonest, is wrong. Under the
+        squared loss it is the squared bias: the mean of (mean prediction - target)².
     variance : how often a model departs from the main prediction.
     unbiased_variance : the part of that on unbiased rows, where it adds errors.
     biased_variance : the part on biased rows that lands on the right class, and removes errors.
@@ -35,6 +36,7 @@ class BiasVariance:
         the true class probabilities were given; noise then counts as bias.
     stderr : each term's standard error, from the choice of rows and of training sets.
     per_row : the terms for each row. They are NaN for a row that no model was tested on.
+    loss : "0-1" or "squared".
     """
 
     error: float
@@ -48,6 +50,7 @@ class BiasVariance:
     stderr: Mapping[str, float]
     per_row: pd.DataFrame
     n_rounds: int
+    loss: str = "0-1"
 
     @classmethod
     def from_predictions(
@@ -84,7 +87,7 @@ class BiasVariance:
             ):
                 raise ValueError("Need finite predictions, and one finite target for each column.")
             return cls._of(
-                lambda rounds: _squared(values[rounds], mask[rounds], truth), len(answers)
+                lambda rounds: _squared(values[rounds], mask[rounds], truth), len(answers), loss
             )
         if loss != "0-1":
             raise ValueError(f'loss must be "0-1" or "squared"; got {loss!r}.')
@@ -118,10 +121,12 @@ class BiasVariance:
             found = zero_one(count_votes(codes[rounds], len(classes), mask[rounds]), chances)
             return found | {"main_prediction": classes[found["main_prediction"]]}
 
-        return cls._of(terms, len(answers))
+        return cls._of(terms, len(answers), loss)
 
     @classmethod
-    def _of(cls, terms: Callable[[Array], dict[str, Array]], n_rounds: int) -> "BiasVariance":
+    def _of(
+        cls, terms: Callable[[Array], dict[str, Array]], n_rounds: int, loss: str
+    ) -> "BiasVariance":
         rounds, names = np.arange(n_rounds), [*TERMS, *_NOISE_TERMS]
         table = pd.DataFrame(terms(rounds))
         table = table.where(table["n_models"] > 0).assign(n_models=table["n_models"])
@@ -132,7 +137,13 @@ class BiasVariance:
             means = pd.DataFrame([part.loc[part["n_models"] > 0, names].mean() for part in parts])
             squares += (n_groups - 1) * means.var(ddof=0)
         overall = table[names].mean().to_dict()
-        return cls(**overall, stderr=np.sqrt(squares).to_dict(), per_row=table, n_rounds=n_rounds)
+        return cls(
+            **overall,
+            stderr=np.sqrt(squares).to_dict(),
+            per_row=table,
+            n_rounds=n_rounds,
+            loss=loss,
+        )
 
     def kohavi_wolpert(self, *, corrected: bool = False) -> KohaviWolpert:
         """The terms that Weka reports, which also add up to the error.
@@ -147,13 +158,19 @@ class BiasVariance:
         return KohaviWolpert(float(bias - shift), float(variance + shift), noise)
 
     def to_frame(self) -> pd.DataFrame:
-        """Each term with its standard error."""
-        names = [*TERMS, *_NOISE_TERMS * (self.noise > 0)]
+        """Each term with its standard error. Under the squared loss, "bias" is the squared bias."""
+        names = [*TERMS, *(_NOISE_TERMS if self.noise > 0 else ())]
         rows = [(getattr(self, name), self.stderr[name]) for name in names]
-        return pd.DataFrame(rows, index=names, columns=["value", "stderr"])
+        index = pd.Index(names, name="bias is squared" if self.loss == "squared" else None)
+        return pd.DataFrame(rows, index=index, columns=["value", "stderr"])
 
     def __repr__(self) -> str:
-        noise = f"noise effect {self.noise_effect:.4f} + " * (self.noise > 0)
+        if self.loss == "squared":
+            return (
+                f"BiasVariance(mean squared error {self.error:.4f} = squared bias {self.bias:.4f} "
+                f"+ variance {self.variance:.4f})"
+            )
+        noise = f"noise effect {self.noise_effect:.4f} + " if self.noise > 0 else ""
         return (
             f"BiasVariance(error {self.error:.4f} = {noise}bias {self.bias:.4f} "
             f"+ unbiased variance {self.unbiased_variance:.4f} "
