@@ -1,20 +1,25 @@
+import threading
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
 from mlxtend.evaluate import bias_variance_decomp as theirs
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from riskbound import (
     BiasVariance,
     BiasVarianceDisplay,
+    LobagClassifier,
     RobustLinearSVC,
     bias_variance,
     bias_variance_decomp,
@@ -227,3 +232,129 @@ def test_under_attack_a_defence_lowers_the_error(cancer):
 @pytest.mark.parametrize("estimator", [SVC(), DecisionTreeClassifier(max_features=2)])
 def test_results_do_not_depend_on_n_jobs(estimator):
     assert in_full(estimator, X, y, n_jobs=2) == in_full(estimator, X, y)
+
+
+class Centroids:
+    """No tags and no get_params. It needs arrays, and takes NaN and infinity."""
+
+    kernel = None
+
+    def fit(self, rows, labels, columns=21):
+        self.columns, rows = columns, np.nan_to_num(rows[:, :columns], posinf=9)
+        self.means = np.stack([rows[labels == each].mean(axis=0) for each in range(3)])
+        return self
+
+    def predict(self, rows):
+        rows = np.nan_to_num(rows[:, None, : self.columns], posinf=9)
+        return ((rows - self.means) ** 2).sum(axis=2).argmin(axis=1)
+
+
+class OnlyMixin(ClassifierMixin, Centroids):
+    pass
+
+
+class Layer:
+    def __init__(self):
+        self.kernel_initializer, self.bias_initializer = np.zeros, np.ones
+        self.weights = [np.ones((21, 1)), np.ones(1)]
+
+    def get_weights(self):
+        return self.weights
+
+    def set_weights(self, weights):
+        self.weights = weights
+
+
+class Sequential:
+    """As in Keras, fit goes on from the present weights, and predict gives a column."""
+
+    def __init__(self):
+        self.layers = [Layer()]
+
+    def fit(self, rows, targets, epochs=3):
+        for _ in range(epochs):
+            residuals = targets.reshape(-1, 1) - self.predict(rows)
+            self.layers[0].weights[0] += 0.005 * rows.T @ residuals / len(rows)
+        return "history"
+
+    def predict(self, rows):
+        return rows @ self.layers[0].weights[0] + self.layers[0].weights[1]
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        (Centroids(), {"columns": 9}),
+        (OnlyMixin(), {}),
+        (Centroids(), {"loss": "mse"}),
+        (Sequential(), {"loss": "mse", "epochs": 2}),
+        (DecisionTreeClassifier(max_features=1, random_state=np.random.RandomState(0)), {}),
+        (SGDClassifier(warm_start=True, max_iter=2, tol=None, random_state=0), {}),
+        (make_pipeline(FunctionTransformer(lambda rows: rows[:, :9]), SVC()), {}),
+    ],
+)
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_what_mlxtend_takes(model, settings, form):
+    rows = form(X), pd.Series(y), form(X_test), y_test
+    expected = theirs(deepcopy(model), *rows, num_rounds=12, random_seed=3, **settings)
+    assert drop_in(model, *rows, **settings) == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_model_that_takes_gaps_and_cannot_be_copied():
+    model, rows = Centroids(), X.copy()
+    model.lock, rows[0, :2] = threading.Lock(), (np.nan, np.inf)
+    expected = theirs(model, rows, y, X_test, y_test, num_rounds=12, random_seed=3)
+    assert drop_in(model, rows, y, X_test, y_test) == pytest.approx(expected)
+
+
+def test_fractions_are_cut_as_in_mlxtend_with_a_warning():
+    rows = X, y + 3, X_test, y_test + 3
+    expected = theirs(LinearRegression(), *rows, num_rounds=12, random_seed=3)
+    with pytest.warns(UserWarning, match="fractions"):
+        assert drop_in(LinearRegression(), *rows) == pytest.approx(expected)
+
+
+class Untagged:
+    def __init__(self, inner):
+        self.fit, self.predict = inner.fit, inner.predict
+
+
+@pytest.mark.parametrize("inner", [SVC(), LinearRegression()])
+def test_the_full_decomposition_needs_no_tags(inner):
+    model = Untagged(inner)
+    assert in_full(model, pd.DataFrame(X), y) == pytest.approx(in_full(inner, X, y))
+    assert not hasattr(inner, "n_features_in_")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"class_weight": {7: 2}},
+        {"class_weight": {"0": 2}},
+        {"class_weight": "balance"},
+        {"class_weight": [1, 2, 3]},
+        {"degree": -1},
+        {"gamma": "wide"},
+        {"decision_function_shape": "all"},
+    ],
+    ids=str,
+)
+def test_what_svc_refuses_is_refused(settings):
+    lobag = LobagClassifier(SVC(**settings), param_grid={"C": [1]}, n_estimators=2)
+    for run in (
+        lambda: SVC(**settings).fit(X, y),
+        lambda: drop_in(SVC(**settings), X, y, X_test, y_test),
+        lambda: in_full(SVC(**settings), X, y),
+        lambda: lobag.fit(X, y),
+    ):
+        with pytest.raises(ValueError, match=next(iter(settings))):
+            run()
+
+
+def test_a_regressors_bias_is_called_squared(axes):
+    found = BiasVariance.from_predictions([[2.0], [4.0]], [0.0], loss="squared")
+    assert "error 10.0000 = squared bias 9.0000 + variance 1.0000" in repr(found)
+    assert found.bias == found.to_frame().loc["bias", "value"] == 9
+    assert "squared" in str(found.to_frame())
+    labels = BiasVarianceDisplay(found).plot(ax=axes).ax_.get_yticklabels()
+    assert "squared bias" in [each.get_text() for each in labels]

@@ -124,12 +124,13 @@ class BiasVarianceDisplay(Display):
 
     def __init__(self, result: BiasVariance) -> None:
         self.table = result.to_frame()
+        self._labels = {"bias": "squared bias"} if result.loss == "squared" else {}
 
     def _draw(self, axes: Array, owns_figure: bool) -> None:
         table = self.table[::-1]
         colours = [TERM_COLOURS.get(name, GREY) for name in table.index]
         self.ax_.barh(
-            table.index.str.replace("_", " "),
+            table.rename(index=self._labels).index.str.replace("_", " "),
             table["value"],
             xerr=table["stderr"],
             color=colours,
