@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.band import simultaneous_limits
+from riskbound.bounds.rounding import decimals_up
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim, Finding
 from riskbound.certification.fitted import claim_on_unseen
@@ -63,7 +64,9 @@ class CertifiedCurve:
         return pd.DataFrame({"size": sizes, "empirical": empirical, "bound": bound})
 
     def __repr__(self) -> str:
-        table = self.to_frame(np.linspace(0, self.largest, 5)).to_string(index=False)
+        table = self.to_frame(np.linspace(0, self.largest, 5)).to_string(
+            index=False, formatters={"bound": decimals_up}
+        )
         return (
             f"CertifiedCurve(confidence_level={self.confidence_level}, n={len(self._y)})\n{table}"
         )

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from riskbound.bounds import log_growth
 from riskbound.bounds.contraction import random_signs
+from riskbound.bounds.rounding import decimals_up
 from riskbound.complexity.cells import Arrangement, OutOfBudgetError
 from riskbound.complexity.pattern_sampling import sampled_patterns
 from riskbound.complexity.ramp_class import local_scores
@@ -134,8 +135,8 @@ class ErrorPatterns:
         if self.exact:
             return f"ErrorPatterns(exactly {k:,} on {n:,} rows)"
         return (
-            f"ErrorPatterns(at least {k:,} and at most e^{self.entropy().upper:.1f} on {n:,} rows: "
-            "too large, or too near to ties, to enumerate)"
+            f"ErrorPatterns(at least {k:,} and at most e^{decimals_up(self.entropy().upper, 1)} "
+            f"on {n:,} rows: too large, or too near to ties, to enumerate)"
         )
 
     def _most_errors(self, r: float) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.contraction import random_signs
+from riskbound.bounds.rounding import decimals_up
 from riskbound.complexity.bracket import Ceiling, bracket
 from riskbound.complexity.ramp_class import RampClass
 from riskbound.complexity.search import Search, batches, search
@@ -81,11 +82,12 @@ class RademacherComplexity:
 
     def __repr__(self) -> str:
         if isinstance(self.r, np.ndarray):
-            return f"RademacherComplexity (local)\n{self.to_frame().to_string(index=False)}"
+            table = self.to_frame().to_string(index=False, formatters={"upper": decimals_up})
+            return f"RademacherComplexity (local)\n{table}"
         return (
             f"RademacherComplexity(r={self.r}, relaxation={self.relaxation:.4f}, "
             f"lower={self.lower:.4f} ± {self.stderr:.4f}, "
-            f"upper={self.upper:.4f} by {self.upper_method})"
+            f"upper={decimals_up(self.upper)} by {self.upper_method})"
         )
 
 

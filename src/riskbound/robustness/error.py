@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from riskbound.bounds.rounding import digits_up
 from riskbound.inputs import (
     Array,
     Estimator,
@@ -58,8 +59,8 @@ class RobustError:
 
     def __repr__(self) -> str:
         return (
-            f"RobustError(lower={self.lower:.4g}, upper={self.upper:.4g}, exact={self.exact}, "
-            f"clean_error={self.clean_error:.4g}, n={len(self.fooled)})"
+            f"RobustError(lower={self.lower:.4g}, upper={digits_up(self.upper)}, "
+            f"exact={self.exact}, clean_error={self.clean_error:.4g}, n={len(self.fooled)})"
         )
 
 
