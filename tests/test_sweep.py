@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from worlds import gaussian_rows
 
-from riskbound import SweepDisplay, sweep
+from riskbound import Sweep, SweepDisplay, sweep
 
 ROWS = gaussian_rows(900, 8, 2.5)
 SETTINGS = {"eps": ["0.3sd", "0.001sd"], "radius": [4, 1], "n": [60, 200], "n_draws": 4}
@@ -116,3 +117,37 @@ def test_a_balanced_sweep_weighs_the_classes_equally():
     assert all("both classes are equally common" in str(each) for each in (top, found))
     with pytest.raises(ValueError, match="even n"):
         sweep(X, y, balanced=True, **settings | {"n": 41})
+
+
+def with_totals(result, totals):
+    """One curve, whose bounds have these values before they are capped."""
+    bounds = np.minimum(totals, 1)
+    table = result.table[:3].assign(certificate=bounds, clean_certificate=bounds, upper=0.70001)
+    certificates = [
+        replace(result.certificates[0], bound=bound, terms={"total": total})
+        for bound, total in zip(bounds, totals, strict=True)
+    ]
+    return Sweep(table, certificates, result.eps_unit)
+
+
+@pytest.mark.parametrize(
+    ("totals", "opening", "is_tighter"),
+    [
+        ([1.9, 1.5, 1.2], "Every setting gives the same bound", False),
+        ([1.9, 0.9999, 1.2], "Every setting gives the same bound", False),
+        ([0.3009, 0.3001, 0.4], "2 settings tie", False),
+        ([0.3011, 0.3009, 0.4], "The smallest bound is at eps 0.001,", True),
+        ([0.2, 0.3, 0.4], "The smallest bound is at eps 0,", False),
+    ],
+)
+def test_the_summary_claims_only_what_the_printed_bounds_show(result, totals, opening, is_tighter):
+    found = with_totals(result, totals)
+    text = " ".join(found.summary())
+    assert text.startswith(opening)
+    assert ("beats" in text) == ("tightened" in text) == is_tighter
+    assert found.attack_tightens_clean_bound == is_tighter
+
+
+def test_the_text_rounds_bounds_up(result):
+    first_row = repr(with_totals(result, [0.30000001, 1, 1])).splitlines()[1]
+    assert first_row.split()[-2:] == ["0.7001", "30.1%"]

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from riskbound.bounds.rounding import decimals_up
 from riskbound.certification.certificate import Certificate, Quantity, percent_up
 from riskbound.certification.overlap import warn_of_repeats
 from riskbound.complexity.rademacher import draw_signs
@@ -44,38 +45,45 @@ class Sweep:
     @property
     def best(self) -> pd.Series:
         """The row with the smallest certificate. Every row's bounds the clean error too."""
-        return self.table.iloc[int(np.argmin(self._totals()))]
+        return self.table.iloc[self.table["certificate"].argmin()]
 
     @property
     def attack_tightens_clean_bound(self) -> bool:
-        """Whether training under some attack gave a smaller bound on the clean error than none."""
-        plain, attacked = self._best_clean_bounds()
-        return attacked < plain
+        """Whether some attack gave a smaller bound on the clean error than none, as printed."""
+        plain, attacked = self._least_bounds("clean_certificate")
+        return _as_printed(attacked) < _as_printed(plain)
 
     def summary(self) -> list[str]:
-        """The findings, a sentence each."""
-        best, top = self.best, self.certificates[int(np.argmin(self._totals()))]
+        """The findings, a sentence each. Bounds that print alike count as equal."""
+        best, top = self.best, self.certificates[self.table["certificate"].argmin()]
+        n_equal = (self.table["certificate"].map(_as_printed) == _as_printed(top.bound)).sum()
+        if n_equal == 1:
+            opening = "The smallest bound is at"
+        elif n_equal == len(self.table):
+            opening = "Every setting gives the same bound. One is"
+        else:
+            opening = f"{n_equal} settings tie for the smallest bound. One is"
         sentences = [
-            f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
+            f"{opening} eps {best['eps']:g}, weight radius {best['radius']:g} and "
             f"{best['n']:,.0f} rows: with {100 * top.confidence_level:.10g}% confidence, shared "
             f"over all {len(self.table)} settings, that model is wrong on at most "
             f"{percent_up(top.bound)} of {top._rows} under that attack."
-            + " That is vacuous: no better than guessing."
-            * top.vacuous
+            + (" That is vacuous: no better than guessing." if top.vacuous else "")
         ]
-        plain, attacked = self._best_clean_bounds()
-        if attacked < np.inf:
+        if (self.table["eps"] > 0).any():
+            plain, attacked = self._least_bounds("clean_certificate")
             verdict = "tightened" if self.attack_tightens_clean_bound else "did not tighten"
             sentences.append(
                 f"Training under attack {verdict} the bound on the clean error: "
                 f"{percent_up(attacked)} at best, against {percent_up(plain)} without."
-                + " Both are vacuous."
-                * (min(plain, attacked) >= top.baseline)
+                + (" Both are vacuous." if min(plain, attacked) >= top.baseline else "")
             )
+            plain, attacked = self._least_bounds("certificate")
+            verdict = "beats" if _as_printed(attacked) < _as_printed(plain) else "does not beat"
             sentences.append(
                 "A robust bound covers the clean error too, as the paper notes; the least of them "
-                + ("beats" if best["eps"] > 0 else "does not beat")
-                + " the bound without an attack."
+                f"{verdict} the bound without an attack: {percent_up(attacked)} against "
+                f"{percent_up(plain)}."
             )
         if (self.table["upper"] - self.table["lower"]).max() > 1e-3:
             sentences.append(
@@ -86,14 +94,18 @@ class Sweep:
 
     def __repr__(self) -> str:
         shown = ["n", "radius", "eps", "test_risk", "relaxation", "lower", "upper", "certificate"]
-        return "\n".join([self.table[shown].to_string(index=False), *self.summary()])
+        upward = {"upper": decimals_up, "certificate": percent_up}
+        table = self.table[shown].to_string(index=False, formatters=upward)
+        return "\n".join([table, *self.summary()])
 
-    def _totals(self) -> list[float]:
-        return [sum(each.terms.values()) for each in self.certificates]
+    def _least_bounds(self, column: str) -> tuple[float, float]:
+        """Without an attack, and with one."""
+        is_attacked, bounds = self.table["eps"] > 0, self.table[column].to_numpy()
+        return float(bounds[~is_attacked].min()), float(bounds[is_attacked].min(initial=1.0))
 
-    def _best_clean_bounds(self) -> tuple[float, float]:
-        is_attacked, bounds = self.table["eps"] > 0, self.table["clean_certificate"].to_numpy()
-        return float(bounds[~is_attacked].min()), float(bounds[is_attacked].min(initial=np.inf))
+
+def _as_printed(bound: float) -> float:
+    return float(percent_up(bound).removesuffix("%"))
 
 
 def sweep(
