@@ -1,6 +1,7 @@
 """The quick forms, on a folder laid out as the real one but filled from scikit-learn's data."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,25 @@ def test_local(reproduce):
     table = reproduce("local")["all"].query("r != 'global'").astype(float)
     assert (table.groupby("eps")["lower"].diff().dropna() >= 0).all()
     assert table.eval("0 < relaxation <= lower <= upper <= (2 * r) ** 0.5 + 1e-9").all()
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("local", {"upper": ["0.01", "0.1", "0.3", "1", "global"]}),
+        ("mnist-0v1", {"benefit": ["no attack", "least"], "methods": ["no attack", "least"]}),
+    ],
+)
+def test_printed_bounds_round_up(name, columns, command, data_dir, tmp_path):
+    out = tmp_path / "out"
+    printed = command("reproduce", name, "--quick", "--data-dir", data_dir, "--out", out)[1]
+    page = re.sub("<[^>]*>", " ", (out / "report.html").read_text())
+    tables = json.loads((out / "reproduction.json").read_text())["tables"]
+    for table, names in columns.items():
+        for row in tables[table]:
+            cells = r"\s+".join(f"{np.ceil(1e4 * row[each] - 1e-9) / 1e4:.4f}" for each in names)
+            assert re.search(cells, printed)
+            assert re.search(cells, page)
 
 
 def test_bias_variance(reproduce):

@@ -46,6 +46,7 @@ def reproduce(
         origin = {"name": name, "quick": quick, **origin_of(options.command_line(context), seed)}
         notes = ["This is the quick version, and too small to judge the paper by."] * quick
         record = record_of_reproduction([found.title, *notes, *found.notes], found.tables, origin)
+        record["upper_bounds"] = found.upper_bounds
         if out is not None:
             with new_folder(out, force) as folder:
                 files.write_reproduction(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound import CertifiedClassifier, RobustLinearSVC, Sweep, SweepDisplay, sweep
+from riskbound.bounds.rounding import decimals_up
 from riskbound.inputs import Array
 from riskbound.report.canvas import BLUE, GREEN, ORANGE, panels
 from riskbound.reproductions.curves import draw_family
@@ -61,6 +62,8 @@ def run(name: str, setup: Setup) -> Reproduction:
             "methods: a robust SVM with an intercept, trained at each attack size on "
             f"{n_samples} random samples of {sizes[-1]:,} rows. The {len(_METHODS)} methods share "
             "δ = 0.05 at each size. Means and minima of certificates are no guarantees.",
+            "The columns no attack and least round up. Of values that print alike, the one at the "
+            "smallest attack counts as least.",
         ],
         {"benefit": _benefit(table), "methods": _by_method(means)},
         {
@@ -69,6 +72,7 @@ def run(name: str, setup: Setup) -> Reproduction:
             "methods": _methods_figure(means),
         },
         {"sweep": table, "certificates": proven},
+        upper_bounds={table: ["no attack", "least"] for table in ("benefit", "methods")},
     )
 
 
@@ -94,12 +98,17 @@ def _certify(
     )
 
 
+def _least(curve: pd.DataFrame, column: str) -> pd.Series:
+    """The first row with the least value as printed, so that no unseen digit favours an attack."""
+    return curve.iloc[curve[column].map(decimals_up).astype(float).argmin()]
+
+
 def _benefit(table: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for ((n, radius), curve), (complexity, column) in product(
         table.groupby(["n", "radius"]), _SUMS.items()
     ):
-        best = curve.loc[curve[column].idxmin()]
+        best = _least(curve, column)
         rows.append(
             (n, radius, complexity, curve[column].iloc[0], *best[[column, "eps", "test_risk"]])
         )
@@ -111,7 +120,7 @@ def _benefit(table: pd.DataFrame) -> pd.DataFrame:
 def _by_method(means: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (method, curve), error in product(means.groupby("method", sort=False), ("robust", "clean")):
-        best = curve.loc[curve[error].idxmin()]
+        best = _least(curve, error)
         rows.append((method, error, curve[error].iloc[0], best[error], best["eps"]))
     return pd.DataFrame(rows, columns=["method", "error", "no attack", "least", "at eps"])
 

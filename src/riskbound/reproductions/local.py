@@ -51,6 +51,7 @@ def run(setup: Setup) -> Reproduction:
         },
         {"figure-8": figure},
         {"all": table},
+        upper_bounds={"upper": list(shown["r"].unique())},
     )
 
 

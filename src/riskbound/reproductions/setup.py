@@ -30,10 +30,14 @@ class Setup:
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
-    """`tables` are shown and written, `details` only written. Keys become parts of file names."""
+    """`tables` are shown and written, `details` only written. Keys become parts of file names.
+
+    `upper_bounds` names, for each table, the columns that must round up when they are shown.
+    """
 
     title: str
     notes: list[str]
     tables: dict[str, pd.DataFrame]
     figures: dict[str, Any]
     details: dict[str, pd.DataFrame] = field(default_factory=dict)
+    upper_bounds: dict[str, list[str]] = field(default_factory=dict)
