@@ -1,10 +1,10 @@
 """The tables and sentences that the terminal and the pages share, as plain text."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from riskbound.bounds.rounding import decimals_up
 from riskbound.certification.certificate import percent_up, violations
 
 Record = Mapping[str, Any]
@@ -123,7 +123,7 @@ def _sweep_row(cell: Record) -> list[str]:
         f"{cell['eps']:g}",
         *(f"{cell[name]:.3f}" for name in ("empirical_risk", "test_risk", "relaxation")),
         f"{cell['lower']:.3f} ± {cell['lower_stderr']:.3f}",
-        f"{math.ceil(1000 * cell['upper']) / 1000:.3f}",
+        decimals_up(cell["upper"], 3),
         f"{cell['paper_sum']:.3f}",
         percent_up(cell["certificate"]),
     ]
@@ -154,10 +154,15 @@ def decomposition(record: Record) -> Cells:
     return Cells(["setting", "error", "= bias", "+ unbiased var.", "- biased var."], rows)
 
 
-def of_rows(rows: list[Record]) -> Cells:
-    """Any table. Its measurements get four decimals, and its settings stay as they were given."""
+def of_rows(rows: list[Record], upper_bounds: Collection[str] = ()) -> Cells:
+    """Any table. Its measurements get four decimals, and its settings stay as they were given.
+
+    The columns named in `upper_bounds` round up.
+    """
 
     def cell(name: str, value: Any) -> str:
+        if isinstance(value, float) and name in upper_bounds:
+            return decimals_up(value)
         if isinstance(value, float):
             return f"{value:g}" if name in ("eps", "at eps", "radius") else f"{value:.4f}"
         return str(value)

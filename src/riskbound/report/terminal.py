@@ -99,7 +99,8 @@ def diagnosis(record: Record) -> list[RenderableType]:
 def reproduction(record: Record) -> list[RenderableType]:
     parts = _summary(record)
     for name, rows in record["tables"].items():
-        parts += [line(), line(name, "bold"), table(tables.of_rows(rows))]
+        cells = tables.of_rows(rows, record["upper_bounds"].get(name, ()))
+        parts += [line(), line(name, "bold"), table(cells)]
     return parts
 
 
