@@ -144,11 +144,11 @@ def test_a_bad_out_is_reported_before_the_work(command, tmp_path, monkeypatch, n
 def test_a_disk_that_fills_later_loses_nothing(command, tmp_path, monkeypatch):
     arguments = *DIAGNOSE, "--out", tmp_path / "run", "--force"
     (tmp_path / "run").mkdir()
-    (tmp_path / "run/report.html").write_text("earlier")
+    (tmp_path / "run/sweep.json").write_text(earlier := '{"versions": {"riskbound": "0.1.0"}}')
     with monkeypatch.context() as patched:
         patched.setattr(files, "_page", no_room)
         assert command(*arguments)[0] == 2
-    assert [each.read_text() for each in tmp_path.rglob("*.*")] == ["earlier"]
+    assert [each.read_text() for each in tmp_path.rglob("*.*")] == [earlier]
     status, _, errors = command(*arguments)
     assert (status, "Resuming: 7 of this stage's 7" in errors) == (0, True)
 

@@ -6,7 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from riskbound.inputs import Array, Matrix, as_rows, as_signs, numbers, require_finite, take, whole
+from riskbound.certification.overlap import repeated_rows
+from riskbound.inputs import (
+    Array,
+    Matrix,
+    as_rows,
+    as_signs,
+    numbers,
+    numeric_columns,
+    require_finite,
+    take,
+    whole,
+)
 from riskbound.robustness.table_coder import TableCoder
 from riskbound.robustness.transparent import FixedScaler
 from riskbound.threat import (
@@ -14,7 +25,7 @@ from riskbound.threat import (
     RelativeRadius,
     movable_columns,
     standard_deviations,
-    warn_of_values_outside,
+    values_outside,
 )
 
 _DEFAULT_SIZE = 1000
@@ -34,6 +45,9 @@ class StudyRows:
     amounts: list[float]
     eps_unit: Array
     unit_name: str
+    # The raw columns that cannot be moved, and what was noticed in the raw rows.
+    fixed: tuple[Any, ...]
+    warnings: tuple[str, ...]
 
     @classmethod
     def of(
@@ -50,7 +64,6 @@ class StudyRows:
     ) -> "StudyRows":
         X = as_rows(X)
         require_finite(X, allow_nan=True)
-        warn_of_values_outside(X, feature_range)
         signs, total = as_signs(y, X.shape[0]), X.shape[0]
         order = _alternating(signs, rng) if balanced else rng.permutation(total)
         total = len(order)
@@ -75,7 +88,9 @@ class StudyRows:
                 else limits.high - limits.low
             )
             name = "standard deviations" if relative.unit == "sd" else "shares of the range"
-        limits = replace(limits, radii=unit * movable_columns(X, fixed))
+        limits = replace(limits, radii=unit * movable_columns(X, fixed) * numeric_columns(X))
+        unmoved = limits.fixed
+        doubts = values_outside(X, feature_range) + repeated_rows(take(values, slice(sizes[-1])))
         if not sparse.issparse(X):
             coder = TableCoder.learn(test)
             values, test, limits = (
@@ -89,7 +104,8 @@ class StudyRows:
             scaler = FixedScaler(centre, _or_one(standard_deviations(test)))
         elif feature_range is not None and limits.is_bounded:
             scaler = FixedScaler(limits.low, _or_one(limits.high - limits.low))
-        return cls(scaler.fit_transform(values), signs, sizes, amounts, unit / scaler.scale, name)
+        scaled, unit = scaler.fit_transform(values), unit / scaler.scale
+        return cls(scaled, signs, sizes, amounts, unit, name, unmoved, doubts)
 
     def training(self, n: int) -> tuple[Matrix, Array]:
         return self.X[:n], self.y[:n]

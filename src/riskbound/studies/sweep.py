@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.rounding import decimals_up
-from riskbound.certification.certificate import Certificate, Quantity, percent_up
-from riskbound.certification.overlap import warn_of_repeats
+from riskbound.certification.certificate import Certificate, Quantity, amended, percent_up
+from riskbound.certification.overlap import announced
 from riskbound.complexity.rademacher import draw_signs
 from riskbound.complexity.search import Search, batches
+from riskbound.data.source import listed
 from riskbound.inputs import Seed, as_generator, failure_probability, positive, whole
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.parallel import Progress, run_tasks
@@ -70,6 +71,8 @@ class Sweep:
             f"{percent_up(top.bound)} of {top._rows} under that attack."
             + (" That is vacuous: no better than guessing." if top.vacuous else "")
         ]
+        if fixed := self.certificates[-1].fixed:
+            sentences.append(f"No attack here moves these columns: {listed(fixed)}.")
         if (self.table["eps"] > 0).any():
             plain, attacked = self._least_bounds("clean_certificate")
             verdict = "tightened" if self.attack_tightens_clean_bound else "did not tighten"
@@ -151,7 +154,7 @@ def sweep(
     radii = sorted({positive("radius", each) for each in np.atleast_1d(radius).tolist()})
     whole("n_draws", n_draws)
     rows = StudyRows.of(X, y, eps, n, feature_range, fixed, standardize, balanced, rng)
-    warn_of_repeats(rows.training(rows.sizes[-1])[0])
+    announced(rows.warnings, stacklevel=2)
     n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
     shared = {
         "attack_norm": attack_norm,
@@ -194,13 +197,18 @@ def sweep(
         pd.Series(scores[cell] - scores[curve[0]]).sem() for curve in changes for cell in curve
     ]
     table.insert(table.columns.get_loc("upper"), "change_stderr", paired)
-    jointly = [_jointly(each, confidence_level, balanced) for each in certificates]
+    change = partial(_of_whole_table, rows, confidence_level, balanced)
+    jointly = [amended(each, change) for each in certificates]
     return Sweep(table, jointly, rows.unit_name)
 
 
-def _jointly(certificate: Certificate, confidence_level: float, balanced: bool) -> Certificate:
-    companions = (_jointly(each, confidence_level, balanced) for each in certificate.companions)
-    found = replace(certificate, confidence_level=confidence_level, companions=tuple(companions))
+def _of_whole_table(
+    rows: StudyRows, confidence_level: float, balanced: bool, certificate: Certificate
+) -> Certificate:
+    fixed = rows.fixed if np.any(certificate.eps) else ()
+    found = replace(
+        certificate, confidence_level=confidence_level, fixed=fixed, warnings=rows.warnings
+    )
     if not balanced:
         return found
     quantity = "balanced_" * (found.label is None) + found.quantity
