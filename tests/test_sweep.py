@@ -131,19 +131,19 @@ def with_totals(result, totals):
 
 
 @pytest.mark.parametrize(
-    ("totals", "opening", "is_tighter"),
+    ("totals", "place", "is_tighter"),
     [
-        ([1.9, 1.5, 1.2], "Every setting gives the same bound", False),
-        ([1.9, 0.9999, 1.2], "Every setting gives the same bound", False),
-        ([0.3009, 0.3001, 0.4], "2 settings tie", False),
-        ([0.3011, 0.3009, 0.4], "The smallest bound is at eps 0.001,", True),
-        ([0.2, 0.3, 0.4], "The smallest bound is at eps 0,", False),
+        ([1.9, 1.5, 1.2], "a tie between 3 settings", False),
+        ([1.9, 0.9999, 1.2], "a tie between 3 settings", False),
+        ([0.3009, 0.3001, 0.4], "a tie between 2 settings", False),
+        ([0.3011, 0.3009, 0.4], "eps 0.001, weight radius 1 and 60 rows:", True),
+        ([0.2, 0.3, 0.4], "eps 0, weight radius 1 and 60 rows:", False),
     ],
 )
-def test_the_summary_claims_only_what_the_printed_bounds_show(result, totals, opening, is_tighter):
+def test_the_summary_claims_only_what_the_printed_bounds_show(result, totals, place, is_tighter):
     found = with_totals(result, totals)
     text = " ".join(found.summary())
-    assert text.startswith(opening)
+    assert place in text
     assert ("beats" in text) == ("tightened" in text) == is_tighter
     assert found.attack_tightens_clean_bound == is_tighter
 

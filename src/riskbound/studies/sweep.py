@@ -57,16 +57,11 @@ class Sweep:
         """The findings, a sentence each. Bounds that print alike count as equal."""
         best, top = self.best, self.certificates[self.table["certificate"].argmin()]
         n_equal = (self.table["certificate"].map(_as_printed) == _as_printed(top.bound)).sum()
-        if n_equal == 1:
-            opening = "The smallest bound is at"
-        elif n_equal == len(self.table):
-            opening = "Every setting gives the same bound. One is"
-        else:
-            opening = f"{n_equal} settings tie for the smallest bound. One is"
+        tie = f" (a tie between {n_equal} settings)" if n_equal > 1 else ""
         sentences = [
-            f"{opening} eps {best['eps']:g}, weight radius {best['radius']:g} and "
-            f"{best['n']:,.0f} rows: with {100 * top.confidence_level:.10g}% confidence, shared "
-            f"over all {len(self.table)} settings, that model is wrong on at most "
+            f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
+            f"{best['n']:,.0f} rows{tie}: with {100 * top.confidence_level:.10g}% confidence, "
+            f"shared over all {len(self.table)} settings, that model is wrong on at most "
             f"{percent_up(top.bound)} of {top._rows} under that attack."
             + (" That is vacuous: no better than guessing." if top.vacuous else "")
         ]
