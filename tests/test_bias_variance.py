@@ -80,6 +80,7 @@ def test_every_identity_holds_row_by_row(seed):
     [
         DecisionTreeClassifier(random_state=0),
         SVC(),
+        SVC(C=np.inf),
         SVC(C=10, gamma=0.02, class_weight="balanced"),
         SVC(kernel="poly", gamma="auto", coef0=1),
         SVC(kernel="linear", C=0.05, class_weight={0: 3}),

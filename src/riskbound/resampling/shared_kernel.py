@@ -31,11 +31,13 @@ def can_share(estimators: Sequence[Estimator], fit_params: Mapping[str, Any]) ->
 
 def _require_valid(estimators: Sequence[Estimator], y: Array) -> None:
     """The shared fits bypass SVC's checks, so let it judge its settings on two rows a class."""
-    labels = np.repeat(np.unique(y), 2)
-    if len(labels) > 2:
+    classes = np.unique(y)
+    if len(classes) > 1:
+        # The rows are separable, or an infinite C would never converge.
+        rows, labels = np.eye(len(classes)).repeat(2, axis=0), classes.repeat(2)
         with warnings.catch_warnings(action="ignore"):
             for each in estimators:
-                clone(each).fit(np.zeros((len(labels), 1)), labels)
+                clone(each).fit(rows, labels)
 
 
 class _CheckedSVC(SVC):
