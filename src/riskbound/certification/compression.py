@@ -14,12 +14,14 @@ from riskbound.certification.claim import Finding
 from riskbound.certification.job import Job, NotApplicableError, Outcome
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate
+from riskbound.certification.training_rows import without_wild_rows
 from riskbound.certification.uniform import fixed_families, require_two_classes
 from riskbound.inputs import Array, Estimator, numbers
 from riskbound.models.svc import RobustLinearSVC
 from riskbound.robustness.audit import Audit
 from riskbound.robustness.scores import Plane, is_svm, two_class_score
 from riskbound.robustness.unwrap import unwrap
+from riskbound.solvers.libsvm import capped
 from riskbound.threat import Attack
 
 _EXACT = (
@@ -57,7 +59,8 @@ def run(job: Job) -> Outcome:
     families = fixed_families([each for path in paths for each in path], pilot)
     candidates = [each for family in families for each in family]
     unconfined = Attack(claim.attack.radii, claim.attack.q)
-    tried = [_compress(each, job.sample, counted, unconfined) for each in candidates]
+    training, claim = without_wild_rows(job, job.sample, pilot, claim)
+    tried = [_compress(each, training, counted, unconfined) for each in candidates]
     best = int(np.argmin([np.sum(support | ~audit.proven) for _, support, audit in tried]))
     (model, support, audit), level = tried[best], 1 - job.delta / len(candidates)
 
@@ -71,7 +74,7 @@ def run(job: Job) -> Outcome:
 
     name = str(candidates[best])
     certificate = claim.prove(theorem, counted.y, method="compression", model=name, by_class=False)
-    return Outcome(model, candidates[best], certificate, job.sample.index, counted.index)
+    return Outcome(model, candidates[best], certificate, training.index, counted.index)
 
 
 def _compress(
@@ -79,6 +82,7 @@ def _compress(
 ) -> tuple[Estimator, Array, Audit]:
     """The optimum with the smallest intercept, and the counted rows that may support it."""
     estimator = clone(candidate.estimator)
+    capped(unwrap(estimator).core, len(sample))
     unwrap(estimator).core.set_params(tol=1e-8)
     # Stopping short does no harm here, as the gap widens the set of rows counted.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -106,8 +110,10 @@ def _compress(
     objective = score.dot(score) / 2 + costs @ np.maximum(0, 1 - levels - y * b)
     # Strong convexity bounds the error in w, and that bounds each level's and the intercept's.
     error = np.sqrt(2 * (max(objective - floor, 0) + 1e-13 * objective))
-    support = levels + y * b <= 1 + error * (lengths + lengths.max())
-    return model, support[len(sample) - len(counted) :], Audit(model, counted.X, counted.y, attack)
+    # A row is counted unless it is shown to be clear, which a NaN never shows.
+    is_clear = levels + y * b > 1 + error * (lengths + lengths.max())
+    support = np.isin(counted.index, sample.index[~is_clear])
+    return model, support, Audit(model, counted.X, counted.y, attack)
 
 
 def least_intercept(levels: Array, y: Array, costs: Array) -> float:

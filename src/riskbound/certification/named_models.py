@@ -11,7 +11,8 @@ from riskbound.certification.search import Candidate, Path, Trial
 from riskbound.inputs import Estimator, Rows
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
-from riskbound.resampling.lobag import LobagClassifier
+from riskbound.resampling.lobag import LobagClassifier, default_grid
+from riskbound.solvers.libsvm import iteration_cap
 from riskbound.threat import Attack
 
 # Each name, with an estimator of the kind that it always tries.
@@ -39,9 +40,12 @@ _PROMISING = 1.15
 def scaled_lobag(X: Rows, attack: Attack, seed: int, n_jobs: int | None) -> Estimator:
     """Lobag brings its own search."""
     prepared = Preparation(X, attack)
-    return prepared.pipeline(
-        next(iter(prepared.scalers)), LobagClassifier(random_state=seed, n_jobs=n_jobs)
-    )
+    vote = LobagClassifier(random_state=seed, n_jobs=n_jobs)
+    model = prepared.pipeline(next(iter(prepared.scalers)), vote)
+    if prepared.rows.shape != X.shape:
+        # Lobag would measure its kernel's widths on the wild rows too.
+        vote.set_params(param_grid=default_grid(SVC(), model[:-1].transform(prepared.rows)))
+    return model
 
 
 class NamedSearch:
@@ -65,6 +69,7 @@ class NamedSearch:
             prepared.scalers,
             prepared.n_features,
         )
+        self._max_iter = iteration_cap(n_training)
         self._knob = "radius" if name == "sparse" else "C"
         self._levels = _RADII if name == "sparse" else [cost / n_training for cost in _TOTAL_COSTS]
         # Training ignores the range, and sets each class against all the others at once. Both
@@ -115,7 +120,7 @@ class NamedSearch:
         if kernel == "poly":
             settings |= {"gamma": 1 / self._n_features, "degree": shape, "coef0": 1.0}
         # Among so many candidates, a kernel would often beat a better linear model by luck.
-        candidate = self._candidate(SVC(**settings), settings, scaling)
+        candidate = self._candidate(SVC(**settings, max_iter=self._max_iter), settings, scaling)
         return replace(candidate, handicap=0.0 if self._only_kernel else 1.0)
 
     def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:

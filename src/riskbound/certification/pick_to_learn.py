@@ -13,6 +13,7 @@ from riskbound.certification.job import Job, NotApplicableError, Outcome
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate
 from riskbound.certification.uniform import fixed_families
+from riskbound.certification.wild_cells import TameRange
 from riskbound.inputs import Array, Estimator, row_hashes
 from riskbound.robustness.audit import Audit
 from riskbound.robustness.unwrap import seeded
@@ -43,8 +44,9 @@ def check(job: Job) -> None:
 
 def run(job: Job, schedule: Schedule = WARM) -> Outcome:
     """Start from the model that the hold-out method would certify."""
-    start, counted, claim, candidate = holdout.prepare(job)
-    return _certify("pick-to-learn", job, claim, candidate, start, counted, schedule)
+    found = holdout.prepare(job)
+    start, counted = found.training, found.held_out
+    return _certify("pick-to-learn", job, found.claim, found.candidate, start, counted, schedule)
 
 
 def run_cold(job: Job, schedule: Schedule = COLD) -> Outcome:
@@ -75,7 +77,11 @@ def _certify(
     n_candidates: int = 1,
 ) -> Outcome:
     estimator = seeded(candidate.estimator, int(job.rng.integers(2**31)))
-    stops = list(_loop(estimator, start, counted, claim, schedule))
+    wild = np.zeros(0, dtype=int)
+    if job.is_named:
+        uncounted = start if len(start) else job.pilot()[0]
+        wild = np.flatnonzero(TameRange.learn(uncounted.X).is_wild(counted.X))
+    stops = list(_loop(estimator, start, counted, claim, schedule, wild))
     model, picked, audit = min(stops, key=lambda stop: _kept(stop[1], ~stop[2].proven))
     level = 1 - job.delta / (len(schedule.stops) * n_candidates)
 
@@ -97,9 +103,14 @@ def _kept(picked: Array, unsafe: Array) -> int:
 
 
 def _loop(
-    estimator: Estimator, start: Sample, counted: Sample, claim: Claim, schedule: Schedule
+    estimator: Estimator,
+    start: Sample,
+    counted: Sample,
+    claim: Claim,
+    schedule: Schedule,
+    wild: Array,
 ) -> Iterator[tuple[Estimator, Array, Audit]]:
-    """The model, the picked rows and the audit at each stop."""
+    """The model, the picked rows and the audit at each stop. Wild rows are counted unpicked."""
     X, picked, model = counted.X, np.zeros(0, dtype=int), None
     # Ties are broken by the rows' values, never by their positions.
     keys = _keys(counted)
@@ -114,7 +125,7 @@ def _loop(
             continue
         model = rows.fit(estimator, start=model)
         audit = Audit(model, X, counted.y, claim.attack)
-        open_ = np.setdiff1d(np.flatnonzero(~audit.proven), picked)
+        open_ = np.setdiff1d(np.flatnonzero(~audit.proven), np.append(picked, wild))
         if rounds in schedule.stops or not len(open_):
             yield model, picked, audit
         if not len(open_):

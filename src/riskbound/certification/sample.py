@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.base import clone
 
+from riskbound.certification.wild_cells import TameRange
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.models.base import RobustLinearModel
+from riskbound.robustness.transparent import HardVote
 from riskbound.robustness.unwrap import unwrap, weight_parameter
+from riskbound.solvers.libsvm import fit_interruptibly
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,13 @@ class Sample:
         first = np.isin(self.units, np.unique(self.units)[:n_units])
         return self[first], self[~first]
 
+    def tamed(self, uncounted: "Sample") -> "Sample":
+        """Without the rows that are wild by the measure of `uncounted`, which it begins with."""
+        tame = TameRange.learn(uncounted.X)
+        if not uncounted[~tame.is_wild(uncounted.X)].has_two_classes():
+            return self
+        return self[~tame.is_wild(self.X)]
+
     def units_until_two_classes(self) -> int:
         """How many draws it takes to see two classes twice each. It reads no later draw."""
         seen: dict[object, int] = {}
@@ -93,5 +103,9 @@ class Sample:
         if isinstance(core, RobustLinearModel) and isinstance(guide, RobustLinearModel):
             core.warm_start, core._ends = True, guide._ends
         weights = {} if self.weights is None else {weight_parameter(model): self.weights}
-        model.fit(self.X, self.y, **weights)
+        if isinstance(core, HardVote):
+            # Its members heed Ctrl-C one by one, so that none is started afterwards.
+            model.fit(self.X, self.y, **weights)
+        else:
+            fit_interruptibly(model, self.X, self.y, **weights)
         return model

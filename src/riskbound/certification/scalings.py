@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from riskbound.certification.wild_cells import tame_rows
 from riskbound.inputs import Array, Estimator, Matrix, Rows, numbers
 from riskbound.robustness.table_coder import TableCoder
 from riskbound.robustness.transparent import FixedScaler
@@ -14,9 +15,13 @@ _INDICATOR_SCALE = 0.5
 
 
 class Preparation:
-    """`scalers` are the distinct ways to weigh the features, and `attack` is in coded units."""
+    """`scalers` are the distinct ways to weigh the features, and `attack` is in coded units.
+
+    All is learnt from `rows`, those of X that have no wild cell.
+    """
 
     def __init__(self, X: Rows, attack: Attack) -> None:
+        self.rows = X = tame_rows(X)
         self.coder = None if sparse.issparse(X) else TableCoder.learn(X)
         values = numbers(X) if self.coder is None else self.coder.transform(X)
         self.attack = attack if self.coder is None else self.coder.carried(attack)

@@ -16,15 +16,18 @@ _FOLDS = 5
 _ENOUGH_VALIDATION_ROWS = 3000
 
 
-def choose(search: Search, sample: Sample, attack: Attack, n_jobs: int | None) -> Candidate:
-    """The candidate to train."""
+def choose(
+    search: Search, sample: Sample, attack: Attack, n_jobs: int | None
+) -> tuple[Candidate, float | None]:
+    """The candidate to train, and its validation error if there was a choice."""
     paths = search.paths()
     is_only = len(paths) == 1 and len(paths[0]) == 1
     trials = [] if is_only else try_paths(search, paths, sample, attack, n_jobs)
     if not trials:
-        return paths[0][len(paths[0]) // 2]
+        return paths[0][len(paths[0]) // 2], None
     trials += try_paths(search, search.variations(trials), sample, attack, n_jobs)
-    return min(trials, key=lambda trial: trial.score).candidate
+    best = min(trials, key=lambda trial: trial.score)
+    return best.candidate, best.validation_error
 
 
 def try_paths(

@@ -15,6 +15,7 @@ from riskbound.resampling.shared_kernel import SharedKernel, can_share
 from riskbound.robustness.support_model import SupportModel, predict_all
 from riskbound.robustness.transparent import Constant
 from riskbound.robustness.unwrap import seeded, unwrap, weight_parameter
+from riskbound.solvers.libsvm import capped, fit_interruptibly
 
 _RESAMPLES_PER_TASK = 10
 
@@ -100,10 +101,9 @@ def _fit_one(estimator: Estimator, training: Training, rows: Array, seed: int | 
         for name, value in training.fit_params.items()
     }
     X = take(training.X, rows)
-    if not is_pairwise(estimator):
-        model.fit(X, training.y[rows], **params)
-        return model
-    return _OnColumns(model.fit(numbers(X)[:, rows], training.y[rows], **params), rows)
+    X = numbers(X)[:, rows] if is_pairwise(estimator) else X
+    fit_interruptibly(capped(model, len(rows)), X, training.y[rows], **params)
+    return _OnColumns(model, rows) if is_pairwise(estimator) else model
 
 
 def is_pairwise(estimator: Estimator) -> bool:

@@ -12,6 +12,7 @@ from riskbound.inputs import Array, Estimator, Matrix
 from riskbound.robustness.kernels import Kernel, gamma_of
 from riskbound.robustness.scores import is_svm
 from riskbound.robustness.support_model import SupportModel
+from riskbound.solvers.libsvm import capped, fit_interruptibly
 
 # Four matrices of this side, the most that are held at once, stay within 1 GB.
 MOST_SHARED_ROWS = 5500
@@ -117,7 +118,7 @@ class SharedKernel:
             own |= {name: settings[name] for name in ("kernel", "degree", "coef0")}
         svm = _CheckedSVC(**{"kernel": "precomputed", "gamma": kernel.gamma, **own})
         with config_context(assume_finite=True):
-            svm.fit(inputs, y, sample_weight=weights)
+            fit_interruptibly(capped(svm, int(counts.sum())), inputs, y, sample_weight=weights)
         model = SupportModel.of(svm, kernel, None, rows)
         limits = settings["C"] * weights[svm.support_, None]
         return model, bool(np.any(np.abs(model.weights) >= limits * (1 - 1e-9)))

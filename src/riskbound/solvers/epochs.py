@@ -1,14 +1,12 @@
 """The compiled inner loop of coordinate ascent: one visit to each of some rows."""
 
-from numba import njit
-
 from riskbound.inputs import Array
+from riskbound.solvers.compiling import compiled
 
-_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 _NEARLY = 0.95
 
 
-@_compiled
+@compiled
 def visit_rows(
     values: Array,
     columns: Array,
@@ -60,7 +58,7 @@ def visit_rows(
     return gap
 
 
-@_compiled
+@compiled
 def _shrunk(value: float, threshold: float) -> float:
     above = value if value > -threshold else -threshold
     return value - (above if above < threshold else threshold)

@@ -6,15 +6,14 @@ passes as many kinks as still lower the objective (Barrodale and Roberts).
 """
 
 import numpy as np
-from numba import njit
 
 from riskbound.inputs import Array
+from riskbound.solvers.compiling import compiled
 
-_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 _NEGLIGIBLE = 1e-10
 
 
-@_compiled
+@compiled
 def pivot(
     columns: Array,
     costs: Array,
@@ -104,13 +103,13 @@ def pivot(
     return k, n_pivots
 
 
-@_compiled
+@compiled
 def _add(total: Array, factor: float, vector: Array, count: int) -> None:
     for i in range(count):
         total[i] += factor * vector[i]
 
 
-@_compiled
+@compiled
 def _find(values: Array, wanted: int) -> int:
     position = 0
     while values[position] != wanted:
@@ -118,7 +117,7 @@ def _find(values: Array, wanted: int) -> int:
     return position
 
 
-@_compiled
+@compiled
 def _along_edges(
     gradient: Array, rows: Array, basic: Array, tight: Array, inverse: Array, k: int, rates: Array
 ) -> None:
@@ -139,7 +138,7 @@ def _along_edges(
         rates[basic[q]] = 0
 
 
-@_compiled
+@compiled
 def _steepest(
     rates: Array, lengths: Array, costs: Array, tight: Array, k: int, width: int
 ) -> tuple[int, float, float]:
@@ -154,7 +153,7 @@ def _steepest(
     return best, best_side, best_gain
 
 
-@_compiled
+@compiled
 def _kinks(
     residuals: Array,
     change: Array,
@@ -202,7 +201,7 @@ def _kinks(
     return near[:0], 0.0
 
 
-@_compiled
+@compiled
 def _exchange(
     edge: int,
     stop: int,

@@ -1,0 +1,60 @@
+"""libsvm has no limit of its own on a fit, and does not return to Python to hear of Ctrl-C."""
+
+import threading
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from typing import Any
+
+import joblib
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+
+from riskbound.inputs import Array, Estimator, Rows
+
+_LIBSVM = SVC, NuSVC, SVR, NuSVR, OneClassSVM
+_LIBLINEAR = LinearSVC, LinearSVR
+
+
+def iteration_cap(n_rows: int) -> int:
+    """The limit of LIBSVM's own tools, lowered for fewer than 1,000 rows."""
+    return max(min(10_000 * n_rows, 10_000_000), 100 * n_rows)
+
+
+def capped(estimator: Estimator, n_rows: int) -> Estimator:
+    """The estimator, after giving the cap to each SVM within it that has no `max_iter`."""
+    for part in _parts(estimator):
+        if isinstance(part, _LIBSVM) and part.max_iter == -1:
+            part.set_params(max_iter=iteration_cap(n_rows))
+    return estimator
+
+
+def fit_interruptibly(model: Estimator, X: Rows, y: Array, **params: Any) -> None:
+    """Fit the model. One that holds an SVM is fitted in a thread, which Ctrl-C leaves behind."""
+    hears_signals = threading.current_thread() is threading.main_thread()
+    if not (hears_signals and any(isinstance(p, _LIBSVM + _LIBLINEAR) for p in _parts(model))):
+        model.fit(X, y, **params)
+        return
+    # Both libraries keep their settings for each thread.
+    config, (backend, n_jobs) = get_config(), joblib.parallel.get_active_backend()
+    outcome: Future[Estimator] = Future()
+
+    def fit() -> None:
+        try:
+            with config_context(**config), joblib.parallel_config(backend, n_jobs=n_jobs):
+                outcome.set_result(model.fit(X, y, **params))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # Python waits at exit for an executor's threads, but not for a daemon.
+    threading.Thread(target=copy_context().run, args=(fit,), daemon=True).start()
+    # An endless wait would miss a signal that reached another thread.
+    while not outcome.done():
+        wait([outcome], timeout=0.1)
+    outcome.result()
+
+
+def _parts(estimator: Estimator) -> list[Any]:
+    if isinstance(estimator, _LIBSVM) or not isinstance(estimator, BaseEstimator):
+        return [estimator]
+    return [estimator, *estimator.get_params().values()]
