@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import betainccinv
 
 from riskbound.certification.claim import Claim
-from riskbound.certification.fallback import constant_like, fails_on_own_rows, loses_to_constant
+from riskbound.certification.fallback import constant_like, loses_to_constant
 from riskbound.certification.fitted import count_errors
 from riskbound.certification.job import Job, Outcome
 from riskbound.certification.sample import Sample
@@ -65,11 +65,10 @@ def _learn(job: Job) -> Prepared:
     search = job.search(tuning, claim.attack, len(training), n_tuning=len(tuning))
     candidate, error = choose(search, tuning, claim.attack, job.n_jobs)
     model = training.fit(candidate.estimator)
-    if job.is_named and claim.attack.is_active:
-        loses = error is not None and loses_to_constant(error, tuning)
-        if loses or fails_on_own_rows(model, training, claim.attack):
-            candidate = constant_like(candidate, training)
-            model = training.fit(candidate.estimator)
+    has_fallback = job.is_named and claim.attack.is_active
+    if has_fallback and loses_to_constant(model, error, training, claim.attack):
+        candidate = constant_like(candidate, training)
+        model = training.fit(candidate.estimator)
     return Prepared(training, held_out, claim, candidate, model)
 
 

@@ -1,6 +1,6 @@
 """Train on the rows that the model fails on, and count them. See docs/theory/compression.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,10 +77,10 @@ def _certify(
     n_candidates: int = 1,
 ) -> Outcome:
     estimator = seeded(candidate.estimator, int(job.rng.integers(2**31)))
-    wild = np.zeros(0, dtype=int)
+    wild: list[int] = []
     if job.is_named:
         uncounted = start if len(start) else job.pilot()[0]
-        wild = np.flatnonzero(TameRange.learn(uncounted.X).is_wild(counted.X))
+        wild = np.flatnonzero(TameRange.learn(uncounted.X).is_wild(counted.X)).tolist()
     stops = list(_loop(estimator, start, counted, claim, schedule, wild))
     model, picked, audit = min(stops, key=lambda stop: _kept(stop[1], ~stop[2].proven))
     level = 1 - job.delta / (len(schedule.stops) * n_candidates)
@@ -108,7 +108,7 @@ def _loop(
     counted: Sample,
     claim: Claim,
     schedule: Schedule,
-    wild: Array,
+    wild: Sequence[int] = (),
 ) -> Iterator[tuple[Estimator, Array, Audit]]:
     """The model, the picked rows and the audit at each stop. Wild rows are counted unpicked."""
     X, picked, model = counted.X, np.zeros(0, dtype=int), None
@@ -125,7 +125,7 @@ def _loop(
             continue
         model = rows.fit(estimator, start=model)
         audit = Audit(model, X, counted.y, claim.attack)
-        open_ = np.setdiff1d(np.flatnonzero(~audit.proven), np.append(picked, wild))
+        open_ = np.setdiff1d(np.flatnonzero(~audit.proven), [*picked, *wild])
         if rounds in schedule.stops or not len(open_):
             yield model, picked, audit
         if not len(open_):
