@@ -45,7 +45,11 @@ def by_hand(answers, y):
 @FRAMES
 @pytest.mark.parametrize("estimator", ["sparse", RobustLinearSVC(eps=0.1)], ids=str)
 def test_other_frames_are_matched_by_name(frame, estimator):
-    wards = X.assign(ward=np.take(["a", "b"], Y)) if estimator == "sparse" else X
+    wards = (
+        X.assign(ward=np.take(["a", "b"], np.arange(len(Y)) % 3 // 2))
+        if estimator == "sparse"
+        else X
+    )
     settings = {"eps": 0.1, "fixed": ["mean area"], "random_state": 0}
     expected = CertifiedClassifier(estimator, **settings).fit(wards[::2], Y[::2])
     model = CertifiedClassifier(estimator, **settings).fit(frame(wards[::2]), pl.Series(Y[::2]))
@@ -140,7 +144,7 @@ def unflattened(kind):
         "texts": ([" ".join(each) for each in words], CountVectorizer()),
         "series": (pd.Series([" ".join(each) for each in words]), CountVectorizer()),
         "tokens": (words, CountVectorizer(analyzer=list)),
-        "dicts": ([dict.fromkeys(each, 1) for each in words], DictVectorizer()),
+        "dicts": ([dict.fromkeys(each, 1) for each in words], DictVectorizer(sparse=False)),
     }[kind]
 
 

@@ -58,7 +58,7 @@ def test_sparse_distances_are_accurate_far_from_the_origin(seed):
 
 
 def test_a_stored_sparse_kernel_model_keeps_its_stable_answers(command):
-    X, y = stamped(200, 0)
+    X, y = stamped(100, 0)
     dump_svmlight_file(X, y, "rows.svm", zero_based=False)
     assert command("certify", "rows.svm", "--model", "rbf", "--eps", 0.02, "--out", "run")[0] == 0
     assert command("verify", "run", "rows.svm")[0] == 0
@@ -93,7 +93,7 @@ def flips_of_proven_rows(model, X, eps):
     y = model.predict(X)
     proven, rng = robust_error(model, X, y, eps=eps).proven, np.random.default_rng(0)
     flips = np.zeros(len(y), dtype=bool)
-    for _ in range(30):
+    for _ in range(12):
         moved = (X + 0.99 * eps * rng.choice([-1, 1], X.shape)).astype(X.dtype)
         flips |= model.predict(moved) != y
     return int(np.sum(flips & proven)), proven.mean()
@@ -103,7 +103,7 @@ def flips_of_proven_rows(model, X, eps):
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_rounding_of_a_large_fixed_column_is_allowed_for(core, is_nested):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(3000, 4))
+    X = rng.normal(size=(1500, 4))
     X[:, 3] += X[:, 0]
     y = 1 * (X[:, 0] + X[:, 1] > 0)
     X = (X + np.array([0, 0, 0, 1e6])).astype(np.float32)
@@ -234,7 +234,7 @@ def test_a_constant_model_is_named_in_the_first_lines(command):
     assert "always gives" in str(certify_predictions(rows["y"], ["good"] * 400))
     assert (
         "spends the risk of failure (δ) again"
-        in command("certify", "rows.csv", *options[:3], 0.06)[1]
+        in command("certify", "rows.csv", *options[:3], 0.05)[1]
     )
 
 

@@ -10,6 +10,11 @@ from scipy import sparse
 from riskbound.inputs import Array, Rows, blocks, numbers, numeric_columns, row_hashes, row_keys
 
 
+def numeric_keys(X: Rows) -> Array:
+    """A number for each row of numbers, quickly."""
+    return row_keys(numbers(X))
+
+
 def value_keys(X: Rows) -> Array:
     """A number for each row, whichever container and type of number holds it."""
     if sparse.issparse(X):

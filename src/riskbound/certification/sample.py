@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import clone
 
 from riskbound.certification.wild_cells import TameRange
-from riskbound.inputs import Array, Estimator, Rows, take
+from riskbound.inputs import Array, Estimator, Rows, as_given, take
 from riskbound.models.base import RobustLinearModel
 from riskbound.robustness.transparent import HardVote
-from riskbound.robustness.unwrap import unwrap, weight_parameter
+from riskbound.robustness.unwrap import routing_by_name, unwrap, weight_parameter
 from riskbound.solvers.libsvm import fit_interruptibly
 
 
@@ -103,9 +103,10 @@ class Sample:
         if isinstance(core, RobustLinearModel) and isinstance(guide, RobustLinearModel):
             core.warm_start, core._ends = True, guide._ends
         weights = {} if self.weights is None else {weight_parameter(model): self.weights}
-        if isinstance(core, HardVote):
-            # Its members heed Ctrl-C one by one, so that none is started afterwards.
-            model.fit(self.X, self.y, **weights)
-        else:
-            fit_interruptibly(model, self.X, self.y, **weights)
+        with routing_by_name(weights):
+            if isinstance(core, HardVote):
+                # Its members heed Ctrl-C one by one, so that none is started afterwards.
+                model.fit(as_given(self.X), self.y, **weights)
+            else:
+                fit_interruptibly(model, as_given(self.X), self.y, **weights)
         return model

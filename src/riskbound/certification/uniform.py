@@ -17,7 +17,8 @@ from riskbound.certification.claim import Claim, Finding
 from riskbound.certification.job import Job, NotApplicableError, Outcome, learns_its_kernel
 from riskbound.certification.sample import Sample
 from riskbound.certification.search import Candidate
-from riskbound.inputs import Array, Estimator, numbers
+from riskbound.certification.training_rows import without_wild_rows
+from riskbound.inputs import Array, Estimator, as_given, numbers
 from riskbound.robustness.kernels import gamma_of
 from riskbound.robustness.scores import is_svm
 from riskbound.robustness.unwrap import unwrap
@@ -34,6 +35,7 @@ class Family:
 
     candidates: list[Candidate]
     models: list[Estimator]
+    training: Sample
     pilot: Sample
     counted: Sample
     claim: Claim
@@ -56,7 +58,8 @@ def least_bound(
     """Certify the candidate whose bound is least. A method may set further rows aside."""
     families = job.remember("families", lambda: _trained_families(job))
     if n_uncounted:
-        first, rest = job.split(max(n_uncounted, len(families[0].pilot)))
+        first, rest = job.split(max(n_uncounted, len(job.pilot()[0])))
+        first = first[np.isin(first.index, families[0].training.index)]
         families = [replace(family, pilot=first, counted=rest) for family in families]
     delta, tried = job.delta / len(families), []
     counted, claim = families[0].counted, families[0].claim
@@ -73,7 +76,7 @@ def least_bound(
         method=method,
         model=str(candidate),
     )
-    return Outcome(model, candidate, certificate, job.sample.index, counted.index)
+    return Outcome(model, candidate, certificate, families[0].training.index, counted.index)
 
 
 def weight_norm(estimator: Estimator) -> float:
@@ -94,12 +97,12 @@ def fixed_families(candidates: list[Candidate], pilot: Sample) -> list[list[Cand
 def _with_fixed_features(family: list[Candidate], pilot: Sample) -> list[Candidate]:
     parts, before = unwrap(family[0].estimator), []
     if parts.steps:
-        fitted = make_pipeline(*clone(list(parts.steps))).fit(pilot.X, pilot.y)
+        fitted = make_pipeline(*clone(list(parts.steps))).fit(as_given(pilot.X), pilot.y)
         before = [("fixed", FrozenEstimator(fitted))]
     settings = {}
     if is_svm(parts.core) and learns_its_kernel(parts.core):
         settings["gamma"] = gamma_of(
-            parts.core, numbers(fitted.transform(pilot.X) if before else pilot.X)
+            parts.core, numbers(fitted.transform(as_given(pilot.X)) if before else pilot.X)
         )
     cores = [clone(unwrap(each.estimator).core).set_params(**settings) for each in family]
     return [
@@ -112,10 +115,11 @@ def _trained_families(job: Job) -> list[Family]:
     pilot, counted = job.pilot()
     claim = job.claim(pilot)
     paths = job.search(pilot, claim.attack, len(job.sample), with_kernels=False).paths()
-    families = []
+    families, (training, claim) = [], without_wild_rows(job, job.sample, pilot, claim)
+    pilot = pilot[np.isin(pilot.index, training.index)]
     for candidates in fixed_families([each for path in paths for each in path], pilot):
         models: list[Estimator] = []
         for candidate in candidates:
-            models.append(job.sample.fit(candidate.estimator, start=models[-1] if models else None))
-        families.append(Family(candidates, models, pilot, counted, claim, job.rng))
+            models.append(training.fit(candidate.estimator, start=models[-1] if models else None))
+        families.append(Family(candidates, models, training, pilot, counted, claim, job.rng))
     return families

@@ -23,6 +23,7 @@ from riskbound.inputs import (
     whole,
 )
 from riskbound.robustness.transparent import LinearScorer
+from riskbound.seen import SeenRows, numeric_keys
 from riskbound.solvers import HingeProblem, Solution, Start
 from riskbound.threat import Attack
 
@@ -88,7 +89,7 @@ class RobustLinearModel(LinearScorer, ABC):
         self.duality_gap_ = sum(solution.gap for solution in solutions)
         self.n_iter_ = max(solution.rounds for solution in solutions)
         self._ends = [solution.start for solution in solutions]
-        self._training_keys = keys[weights > 0]
+        self.seen_rows_ = SeenRows(keys[weights > 0], numeric_keys)
         self._keep_multipliers(np.stack(signed))
         if not all(solution.is_within(self.tol) for solution in solutions):
             self._warn_of_gap()

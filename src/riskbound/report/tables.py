@@ -95,7 +95,9 @@ def methods(record: Record) -> Cells:
 
 
 def terms(certificate: Record) -> str:
-    return " + ".join(f"{name} {value:.3f}" for name, value in certificate["terms"].items())
+    return " + ".join(
+        f"{name} {decimals_up(value, 3)}" for name, value in certificate["terms"].items()
+    )
 
 
 def data(record: Record) -> str:

@@ -12,7 +12,17 @@ from sklearn.utils import get_tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound.inputs import Array, Estimator, Rows, Seed, as_generator, as_labels, numbers, whole
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Rows,
+    Seed,
+    as_generator,
+    as_labels,
+    as_pandas,
+    numbers,
+    whole,
+)
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
 from riskbound.resampling.decomposition import TERMS, count_votes, zero_one
@@ -27,6 +37,7 @@ from riskbound.resampling.members import (
 from riskbound.robustness.kernels import gamma_of
 from riskbound.robustness.scores import is_svm
 from riskbound.robustness.transparent import HardVote
+from riskbound.seen import SeenRows, value_keys
 
 COSTS = [0.1, 1.0, 10.0, 100.0, 1000.0]
 WIDTHS = [1 / 16, 1 / 4, 1.0, 4.0, 16.0]
@@ -99,6 +110,7 @@ class LobagClassifier(HardVote, ClassifierMixin, BaseEstimator):
         self.results_ = results_table(settings, votes, codes)
         self.best_index_ = best_setting(self.results_, self.selection)
         self.best_params_, self.estimators_ = settings[self.best_index_], members[self.best_index_]
+        self.seen_rows_ = SeenRows(value_keys(X))
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -116,7 +128,7 @@ class LobagClassifier(HardVote, ClassifierMixin, BaseEstimator):
         return SVC() if self.estimator is None else self.estimator
 
     def _rows(self, X: Any, reset: bool) -> Rows:
-        is_plain = is_svm(self._base())
+        X, is_plain = as_pandas(X), is_svm(self._base())
         if isinstance(X, pd.DataFrame) and not is_plain:
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=is_plain)

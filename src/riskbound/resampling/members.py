@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from riskbound.inputs import Array, Estimator, Rows, numbers, take
+from riskbound.inputs import Array, Estimator, Rows, as_given, numbers, take
 from riskbound.parallel import Progress, run_tasks
 from riskbound.resampling.shared_kernel import SharedKernel, can_share
 from riskbound.robustness.support_model import SupportModel, predict_all
 from riskbound.robustness.transparent import Constant
-from riskbound.robustness.unwrap import seeded, unwrap, weight_parameter
+from riskbound.robustness.unwrap import ask, routing_by_name, seeded, weight_parameter
 from riskbound.solvers.libsvm import capped, fit_interruptibly
 
 _RESAMPLES_PER_TASK = 10
@@ -102,7 +102,8 @@ def _fit_one(estimator: Estimator, training: Training, rows: Array, seed: int | 
     }
     X = take(training.X, rows)
     X = numbers(X)[:, rows] if is_pairwise(estimator) else X
-    fit_interruptibly(capped(model, len(rows)), X, training.y[rows], **params)
+    with routing_by_name(params):
+        fit_interruptibly(capped(model, len(rows)), as_given(X), training.y[rows], **params)
     return _OnColumns(model, rows) if is_pairwise(estimator) else model
 
 
@@ -127,9 +128,7 @@ def answers_of(members: Sequence[Estimator], X: Rows, base: Array | None = None)
     together = iter(predict_all(svms, numbers(X), base) if svms else [])
     return np.stack(
         [
-            next(together)
-            if isinstance(each, SupportModel)
-            else np.ravel(each.predict(unwrap(each).aligned(X)))
+            next(together) if isinstance(each, SupportModel) else np.ravel(ask(each, "predict", X))
             for each in members
         ]
     )

@@ -1,11 +1,14 @@
 """Take a fitted model apart into its preprocessing and the classifier that decides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
@@ -141,6 +144,12 @@ def weight_parameter(model: Estimator) -> str:
     if isinstance(model, Pipeline):
         return f"{model.steps[-1][0]}__{weight_parameter(model.steps[-1][1])}"
     return "sample_weight"
+
+
+def routing_by_name(fit_params: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """A name such as `step__sample_weight` is understood only while metadata routing is off."""
+    is_by_name = any("__" in name for name in fit_params)
+    return config_context(enable_metadata_routing=False) if is_by_name else nullcontext()
 
 
 def seeded(estimator: Estimator, seed: int) -> Estimator:

@@ -37,7 +37,7 @@ FORMAT = 1
 RECORD, MODEL, ROWS, REPORT = "certificate.json", "model.npz", "rows.npz", "report.html"
 _NEEDED = (
     "statement", "bound", "clean_bound", "confidence_level", "model", "seed", "versions",
-    "classes", "n_rows", "n_training_rows", "request.fixed", "reading.groups", "reading.classes",
+    "classes", "n_rows", "n_counted_rows", "request.fixed", "reading.groups", "reading.classes",
     "reading.keep_case", "split.counted_rows", "hashes.data", "hashes.model", "hashes.rows", "seal",
 )  # fmt: skip
 _DIALECT = "separator", "decimal", "encoding", "header", "sheet"

@@ -138,6 +138,6 @@ def _recount(run: Run, rows: Labelled) -> Certificate:
 
 def _split_changes(record: Mapping[str, Any], rows: Labelled) -> list[str]:
     groups, rng = as_groups(rows.groups, len(rows.y)), as_generator(record["seed"])
-    last = Sample.shuffled(rows.X, rows.y, None, groups, rng).index[record["n_training_rows"] :]
+    last = Sample.shuffled(rows.X, rows.y, None, groups, rng).index[-record["n_counted_rows"] :]
     is_same = np.array_equal(np.sort(last), record["split"]["counted_rows"])
     return [] if is_same else ["The counted rows are not those that the seed draws."]
