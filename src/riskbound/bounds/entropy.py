@@ -4,6 +4,7 @@ Equation numbers are those of Oneto, Ridella and Anguita (2022). Each holds with
 it does without, given the robust risk and the robust patterns.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -55,7 +56,7 @@ def vc_bound(
     if form == "textbook":
         if not 1 <= dimension <= n:
             raise ValueError(f"The textbook form needs 1 ≤ dimension ≤ n; got {dimension} and {n}.")
-        growth = dimension * np.log(np.e * n / dimension)
+        growth = dimension * np.log(math.e * n / dimension)
     complexity, confidence = np.sqrt(2 * growth / n), np.sqrt(np.log(1 / delta) / (2 * n))
     return bound(True, note, empirical=empirical, complexity=complexity, confidence=confidence)
 

@@ -67,7 +67,9 @@ def _limits(distances: Matrix) -> Array:
     largest, counts = dense(distances.max(axis=0)).ravel(), (distances > 0).sum(axis=0)
     enough = min(_ENOUGH_CELLS, max(3, n_rows // 2))
     limits, is_filled = _GAP * largest, counts >= enough
-    for j in np.flatnonzero(is_filled & (_count_near(distances, largest) <= _most_wild(n_rows))):
+    for j in np.flatnonzero(
+        is_filled & (_count_near(distances, largest) <= _most_wild(n_rows))
+    ).tolist():
         cells = _descending(distances, j)
         tops = cells[: min(_most_wild(n_rows), len(cells) - enough + 1) + 1]
         gaps = np.where(tops[1:] <= _LIGHT_TAIL * cells[len(cells) // 2], _LIGHT_GAP, _GAP)
@@ -76,7 +78,7 @@ def _limits(distances: Matrix) -> Array:
             limits[j] = gaps[breaks[-1]] * largest[j]
     table = largest[is_filled].max(initial=0) or np.inf
     limits[~is_filled] = _TABLE_GAP * np.maximum(largest[~is_filled], table)
-    for j in np.flatnonzero(~is_filled & (largest > _TABLE_GAP * table)):
+    for j in np.flatnonzero(~is_filled & (largest > _TABLE_GAP * table)).tolist():
         limits[j] = _TABLE_GAP * _descending(distances, j)[1:].max(initial=table)
     return np.asarray(limits)
 

@@ -1,5 +1,6 @@
 """The kernels that can be verified."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +53,7 @@ class Kernel:
     def steepest(self, lengths: Array, vectors: Array) -> Array:
         """For inputs of at most these lengths, each vector's largest slope."""
         if self.degree is None:
-            return np.full((len(lengths), len(vectors)), np.sqrt(2 * self.gamma / np.e))
+            return np.full((len(lengths), len(vectors)), np.sqrt(2 * self.gamma / math.e))
         pulls = self.gamma * np.linalg.norm(vectors, axis=1)
         inner = np.outer(lengths, pulls) + abs(self.coef0)
         return np.asarray(self.degree * pulls * inner ** max(self.degree - 1, 0))
