@@ -11,9 +11,12 @@ from scipy import sparse
 
 from riskbound.data import values
 from riskbound.data.readers import read
-from riskbound.data.source import Cells, Reading, find, folded, listed
-from riskbound.data.suspects import suspect_columns
+from riskbound.data.rereading import read_like
+from riskbound.data.source import Cells, Precedent, Reading, find, folded, listed
+from riskbound.data.suspects import is_row_index, suspect_columns, wild_cells
 from riskbound.inputs import Array, Matrix, Rows, numeric_columns, require_finite
+
+_DIALECT = "separator", "decimal", "encoding", "header", "sheet"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Schema:
     emptied: Sequence[int] = ()
     # How the file was read, as fields of a `Reading`. Later files are read the same way.
     dialect: Mapping[str, Any] = field(default_factory=dict)
+    # The file's classes, also those that were not asked for. Later files' labels are spelled so.
+    classes: Sequence[str | int] = ()
+    # All the file's columns, by which those of a later file without a header are named.
+    columns: Sequence[str] = ()
 
     def name(self, position: int) -> str:
         return str(self.first_index + position) if self.names is None else self.names[position]
@@ -57,21 +64,27 @@ class Labelled:
 
 def load(source: str, reading: Reading) -> Labelled:
     """The labelled rows of the classes asked for. The label is the last column unless named."""
-    return _table(source, reading, None, needs_label=True)
+    return _table(source, read(source, reading), reading, None, needs_label=True)
 
 
 def load_like(
     source: str, reading: Reading, schema: Schema, *, needs_label: bool = True
 ) -> Labelled:
-    """Further rows for a model: its columns are found by name, and any others are ignored."""
+    """Further rows for a model: its columns are found by name, and any others are ignored.
+
+    What neither `reading` nor the file itself settles is read as in the model's own file.
+    """
     label = (reading.label or schema.label) if needs_label else None
-    return _table(
-        source, replace(reading, label=label, drop=(), categorical=()), schema, needs_label
+    reading = replace(reading, label=label, drop=(), categorical=())
+    precedent = Precedent(
+        schema.dialect, schema.names or (), schema.label, schema.columns, schema.categorical
     )
+    return _table(source, read_like(source, reading, precedent), reading, schema, needs_label)
 
 
-def _table(source: str, reading: Reading, like: Schema | None, needs_label: bool) -> Labelled:
-    cells = read(source, reading)
+def _table(
+    source: str, cells: Cells, reading: Reading, like: Schema | None, needs_label: bool
+) -> Labelled:
     frame, notes, names = cells.frame, list(cells.notes), list(cells.frame.columns)
     if frame.columns.has_duplicates:
         name = frame.columns[frame.columns.duplicated()][0]
@@ -84,13 +97,16 @@ def _table(source: str, reading: Reading, like: Schema | None, needs_label: bool
     rest = [name for name in names if name not in (group_column, answers, *dropped)]
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
     left_out = 0, 0
+    classes: Sequence[str | int] = like.classes if like else ()
     if needs_label:
         if not (reading.label or (rest and cells.has_label)):
             raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
         label = find(reading.label, names, "column") if reading.label else rest[-1]
         if label == answers:
             raise ValueError("--predictions and --label name the same column.")
-        kept, y, predictions, left_out = _labels(cells, label, answers, reading, notes)
+        column = _label_column(cells, label, answers, reading, classes, notes)
+        kept, y, predictions, left_out = _labels(cells, column, reading, classes, notes)
+        classes = sorted(column.iloc[: len(frame)].dropna().unique().tolist())
 
     X: Rows
     if answers:
@@ -98,8 +114,16 @@ def _table(source: str, reading: Reading, like: Schema | None, needs_label: bool
     elif cells.sparse is not None:
         X, schema = _sparse_features(cells, kept, label, reading, like, notes)
     else:
-        X, schema = _features(cells, kept, [n for n in rest if n != label], label, reading, like)
-        notes += suspect_columns(X, y) if like is None else []
+        features = [name for name in rest if name != label]
+        X, schema = _features(cells, kept, features, label, reading, like, notes)
+        if like is None:
+            notes += suspect_columns(X, y) + wild_cells(X, frame.index[kept], cells.row_name)
+    if like is None:
+        given = {name: getattr(reading, name) for name in _DIALECT}
+        dialect = {name: value for name, value in given.items() if value is not None}
+        schema = replace(
+            schema, dialect={**dialect, **cells.dialect}, classes=classes, columns=names
+        )
     shape = (
         cells.image_shape
         if cells.image_shape and np.prod(cells.image_shape) == X.shape[1]
@@ -129,14 +153,31 @@ def _groups(reading: Reading, frame: pd.DataFrame) -> tuple[Array | None, str | 
     return groups.map(folded).to_numpy(), name
 
 
-def _labels(
-    cells: Cells, label: str, answers: str | None, reading: Reading, notes: list[str]
-) -> tuple[Array, Array, Array | None, tuple[int, int]]:
-    """The rows to keep, their labels, any predictions (spelled as the labels are), and the
-    numbers of rows without a label and of other classes."""
-    n, columns = len(cells.frame), [cells.frame[name] for name in (label, answers) if name]
+def _label_column(
+    cells: Cells,
+    label: str,
+    answers: str | None,
+    reading: Reading,
+    known: Sequence[str | int],
+    notes: list[str],
+) -> pd.Series:
+    """The labels, followed by any predictions, so that both are spelled alike."""
+    columns = [cells.frame[name] for name in (label, answers) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
-    together = values.labels(together, cells, reading.keep_case, notes)
+    declared = values.declared_classes(columns[0])
+    return values.labels(together, cells, reading.keep_case, notes, declared, known)
+
+
+def _labels(
+    cells: Cells,
+    together: pd.Series,
+    reading: Reading,
+    known: Sequence[str | int],
+    notes: list[str],
+) -> tuple[Array, Array, Array | None, tuple[int, int]]:
+    """The rows to keep, their labels, any predictions, and the numbers of rows without a label
+    and of other classes."""
+    n, label = len(cells.frame), together.name
     column = together.iloc[:n]
     kept = column.notna().to_numpy(copy=True)
     if not kept.any():
@@ -148,7 +189,7 @@ def _labels(
         )
     n_labelled = int(kept.sum())
     if reading.classes is not None:
-        present = {str(each): each for each in sorted(column.dropna().unique())}
+        present = {str(each): each for each in sorted({*column.dropna().unique(), *known})}
         is_whole = not isinstance(next(iter(present.values())), str)
         typed = [
             each.removeprefix("+").removesuffix(".0") if is_whole else each
@@ -157,13 +198,20 @@ def _labels(
         kept &= column.isin(
             [present[find(each, list(present), "class")] for each in typed]
         ).to_numpy()
+        if not kept.any():
+            raise ValueError(f"No row has a class among {listed(reading.classes)}.")
+    if known and (unknown := column[kept & ~column.isin(known).to_numpy()]).size:
+        notes.append(
+            f"{len(unknown):,} rows have a class that the model's file did not have "
+            f"({listed(unknown.unique())}; it had {listed(known)}). They count as errors."
+        )
     left_out = n - n_labelled, n_labelled - int(kept.sum())
     if left_out[1]:
         notes.append(
             f"Left out {left_out[1]:,} of the {n:,} rows, as their class is not among "
             f"{listed(reading.classes or ())}. The results say nothing of such rows."
         )
-    if not answers:
+    if len(together) == n:
         return kept, values.as_classes(column[kept]), None, left_out
     predictions = together.iloc[n:][kept]
     if predictions.isna().any():
@@ -175,7 +223,13 @@ def _labels(
 
 
 def _features(
-    cells: Cells, kept: Array, names: list[str], label: str, reading: Reading, like: Schema | None
+    cells: Cells,
+    kept: Array,
+    names: list[str],
+    label: str,
+    reading: Reading,
+    like: Schema | None,
+    notes: list[str],
 ) -> tuple[pd.DataFrame, Schema]:
     frame = cells.frame.loc[kept]
     if like is not None and like.names is None:
@@ -188,12 +242,24 @@ def _features(
     else:
         forced = {find(each, names, "column") for each in reading.categorical}
         wanted = {name: (name, name in forced or None) for name in names}
+        if (first := cells.unnamed_first) in wanted and first not in forced:
+            if is_row_index(frame[first]):
+                del wanted[first]
+                notes.append(
+                    "Left out the first column, which has no name and looks like a row index. "
+                    "To use it, name it in the header."
+                )
+            else:
+                notes.append(
+                    f"The first column has no name, and is the feature {first!r}. If it is a row "
+                    "index, pass --drop."
+                )
     if not wanted:
         raise ValueError(
             "There is one column and no feature. If the separator was missed, pass --separator."
         )
     columns = {
-        name: values.feature(frame[own], cells, kind) for name, (own, kind) in wanted.items()
+        name: values.feature(frame[own], cells, kind, notes) for name, (own, kind) in wanted.items()
     }
     X = pd.DataFrame(columns).reset_index(drop=True)
     categorical = list(X.columns[~numeric_columns(X)])

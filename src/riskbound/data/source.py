@@ -5,9 +5,9 @@ import gzip
 import lzma
 import unicodedata
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,6 +19,7 @@ from riskbound.inputs import Array, Matrix
 MOST_ROWS = 10_000_000
 MOST_COLUMNS = 100_000
 MOST_CELLS = 500_000_000
+MOST_LINE_CHARACTERS = 10_000_000
 MOST_SPARSE_COLUMNS = 5_000_000
 MOST_CATEGORIES = 50_000
 MOST_CLASSES = 1000
@@ -44,6 +45,28 @@ class Reading:
     keep_case: bool = False
 
 
+@dataclass(frozen=True)
+class Precedent:
+    """How a model's own file was read. It settles what a further file leaves in doubt."""
+
+    dialect: Mapping[str, Any] = field(default_factory=dict)
+    features: Sequence[str] = ()
+    label: str = ""
+    columns: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Rereading(Reading):
+    """The options about a further file for a model."""
+
+    precedent: Precedent = field(default_factory=Precedent)
+
+
+def precedent_of(reading: Reading) -> Precedent:
+    return reading.precedent if isinstance(reading, Rereading) else Precedent()
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """A table before its columns have a meaning. Its index numbers the rows as the file does.
@@ -59,6 +82,11 @@ class Cells:
     first_index: int = 1
     image_shape: tuple[int, ...] | None = None
     has_label: bool = True
+    # What the reader found out about the file, as fields of a `Reading`.
+    dialect: Mapping[str, Any] = field(default_factory=dict)
+    is_decimal_given: bool = False
+    # What the first column is called, if the header has no name for it.
+    unnamed_first: str | None = None
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,83 @@
+"""Numbers as people write them: decimal marks, thousands separators and units."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+OTHER_MARK = {".": ",", ",": "."}
+
+_NUMERIC = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_CURRENCY = "$¢£¤¥\u20a0-\u20c0"
+_QUANTITY = re.compile(
+    rf"[-+−(<>≤≥~]?\s*(?P<before>[A-Z]{{0,2}}[{_CURRENCY}%]|USD|EUR|GBP|CHF|JPY|[A-Z]{{3}}(?= )"
+    r"|(?:kr|Rs|Fr)\.?)?\s*[-−(]?"
+    r"(?:(?:\d{1,3}(?:[.,\s'’]\d{2,3})*[.,\s'’]\d{3}|\d+)(?:[.,]\d+)?|[.,]\d+)(?:e[-+]?\d+)?"
+    rf"\s*(?P<after>(?:[^\W\d_]|[{_CURRENCY}%‰°\"'])(?:[^\W\d_]|[{_CURRENCY}%°/. ])*[23]?)?[)+-]?"
+)
+_SYMBOL = re.compile(f"[{_CURRENCY}%‰°]")
+_LONGEST_QUANTITY = 30
+
+
+def looks_numeric(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell))
+
+
+def _grouped(thousands: str, decimal: str) -> str:
+    return rf"[-+]?[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+(?:[{decimal}]\d*)?"
+
+
+_GROUPED_BY = {mark: re.compile(_grouped(mark, other)) for mark, other in OTHER_MARK.items()}
+
+
+def evident_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:
+    """The decimal mark that these cells show, if any, and a cell that could be read with either."""
+    votes: Counter[str] = Counter()
+    doubtful: dict[str, str] = {}
+    for cell, count in Counter(cells).items():
+        if not (("," in cell or "." in cell) and looks_numeric(cell)):
+            continue
+        last = "." if cell.rfind(".") > cell.rfind(",") else ","
+        is_grouped = _GROUPED_BY[last].fullmatch(cell.strip())
+        if cell.count(last) > 1:
+            # 1,234,567 is a number, while 20.06.2024 is a date and 192.168.100.200 an address.
+            if is_grouped and last == ",":
+                votes["."] += count
+        elif is_grouped:
+            doubtful.setdefault(last, cell.strip())
+        else:
+            votes[last] += count
+    mark = max(".,", key=votes.__getitem__) if votes else None
+    return mark, doubtful.get(",") or doubtful.get(".")
+
+
+def ambiguity(cell: str) -> ValueError:
+    return ValueError(
+        f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands. "
+        'Say which mark is decimal, with --decimal "," or --decimal ".".'
+    )
+
+
+def parsed(text: pd.Series, decimal: str) -> pd.Series:
+    """Floats, NaN where the text is not a number."""
+    thousands = OTHER_MARK[decimal] + " \u00a0\u202f'’"
+    text = text.astype(str).str.replace("−", "-")
+    text = text.mask(
+        text.str.fullmatch(_grouped(thousands, decimal)),
+        text.str.replace(f"[{thousands}]", "", regex=True),
+    )
+    if decimal == ",":
+        text = text.mask(text.str.contains(".", regex=False)).str.replace(",", ".")
+    # to_numeric finds the numbers, but only float reads every digit of them.
+    return text.where(pd.to_numeric(text, errors="coerce").notna()).astype(float)
+
+
+def units(texts: Sequence[str]) -> dict[str, str]:
+    """The unit of each text that is a quantity, such as 8%, $5 or 3 kg. A bare number's is ""."""
+    matches = (_QUANTITY.fullmatch(text) for text in texts if len(text) <= _LONGEST_QUANTITY)
+    return {each[0]: (each["before"] or "") + (each["after"] or "") for each in matches if each}
+
+
+def is_symbol(unit: str) -> bool:
+    return bool(_SYMBOL.search(unit))
