@@ -21,7 +21,8 @@ from riskbound.inputs import MISSING
 
 Table = Sequence[Sequence[str]]
 
-_QUOTED = re.compile(r'"[^"]*"')
+# The sample may end within a quoted cell.
+_QUOTED = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]+|"")*+"?')
 # A whole cell such as -1.234,5, in a line that has a separator other than the comma.
 _COMMA_NUMBER = re.compile(
     r"(?:^|(?<=[;|\t]))[^,;|\t]{0,20}\d,\d+ ?%? *(?=[;|\t])|(?<=[;\t])[^,;|\t]{0,20}\d,\d+ *$"
@@ -77,12 +78,16 @@ def find_separator(sample: str, precedent: Precedent) -> str | None:
         return usual
     lines = [_COMMA_NUMBER.sub("0", line) for line in _filled_lines(_QUOTED.sub("x", sample))]
     outline = [re.sub(r"[^,;|\t]+", "x", line)[: 2 * _COLUMNS_SHOWN] for line in lines]
-    spaced = ["\t".join("x" for _ in line.split()[:_COLUMNS_SHOWN]) for line in lines]
+    outlines = {"": outline}
+    # A space within a model's only feature, a category, separates nothing.
+    if not len(precedent.features) == len(precedent.categorical) == 1 or usual in (None, " "):
+        words = (re.findall("[^ ]+", line)[:_COLUMNS_SHOWN] for line in lines)
+        outlines[" "] = [",".join("x" * len(each)) for each in words]
     # All lines if they agree. Failing that, most of those that are too far down to be a title.
     for start, ignore_errors in (0, False), (len(lines) // 2, False), (len(lines) // 2, True):
-        for shown in outline, spaced:
+        for space, shown in outlines.items():
             if len((found := _sniff(shown[start:], ignore_errors=ignore_errors)).types) > 1:
-                return " " if shown is spaced else found.separator
+                return space or found.separator
     return None
 
 
@@ -159,10 +164,11 @@ def _has_text_above_numbers(rows: Table) -> bool:
     def outline(cell: str) -> str:
         return "" if cell.strip() in MISSING else "0" if looks_numeric(cell) else "x"
 
-    shown = _shown_columns(len(rows[0]))
+    rows = rows[:_LINES_SHOWN]
+    # The sniffer takes anything above an empty column for a name.
+    shown = [j for j in _shown_columns(len(rows[0])) if filled_cells(rows[1:], j)]
     lines = [
-        ",".join(["x", *(outline(row[j]) if j < len(row) else "" for j in shown)])
-        for row in rows[:_LINES_SHOWN]
+        ",".join(["x", *(outline(row[j]) if j < len(row) else "" for j in shown)]) for row in rows
     ]
     found = _sniff(lines)
     # Among text alone, the sniffer takes any first row for a header.

@@ -1,0 +1,293 @@
+import csv
+import gzip
+import json
+import tempfile
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from riskbound.data import Reading, delimited, load, load_like, source
+from riskbound.data.labelled import Schema
+
+NUMBERS = np.random.default_rng(0).normal(size=(40, 3)).round(3)
+LABELS = ["cat", "dog"] * 20
+ROWS = [",".join([*map(str, row), label]) for row, label in zip(NUMBERS, LABELS, strict=True)]
+BODY = "\n".join(ROWS) + "\n"
+GERMAN = "amount;rate;y\n2.967;2,5;yes\n1.200;3;no\n950;0,5;no\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="rows.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    return lambda content, **reading: load(write(content), Reading(**reading))
+
+
+@pytest.fixture
+def reread(write):
+    def reread(rows, content, needs_label=False, name="new.csv", **reading):
+        stored = Schema(**json.loads(json.dumps(asdict(rows.schema))))
+        return load_like(write(content, name), Reading(**reading), stored, needs_label=needs_label)
+
+    return reread
+
+
+def column_of(values):
+    return "x,y\n" + "".join(f'"{value}",{i % 2}\n' for i, value in enumerate(values * 4))
+
+
+@pytest.mark.parametrize(
+    ("top", "note"),
+    [
+        ("400,402,404,y", "Line 1 is taken for the header"),
+        ("1999,2004,2021,y", "Line 1 is taken for the header"),
+        ("0.1,0.2,0.3,y", "Line 1 is taken for the header"),
+        ("# made, by me, today, v2\na,b,c,y", "title above line 2"),
+        ("# one\n# two, three, four, five, six\n# x,y,z\na,b,c,y", "title above line 4"),
+        ("# a comment, with, commas", "title above line 2"),
+        ("# a,b,c,y", ""),
+    ],
+)
+def test_what_stands_above_the_rows(top, note, read):
+    rows = read(f"{top}\n{BODY}")
+    np.testing.assert_array_equal(rows.X, NUMBERS)
+    assert rows.y.tolist() == LABELS
+    assert note in "".join(rows.notes[:1])
+
+
+def test_a_first_row_of_a_rare_class_or_with_a_hash_is_a_row(read):
+    assert read("0.31,-0.2,0.7,eel\n" + BODY).y.tolist() == ["eel", *LABELS]
+    assert read("1,2,3,a\n4,?,6,b\n7,,9,a\n").numbers.tolist() == [1, 2, 3]
+    assert read("#f00,1,a\nred,2,b\nred,3,a\n#0f0,4,b\n").numbers.tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], [0, 1, 2]])
+def test_an_unnamed_index_is_left_out_aloud(names, read):
+    table = pd.DataFrame(NUMBERS, columns=names).assign(y=LABELS).sample(frac=1, random_state=0)
+    rows = read(table.to_csv())
+    np.testing.assert_array_equal(rows.X, table[names])
+    assert "row index" in rows.notes[-1]
+    repeated = read(pd.concat([table, table]).to_csv())
+    assert repeated.X.shape[1] == 4
+    assert any("first column has no name" in note for note in repeated.notes)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+@pytest.mark.parametrize("text", ["a|b", "a|b|c|d|e", "a;b", "a, b", "it's", "a b", '5" nail'])
+def test_text_that_holds_other_separators(separator, text, read):
+    table = pd.DataFrame({"n": NUMBERS[:, 0], "t": [text, text, text, "c"] * 10, "y": LABELS})
+    assert read(table.to_csv(index=False, sep=separator)).X["t"].tolist() == table["t"].tolist()
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+def test_decimal_commas_without_a_header(separator, read):
+    rows = read(BODY.replace(",", separator).replace(".", ","))
+    np.testing.assert_array_equal(rows.X, NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ('"see above,1,a', '12" pipe,2,b'),
+        ('"see above,1,a', 'pipe 12",2,b'),
+        ('"see above,1,a', "ok,2,b"),
+        ('ok,1,"a', 'ok,2,b"'),
+        ('",1,a', '",2,b'),
+    ],
+)
+@pytest.mark.parametrize("between", [0, 5])
+def test_stray_quotes_swallow_no_rows(opening, closing, between, read):
+    plain = ["ok,1,a", "ok,2,b"]
+    lines = ["note,n,y", *plain * 2, opening, *plain * between, closing, *plain]
+    with pytest.raises(ValueError, match="line 6 opens a quote"):
+        read("\n".join(lines) + "\n")
+
+
+def test_long_cells_and_cells_of_several_lines(read):
+    texts = ["Hello, Ann\nbye", 'a "b"\n\nc, d\ne, f', "x" * 150_000, "p", "q", "r"]
+    limit = csv.field_size_limit()
+    rows = read(pd.DataFrame({"text": texts, "y": LABELS[:6]}).to_csv(index=False))
+    assert (rows.X["text"].tolist(), rows.numbers.tolist()) == (texts, [3, 7, 8, 9, 10, 11])
+    assert "several lines in 2 rows, first from line 2" in rows.notes[0]
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["8%"],
+        ["8 %", "12,5 %"],
+        ["$5", "$1,200.50", "free"],
+        ["5 €", "-7 €"],
+        ["₹5", "₹10"],
+        ["20°C", "25°C"],
+        ["EUR 1", "EUR 2", "EUR 3", "EUR 4"],
+        ["1 km/h", "2 km/h", "3 km/h", "4.5 km/h"],
+        ["6 months", "12 months", "18 months", "24 months"],
+    ],
+)
+def test_amounts_with_units_are_refused(values, read):
+    with pytest.raises(ValueError, match=r"Line 2 has .* in column 'x'.*Remove the units"):
+        read(column_of(values))
+    assert read(column_of(values), categorical=["x"]).X["x"].tolist() == values * 4
+
+
+@pytest.mark.parametrize(
+    ("values", "is_noted"),
+    [
+        (["5 kg", "300 g"], True),
+        (["3G", "4G", "5G"], True),
+        (["A11", "A12", "A13", "A14"], False),
+        (["10-19", "20-29"], False),
+        (["20.06.2024", "01.05.2024"], False),
+    ],
+)
+def test_categories_that_may_be_amounts_are_pointed_out(values, is_noted, read):
+    rows = read(column_of(values))
+    assert rows.schema.categorical == ["x"]
+    assert any("no attack moves" in note for note in rows.notes) == is_noted
+
+
+def test_dates_do_not_decide_the_decimal_mark(read):
+    rows = read("from;to;x;y\n01.02.2024;03.02.2024;1,5;a\n04.02.2024;05.02.2024;2.000;b\n")
+    assert rows.X["x"].tolist() == [1.5, 2000]
+
+
+def test_a_column_may_have_its_own_decimal_mark(read):
+    rows = read("a;b;y\n2,89;0.5;p\n1,5;0.25;q\n")
+    assert rows.X.to_numpy().tolist() == [[2.89, 0.5], [1.5, 0.25]]
+    assert "'a' has its own decimal mark" in rows.notes[0]
+
+
+@pytest.mark.parametrize(
+    "classes", [["had", "hAd", "hid"], ["NA", "EU", "null"], ["1", "01", "2"], ["0.5", "1.5", "2"]]
+)
+def test_declared_classes_stay_apart(classes, tmp_path, reread):
+    table = pd.DataFrame({"x": [1.0, 2, 3], "y": pd.Categorical(classes)})
+    table.to_parquet(tmp_path / "rows.parquet")
+    rows = load(str(tmp_path / "rows.parquet"), Reading())
+    assert rows.y.tolist() == classes
+    if classes[0].isalpha():
+        assert reread(rows, table.to_csv(index=False), True).y.tolist() == classes
+
+
+def test_a_wild_cell_is_named(read):
+    notes = read("a,b,c,y\n" + BODY + "0.5,-9999,0.5,cat\n").notes
+    assert len(notes) == 1
+    assert "Line 42 has -9999 in column 'b'" in notes[0]
+    assert "sd or %" in notes[0]
+
+
+def test_honest_heavy_tails_are_not_called_wild(public_data):
+    assert load(str(public_data("spambase.csv.gz")), Reading()).notes == []
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("amount;rate\n3.200;2\n", [3200, 2]),
+        ("rate;amount;version\n2;3.200;1.5\n", [3200, 2]),
+        ("amount;rate\n3200;1,250\n", [3200, 1.25]),
+        ("3.200;2\n", [3200, 2]),
+        ("3,5;2,5;yes\n", [3.5, 2.5]),
+        ("3.200;\n", [3200, np.nan]),
+        ("amount,rate\n3.200,2.5\n", [3.2, 2.5]),
+        ("amount\trate\n3200\t1,250\n", [3200, 1.25]),
+    ],
+)
+def test_a_further_file_is_read_as_the_first(content, expected, read, reread):
+    np.testing.assert_array_equal(reread(read(GERMAN), content).X, [expected])
+
+
+def test_options_overrule_the_first_file_and_doubt_is_refused(read, reread):
+    rows = read(GERMAN)
+    assert rows.schema.dialect == {"separator": ";", "decimal": ",", "header": True}
+    assert reread(rows, "amount;rate\n3.200;2\n", decimal=".").X["amount"].tolist() == [3.2]
+    with pytest.raises(ValueError, match=r"point in '3\.200' may mark decimals or thousands"):
+        reread(rows, "amount,rate\n3.200,2\n")
+    with pytest.raises(ValueError, match="4 columns and no header"):
+        reread(rows, "1;2;3;4\n")
+
+
+def test_further_files_of_one_column_or_of_text_alone(read, reread):
+    assert reread(read("x;y\n1,5;a\n2;b\n"), "x\n3,5\n").X["x"].tolist() == [3.5]
+    towns = read("town,y\nNew York,a\nOslo,b\nOslo,a\nOslo,b\n")
+    assert reread(towns, "town\nNew York\nLos Angeles\n").X["town"].tolist()[0] == "New York"
+    assert reread(towns, "New York\n").X["town"].tolist() == ["New York"]
+    headless = read("p,x,u\ne,y,u\np,x,v\ne,y,v\n", label="1")
+    assert reread(headless, "e,z,w\n", True).X.to_numpy().tolist() == [["z", "w"]]
+    assert reread(headless, "z,w\n").X.to_numpy().tolist() == [["z", "w"]]
+
+
+def test_a_given_separator_and_encoding_carry_over(read, reread):
+    content = "town:x:y\nZürich, CH:1:a\nKöln, DE:2:b\n"
+    rows = read(content.encode("cp1252"), separator=":", encoding="cp1252")
+    for encoding in ("cp1252", "utf-8", "utf-8-sig"):
+        pd.testing.assert_frame_equal(reread(rows, content.encode(encoding)).X, rows.X)
+
+
+def test_the_sheet_carries_over_where_it_exists(tmp_path):
+    table = pd.DataFrame({"x": [1.125, 2.125], "y": ["a", "b"]})
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.concat([table, table]).to_excel(book, sheet_name="Large", index=False)
+        table.to_excel(book, sheet_name="Small", index=False)
+    table.to_excel(tmp_path / "b.xlsx", index=False)
+    schema = load(str(tmp_path / "a.xlsx"), Reading(sheet="small")).schema
+    for name in ("a.xlsx", "b.xlsx"):
+        assert load_like(str(tmp_path / name), Reading(), schema).X["x"].tolist() == [1.125, 2.125]
+
+
+def test_further_labels_are_spelled_as_the_first(read, reread):
+    rows = read(GERMAN)
+    fresh = reread(rows, "amount;rate;y\n1;2;Yes\n1;2;NO\n1;2;maybe\n", True)
+    assert fresh.y.tolist() == ["yes", "no", "maybe"]
+    assert "1 rows have a class that the model's file did not have (maybe" in fresh.notes[1]
+    assert reread(rows, "amount;rate;y\n1;2;Yes\n", True, classes=["yes", "no"]).y[0] == "yes"
+    assert reread(read("x,y\n1,1\n2,more\n"), "x,y\n3,1\n", True).y.tolist() == ["1"]
+    with pytest.raises(ValueError, match=r"Line 2 has 'True'.*classes 0, 1"):
+        reread(read("x,y\n1,1\n2,0\n"), "x,y\n3,True\n", True)
+
+
+def test_a_schema_without_a_dialect_still_reads_its_file(read, reread):
+    for content in (BODY, "a,b,c,y\n" + BODY, "0,1,2,3\n" + BODY, GERMAN):
+        rows = read(content)
+        bare = replace(rows, schema=replace(rows.schema, dialect={}, classes=(), columns=()))
+        pd.testing.assert_frame_equal(reread(bare, content, True).X, rows.X)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1," * 5000, "line 1 is over the limit of 1,000 characters"),
+        ("a,b\n" + "1,2\n" * 9 + "x" * 5000, "line 11 is over the limit of 1,000 characters"),
+        ('a,b\n1,"' + "1,2\n" * 5000, "line 2 opens a quote that is not closed"),
+        ("\n" * 5000, "limit of 500 rows"),
+        ("1,2\n" * 5000, "limit of 500 rows"),
+        ("1," * 50 + "1\n", "limit of 20 columns"),
+        ("1,2,3,4,5,6\n" * 400, "limit of 2,000 cells"),
+    ],
+    ids=range(7),
+)
+def test_text_past_a_limit(content, message, write, monkeypatch):
+    monkeypatch.setattr(delimited, "MOST_LINE_CHARACTERS", 1000)
+    if "quote" not in message:
+        for name, limit in ("MOST_ROWS", 500), ("MOST_COLUMNS", 20), ("MOST_CELLS", 2000):
+            monkeypatch.setattr(source, name, limit)
+    with pytest.raises(ValueError, match=message):
+        load(write(gzip.compress(content.encode()), "rows.csv.gz"), Reading())
+
+
+def test_paths_are_not_patterns_and_nothing_is_left_behind(tmp_path, write, monkeypatch):
+    (scratch := tmp_path / "temp[1]*").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    assert load(write(GERMAN, "rows[1].csv"), Reading()).X.shape == (3, 2)
+    assert not list(scratch.iterdir())
