@@ -66,7 +66,7 @@ def test_what_stands_above_the_rows(top, note, read):
 
 def test_a_first_row_of_a_rare_class_or_with_a_hash_is_a_row(read):
     assert read("0.31,-0.2,0.7,eel\n" + BODY).y.tolist() == ["eel", *LABELS]
-    assert read("1,2,3,a\n4,?,6,b\n7,,9,a\n").numbers.tolist() == [1, 2, 3]
+    assert read("5,2,3,a\n4,?,6,b\n7,,9,a\n").numbers.tolist() == [1, 2, 3]
     assert read("#f00,1,a\nred,2,b\nred,3,a\n#0f0,4,b\n").numbers.tolist() == [1, 2, 3, 4]
 
 
@@ -279,6 +279,7 @@ def test_a_schema_without_a_dialect_still_reads_its_file(read, reread):
 )
 def test_text_past_a_limit(content, message, write, monkeypatch):
     monkeypatch.setattr(delimited, "MOST_LINE_CHARACTERS", 1000)
+    monkeypatch.setattr(delimited, "_MANY_BLANK_LINES", 100)
     if "quote" not in message:
         for name, limit in ("MOST_ROWS", 500), ("MOST_COLUMNS", 20), ("MOST_CELLS", 2000):
             monkeypatch.setattr(source, name, limit)

@@ -7,7 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ _BLOCK_CHARACTERS = 1_000_000
 _SAMPLE_ROWS = 2000
 _SAMPLE_CELLS = 2_000_000
 _MOST_TITLE_LINES = 100
+_MANY_BLANK_LINES = 100_000
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
 
@@ -53,7 +54,7 @@ def read_delimited(open_text: Opener, reading: Reading, row_name: str = "Line") 
         found = _separator(sample, reading, precedent)
         separator = found or "\t"
         with open_text() as stream:
-            records = _records(stream, separator, is_sheet)
+            records = _records(stream, separator, is_sheet, open_text)
             sampled = _first(records)
             top = _below_title(sampled, precedent)
             rows = [record.cells for record in top]
@@ -134,9 +135,8 @@ def _sample(open_text: Opener) -> str:
     """Whole lines from the start, without the blank ones."""
     lines, size = [], 0
     with open_text() as stream:
-        for number, line in enumerate(_lines(stream)):
+        for line in islice(_lines(stream), _MANY_BLANK_LINES):
             if line.isspace():
-                require_within_limits(number, 1)
                 continue
             lines.append(line)
             size += len(line)
@@ -165,9 +165,12 @@ def _separator(sample: str, reading: Reading, precedent: Precedent) -> str | Non
     return separator
 
 
-def _records(stream: IO[str], separator: str, is_sheet: bool) -> Iterator[_Record]:
+def _records(
+    stream: IO[str], separator: str, is_sheet: bool, open_text: Opener
+) -> Iterator[_Record]:
     """Those that are not blank."""
     pending: list[str] = []
+    n_blank = 0
 
     def remembered() -> Iterator[str]:
         for line in _lines(stream):
@@ -183,6 +186,8 @@ def _records(stream: IO[str], separator: str, is_sheet: bool) -> Iterator[_Recor
                 else:
                     spanned = tuple(pending) if len(pending) > 1 else ()
                     yield _Record(position, reader.line_num, cells, spanned)
+            elif (n_blank := n_blank + 1) == _MANY_BLANK_LINES:
+                _require_few_lines(open_text, len(cells))
             pending.clear()
     except csv.Error:
         raise ValueError(
