@@ -54,6 +54,7 @@ def column_of(values):
         ("# made, by me, today, v2\na,b,c,y", "title above line 2"),
         ("# one\n# two, three, four, five, six\n# x,y,z\na,b,c,y", "title above line 4"),
         ("# a comment, with, commas", "title above line 2"),
+        ("Survey, spring, 2024\na,b,c,y", "title above line 2"),
         ("# a,b,c,y", ""),
     ],
 )
@@ -214,6 +215,8 @@ def test_options_overrule_the_first_file_and_doubt_is_refused(read, reread):
     assert reread(rows, "amount;rate\n3.200;2\n", decimal=".").X["amount"].tolist() == [3.2]
     with pytest.raises(ValueError, match=r"point in '3\.200' may mark decimals or thousands"):
         reread(rows, "amount,rate\n3.200,2\n")
+    with pytest.raises(ValueError, match="may mark decimals or thousands"):
+        reread(read("amount;y\n2967;a\n950;b\n"), "amount;note\n3.200;x\n")
     with pytest.raises(ValueError, match="4 columns and no header"):
         reread(rows, "1;2;3;4\n")
 

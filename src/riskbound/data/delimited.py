@@ -70,7 +70,7 @@ def read_delimited(open_text: Opener, reading: Reading, row_name: str = "Line") 
     notes = _layout_notes(sampled, top, has_header, reading, row_name) + quotes.notes()
     decimal = reading.decimal
     if decimal is None:
-        decimal = _decimal(rows, has_header, separator, precedent, notes)
+        decimal = _decimal(rows, has_header, separator, reading, notes)
 
     is_row = np.zeros(positions[-1] + 1, dtype=bool)
     is_row[positions] = True
@@ -240,8 +240,9 @@ def _below_title(top: list[_Record], precedent: Precedent) -> list[_Record]:
 
     longest = max(len(record.cells) for record in top[len(top) // 2 :])
     top = top[next((i for i, record in enumerate(top) if not is_title(record.cells)), 0) :]
-    # A comment as wide as the table is its header or a row, unless a header follows.
-    rest = top[next((i for i, record in enumerate(top) if not is_comment(record.cells)), 0) :]
+    # A comment as wide as the table, or a line nearly as wide, is a title only above a header.
+    is_doubtful = [is_comment(record.cells) or len(record.cells) < width for record in top]
+    rest = top[is_doubtful.index(False) if not all(is_doubtful) else 0 :]
     if len(top) > len(rest) > 1:
         rest = _below_title(rest, precedent)
         if sniffing.has_header([record.cells for record in rest], precedent):
@@ -350,9 +351,10 @@ def _layout_notes(
 
 
 def _decimal(
-    rows: list[list[str]], has_header: bool, separator: str, precedent: Precedent, notes: list[str]
+    rows: list[list[str]], has_header: bool, separator: str, reading: Reading, notes: list[str]
 ) -> str | None:
     """The decimal mark, or None if nothing shows it."""
+    precedent = precedent_of(reading)
     usual: str | None = precedent.dialect.get("decimal")
     ignored: set[int] = set()
     if usual and has_header:
@@ -375,7 +377,9 @@ def _decimal(
         return mark
     if usual and (is_alike or usual in doubtful):
         return usual
-    if usual or "," in doubtful:
+    # Semicolons suggest decimal commas, and no label would show up a prediction from a misreading.
+    is_risky = separator == ";" and bool(precedent.features) and reading.label is None
+    if usual or "," in doubtful or is_risky:
         raise ambiguity(doubtful)
     if separator == ";":
         notes.append(f'Read {doubtful!r} as a decimal. If it is in thousands, pass --decimal ",".')
