@@ -1,52 +1,51 @@
-"""One reader for each kind of source."""
+"""Which reader a source gets, and the readers of arrays and of named sets."""
 
 import csv
-import io
 import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from math import isqrt, prod
 from pathlib import Path
-from typing import IO
 
-import arff
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 from scipy import sparse
 from sklearn import datasets
 
-from riskbound.data.delimited import in_memory, read_delimited
+from riskbound.data.arff import read_arff
+from riskbound.data.delimited import read_delimited
+from riskbound.data.libsvm import looks_like_libsvm, read_libsvm
+from riskbound.data.parquet import read_parquet
 from riskbound.data.source import (
     COMPRESSED,
     MOST_CELLS,
-    MOST_SPARSE_COLUMNS,
     Cells,
     Reading,
     find,
+    listed,
     numbered,
     opened,
     require_within_limits,
 )
+from riskbound.data.text import decoded
+from riskbound.data.trained import Trained, is_among
+from riskbound.data.workbook import read_workbook
 
 BUILT_IN = {
     "breast-cancer": datasets.load_breast_cancer,
     "digits": datasets.load_digits,
     "wine": datasets.load_wine,
 }
-_LIBSVM_LINE = re.compile(rb"^\s*[-+]?[\d.]+([ \t]+(qid|\d+):[-+\d.eE]+)+\s*(#.*)?$", re.MULTILINE)
 _DAMAGED = (
     ValueError, OSError, EOFError, OverflowError, csv.Error, zipfile.BadZipFile, zlib.error,
-    lzma.LZMAError, arff.ArffException, CalamineError,
+    lzma.LZMAError, CalamineError,
 )  # fmt: skip
 
 
-def read(source: str, reading: Reading) -> Cells:
-    """The table in a file, a built-in set or an OpenML set."""
+def read(source: str, reading: Reading, like: Trained | None = None) -> Cells:
+    """The table in a file, a built-in set or an OpenML set. `like` is the model it is for."""
     path = Path(source)
     if reading.decimal not in (None, ".", ","):
         raise ValueError(f'--decimal takes "." or ","; got {reading.decimal!r}.')
@@ -56,11 +55,10 @@ def read(source: str, reading: Reading) -> Cells:
             frame = bunch.data.assign(**{"class": bunch.target_names[bunch.target]})
             return Cells(numbered(frame), image_shape=(8, 8) if source == "digits" else None)
         if source.startswith("openml:"):
-            return _openml(source.removeprefix("openml:"))
+            return _openml(source.removeprefix("openml:"), reading, like)
         raise ValueError(f"There is no file {source}. The built-in sets are {', '.join(BUILT_IN)}.")
-    name = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
     try:
-        return _BY_SUFFIX.get(name.suffix.lower(), _text)(path, reading)
+        return _file(path, reading, like)
     except UnicodeError:
         raise ValueError(
             f"{source} is not {reading.encoding or 'UTF-8'} text. Name its encoding, such as "
@@ -70,77 +68,30 @@ def read(source: str, reading: Reading) -> Cells:
         raise ValueError(f"Cannot read {source}: {error}") from None
 
 
-@contextmanager
-def _decoded(path: Path, reading: Reading) -> Iterator[IO[str]]:
-    with opened(path) as stream:
-        try:
-            text = io.TextIOWrapper(stream, reading.encoding or "utf-8-sig")
-        except LookupError:
-            raise ValueError(f"--encoding {reading.encoding} names no known encoding.") from None
-        yield text
-
-
-def _text(path: Path, reading: Reading) -> Cells:
-    with opened(path) as stream:
-        start = stream.read(100_000).removeprefix(b"\xef\xbb\xbf")
-    if _LIBSVM_LINE.search(start):
-        return _libsvm(path, reading)
-    if re.search(rb"^\s*@relation\s", start, re.IGNORECASE | re.MULTILINE):
-        return _arff(path, reading)
-    return read_delimited(lambda: _decoded(path, reading), reading)
-
-
-def _libsvm(path: Path, reading: Reading) -> Cells:
-    with _decoded(path, reading) as stream:
-        X, y = datasets.load_svmlight_file(io.BytesIO(stream.read().encode()), zero_based=True)
-    if X.shape[1] > MOST_SPARSE_COLUMNS + 1:
-        raise ValueError(
-            f"feature index {X.shape[1] - 1:,} is over the limit of {MOST_SPARSE_COLUMNS:,}. "
-            "Number the features in use consecutively."
-        )
-    require_within_limits(len(y), 1)
-    first = int(0 not in X.indices)
-    frame = numbered(pd.DataFrame({"label": y}))
-    return Cells(frame, sparse=sparse.csr_array(X)[:, first:], first_index=first)
-
-
-def _arff(path: Path, reading: Reading) -> Cells:
-    with _decoded(path, reading) as stream:
-        content, rows = arff.load(stream, return_type=arff.DENSE_GEN), []
-        for row in content["data"]:
-            rows.append(row)
-            require_within_limits(len(rows), len(row))
-    frame = pd.DataFrame(rows, columns=[name for name, _ in content["attributes"]])
-    nominal = {name: "category" for name, kind in content["attributes"] if isinstance(kind, list)}
-    return Cells(numbered(frame.astype(nominal)), "Data row")
-
-
-def _spreadsheet(path: Path, reading: Reading) -> Cells:
-    with opened(path) as stream:
-        book = CalamineWorkbook.from_filelike(stream)
-    names = book.sheet_names
-    if reading.sheet is not None:
-        names = [find(reading.sheet, names, "sheet")]
-    sheet = max(map(book.get_sheet_by_name, names), key=lambda each: each.height * each.width)
-    require_within_limits(sheet.height, sheet.width)
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(sheet.to_python(skip_empty_area=False))
-    cells = read_delimited(in_memory(text.getvalue()), replace(reading, separator="\t"), "Row")
-    notes = [f"Read the largest sheet, {sheet.name!r}. For another, pass --sheet."] * (
-        len(names) > 1
-    )
-    return replace(cells, notes=(*notes, *cells.notes))
-
-
-def _parquet(path: Path, reading: Reading) -> Cells:
-    try:
-        from pyarrow import parquet
-    except ImportError:
-        raise ValueError("Parquet needs pyarrow. Install riskbound's parquet extra.") from None
-    with opened(path) as stream:
-        file = parquet.ParquetFile(stream)
-        require_within_limits(file.metadata.num_rows, file.metadata.num_columns)
-        return Cells(numbered(file.read().to_pandas()))
+def _file(path: Path, reading: Reading, like: Trained | None) -> Cells:
+    name = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+    match name.suffix.lower():
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            return read_workbook(path, reading)
+        case ".parquet" | ".pq":
+            return read_parquet(path, reading, like)
+        case ".svm" | ".libsvm":
+            return read_libsvm(path, reading, like)
+        case ".arff":
+            return read_arff(path, reading, like)
+        case ".npz":
+            return _npz(path, reading)
+        case ".pkl" | ".pickle" | ".joblib":
+            raise ValueError(
+                "a pickle can run code, so it is never opened. Save the table as CSV or Parquet."
+            )
+    with decoded(path, reading) as stream:
+        start = stream.read(100_000)
+    if re.search(r"^[ \t]*@relation\s", start, re.IGNORECASE | re.MULTILINE):
+        return read_arff(path, reading, like)
+    if looks_like_libsvm(start):
+        return read_libsvm(path, reading, like)
+    return read_delimited(lambda: decoded(path, reading), reading)
 
 
 def _npz(path: Path, reading: Reading) -> Cells:
@@ -176,7 +127,7 @@ def _square(n_pixels: int) -> tuple[int, ...] | None:
     return next((shape for shape in shapes if shape[0] >= 8 and prod(shape) == n_pixels), None)
 
 
-def _openml(identifier: str) -> Cells:
+def _openml(identifier: str, reading: Reading, like: Trained | None) -> Cells:
     if not identifier.isdecimal():
         raise ValueError(f"openml: takes a data set's number, as in openml:44; got {identifier!r}.")
     try:
@@ -186,27 +137,21 @@ def _openml(identifier: str) -> Cells:
             f"Cannot fetch data set {identifier} from OpenML ({error}). If you are offline, "
             "download it elsewhere and pass the file."
         ) from None
-    target = pd.DataFrame(
-        {bunch.target_names[0]: bunch.target} if len(bunch.target_names) == 1 else {}
-    )
+    targets = list(bunch.target_names)
+    if len(targets) != 1 and not (reading.label or like):
+        has = f"the targets {listed(targets)}" if targets else "no target"
+        raise ValueError(f"Data set {identifier} on OpenML has {has}. Name the label with --label.")
+    target = pd.DataFrame(bunch.target if targets else None, index=range(bunch.data.shape[0]))
+    target, notes = target.set_axis(targets, axis="columns"), []
+    if len(targets) > 1:
+        asked = reading.label, reading.groups, reading.predictions, *reading.drop
+        others = [name for name in targets if not is_among(name, asked)]
+        target = target.drop(columns=others)
+        if others:
+            notes.append(f"Left out {listed(others)}: a target is not a feature.")
     if sparse.issparse(bunch.data):
-        return Cells(numbered(target), sparse=sparse.csr_array(bunch.data))
+        return Cells(numbered(target), notes=tuple(notes), sparse=sparse.csr_array(bunch.data))
     is_image = str(bunch.data.columns[0]).startswith("pixel")
     shape = _square(bunch.data.shape[1]) if is_image else None
-    return Cells(numbered(pd.concat([bunch.data, target], axis=1)), image_shape=shape)
-
-
-def _pickle(path: Path, reading: Reading) -> Cells:
-    raise ValueError(
-        "a pickle can run code, so it is never opened. Save the table as CSV or Parquet."
-    )
-
-
-_BY_SUFFIX: dict[str, Callable[[Path, Reading], Cells]] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _spreadsheet),
-    **dict.fromkeys((".parquet", ".pq"), _parquet),
-    **dict.fromkeys((".svm", ".libsvm"), _libsvm),
-    **dict.fromkeys((".pkl", ".pickle", ".joblib"), _pickle),
-    ".arff": _arff,
-    ".npz": _npz,
-}
+    frame = numbered(pd.concat([bunch.data, target], axis=1))
+    return Cells(frame, notes=tuple(notes), image_shape=shape)

@@ -1,0 +1,153 @@
+"""Weka's ARFF as a table with named columns or, if large and sparse, as sparse rows."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.data.arff_syntax import Attribute, Relation, parse
+from riskbound.data.source import (
+    MOST_COLUMNS,
+    Cells,
+    Reading,
+    find,
+    listed,
+    numbered,
+    require_within_limits,
+)
+from riskbound.data.text import decoded, numbered_lines
+from riskbound.data.trained import Trained, dropped_numbers, is_among
+from riskbound.inputs import Array, Matrix
+
+# Up to this size, sparse rows are filled in, so that their columns keep names, categories and gaps.
+MOST_FILLED_CELLS = 50_000_000
+
+
+def read_arff(path: Path, reading: Reading, like: Trained | None) -> Cells:
+    with decoded(path, reading) as stream:
+        relation = parse(numbered_lines(stream))
+    attributes, notes = relation.attributes, []
+    if relation.skipped_lines:
+        notes.append(
+            f"Skipped what is not ARFF in the header: line {listed(relation.skipped_lines)}."
+        )
+    # A stored run may spell a name with the file's backslashes.
+    stored = {like.label, *(like.names or ())} if like else set()
+    names = [each.as_written if each.as_written in stored else each.name for each in attributes]
+    label = len(names) - 1
+    if not (reading.label or like) and _has_class_first(relation):
+        label = 0
+        notes.append(
+            f"The label is {names[0]!r}, the only nominal attribute. For another, pass --label."
+        )
+
+    is_large = len(relation.lines) * len(names) > MOST_FILLED_CELLS or len(names) > MOST_COLUMNS
+    if like.names is None if like else relation.has_sparse_rows and is_large:
+        typed = like.label if like else reading.label
+        label = names.index(find(typed, names, "attribute")) if typed else label
+        obstacle = _why_not_sparse(relation, label, reading, like)
+        if obstacle is None:
+            cells = _sparse(relation, names, label, reading)
+            return replace(cells, notes=(*notes, *cells.notes))
+        if like:
+            raise ValueError(obstacle)
+        try:
+            require_within_limits(len(relation.lines), len(names))
+        except ValueError:
+            raise ValueError(f"it is too large for a dense table, and {obstacle}") from None
+    return Cells(_dense(relation, names, label), "Data row", notes=tuple(notes))
+
+
+def _has_class_first(relation: Relation) -> bool:
+    """Weka's word vectors come after the class."""
+    first, *others = relation.attributes
+    is_numeric = all(each.kind == "numeric" for each in others)
+    return relation.has_sparse_rows and first.kind == "nominal" and is_numeric
+
+
+def _matrix(relation: Relation) -> Matrix:
+    parts = np.asarray(relation.values), np.asarray(relation.columns), relation.row_starts
+    return sparse.csr_array(parts, shape=(len(relation.lines), len(relation.attributes)))
+
+
+def _column(attribute: Attribute, numbers: Array) -> pd.Series:
+    if attribute.kind == "numeric":
+        return pd.Series(numbers, copy=False)
+    codes = np.nan_to_num(numbers, nan=-1).astype(int)
+    column = pd.Series(pd.Categorical.from_codes(codes, list(attribute.codes)))
+    return column.astype(object) if attribute.kind == "string" else column
+
+
+def _dense(relation: Relation, names: list[str], label: int) -> pd.DataFrame:
+    n_rows = len(relation.lines)
+    require_within_limits(n_rows, len(names))
+    table = np.zeros((len(names), n_rows))
+    rows = np.repeat(np.arange(n_rows, dtype=np.int32), np.diff(relation.row_starts))
+    table[np.asarray(relation.columns), rows] = np.asarray(relation.values)
+    order = [*range(label), *range(label + 1, len(names)), label]
+    frame = pd.DataFrame({j: _column(relation.attributes[j], table[j]) for j in order})
+    return numbered(frame.set_axis([names[j] for j in order], axis="columns"))
+
+
+def _is_indicator(attribute: Attribute) -> bool:
+    return attribute.kind == "nominal" and list(attribute.codes) in (["0"], ["0", "1"])
+
+
+def _why_not_sparse(
+    relation: Relation, label: int, reading: Reading, like: Trained | None
+) -> str | None:
+    features = relation.attributes[:label] + relation.attributes[label + 1 :]
+    if like and len(features) != like.n_features:
+        return (
+            f"it has {len(features):,} features and the model {like.n_features:,}. "
+            "Give it the header of the file that the model was made from."
+        )
+    if reading.predictions:
+        return None
+    if reading.categorical or not all(each.strip().isdecimal() for each in reading.drop):
+        return (
+            "sparse rows have numbered, numeric features. Leave out --categorical, and give "
+            "--drop a feature's number, counted from 1 without the label."
+        )
+    dropped = dropped_numbers(reading, like)
+    for number, each in enumerate(features, 1):
+        is_group = reading.groups is not None and is_among(each.name, [reading.groups])
+        if number not in dropped and (
+            is_group or not (each.kind == "numeric" or _is_indicator(each))
+        ):
+            return (
+                f"sparse rows hold numeric features only, not the {each.kind} "
+                f"{'groups' if is_group else 'attribute'} {each.name!r}. "
+                f"Leave it out of them with --drop {number}."
+            )
+    columns = np.asarray(relation.columns)
+    numbers = columns + (columns < label)
+    is_gap = ~np.isfinite(relation.values) & (columns != label) & ~np.isin(numbers, list(dropped))
+    if not is_gap.any():
+        return None
+    first = int(is_gap.argmax())
+    line = relation.lines[np.searchsorted(relation.row_starts, first, side="right") - 1]
+    return (
+        f"line {line} has a gap or an infinity in {relation.attributes[columns[first]].name!r}, "
+        f"which sparse rows cannot hold. Fill it in, or pass --drop {numbers[first]}."
+    )
+
+
+def _sparse(relation: Relation, names: list[str], label: int, reading: Reading) -> Cells:
+    matrix, attributes = _matrix(relation), relation.attributes
+    asked = [
+        names.index(find(each, names, "attribute"))
+        for each in (reading.groups, reading.predictions, reading.label)
+        if each and (each in names or not Path(each).is_file())
+    ]
+    frame = pd.DataFrame(
+        {names[j]: _column(attributes[j], matrix[:, [j]].toarray()[:, 0]) for j in (*asked, label)}
+    )
+    features = np.delete(np.arange(len(names)), label)
+    notes = ["The rows stay sparse, so the features are numbered from 1, in the header's order."]
+    if n_indicators := sum(_is_indicator(attributes[j]) for j in features):
+        notes.append(f"Read {n_indicators:,} attributes of the values {{0, 1}} as numbers.")
+    rows = matrix[:, features].sorted_indices()
+    return Cells(numbered(frame), "Data row", notes=tuple(notes), sparse=rows)

@@ -1,0 +1,343 @@
+import gzip
+import zipfile
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from scipy import sparse
+from sklearn import datasets
+from sklearn.utils import Bunch
+
+from riskbound.data import Reading, arff, load, load_like, readers, text
+
+HEAD = "@relation r\n@attribute a numeric\n@attribute b string\n@attribute k {n,y}\n@data\n"
+WORDS = "@relation r\n@attribute k {n,y}\n@attribute u real\n@attribute v real\n@data\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    return lambda content, name, **reading: load(write(content, name), Reading(**reading))
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Any sparse ARFF counts as large."""
+    monkeypatch.setattr(arff, "MOST_FILLED_CELLS", 0)
+
+
+def said(rows):
+    return " ".join(rows.notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        HEAD + "0.5,p,n\n?,q,y\n",
+        HEAD.replace("numeric", "INTEGER") + "0.5,p,n\n?,q,y",
+        HEAD.replace("numeric", "real [0.0, 1.0]") + ".5,p,n,{1}\n?,q,y {1.0}\n",
+        HEAD.replace("numeric", "integer[0,1] % why") + "5e-1,p,n,\n,q,y\n",
+        HEAD.replace(" ", "\t").replace("@attribute", " @ATTRIBUTE") + "0.5\tp\tn\n? q  y\n",
+        HEAD.replace(" {n,y}", "{ 'n' \"y\" }") + "'0.5' , \"p\", n% it's\n  % so\n\n , 'q','y'\n",
+        (HEAD + "{0 0.5, 1 p}\n{2 y,0 ?,1 'q'},{1}\n").replace("\n", "\r\n"),
+        "\ufeff% 1 2:3\n" + HEAD.replace("@data\n", "@Data ") + "0.5,p,n\r{0 ? 1 q 2 y}\r",
+    ],
+)
+@pytest.mark.parametrize("name", ["rows.arff", "rows.txt"])
+def test_arff_spellings_give_the_same_rows(content, name, read):
+    rows = read(content, name)
+    np.testing.assert_array_equal(rows.X["a"], [0.5, np.nan])
+    assert (rows.X["b"].tolist(), rows.y.tolist(), rows.notes) == (["p", "q"], ["n", "y"], [])
+
+
+def test_arff_quotes_and_escapes(read):
+    cells = [r"'it\'s, {50\%}'", r'"a\tb\\"', r"'\101\u00fc'", "5%", "1%-2%"]
+    content = HEAD.replace(" b ", r" 'b\'s' ") + "".join(f"1, {cell}, n\n" for cell in cells)
+    assert read(content, "a.arff").X["b's"].tolist() == [
+        "it's, {50%}",
+        "a\tb\\",
+        "Aü",
+        "5%",
+        "1%-2%",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "date"),
+    [
+        ("date", "2020-01-02T03:04:05"),
+        ("DATE 'yyyy-MM-dd HH'", "2020-01-02 03"),
+        ("date yyyy", "2020"),
+    ],
+)
+def test_arff_dates_are_categories(kind, date, read):
+    rows = read(HEAD.replace("string", kind) + f"1,'{date}',n\n", "a.arff")
+    assert rows.X["b"].tolist() == [date]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (HEAD + "1,p,n\n\n'50% off',1,n,7\n", "line 8 has 4 values where there are 3"),
+        (HEAD + "1,p\n", "line 6 has 2 values"),
+        (HEAD + "x,p,n\n", "line 6 has 'x' in the numeric attribute 'a'"),
+        (HEAD + "'?',p,n\n", r"line 6 has '\?' in the numeric"),
+        (HEAD + "1,p,N\n", "line 6 has 'N', which attribute 'k' does not declare"),
+        (HEAD + "1,',n\n", "line 6 has a stray '"),
+        (HEAD + "1,p,n,{5}\n", r"line 6 has the weight \{5\}"),
+        (HEAD + "{0 1} {0}\n", r"line 6 has the weight \{0\}"),
+        (HEAD + "{}, {2}\n", r"line 6 has the weight \{2\}"),
+        (HEAD + "{3 1}\n", "line 6 has the index 3"),
+        (HEAD + "{0 1,0 2}\n", "line 6 gives an index twice"),
+        (HEAD + "{0 1,1\n", "line 6 is not a sparse row"),
+        (HEAD.replace("string", "relational"), "line 3 declares 'b' relational"),
+        (HEAD.replace("string", "text"), "line 3 gives 'b' the unknown type 'text'"),
+        (HEAD.replace("y}", "\ny}"), "line 4 must end the values of 'k'"),
+        (HEAD.replace(" b ", " a ") + "1,p,n\n", "Two columns"),
+        (HEAD, "no rows"),
+        ("a,b\n1,2\n", "lacks ARFF's @attribute lines"),
+    ],
+)
+def test_arff_refusals_name_the_cause(content, message, read):
+    with pytest.raises(ValueError, match=message):
+        read(content, "a.arff")
+
+
+def test_word_vectors_have_their_class_first(read):
+    rows = read(WORDS + "{1 2}\n{0 y,2 1}\n", "a.arff")
+    assert (rows.X.to_dict("list"), rows.y.tolist()) == ({"u": [2, 0], "v": [0, 1]}, ["n", "y"])
+    assert "The label is 'k'" in said(rows)
+    assert read(WORDS + "{1 2}\n{0 y,2 1}\n", "a.arff", label="v").y.tolist() == [0, 1]
+
+
+def test_a_large_sparse_arff_stays_sparse(read):
+    head = "@relation r\n" + "".join(f"@attribute w{j} real\n" for j in range(10_000))
+    body = "".join(f"{{{i} {i + 1},10000 {'ny'[i % 2]}}}\n" for i in range(6000))
+    rows = read(head + "@attribute k {n,y}\n@data\n" + body, "a.arff")
+    assert (sparse.diags_array(np.arange(1.0, 6001), shape=(6000, 10_000)) != rows.X).nnz == 0
+    assert rows.y.tolist() == ["n", "y"] * 3000
+
+
+@pytest.mark.usefixtures("large")
+def test_sparse_arff_leaves_the_label_out_of_the_features(read):
+    content = WORDS.replace("k {n,y}", "k {0,1}") + "{1 2,2 7}\n{0 1,1 3}\n{1 ?,2 5}\n"
+    rows = read(content, "a.arff", label="U")
+    assert (rows.X.toarray().tolist(), rows.y.tolist()) == ([[0, 7], [1, 0]], [2, 3])
+    assert "1 attributes of the values {0, 1} as numbers" in said(rows)
+
+
+@pytest.mark.usefixtures("large")
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (WORDS + "{2 4}\n{0 y,1 ?}\n", "line 7 has a gap or an infinity in 'u'.*--drop 1"),
+        (WORDS.replace("u real", "u {p,q}") + "{2 4}\n{0 y,1 q}\n", "attribute 'u'.*--drop 1"),
+    ],
+)
+def test_gaps_and_categories_need_a_dense_table(content, message, read, monkeypatch):
+    assert list(read(content, "a.arff", label="k").X) == ["u", "v"]
+    monkeypatch.setattr("riskbound.data.source.MOST_CELLS", 5)
+    with pytest.raises(ValueError, match=message):
+        read(content, "a.arff", label="k")
+    assert read(content, "a.arff", label="k", drop=["1"]).X.toarray().tolist() == [[0, 4], [0, 0]]
+
+
+def test_further_arff_rows_take_the_form_of_the_models(read, write, monkeypatch):
+    content = WORDS + "{1 2}\n{0 y,2 1}\n"
+    named = read(content, "a.arff").schema
+    monkeypatch.setattr(arff, "MOST_FILLED_CELLS", 0)
+    thin = read(content, "a.arff").schema
+    assert list(readers.read(write(content, "b.arff"), Reading(), named).frame) == ["k", "u", "v"]
+    cells = readers.read(write(WORDS + "?,3,4\n", "c.arff"), Reading(), thin)
+    assert cells.sparse.toarray().tolist() == [[3, 4]]
+    with pytest.raises(ValueError, match="it has 1 features and the model 2"):
+        readers.read(write(WORDS.replace("@attribute v real\n", ""), "d.arff"), Reading(), thin)
+
+
+@pytest.mark.parametrize("name", ["a.arff.gz", "a.svm.gz", "a.gz"])
+def test_an_endless_line_is_refused(name, read, monkeypatch):
+    monkeypatch.setattr(text, "MOST_LINE_CHARACTERS", 1000)
+    with pytest.raises(ValueError, match="line 1 is over the limit of 1,000 characters"):
+        read(gzip.compress(b"1 " + b"12:0.5 " * 30_000), name)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "+1 1:0.5 3:2\n-1\n-1 2:1\n",
+        "# about\r\n1\t1:.5\t3:2e0 # so\r\n\r\n-1 \r\n  -1.0 2:1",
+        "1 3:2 1:0.5\r-1\r-1e0 2:+1\r",
+        "1 qid:1 1:0.5 3:2\n-1 qid:1\n-1 qid:2 2:1\n",
+        "1 0:0.5 2:2\n-1\n-1 1:1\n",
+    ],
+)
+def test_libsvm_spellings_give_the_same_rows(content, read):
+    rows = read(content, "rows.txt")
+    assert rows.X.toarray().tolist() == [[0.5, 0, 2], [0, 0, 0], [0, 1, 0]]
+    assert (rows.y.tolist(), "--groups qid" in said(rows)) == ([1, -1, -1], "qid" in content)
+
+
+def test_libsvm_agrees_with_scikit_learn(tmp_path):
+    X, path = sparse.random_array((40, 30), density=0.2, rng=0), str(tmp_path / "rows")
+    datasets.dump_svmlight_file(X.toarray(), np.arange(40) % 3, path, query_id=np.arange(40) // 2)
+    rows, (X, y) = load(path, Reading(groups="qid")), datasets.load_svmlight_file(path)
+    assert ((X != rows.X).nnz, rows.y.tolist()) == (0, y.tolist())
+    assert rows.groups.tolist() == [str(i // 2) for i in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1 1:1\n0,3 1:0.5 2:1\n1,3 1:2\n", "line 2 has several labels, '0,3'"),
+        ("0, 3 1:0.5 2:1\n", "line 1 has several labels"),
+        ("spam 1:1 2:1\nham 1:2 2:1\n", "line 1 starts with 'spam'"),
+        ("1 1:1\n\n0 2:1 2:3\n", "line 3 gives feature 2 twice"),
+        ("1 1:1\n0 2:x\n", "line 2 has '2:x'"),
+        ("1 1:1\n0 2 3\n", "line 2 has '2'"),
+        ("1 1:1\n0 -2:1\n", "line 2 has '-2:1', whose index is negative"),
+        ("1 1:nan\n0 1:-inf\n", "line 1 has '1:nan'.*--drop 1"),
+        ("".join(f"{i % 2} 0:{i} 1:4 2:6 3:1\n" for i in (1, 2, 3)), "precomputed kernel"),
+    ],
+)
+def test_libsvm_refusals_name_the_cause(content, message, read):
+    with pytest.raises(ValueError, match=message):
+        read(content, "rows.txt")
+
+
+def test_libsvm_rows_to_predict_need_no_labels(read, write):
+    schema = read("1 1:1 3:1\n0 2:1\n", "a.txt").schema
+    rows = load_like(write("1:5 3:6\n 2:7\n", "b.txt"), Reading(), schema, needs_label=False)
+    assert rows.X.toarray().tolist() == [[5, 0, 6], [0, 7, 0]]
+
+
+def test_a_table_with_times_is_not_libsvm(read):
+    rows = read("a,at,k\n1,2020-01-01 12:30,n\n2,2020-01-02 13:30,y\n", "a.csv")
+    assert list(rows.X) == ["a", "at"]
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def sheet(cells, **reading):
+        book = openpyxl.Workbook()
+        for row in [["a", "b", "k"], *([i + 0.125, 1000 * i, "ny"[i % 2]] for i in range(6))]:
+            book.active.append(row)
+        for address, value in cells.items():
+            book.active[address] = value
+        book.save(tmp_path / "a.xlsx")
+        return load(str(tmp_path / "a.xlsx"), Reading(**reading))
+
+    return sheet
+
+
+@pytest.mark.parametrize(("cell", "shown"), [("#DIV/0!", "#DIV/0!"), ("=1+1", "#UNCALCULATED!")])
+def test_an_error_cell_is_not_a_gap(cell, shown, sheet):
+    with pytest.raises(ValueError, match=f"Row 3 has '{shown}' in column 'a'"):
+        sheet({"A3": cell})
+    assert f"A3 ({shown})" in said(sheet({"A3": cell}, drop=["a"]))
+
+
+def test_an_error_cell_in_ods(tmp_path):
+    def cell(kind, value):
+        return f"<table:table-cell {kind}><text:p>{value}</text:p></table:table-cell>"
+
+    words = 'office:value-type="string"'
+    error = cell(f'{words} office:string-value="" calcext:value-type="error"', "#REF!")
+    first = [
+        cell(words, "a"),
+        *(cell(f'office:value-type="float" office:value="{i}"', i) for i in (1, 2)),
+        error,
+    ]
+    rows = "".join(
+        f"<table:table-row>{a}{cell(words, k)}</table:table-row>"
+        for a, k in zip(first, "knyn", strict=True)
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+    with pytest.raises(ValueError, match="Row 4 has '#REF!' in column 'a'"):
+        load(str(tmp_path / "a.ods"), Reading())
+
+
+@pytest.mark.parametrize("address", ["D2", "F2", "AB7"])
+def test_a_remark_beside_the_table_is_left_out_and_named(address, sheet):
+    rows = sheet({address: "checked"})
+    assert (list(rows.X), rows.y.tolist()) == (["a", "b"], list("nynyny"))
+    assert f"beside the table: {address}." in said(rows)
+
+
+def test_a_named_column_is_read_however_empty(sheet):
+    assert list(sheet({"E1": "c", "E4": 1}, label="k").X) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "decimal", "value"),
+    [
+        (2.5, ",", 2.5),
+        (2.5, ".", 2.5),
+        ("2,5", None, 2.5),
+        ("2.500", ",", 2500),
+        ("2,500", None, 2500),
+    ],
+)
+def test_a_decimal_mark_bears_on_text_cells_only(typed, decimal, value, sheet):
+    rows = sheet({"B2": typed}, decimal=decimal)
+    assert rows.X["a"].tolist() == [i + 0.125 for i in range(6)]
+    assert rows.X["b"].tolist() == [value, 1000, 2000, 3000, 4000, 5000]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([[1], [2]]),
+        pa.array([{"x": 1}, {"x": 2}]),
+        pa.array([[("x", 1)], []], pa.map_(pa.string(), pa.int8())),
+        pa.array([b"\xff", b"a"]),
+        pa.array([b"\xff", b"a"]).dictionary_encode(),
+    ],
+)
+def test_parquet_names_a_column_that_is_not_plain(column, tmp_path):
+    path, prices = str(tmp_path / "a.parquet"), [Decimal("1.250"), Decimal("-0.001")]
+    parquet.write_table(pa.table({"a": prices, "b": column, "k": ["n", "y"]}), path)
+    with pytest.raises(ValueError, match=r"column 'b' holds .*--drop"):
+        load(path, Reading())
+    rows = load(path, Reading(drop=["B"]))
+    assert rows.X.to_dict("list") == {"a": [1.25, -0.001]}
+    assert readers.read(path, Reading(), rows.schema).frame["k"].tolist() == ["n", "y"]
+
+
+def test_a_stored_pandas_index_is_used_only_by_name(tmp_path):
+    path = str(tmp_path / "a.parquet")
+    pd.DataFrame({"k": ["n", "y"], "a": [0.5, 1], "b": [1, 2]}).set_index("k").to_parquet(path)
+    assert "stored pandas index, 'k'" in said(load(path, Reading()))
+    rows = load(path, Reading(label="k"))
+    assert (list(rows.X), rows.y.tolist(), rows.notes) == (["a", "b"], ["n", "y"], [])
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_openml_never_guesses_among_targets(is_sparse, monkeypatch):
+    X, y = pd.DataFrame({"a": [0.5, 1.5], "b": [0, 1]}), pd.DataFrame({"s": [3, 4], "t": [5, 6]})
+    X, y = (sparse.csr_array(X.to_numpy()), y.to_numpy()) if is_sparse else (X, y)
+    sets = (
+        Bunch(data=X, target=None, target_names=[]),
+        Bunch(data=X, target=y, target_names=["s", "t"]),
+    )
+    monkeypatch.setattr(datasets, "fetch_openml", lambda data_id, **_: sets[data_id])
+    for source, message in ("openml:0", "has no target"), ("openml:1", "has the targets s, t"):
+        with pytest.raises(ValueError, match=f"{message}.*--label"):
+            load(source, Reading())
+    rows = load("openml:1", Reading(label="S"))
+    assert (rows.X.shape, rows.y.tolist()) == ((2, 2), [3, 4])
+    assert "Left out t:" in said(rows)
