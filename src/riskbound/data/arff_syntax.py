@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from math import nan
 
 from riskbound.data.source import MOST_CELLS, MOST_SPARSE_COLUMNS, require_within_limits
@@ -102,8 +103,7 @@ def _tokens(line: str) -> list[str]:
     """Quotes are kept, a comment is not, and an empty cell is an empty token."""
     if not _NEEDS_TOKENS.search(line):
         return line.split(",")
-    tokens = _TOKEN.findall(line)
-    return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
+    return list(takewhile(lambda token: token[:1] != "%", _TOKEN.findall(line)))
 
 
 def _unquoted(token: str) -> str:
