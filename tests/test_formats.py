@@ -341,3 +341,17 @@ def test_openml_never_guesses_among_targets(is_sparse, monkeypatch):
     rows = load("openml:1", Reading(label="S"))
     assert (rows.X.shape, rows.y.tolist()) == ((2, 2), [3, 4])
     assert "Left out t:" in said(rows)
+
+
+def test_a_run_with_decimal_commas_reads_a_workbook(read, sheet, tmp_path):
+    schema = read("a;b;k\n0,5;1.200;n\n1,5;7;y\n", "a.csv").schema
+    sheet({"B2": "3.200"})
+    rows = load_like(str(tmp_path / "a.xlsx"), Reading(), schema)
+    assert rows.X.to_numpy().tolist()[:2] == [[0.125, 3200], [1.125, 1000]]
+
+
+@pytest.mark.usefixtures("large")
+def test_rows_to_predict_lose_the_column_of_the_models_label(read, write):
+    schema = read(WORDS.replace("{n,y}", "real") + "{0 1,1 2}\n{2 3}\n", "a.arff", label="k").schema
+    path = write(WORDS + "{0 ?,1 5,2 6}\n", "b.arff")
+    assert load_like(path, Reading(), schema, needs_label=False).X.toarray().tolist() == [[5, 6]]

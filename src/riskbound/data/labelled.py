@@ -79,7 +79,9 @@ def load_like(
     precedent = Precedent(
         schema.dialect, schema.names or (), schema.label, schema.columns, schema.categorical
     )
-    return _table(source, read_like(source, reading, precedent), reading, schema, needs_label)
+    return _table(
+        source, read_like(source, reading, precedent, schema), reading, schema, needs_label
+    )
 
 
 def _table(

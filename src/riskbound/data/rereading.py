@@ -9,21 +9,22 @@ from pathlib import Path
 
 from riskbound.data.readers import read
 from riskbound.data.source import Cells, Precedent, Reading, Rereading, listed, opened
+from riskbound.data.trained import Trained
 
 _BYTES_EXAMINED = 10_000_000
 
 
-def read_like(source: str, reading: Reading, precedent: Precedent) -> Cells:
+def read_like(source: str, reading: Reading, precedent: Precedent, like: Trained) -> Cells:
     options = Rereading(**vars(reading), precedent=precedent)
     encoding, sheet = (precedent.dialect.get(name) for name in ("encoding", "sheet"))
     if encoding and not reading.encoding and not _is_clearly_utf8(Path(source), encoding):
         options = replace(options, encoding=encoding)
     try:
-        cells = read(source, replace(options, sheet=reading.sheet or sheet))
+        cells = read(source, replace(options, sheet=reading.sheet or sheet), like)
     except ValueError as error:
         if reading.sheet or not sheet or f"no sheet {sheet!r}" not in str(error):
             raise
-        cells = read(source, options)
+        cells = read(source, options, like)
     if cells.dialect.get("header") is False:
         return _named_by_position(cells, precedent, needs_label=reading.label is not None)
     return cells

@@ -1,12 +1,12 @@
 """What a column's cells mean: numbers, categories or class labels."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
-from riskbound.data.numerals import OTHER_MARK, ambiguity, evident_mark, is_symbol, parsed, units
+from riskbound.data.numerals import OTHER_MARK, is_symbol, parsed, units
 from riskbound.data.source import MOST_CATEGORIES, MOST_CLASSES, Cells, folded, listed, tidy
 from riskbound.inputs import MISSING, Array
 
@@ -14,14 +14,6 @@ _KINDS_EXAMINED = 1000
 # More amounts than these are measurements, in any units or in one. Fewer may be grades: 3G, 4G, 5G.
 _FEW_AMOUNTS = 20
 _FEW_AMOUNTS_OF_ONE_UNIT = 3
-
-
-def decimal_mark(cells: Iterable[str]) -> str:
-    """The mark that these cells use. A point is a decimal one unless commas show otherwise."""
-    mark, doubtful = evident_mark(cells)
-    if mark is None and doubtful and "," in doubtful:
-        raise ambiguity(doubtful)
-    return mark or "."
 
 
 def as_text(column: pd.Series, gaps: Collection[str] = MISSING) -> pd.Series:

@@ -13,6 +13,7 @@ import numpy as np
 from python_calamine import CalamineWorkbook
 
 from riskbound.data.delimited import in_memory, read_delimited
+from riskbound.data.numerals import evident_mark
 from riskbound.data.source import (
     MOST_CELLS,
     Cells,
@@ -20,9 +21,9 @@ from riskbound.data.source import (
     find,
     listed,
     opened,
+    precedent_of,
     require_within_limits,
 )
-from riskbound.data.values import decimal_mark
 
 # calamine reads these cells as empty, so their XML is retyped as text before it sees them.
 _AS_TEXT = (
@@ -72,7 +73,7 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
         )
 
     # Only numbers that were typed as text have a decimal mark. The others are written to match.
-    decimal = reading.decimal or _decimal_mark(texts.values(), notes)
+    decimal = reading.decimal or _decimal_mark(texts.values(), reading, notes)
     if decimal == ",":
         grid = [list(map(_with_comma, row)) for row in grid]
     text = io.StringIO()
@@ -125,12 +126,12 @@ def _without_remarks(grid: Grid, notes: list[str]) -> Grid:
     return [row[:width] for row in grid]
 
 
-def _decimal_mark(texts: Iterable[str], notes: list[str]) -> str:
-    try:
-        return decimal_mark(texts)
-    except ValueError as doubt:
-        notes.append(f"Read commas in text cells as marks of thousands, though {doubt}")
-        return "."
+def _decimal_mark(texts: Iterable[str], reading: Reading, notes: list[str]) -> str:
+    mark, doubtful = evident_mark(texts)
+    mark = mark or precedent_of(reading).dialect.get("decimal")
+    if mark is None and doubtful and "," in doubtful:
+        notes.append(f'Read {doubtful!r} as thousands. If it is a decimal, pass --decimal ",".')
+    return mark or "."
 
 
 def _with_comma(cell: object) -> object:
