@@ -64,6 +64,15 @@ def test_a_wild_cell_neither_ruins_a_model_nor_escapes_the_count(name, method, p
     assert model.certificate_.empirical >= np.mean(model.predict(wild[counted]) != y[counted])
 
 
+def test_a_run_without_its_wild_row_says_so_and_verifies(command, tmp_path):
+    X, y = blobs(60)
+    X[Sample.shuffled(X, y, None, None, np.random.default_rng(0)).index[0], 0] = 9999
+    pd.DataFrame(X, columns=["a", "b"]).assign(y=y).to_csv(data := tmp_path / "t.csv", index=False)
+    out = command("certify", data, "--model", "sparse", "--out", tmp_path / "run")[1]
+    assert "Training left out 1 of 30 rows" in out
+    assert command("verify", tmp_path / "run", data)[0] == 0
+
+
 def test_noise_in_many_columns_gets_a_constant_answer_that_verifies(command, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 40))).add_prefix("x")
     table.assign(y=["a", "b", "b"] * 10).to_csv(data := tmp_path / "noise.csv", index=False)

@@ -72,7 +72,8 @@ def _limits(distances: Matrix) -> Array:
     ).tolist():
         cells = _descending(distances, j)
         tops = cells[: min(_most_wild(n_rows), len(cells) - enough + 1) + 1]
-        gaps = np.where(tops[1:] <= _LIGHT_TAIL * cells[len(cells) // 2], _LIGHT_GAP, _GAP)
+        median = cells[n_rows // 2] if len(cells) > n_rows // 2 else 0
+        gaps = np.where(tops[1:] <= _LIGHT_TAIL * median, _LIGHT_GAP, _GAP)
         if len(breaks := np.flatnonzero(tops[:-1] > gaps * tops[1:])):
             largest[j] = tops[breaks[-1] + 1]
             limits[j] = gaps[breaks[-1]] * largest[j]

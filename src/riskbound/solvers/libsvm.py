@@ -1,5 +1,8 @@
 """libsvm has no limit of its own on a fit, and does not return to Python to hear of Ctrl-C."""
 
+import atexit
+import os
+import sys
 import threading
 from concurrent.futures import Future, wait
 from contextvars import copy_context
@@ -14,6 +17,8 @@ from riskbound.inputs import Array, Estimator, Rows
 
 _LIBSVM = SVC, NuSVC, SVR, NuSVR, OneClassSVM
 _LIBLINEAR = LinearSVC, LinearSVR
+_INTERRUPTED = 130
+_running: set[Future[Estimator]] = set()
 
 
 def iteration_cap(n_rows: int) -> int:
@@ -46,12 +51,23 @@ def fit_interruptibly(model: Estimator, X: Rows, y: Array, **params: Any) -> Non
         except BaseException as error:
             outcome.set_exception(error)
 
+    _running.add(outcome)
     # Python waits at exit for an executor's threads, but not for a daemon.
     threading.Thread(target=copy_context().run, args=(fit,), daemon=True).start()
     # An endless wait would miss a signal that reached another thread.
     while not outcome.done():
         wait([outcome], timeout=0.1)
+    _running.remove(outcome)
     outcome.result()
+
+
+@atexit.register
+def _exit_past_abandoned_fits() -> None:
+    """An ordinary exit shuts BLAS down under a running fit, which then crashes the process."""
+    if not all(each.done() for each in _running):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(_INTERRUPTED)
 
 
 def _parts(estimator: Estimator) -> list[Any]:
