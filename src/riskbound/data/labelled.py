@@ -17,6 +17,7 @@ from riskbound.data.suspects import is_row_index, suspect_columns, wild_cells
 from riskbound.inputs import Array, Matrix, Rows, numeric_columns, require_finite
 
 _DIALECT = "separator", "decimal", "encoding", "header", "sheet"
+_LeftOut = tuple[int, int, list[str | int] | None]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Labelled:
     # The rows of the file that are not in X: without a label, and of classes not asked for.
     n_unlabelled: int = 0
     n_other_classes: int = 0
+    kept_classes: list[str | int] | None = None
 
 
 def load(source: str, reading: Reading) -> Labelled:
@@ -98,7 +100,7 @@ def _table(
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
     rest = [name for name in names if name not in (group_column, answers, *dropped)]
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
-    left_out = 0, 0
+    left_out: _LeftOut = 0, 0, None
     classes: Sequence[str | int] = like.classes if like else ()
     if needs_label:
         if not (reading.label or (rest and cells.has_label)):
@@ -176,9 +178,8 @@ def _labels(
     reading: Reading,
     known: Sequence[str | int],
     notes: list[str],
-) -> tuple[Array, Array, Array | None, tuple[int, int]]:
-    """The rows to keep, their labels, any predictions, and the numbers of rows without a label
-    and of other classes."""
+) -> tuple[Array, Array, Array | None, _LeftOut]:
+    """The rows to keep, their labels, any predictions, and what was left out."""
     n, label = len(cells.frame), together.name
     column = together.iloc[:n]
     kept = column.notna().to_numpy(copy=True)
@@ -189,7 +190,7 @@ def _labels(
             f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
             f"{listed(column.index[~kept])}). The results speak of labelled rows only."
         )
-    n_labelled = int(kept.sum())
+    n_labelled, asked = int(kept.sum()), None
     if reading.classes is not None:
         present = {str(each): each for each in sorted({*column.dropna().unique(), *known})}
         is_whole = not isinstance(next(iter(present.values())), str)
@@ -197,9 +198,8 @@ def _labels(
             each.removeprefix("+").removesuffix(".0") if is_whole else each
             for each in reading.classes
         ]
-        kept &= column.isin(
-            [present[find(each, list(present), "class")] for each in typed]
-        ).to_numpy()
+        asked = sorted({present[find(each, list(present), "class")] for each in typed})
+        kept &= column.isin(asked).to_numpy()
         if not kept.any():
             raise ValueError(f"No row has a class among {listed(reading.classes)}.")
     if known and (unknown := column[kept & ~column.isin(known).to_numpy()]).size:
@@ -207,7 +207,7 @@ def _labels(
             f"{len(unknown):,} rows have a class that the model's file did not have "
             f"({listed(unknown.unique())}; it had {listed(known)}). They count as errors."
         )
-    left_out = n - n_labelled, n_labelled - int(kept.sum())
+    left_out = n - n_labelled, n_labelled - int(kept.sum()), asked
     if left_out[1]:
         notes.append(
             f"Left out {left_out[1]:,} of the {n:,} rows, as their class is not among "

@@ -11,10 +11,8 @@ from riskbound.data.trained import Trained, is_among
 
 
 def read_parquet(path: Path, reading: Reading, like: Trained | None) -> Cells:
-    try:
-        from pyarrow import ArrowException, parquet
-    except ImportError:
-        raise ValueError("Parquet needs pyarrow. Install riskbound's parquet extra.") from None
+    from pyarrow import ArrowException, parquet
+
     try:
         with opened(path) as stream:
             file = parquet.ParquetFile(stream)

@@ -56,8 +56,7 @@ class Result:
 
 
 def of_kept_rows(certificate: Certificate, rows: Labelled, reading: Reading) -> Certificate:
-    kept = None if reading.classes is None else np.unique(rows.y).tolist()
-    return within(certificate, kept, rows.n_unlabelled > 0)
+    return within(certificate, rows.kept_classes, rows.n_unlabelled > 0)
 
 
 def train(rows: Labelled, request: Request, n_jobs: int | None) -> Result:
