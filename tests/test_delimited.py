@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskbound.data import Reading, delimited, load, load_like, source
+from riskbound.data import Reading, load, load_like, source, text
 from riskbound.data.labelled import Schema
 
 NUMBERS = np.random.default_rng(0).normal(size=(40, 3)).round(3)
@@ -83,9 +83,9 @@ def test_an_unnamed_index_is_left_out_aloud(names, read):
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
-@pytest.mark.parametrize("text", ["a|b", "a|b|c|d|e", "a;b", "a, b", "it's", "a b", '5" nail'])
-def test_text_that_holds_other_separators(separator, text, read):
-    table = pd.DataFrame({"n": NUMBERS[:, 0], "t": [text, text, text, "c"] * 10, "y": LABELS})
+@pytest.mark.parametrize("cell", ["a|b", "a|b|c|d|e", "a;b", "a, b", "it's", "a b", '5" nail'])
+def test_text_that_holds_other_separators(separator, cell, read):
+    table = pd.DataFrame({"n": NUMBERS[:, 0], "t": [cell, cell, cell, "c"] * 10, "y": LABELS})
     assert read(table.to_csv(index=False, sep=separator)).X["t"].tolist() == table["t"].tolist()
 
 
@@ -273,7 +273,7 @@ def test_a_schema_without_a_dialect_still_reads_its_file(read, reread):
         ("1," * 5000, "line 1 is over the limit of 1,000 characters"),
         ("a,b\n" + "1,2\n" * 9 + "x" * 5000, "line 11 is over the limit of 1,000 characters"),
         ('a,b\n1,"' + "1,2\n" * 5000, "line 2 opens a quote that is not closed"),
-        ("\n" * 5000, "limit of 500 rows"),
+        ("\n" * 5000, "empty, at least in its first"),
         ("1,2\n" * 5000, "limit of 500 rows"),
         ("1," * 50 + "1\n", "limit of 20 columns"),
         ("1,2,3,4,5,6\n" * 400, "limit of 2,000 cells"),
@@ -281,8 +281,7 @@ def test_a_schema_without_a_dialect_still_reads_its_file(read, reread):
     ids=range(7),
 )
 def test_text_past_a_limit(content, message, write, monkeypatch):
-    monkeypatch.setattr(delimited, "MOST_LINE_CHARACTERS", 1000)
-    monkeypatch.setattr(delimited, "_MANY_BLANK_LINES", 100)
+    monkeypatch.setattr(text, "MOST_LINE_CHARACTERS", 1000)
     if "quote" not in message:
         for name, limit in ("MOST_ROWS", 500), ("MOST_COLUMNS", 20), ("MOST_CELLS", 2000):
             monkeypatch.setattr(source, name, limit)

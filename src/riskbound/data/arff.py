@@ -8,24 +8,25 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.data.arff_syntax import Attribute, Relation, parse
+from riskbound.data.schema import Schema, dropped_numbers
 from riskbound.data.source import (
     MOST_COLUMNS,
     Cells,
     Reading,
     find,
+    is_among,
     listed,
     numbered,
     require_within_limits,
 )
 from riskbound.data.text import decoded, numbered_lines
-from riskbound.data.trained import Trained, dropped_numbers, is_among
 from riskbound.inputs import Array, Matrix
 
 # Up to this size, sparse rows are filled in, so that their columns keep names, categories and gaps.
 MOST_FILLED_CELLS = 50_000_000
 
 
-def read_arff(path: Path, reading: Reading, like: Trained | None) -> Cells:
+def read_arff(path: Path, reading: Reading, like: Schema | None) -> Cells:
     with decoded(path, reading) as stream:
         relation = parse(numbered_lines(stream))
     attributes, notes = relation.attributes, []
@@ -96,7 +97,7 @@ def _is_indicator(attribute: Attribute) -> bool:
 
 
 def _why_not_sparse(
-    relation: Relation, label: int, reading: Reading, like: Trained | None
+    relation: Relation, label: int, reading: Reading, like: Schema | None
 ) -> str | None:
     features = relation.attributes[:label] + relation.attributes[label + 1 :]
     if like and len(features) != like.n_features:

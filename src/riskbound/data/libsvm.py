@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from riskbound.data.schema import Schema, dropped_numbers
 from riskbound.data.source import (
     MOST_CELLS,
     MOST_SPARSE_COLUMNS,
@@ -18,7 +19,6 @@ from riskbound.data.source import (
     require_within_limits,
 )
 from riskbound.data.text import decoded, numbered_lines, quoted
-from riskbound.data.trained import Trained, dropped_numbers
 from riskbound.inputs import Matrix
 
 _NUMBER = r"[-+]?(?:[\d.]++(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
@@ -37,7 +37,7 @@ def looks_like_libsvm(start: str) -> bool:
     return any(":" in row for row in rows) and 2 * len(rows) >= sum(map(bool, lines))
 
 
-def read_libsvm(path: Path, reading: Reading, like: Trained | None) -> Cells:
+def read_libsvm(path: Path, reading: Reading, like: Schema | None) -> Cells:
     labels, queries, row_starts = [], [], [0]
     indices, values, dropped = array("i"), array("d"), dropped_numbers(reading, like)
     with decoded(path, reading) as stream:

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from riskbound.data.schema import Schema
+from riskbound.data.source import folded
+
 OTHER_MARK = {".": ",", ",": "."}
 
 _NUMERIC = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -52,11 +55,44 @@ def evident_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:
     return mark, doubtful.get(",") or doubtful.get(".")
 
 
-def ambiguity(cell: str) -> ValueError:
-    return ValueError(
-        f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands. "
-        'Say which mark is decimal, with --decimal "," or --decimal ".".'
-    )
+def decimal_mark(
+    rows: Sequence[Sequence[str]],
+    names: Sequence[str],
+    separator: str,
+    like: Schema | None,
+    is_labelled: bool,
+    notes: list[str],
+) -> str | None:
+    """That which the cells show, else that of the model's file. None if it does not matter."""
+    dialect, ignored = like.dialect if like else {}, set()
+    usual: str | None = dialect.get("decimal")
+    if like and usual:
+        # A column that the model does not read as numbers must not overrule its mark.
+        numeric = set(map(folded, like.names or ())) - set(map(folded, like.categorical))
+        ignored = {j for j, name in enumerate(names) if folded(name) not in numeric}
+    mark, doubtful = evident_mark(c for row in rows for j, c in enumerate(row) if j not in ignored)
+    if doubtful is None:
+        return mark or usual
+    # A file with another separator was saved by other means, perhaps with another mark.
+    is_alike = dialect.get("separator", separator) == separator
+    if mark:
+        if usual and mark != usual and is_alike:
+            notes.append(
+                f"Read {doubtful!r} with the decimal mark {mark!r} of other cells, though the "
+                f"model's file had {usual!r}. To overrule that, pass --decimal."
+            )
+        return mark
+    if usual and (is_alike or usual in doubtful):
+        return usual
+    # Semicolons suggest decimal commas, and no label would show up a prediction from a misreading.
+    if usual or "," in doubtful or (separator == ";" and like and not is_labelled):
+        raise ValueError(
+            f"the {'comma' if ',' in doubtful else 'point'} in {doubtful!r} may mark decimals or "
+            'thousands. Say which mark is decimal, with --decimal "," or --decimal ".".'
+        )
+    if separator == ";":
+        notes.append(f'Read {doubtful!r} as a decimal. If it is in thousands, pass --decimal ",".')
+    return "."
 
 
 def parsed(text: pd.Series, decimal: str) -> pd.Series:

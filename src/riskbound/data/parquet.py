@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskbound.data.source import Cells, Reading, listed, numbered, opened, require_within_limits
-from riskbound.data.trained import Trained, is_among
+from riskbound.data.schema import Schema
+from riskbound.data.source import (
+    Cells,
+    Reading,
+    is_among,
+    listed,
+    numbered,
+    opened,
+    require_within_limits,
+)
 
 
-def read_parquet(path: Path, reading: Reading, like: Trained | None) -> Cells:
+def read_parquet(path: Path, reading: Reading, like: Schema | None) -> Cells:
     from pyarrow import ArrowException, parquet
 
     try:
@@ -39,7 +47,7 @@ def read_parquet(path: Path, reading: Reading, like: Trained | None) -> Cells:
     return Cells(pd.concat(map(numbered, parts), axis="columns"), notes=tuple(notes))
 
 
-def _is_read(column: Any, reading: Reading, like: Trained | None) -> bool:
+def _is_read(column: Any, reading: Reading, like: Schema | None) -> bool:
     """Lists, structs, maps and bytes are not. Such a column is refused if it would be used."""
     from pyarrow import types
 

@@ -5,6 +5,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from math import isqrt, prod
 from pathlib import Path
 
@@ -18,19 +19,20 @@ from riskbound.data.arff import read_arff
 from riskbound.data.delimited import read_delimited
 from riskbound.data.libsvm import looks_like_libsvm, read_libsvm
 from riskbound.data.parquet import read_parquet
+from riskbound.data.schema import Schema
 from riskbound.data.source import (
     COMPRESSED,
     MOST_CELLS,
     Cells,
     Reading,
     find,
+    is_among,
     listed,
     numbered,
     opened,
     require_within_limits,
 )
 from riskbound.data.text import decoded
-from riskbound.data.trained import Trained, is_among
 from riskbound.data.workbook import read_workbook
 
 BUILT_IN = {
@@ -44,7 +46,7 @@ _DAMAGED = (
 )  # fmt: skip
 
 
-def read(source: str, reading: Reading, like: Trained | None = None) -> Cells:
+def read(source: str, reading: Reading, like: Schema | None = None) -> Cells:
     """The table in a file, a built-in set or an OpenML set. `like` is the model it is for."""
     path = Path(source)
     if reading.decimal not in (None, ".", ","):
@@ -60,6 +62,9 @@ def read(source: str, reading: Reading, like: Trained | None = None) -> Cells:
     try:
         return _file(path, reading, like)
     except UnicodeError:
+        # A model's encoding comes second, as most encodings would garble UTF-8 without an error.
+        if like and not reading.encoding and (usual := like.dialect.get("encoding")):
+            return read(source, replace(reading, encoding=usual), like)
         raise ValueError(
             f"{source} is not {reading.encoding or 'UTF-8'} text. Name its encoding, such as "
             "--encoding cp1252 or --encoding utf-16."
@@ -68,11 +73,11 @@ def read(source: str, reading: Reading, like: Trained | None = None) -> Cells:
         raise ValueError(f"Cannot read {source}: {error}") from None
 
 
-def _file(path: Path, reading: Reading, like: Trained | None) -> Cells:
+def _file(path: Path, reading: Reading, like: Schema | None) -> Cells:
     name = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
     match name.suffix.lower():
         case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-            return read_workbook(path, reading)
+            return read_workbook(path, reading, like)
         case ".parquet" | ".pq":
             return read_parquet(path, reading, like)
         case ".svm" | ".libsvm":
@@ -91,7 +96,7 @@ def _file(path: Path, reading: Reading, like: Trained | None) -> Cells:
         return read_arff(path, reading, like)
     if looks_like_libsvm(start):
         return read_libsvm(path, reading, like)
-    return read_delimited(lambda: decoded(path, reading), reading)
+    return read_delimited(lambda: decoded(path, reading), reading, like)
 
 
 def _npz(path: Path, reading: Reading) -> Cells:
@@ -127,7 +132,7 @@ def _square(n_pixels: int) -> tuple[int, ...] | None:
     return next((shape for shape in shapes if shape[0] >= 8 and prod(shape) == n_pixels), None)
 
 
-def _openml(identifier: str, reading: Reading, like: Trained | None) -> Cells:
+def _openml(identifier: str, reading: Reading, like: Schema | None) -> Cells:
     if not identifier.isdecimal():
         raise ValueError(f"openml: takes a data set's number, as in openml:44; got {identifier!r}.")
     try:

@@ -1,216 +1,153 @@
-"""The separator and the header of delimited text.
+"""The separator and the header, which DuckDB's sniffer finds in a copy of the first lines."""
 
-DuckDB's sniffer finds both. It is shown an outline of the first lines and never the file, so it
-cannot skip a row, and it need not know our gaps and decimal commas.
-"""
-
-import csv
 import glob
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskbound.data.numerals import looks_numeric
-from riskbound.data.source import Precedent, folded
+from riskbound.data.records import records
+from riskbound.data.schema import Schema
+from riskbound.data.source import folded
 from riskbound.inputs import MISSING
 
 Table = Sequence[Sequence[str]]
 
-# The sample may end within a quoted cell.
-_QUOTED = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]+|"")*+"?')
-# A whole cell such as -1.234,5, in a line that has a separator other than the comma.
+# A whole cell such as -1.234,5 beside a separator other than the comma, which is then a decimal.
 _COMMA_NUMBER = re.compile(
-    r"(?:^|(?<=[;|\t]))[^,;|\t]{0,20}\d,\d+ ?%? *(?=[;|\t])|(?<=[;\t])[^,;|\t]{0,20}\d,\d+ *$"
+    r"(?:^|(?<=[;|\t]))[^,;|\t\n]{0,20}\d,\d+ ?%? *(?=[;|\t])|(?<=[;\t])[^,;|\t\n]{0,20}\d,\d+ *$"
     r"|(?<=\|)[-+\d. ]{1,20},\d+ *$"
 )
-_LINES_SHOWN = 200
-# The sniffer's time and memory grow with the columns.
-_COLUMNS_SHOWN = 200
+# The sniffer's time and memory grow with the columns, so it sees only the start of a long line.
+_LINE_START = re.compile(r'(?:(?:"[^"]*"|[^,;|\t\n])*+[,;|\t]?){1,100}')
+_SHOWN = 100
 _FEWEST_ROWS_TO_JUDGE = 20
-
-
-class _Sniffed(NamedTuple):
-    separator: str
-    has_header: bool
-    types: list[str]
 
 
 @cache
 def _database() -> Any:
     import duckdb
 
-    return duckdb.connect(
-        config={
-            "threads": 1,
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "temp_directory": "",
-        }
-    )
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
 
-def _sniff(lines: Sequence[str], *, ignore_errors: bool = False) -> _Sniffed:
+def _sniff(lines: Sequence[str], options: str) -> tuple[str, bool]:
+    """The separator, and whether a header shows by its text above a column of numbers."""
     import duckdb
 
     with TemporaryDirectory() as folder, _database().cursor() as cursor:
-        path = Path(folder, "outline.csv")
-        path.write_text("\n".join(lines) + "\n", encoding="ascii")
+        path = Path(folder, "sample.csv")
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
         try:
             separator, has_header, columns = cursor.execute(
-                "SELECT Delimiter, HasHeader, Columns FROM sniff_csv(?, quote='', escape='', "
-                "comment='', skip=0, auto_type_candidates=['DOUBLE'], ignore_errors=?)",
-                [glob.escape(str(path)), ignore_errors],
+                "SELECT Delimiter, HasHeader, Columns FROM sniff_csv(?, quote='\"', escape='\"', "
+                f"comment='', strict_mode=false, auto_type_candidates=['DOUBLE'], {options})",
+                [glob.escape(str(path))],
             ).fetchone()
         except duckdb.InvalidInputException:
-            return _Sniffed(",", False, [])
-    return _Sniffed(separator, has_header, [column["type"] for column in columns])
+            # The reader then names the line at fault.
+            return ",", False
+    return separator, has_header and any(column["type"] == "DOUBLE" for column in columns)
 
 
-def find_separator(sample: str, precedent: Precedent) -> str | None:
-    """None for a single column."""
-    usual: str | None = precedent.dialect.get("separator")
-    if usual and _is_separated_as_before(sample, usual, precedent):
-        return usual
-    lines = [_COMMA_NUMBER.sub("0", line) for line in _filled_lines(_QUOTED.sub("x", sample))]
-    outline = [re.sub(r"[^,;|\t]+", "x", line)[: 2 * _COLUMNS_SHOWN] for line in lines]
-    outlines = {"": outline}
-    # A space within a model's only feature, a category, separates nothing.
-    if not len(precedent.features) == len(precedent.categorical) == 1 or usual in (None, " "):
-        words = (re.findall("[^ ]+", line)[:_COLUMNS_SHOWN] for line in lines)
-        outlines[" "] = [",".join("x" * len(each)) for each in words]
-    # All lines if they agree. Failing that, most of those that are too far down to be a title.
-    for start, ignore_errors in (0, False), (len(lines) // 2, False), (len(lines) // 2, True):
-        for space, shown in outlines.items():
-            if len((found := _sniff(shown[start:], ignore_errors=ignore_errors)).types) > 1:
-                return space or found.separator
-    return None
-
-
-def _filled_lines(sample: str) -> list[str]:
-    return [line for line in sample.split("\n") if line.strip()][:_LINES_SHOWN]
-
-
-def _is_separated_as_before(sample: str, separator: str, precedent: Precedent) -> bool:
-    lines = _filled_lines(sample)
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    if precedent.dialect.get("header", True) and any(
-        _holds(row, precedent.features) for row in rows[:_FEWEST_ROWS_TO_JUDGE]
-    ):
-        return True
-    if len(precedent.features) == 1 and separator != "," and all(map(looks_numeric, lines)):
-        return precedent.dialect.get("decimal") == ","
-    if separator in ", " and any(_COMMA_NUMBER.search(line) or "\t" in line for line in lines):
-        return False
-    widths = {len(row) for row in rows}
-    return len(widths) == 1 and widths.pop() >= max(2, len(precedent.features))
+def find_separator(sample: list[str], like: Schema | None) -> str:
+    lines = list(islice(filter(str.strip, sample), _SHOWN))
+    usual: str | None = like.dialect.get("separator") if like else None
+    if like and usual:
+        is_named = any(_holds(each.cells, like.names or ()) for each in records(lines, usual))
+        is_one_number = like.dialect.get("decimal") == "," and all(map(looks_numeric, lines))
+        if is_named or (is_one_number and like.n_features == 1 and usual != ","):
+            return usual
+    starts = [_COMMA_NUMBER.sub("0", _LINE_START.findall(line[:100_000])[0]) for line in lines]
+    found = _sniff(starts, "null_padding=true")[0]
+    # The sniffer tries neither a space nor an unusual separator that was given for a model.
+    tried = [usual, found] if usual and usual not in ",;|\t " else [found]
+    for separator in tried:
+        widths = [len(each.cells) for each in records(lines, separator)]
+        if 2 * widths.count(1) <= len(widths) or 1 not in widths[-3:]:
+            return separator
+    return usual if like and usual and like.n_features == 1 else " "
 
 
 def _holds(row: Sequence[str], names: Sequence[str]) -> bool:
-    return bool(names) and {folded(name) for name in names} <= {folded(cell) for cell in row}
+    return bool(names) and set(map(folded, names)) <= set(map(folded, row))
 
 
-def has_header(rows: Table, precedent: Precedent) -> bool:
-    """Whether the first of these rows names the columns."""
-    first, names = rows[0], [*precedent.features, precedent.label]
-    if not precedent.features:
-        return _looks_like_header(rows)
-    usual = precedent.dialect.get("header")
-    if usual is False or (usual is None and all(name.isdecimal() for name in names)):
-        if len(first) > 3 and _holds(first, precedent.features if usual is None else names):
-            return True
-        if any(map(looks_numeric, first)):
-            return False
-    elif _holds(first, precedent.features) or any(
-        _holds(first, [name]) for name in names[-_COLUMNS_SHOWN:] if not looks_numeric(name)
-    ):
-        return True
-    if len(rows) < _FEWEST_ROWS_TO_JUDGE:
-        return _has_text_above_numbers(rows)
-    return _looks_like_header(rows)
+def find_header(rows: Table, like: Schema | None) -> tuple[bool, bool]:
+    """Whether the first row names the columns, and whether that is beyond doubt."""
+    if not (like and like.names):
+        return _guess_header(rows)
+    first, names = rows[0], [*like.names, like.label]
+    if like.dialect.get("header", not all(map(str.isdecimal, names))):
+        words = {folded(name) for name in names if not looks_numeric(name)}
+        if _holds(first, like.names) or words & set(map(folded, first)):
+            return True, True
+    elif any(map(looks_numeric, first)):
+        return len(first) > 3 and _holds(first, like.names), False
+    # A first row without the model's names is a row, unless it clearly is not.
+    return (True, True) if _guess_header(rows) == (True, True) else (False, False)
 
 
-def _looks_like_header(rows: Table) -> bool:
-    first = [cell.strip() for cell in rows[0]]
-    if len(rows) == 1:
-        return not any(map(looks_numeric, first))
-    if _counts_columns(first) or _has_text_above_numbers(rows):
-        return True
-    # Where no column changes its type, a name is a value that its column does not repeat.
-    numbers, is_new = {}, []
-    for j in _shown_columns(len(first)):
-        below = filled_cells(rows[1:], j)
-        if looks_numeric(first[j]):
-            numbers[first[j]] = below
-        elif first[j] not in MISSING and below and holds_numbers(below):
-            is_new.append(True)
-        elif first[j] not in MISSING and below and holds_categories(below):
-            is_new.append(first[j] not in below)
-    return bool(is_new) and all(is_new) and (not numbers or _are_names(numbers))
+def _guess_header(rows: Table) -> tuple[bool, bool]:
+    first, known = [cell.strip() for cell in rows[0]], categories(rows[1:])
+    filled = {j: cells for j in _shown(len(first)) if (cells := _column(rows[1:], j))}
+    numbers = {first[j]: cells for j, cells in filled.items() if looks_numeric(first[j])}
+    words = [j for j in filled if first[j] not in MISSING and first[j] not in numbers]
+    # A column does not repeat its name, though by chance a column of free text may.
+    judged = [j for j in words if j in known] or words
+    is_repeated = any(first[j] in filled[j] for j in judged)
+    # The sniffer knows neither our gaps nor our decimal marks, so it is told each cell's kind.
+    kinds = [",".join(["x", *(_kind(row[j : j + 1]) for j in filled)]) for row in rows[:_SHOWN]]
+    if _sniff(kinds, "delim=',', skip=0")[1]:
+        return True, not (numbers or is_repeated)
+    if not any(map(looks_numeric, first)):
+        is_sure = len(rows) >= _FEWEST_ROWS_TO_JUDGE and len(known.keys() & words) > 1
+        return not is_repeated, is_sure
+    # pandas and spreadsheets name columns by counting. The last may be the label's name.
+    names, counting = first[not first[0] : -1], list(map(str, range(len(first))))
+    if rows[1:] and len(names) > 2 and any(names == counting[i : i + len(names)] for i in (0, 1)):
+        return True, False
+    is_label_named = any(j in known for j in words) and not is_repeated
+    return is_label_named and _are_names(numbers), False
 
 
-def _counts_columns(first: list[str]) -> bool:
-    """As pandas and spreadsheets name columns. The last may be the label's name."""
-    names = first[:-1] if first[0] else first[1:-1]
-    counting = [str(j) for j in range(len(names) + 1)]
-    return len(names) > 2 and names in (counting[:-1], counting[1:])
-
-
-def _has_text_above_numbers(rows: Table) -> bool:
-    def outline(cell: str) -> str:
-        return "" if cell.strip() in MISSING else "0" if looks_numeric(cell) else "x"
-
-    rows = rows[:_LINES_SHOWN]
-    # The sniffer takes anything above an empty column for a name.
-    shown = [j for j in _shown_columns(len(rows[0])) if filled_cells(rows[1:], j)]
-    lines = [
-        ",".join(["x", *(outline(row[j]) if j < len(row) else "" for j in shown)]) for row in rows
-    ]
-    found = _sniff(lines)
-    # Among text alone, the sniffer takes any first row for a header.
-    return found.has_header and "DOUBLE" in found.types
+def _kind(cell: Sequence[str]) -> str:
+    text = "".join(cell).strip()
+    return "" if text in MISSING else "0" if looks_numeric(text) else "x"
 
 
 def _are_names(columns: dict[str, list[str]]) -> bool:
     """Whether numbers, such as wavelengths or years, are out of place above their columns."""
-
-    def size(cell: str) -> float:
-        plain = re.search(r"-?\d*\.?\d+(e[-+]?\d+)?", cell.lower().replace(",", "."))
-        return float(plain[0]) if plain else 0
-
-    n_outside = 0
-    for name, below in columns.items():
-        sizes = [size(cell) for cell in below[:_LINES_SHOWN] if looks_numeric(cell)]
-        if name in below and len(set(below)) <= 2:
-            return False
-        if len(below) >= _FEWEST_ROWS_TO_JUDGE and sizes:
-            n_outside += not min(sizes) <= size(name) <= max(sizes)
-    heads = list(columns)
-    steps = np.diff([size(name) for name in heads])
-    is_ordered = bool(np.all(steps > 0) or np.all(steps < 0))
-    is_scale = len(heads) > 2 and np.allclose(steps, steps[0]) and steps[0] != 0
-    is_unlike = len(heads) > 1 and all(
-        name.isdecimal() and below and not any(map(str.isdecimal, below))
-        for name, below in columns.items()
+    table = pd.DataFrame([name, *cells[:_SHOWN]] for name, cells in columns.items()).T
+    table = table.replace(",", ".", regex=True).apply(pd.to_numeric, errors="coerce")
+    heads, below, steps = table[:1].max(), table[1:], np.diff(table[:1].max())
+    is_outside = ((heads < below.min()) | (heads > below.max())).mean() > 0.5
+    is_scale = len(steps) > 1 and steps[0] != 0 and np.allclose(steps, steps[0])
+    is_rising = len(steps) > 0 and (steps > 0).all()
+    is_unlike = all(map(str.isdecimal, columns)) and (below % 1 > 0).any().all()
+    return bool(
+        is_scale
+        or (is_rising and is_unlike)
+        or (is_outside and len(below) >= _FEWEST_ROWS_TO_JUDGE)
     )
-    return bool(2 * n_outside > len(heads) or is_scale or (is_ordered and is_unlike))
 
 
-def _shown_columns(width: int) -> list[int]:
-    return [j for j in range(width) if min(j, width - 1 - j) < _COLUMNS_SHOWN // 2]
+def _shown(width: int) -> list[int]:
+    return [j for j in range(width) if min(j, width - 1 - j) < _SHOWN]
 
 
-def filled_cells(rows: Table, j: int) -> list[str]:
+def _column(rows: Table, j: int) -> list[str]:
     return [cell for row in rows if j < len(row) and (cell := row[j].strip()) not in MISSING]
 
 
-def holds_numbers(column: list[str]) -> bool:
-    return 2 * sum(map(looks_numeric, column)) > len(column)
-
-
-def holds_categories(column: list[str]) -> bool:
-    return 2 * len(set(column)) <= len(column)
+def categories(rows: Table) -> dict[int, set[str]]:
+    """The values of the columns that repeat a few."""
+    columns = {j: _column(rows, j) for j in _shown(len(rows[0]) if rows else 0)}
+    return {j: set(each) for j, each in columns.items() if 0 < 2 * len(set(each)) <= len(each)}

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import unicodedata
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +19,6 @@ from riskbound.inputs import Array, Matrix
 MOST_ROWS = 10_000_000
 MOST_COLUMNS = 100_000
 MOST_CELLS = 500_000_000
-MOST_LINE_CHARACTERS = 10_000_000
 MOST_SPARSE_COLUMNS = 5_000_000
 MOST_CATEGORIES = 50_000
 MOST_CLASSES = 1000
@@ -43,28 +42,6 @@ class Reading:
     header: bool | None = None
     sheet: str | None = None
     keep_case: bool = False
-
-
-@dataclass(frozen=True)
-class Precedent:
-    """How a model's own file was read. It settles what a further file leaves in doubt."""
-
-    dialect: Mapping[str, Any] = field(default_factory=dict)
-    features: Sequence[str] = ()
-    label: str = ""
-    columns: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Rereading(Reading):
-    """The options about a further file for a model."""
-
-    precedent: Precedent = field(default_factory=Precedent)
-
-
-def precedent_of(reading: Reading) -> Precedent:
-    return reading.precedent if isinstance(reading, Rereading) else Precedent()
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +111,11 @@ def tidy(text: object) -> str:
 
 def folded(text: object) -> str:
     return " ".join(tidy(text).split()).casefold()
+
+
+def is_among(name: str, typed: Collection[str | None]) -> bool:
+    """Whether `find` could take one of the typed names for this one."""
+    return folded(name).strip("'") in {folded(each).strip("'") for each in typed if each}
 
 
 def find(typed: str, names: Sequence[str], what: str) -> str:

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from riskbound.data.source import Reading, opened
+from riskbound.data.source import Reading, opened, require_within_limits
 
 MOST_LINE_CHARACTERS = 50_000_000
+_MOST_TITLE_LINES = 100
 
 
 @contextmanager
@@ -22,15 +23,31 @@ def decoded(path: Path, reading: Reading) -> Iterator[IO[str]]:
         yield text
 
 
-def numbered_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
-    """Stripped lines. One that never ends is refused before it fills the memory."""
+def bounded_lines(stream: IO[str]) -> Iterator[str]:
+    """A line that never ends is refused before it fills the memory."""
     for number, line in enumerate(iter(partial(stream.readline, MOST_LINE_CHARACTERS + 1), ""), 1):
         if len(line) > MOST_LINE_CHARACTERS:
             raise ValueError(
                 f"line {number} is over the limit of {MOST_LINE_CHARACTERS:,} characters. "
                 "Give each row a line of its own."
             )
-        yield number, line.strip()
+        if "\0" in line:
+            raise UnicodeError
+        yield line
+
+
+def numbered_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
+    return enumerate(map(str.strip, bounded_lines(stream)), 1)
+
+
+def require_few_lines(stream: IO[str], width: int) -> None:
+    """Refuses a huge table early: counting lines is many times faster than splitting them."""
+    n_lines = n_unbroken = 0
+    # An overlong line is left to `bounded_lines`, which knows its number.
+    while n_unbroken <= MOST_LINE_CHARACTERS and (block := stream.read(1_000_000)):
+        n_lines += block.count("\n")
+        n_unbroken = 0 if "\n" in block else n_unbroken + len(block)
+        require_within_limits(n_lines - _MOST_TITLE_LINES, width)
 
 
 def quoted(word: str) -> str:

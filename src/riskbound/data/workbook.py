@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineWorkbook
 
-from riskbound.data.delimited import in_memory, read_delimited
+from riskbound.data.delimited import read_delimited
 from riskbound.data.numerals import evident_mark
+from riskbound.data.schema import Schema
 from riskbound.data.source import (
     MOST_CELLS,
     Cells,
     Reading,
     find,
+    is_among,
     listed,
     opened,
-    precedent_of,
     require_within_limits,
 )
 
@@ -46,14 +47,18 @@ _ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|Err:\d{3}")
 Grid = list[list[Any]]
 
 
-def read_workbook(path: Path, reading: Reading) -> Cells:
+def read_workbook(path: Path, reading: Reading, like: Schema | None) -> Cells:
     with opened(path) as stream:
         content = io.BytesIO(stream.read())
     is_xml = content.getvalue().startswith(b"PK")
     book = CalamineWorkbook.from_filelike(_with_errors_as_text(content) if is_xml else content)
     names, notes = book.sheet_names, []
+    usual = like.dialect if like else {}
     if reading.sheet is not None:
         names = [find(reading.sheet, names, "sheet")]
+    elif len(names) > 1 and (same := [n for n in names if is_among(n, [usual.get("sheet")])]):
+        names = same[:1]
+        notes.append(f"Read the sheet {same[0]!r}, as for the model. For another, pass --sheet.")
     sheet = max(map(book.get_sheet_by_name, names), key=lambda each: each.height * each.width)
     if len(names) > 1:
         notes.append(f"Read the largest sheet, {sheet.name!r}. For another, pass --sheet.")
@@ -73,19 +78,20 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
         )
 
     # Only numbers that were typed as text have a decimal mark. The others are written to match.
-    decimal = reading.decimal or _decimal_mark(texts.values(), reading, notes)
+    decimal = reading.decimal or _decimal_mark(texts.values(), usual.get("decimal"), notes)
     if decimal == ",":
         grid = [list(map(_with_comma, row)) for row in grid]
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(grid)
     as_export = replace(reading, separator="\t", decimal=decimal)
-    cells = read_delimited(in_memory(text.getvalue()), as_export, "Row")
+    cells = read_delimited(lambda: io.StringIO(text.getvalue(), newline=""), as_export, like, "Row")
     if not is_xml and cells.frame.isna().any(axis=None):
         notes.append(
             "Some cells are gaps, and in xls an error such as #DIV/0! also reads as one. "
             "To tell them apart, save the workbook as xlsx."
         )
-    return replace(cells, notes=(*notes, *cells.notes))
+    dialect = {**cells.dialect, "sheet": sheet.name} if len(names) > 1 else cells.dialect
+    return replace(cells, notes=(*notes, *cells.notes), dialect=dialect)
 
 
 def _with_errors_as_text(content: io.BytesIO) -> io.BytesIO:
@@ -126,9 +132,9 @@ def _without_remarks(grid: Grid, notes: list[str]) -> Grid:
     return [row[:width] for row in grid]
 
 
-def _decimal_mark(texts: Iterable[str], reading: Reading, notes: list[str]) -> str:
+def _decimal_mark(texts: Iterable[str], usual: str | None, notes: list[str]) -> str:
     mark, doubtful = evident_mark(texts)
-    mark = mark or precedent_of(reading).dialect.get("decimal")
+    mark = mark or usual
     if mark is None and doubtful and "," in doubtful:
         notes.append(f'Read {doubtful!r} as thousands. If it is a decimal, pass --decimal ",".')
     return mark or "."

@@ -1,0 +1,79 @@
+"""The rows that have a label of a class asked for, with those labels and any predictions."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from riskbound.data import values
+from riskbound.data.source import Cells, Reading, find, listed
+from riskbound.inputs import Array
+
+# How many rows have no label, how many have another class, and the classes asked for.
+LeftOut = tuple[int, int, list[str | int] | None]
+
+
+def label_column(
+    cells: Cells,
+    label: str,
+    answers: str | None,
+    reading: Reading,
+    known: Sequence[str | int],
+    notes: list[str],
+) -> pd.Series:
+    """The labels, followed by any predictions, so that both are spelled alike."""
+    columns = [cells.frame[name] for name in (label, answers) if name]
+    together = pd.concat([each.astype(object) for each in columns]).rename(label)
+    declared = values.declared_classes(columns[0])
+    return values.labels(together, cells, reading.keep_case, notes, declared, known)
+
+
+def labelled_rows(
+    cells: Cells,
+    together: pd.Series,
+    reading: Reading,
+    known: Sequence[str | int],
+    notes: list[str],
+) -> tuple[Array, Array, Array | None, LeftOut]:
+    """The rows to keep, their labels, any predictions, and what was left out."""
+    n, label = len(cells.frame), together.name
+    column = together.iloc[:n]
+    kept = column.notna().to_numpy(copy=True)
+    if not kept.any():
+        raise ValueError(f"The label {label!r} is empty. Name another column with --label.")
+    if not kept.all():
+        notes.append(
+            f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
+            f"{listed(column.index[~kept])}). The results speak of labelled rows only."
+        )
+    n_labelled, asked = int(kept.sum()), None
+    if reading.classes is not None:
+        present = {str(each): each for each in sorted({*column.dropna().unique(), *known})}
+        is_whole = not isinstance(next(iter(present.values())), str)
+        typed = [
+            each.removeprefix("+").removesuffix(".0") if is_whole else each
+            for each in reading.classes
+        ]
+        asked = sorted({present[find(each, list(present), "class")] for each in typed})
+        kept &= column.isin(asked).to_numpy()
+        if not kept.any():
+            raise ValueError(f"No row has a class among {listed(reading.classes)}.")
+    if known and (unknown := column[kept & ~column.isin(known).to_numpy()]).size:
+        notes.append(
+            f"{len(unknown):,} rows have a class that the model's file did not have "
+            f"({listed(unknown.unique())}; it had {listed(known)}). They count as errors."
+        )
+    left_out = n - n_labelled, n_labelled - int(kept.sum()), asked
+    if left_out[1]:
+        notes.append(
+            f"Left out {left_out[1]:,} of the {n:,} rows, as their class is not among "
+            f"{listed(reading.classes or ())}. The results say nothing of such rows."
+        )
+    if len(together) == n:
+        return kept, values.as_classes(column[kept]), None, left_out
+    predictions = together.iloc[n:][kept]
+    if predictions.isna().any():
+        raise ValueError(
+            f"{cells.row_name} {predictions.isna().idxmax()} has no prediction. Leaving it out "
+            "would flatter the model: fill it in."
+        )
+    return kept, values.as_classes(column[kept]), values.as_classes(predictions), left_out

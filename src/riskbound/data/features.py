@@ -1,0 +1,102 @@
+"""The feature columns of a table: its own, or those that a model needs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.data import values
+from riskbound.data.schema import Schema
+from riskbound.data.source import Cells, Reading, find, listed
+from riskbound.data.suspects import is_row_index
+from riskbound.inputs import Array, Matrix, numeric_columns, require_finite
+
+
+def dense_features(
+    cells: Cells,
+    kept: Array,
+    names: list[str],
+    label: str,
+    reading: Reading,
+    like: Schema | None,
+    notes: list[str],
+) -> tuple[pd.DataFrame, Schema]:
+    frame = cells.frame.loc[kept]
+    if like is not None and like.names is None:
+        raise ValueError("The model was made from sparse rows. Give it a file of the same kind.")
+    wanted: dict[str, tuple[str, bool | None]]
+    if like is not None and like.names is not None:
+        wanted = {
+            name: (find(name, names, "column"), name in like.categorical) for name in like.names
+        }
+    else:
+        forced = {find(each, names, "column") for each in reading.categorical}
+        wanted = {name: (name, name in forced or None) for name in names}
+        if (first := cells.unnamed_first) in wanted and first not in forced:
+            if is_row_index(frame[first]):
+                del wanted[first]
+                notes.append(
+                    "Left out the first column, which has no name and looks like a row index. "
+                    "To use it, name it in the header."
+                )
+            else:
+                notes.append(
+                    f"The first column has no name, and is the feature {first!r}. If it is a row "
+                    "index, pass --drop."
+                )
+    if not wanted:
+        raise ValueError(
+            "There is one column and no feature. If the separator was missed, pass --separator."
+        )
+    columns = {
+        name: values.feature(frame[own], cells, kind, notes) for name, (own, kind) in wanted.items()
+    }
+    X = pd.DataFrame(columns).reset_index(drop=True)
+    categorical = list(X.columns[~numeric_columns(X)])
+    return X, like or Schema(label, list(X.columns), categorical, X.shape[1])
+
+
+def sparse_features(
+    cells: Cells, kept: Array, label: str, reading: Reading, like: Schema | None, notes: list[str]
+) -> tuple[Matrix, Schema]:
+    schema = like or Schema(label, None, [], cells.sparse.shape[1], cells.first_index)
+    if schema.names is not None or reading.categorical:
+        raise ValueError(
+            "Sparse rows have only numbered, numeric columns, and named ones are needed."
+        )
+    entries = cells.sparse[kept].tocoo()
+    columns = entries.col + cells.first_index - schema.first_index
+    known = (columns >= 0) & (columns < schema.n_features)
+    if not known.all():
+        notes.append(f"Ignored {(~known).sum():,} values of features that the model does not have.")
+    schema = like or replace(schema, emptied=schema.positions(reading.drop))
+    known &= ~np.isin(columns, schema.emptied)
+    parts = (
+        entries.data[known],
+        (entries.row[known].astype(np.int32), columns[known].astype(np.int32)),
+    )
+    X = sparse.csr_array(parts, shape=(entries.shape[0], schema.n_features))
+    require_finite(X)
+    return X, schema
+
+
+def named_by_position(cells: Cells, like: Schema, needs_label: bool) -> Cells:
+    """Columns without a header take the names of the model's, if they are as many."""
+    features, label, columns = like.names or (), like.label, like.columns
+    used = {*features, label} if needs_label else set(features)
+    if used <= set(cells.frame.columns) and not like.dialect.get("header"):
+        return cells
+    layouts = [columns, [name for name in columns if name in used]]
+    if not needs_label:
+        layouts[1:] = [name for name in columns if name != label], features
+    names = next((each for each in layouts if len(each) == cells.frame.shape[1]), None)
+    if names is None:
+        if not like.dialect.get("header"):
+            return cells
+        raise ValueError(
+            f"The file has {cells.frame.shape[1]:,} columns and no header that names the model's: "
+            f"{listed(features)}. Add one."
+        )
+    note = f"Took the columns to be, in this order, {listed(names)}."
+    return replace(cells, frame=cells.frame.set_axis(names, axis=1), notes=(*cells.notes, note))

@@ -1,0 +1,40 @@
+"""What a model knows of the file that it was made from. Readers get it as `like`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from riskbound.data.source import Reading, find
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a table. Sparse rows have no `names`: they are numbered from `first_index`."""
+
+    label: str
+    names: Sequence[str] | None
+    categorical: Sequence[str]
+    n_features: int
+    first_index: int = 1
+    # Sparse columns keep their numbers, so those to ignore are emptied in every file.
+    emptied: Sequence[int] = ()
+    # How the file was read, as fields of a `Reading`. Later files are read the same way.
+    dialect: Mapping[str, Any] = field(default_factory=dict)
+    # The file's classes, also those that were not asked for. Later files' labels are spelled so.
+    classes: Sequence[str | int] = ()
+    # All the file's columns, by which those of a later file without a header are named.
+    columns: Sequence[str] = ()
+
+    def name(self, position: int) -> str:
+        return str(self.first_index + position) if self.names is None else self.names[position]
+
+    def positions(self, typed: Sequence[str]) -> list[int]:
+        names = [self.name(j) for j in range(self.n_features)] if typed else []
+        return [names.index(find(each, names, "feature")) for each in typed]
+
+
+def dropped_numbers(reading: Reading, like: Schema | None) -> set[int]:
+    """The sparse features whose values will not be used."""
+    if like is not None:
+        return {like.first_index + position for position in like.emptied}
+    return {int(each) for each in reading.drop if each.strip().isdecimal()}
