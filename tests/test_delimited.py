@@ -65,6 +65,41 @@ def test_what_stands_above_the_rows(top, note, read):
     assert note in "".join(rows.notes[:1])
 
 
+@pytest.mark.parametrize(
+    ("content", "numbers", "remedy"),
+    [
+        ("town,y\nOslo,a\n", [2], "--no-header"),
+        ("town,y\nOslo,a\nRome,b\n", [2, 3], "--no-header"),
+        ("town,size,y\nOslo,big,a\nRome,small,b\nBern,big,a\n", [2, 3, 4], "--no-header"),
+        ("Oslo,a\nRome,b\nBern,a\n", [1, 2, 3], "--header"),
+        ("Oslo,a\nRome,b\nBern,b\n", [2, 3], "--no-header"),
+        ("unknown,1,a\n2,3,b\n4,5,a\n", [2, 3], "--no-header"),
+    ],
+)
+def test_a_doubtful_header_is_reported_and_can_be_overruled(content, numbers, remedy, read):
+    rows = read(content)
+    assert rows.numbers.tolist() == numbers
+    assert f"pass {remedy}." in rows.notes[0]
+    overruled = read(
+        content, header=remedy == "--header", categorical=[] if remedy == "--header" else ["1"]
+    )
+    assert overruled.numbers[0] == 3 - numbers[0]
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("header", [True, False])
+def test_more_commas_than_separators(separator, header, read):
+    table = pd.DataFrame({"n": NUMBERS[:, 0], "t": ["a,b,c,d", "e,f,g,h"] * 20, "y": LABELS})
+    rows = read(table.to_csv(index=False, sep=separator, header=header))
+    assert rows.X.to_numpy().tolist() == table[["n", "t"]].to_numpy().tolist()
+
+
+def test_a_second_possible_separator_is_reported_and_the_choice_carries_over(read, reread):
+    content = "1|a,b,c,d|p\n2|e,f,g,h|q\n3|a,b,c,d|p\n"
+    assert "Every row holds '|'" in read(content, header=False).notes[1]
+    assert reread(read(content, separator="|"), content).X["2"][0] == "a,b,c,d"
+
+
 def test_a_first_row_of_a_rare_class_or_with_a_hash_is_a_row(read):
     assert read("0.31,-0.2,0.7,eel\n" + BODY).y.tolist() == ["eel", *LABELS]
     assert read("5,2,3,a\n4,?,6,b\n7,,9,a\n").numbers.tolist() == [1, 2, 3]
@@ -118,7 +153,7 @@ def test_long_cells_and_cells_of_several_lines(read):
     limit = csv.field_size_limit()
     rows = read(pd.DataFrame({"text": texts, "y": LABELS[:6]}).to_csv(index=False))
     assert (rows.X["text"].tolist(), rows.numbers.tolist()) == (texts, [3, 7, 8, 9, 10, 11])
-    assert "several lines in 2 rows, first from line 2" in rows.notes[0]
+    assert "several lines in 2 rows, first from line 2" in rows.notes[-1]
     assert csv.field_size_limit() == limit
 
 
@@ -231,10 +266,11 @@ def test_further_files_of_one_column_or_of_text_alone(read, reread):
     assert reread(headless, "z,w\n").X.to_numpy().tolist() == [["z", "w"]]
 
 
-def test_a_given_separator_and_encoding_carry_over(read, reread):
+@pytest.mark.parametrize("usual", ["cp1252", "utf-16", "utf-16-le"])
+def test_a_given_separator_and_encoding_carry_over(usual, read, reread):
     content = "town:x:y\nZürich, CH:1:a\nKöln, DE:2:b\n"
-    rows = read(content.encode("cp1252"), separator=":", encoding="cp1252")
-    for encoding in ("cp1252", "utf-8", "utf-8-sig"):
+    rows = read(content.encode(usual), separator=":", encoding=usual)
+    for encoding in (usual, "utf-8", "utf-8-sig"):
         pd.testing.assert_frame_equal(reread(rows, content.encode(encoding)).X, rows.X)
 
 
@@ -247,6 +283,18 @@ def test_the_sheet_carries_over_where_it_exists(tmp_path):
     schema = load(str(tmp_path / "a.xlsx"), Reading(sheet="small")).schema
     for name in ("a.xlsx", "b.xlsx"):
         assert load_like(str(tmp_path / name), Reading(), schema).X["x"].tolist() == [1.125, 2.125]
+
+
+def test_the_largest_sheet_carries_over(tmp_path):
+    table = pd.DataFrame({"x": [1.5, 2.5], "y": ["a", "b"]})
+    for name, n_others in ("a.xlsx", 1), ("b.xlsx", 9):
+        with pd.ExcelWriter(tmp_path / name) as book:
+            pd.DataFrame({"remark": ["r"] * n_others}).to_excel(book, sheet_name="Log", index=False)
+            table.to_excel(book, sheet_name="Rows", index=False)
+    schema = load(str(tmp_path / "a.xlsx"), Reading()).schema
+    rows = load_like(str(tmp_path / "b.xlsx"), Reading(), schema)
+    assert rows.X["x"].tolist() == [1.5, 2.5]
+    assert "'Rows', as for the model" in rows.notes[0]
 
 
 def test_further_labels_are_spelled_as_the_first(read, reread):

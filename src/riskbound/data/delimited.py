@@ -54,6 +54,9 @@ def read_delimited(
         notes.append(
             "No header was found, so the columns are numbered. If there is one, pass --header."
         )
+        others = [each for each in "\t;|" if all(each in "".join(row) for row in rows)]
+        if others and not (reading.separator or like):
+            notes.append(f"Every row holds {others[0]!r}. If it separates cells, pass --separator.")
     with open_text() as stream:
         require_few_lines(stream, width)
     with open_text() as stream:
@@ -150,9 +153,10 @@ def _checked(
                 continue
             if len(cells) != width and not filled_width(cells) <= width <= len(cells):
                 is_comment = cells[0].startswith(_COMMENT_MARKS)
+                remedy = "Remove the comment" if is_comment else "Correct it, or pass --separator"
                 raise ValueError(
-                    f"{row_name.lower()} {line} has {len(cells)} cells where the table has {width}. "
-                    + ("Remove the comment." if is_comment else "Correct it, or pass --separator.")
+                    f"{row_name.lower()} {line} has {len(cells)} cells where the table has "
+                    f"{width}. {remedy}."
                 )
             positions.append(position)
             numbers.append(line)

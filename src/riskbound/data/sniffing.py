@@ -26,7 +26,9 @@ _COMMA_NUMBER = re.compile(
     r"|(?<=\|)[-+\d. ]{1,20},\d+ *$"
 )
 # The sniffer's time and memory grow with the columns, so it sees only the start of a long line.
-_LINE_START = re.compile(r'(?:(?:"[^"]*"|[^,;|\t\n])*+[,;|\t]?){1,100}')
+_LINE_START = re.compile(r"(?:[^,;|\t]*[,;|\t]?){1,100}")
+# The sample may end within a quoted cell.
+_QUOTED = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]+|"")*+"?')
 _SHOWN = 100
 _FEWEST_ROWS_TO_JUDGE = 20
 
@@ -47,32 +49,35 @@ def _sniff(lines: Sequence[str], options: str) -> tuple[str, bool]:
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")
         try:
             separator, has_header, columns = cursor.execute(
-                "SELECT Delimiter, HasHeader, Columns FROM sniff_csv(?, quote='\"', escape='\"', "
-                f"comment='', strict_mode=false, auto_type_candidates=['DOUBLE'], {options})",
+                "SELECT Delimiter, HasHeader, Columns FROM sniff_csv(?, quote='', escape='', "
+                f"comment='', auto_type_candidates=['DOUBLE'], {options})",
                 [glob.escape(str(path))],
             ).fetchone()
         except duckdb.InvalidInputException:
-            # The reader then names the line at fault.
-            return ",", False
+            return "", False
     return separator, has_header and any(column["type"] == "DOUBLE" for column in columns)
 
 
 def find_separator(sample: list[str], like: Schema | None) -> str:
-    lines = list(islice(filter(str.strip, sample), _SHOWN))
+    lines = list(islice(filter(str.strip, _QUOTED.sub("x", "".join(sample)).split("\n")), _SHOWN))
     usual: str | None = like.dialect.get("separator") if like else None
     if like and usual:
-        is_named = any(_holds(each.cells, like.names or ()) for each in records(lines, usual))
+        is_named = any(_holds(row.cells, like.names or ()) for row in records(sample[:20], usual))
         is_one_number = like.dialect.get("decimal") == "," and all(map(looks_numeric, lines))
-        if is_named or (is_one_number and like.n_features == 1 and usual != ","):
+        is_everywhere = usual not in ", " and all(usual in line for line in lines)
+        if is_named or is_everywhere or (is_one_number and like.n_features == 1 and usual != ","):
             return usual
-    starts = [_COMMA_NUMBER.sub("0", _LINE_START.findall(line[:100_000])[0]) for line in lines]
-    found = _sniff(starts, "null_padding=true")[0]
-    # The sniffer tries neither a space nor an unusual separator that was given for a model.
-    tried = [usual, found] if usual and usual not in ",;|\t " else [found]
-    for separator in tried:
-        widths = [len(each.cells) for each in records(lines, separator)]
-        if 2 * widths.count(1) <= len(widths) or 1 not in widths[-3:]:
-            return separator
+    lines = [_COMMA_NUMBER.sub("0", _LINE_START.findall(line[:100_000])[0]) for line in lines]
+    # All the lines, else those too far down to be a title, else those with a ragged row allowed.
+    lower = lines[len(lines) // 2 :]
+    for shown, options in (lines, "skip=0"), (lower, "skip=0"), (lower, "null_padding=true"):
+        # Beside a tab or a semicolon in every line, a comma is a decimal mark or punctuation.
+        if any(all(other in line for line in shown) for other in "\t;"):
+            shown = [line.replace(",", "") for line in shown]
+        found = _sniff(shown, options)[0]
+        if found and 2 * sum(found in line for line in shown) >= len(shown):
+            return found
+    # A space, which the sniffer does not try, also leaves a single column whole.
     return usual if like and usual and like.n_features == 1 else " "
 
 
