@@ -1,8 +1,7 @@
 """Delimited text: find the table in the file, check its shape, and let pandas parse it."""
 
-from array import array
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from itertools import islice
 from statistics import mode
 from typing import IO
@@ -12,13 +11,12 @@ import pandas as pd
 
 from riskbound.data import sniffing
 from riskbound.data.numerals import decimal_mark, looks_numeric
-from riskbound.data.records import Record, filled_width, records, require_one_row
+from riskbound.data.records import COMMENT_MARKS, Record, filled_width, records, row_numbers
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, Reading, require_within_limits
 from riskbound.data.text import bounded_lines, require_few_lines
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_COMMENT_MARKS = "#", "%", "//"
 _SAMPLE_LINES = 4000
 _SAMPLE_CHARACTERS = 4_000_000
 
@@ -60,7 +58,7 @@ def read_delimited(
     with open_text() as stream:
         require_few_lines(stream, width)
     with open_text() as stream:
-        positions, numbers = _checked(stream, separator, top, has_header, width, row_name, notes)
+        positions, numbers = row_numbers(stream, separator, top, has_header, width, row_name, notes)
     decimal = reading.decimal or decimal_mark(
         rows[has_header:], names, separator, like, reading.label is not None, notes
     )
@@ -110,13 +108,13 @@ def _below_title(top: list[Record], like: Schema | None) -> list[Record]:
 
     def is_title(cells: list[str]) -> bool:
         words = [cell for cell in cells if cell.strip()]
-        if cells[0].startswith(_COMMENT_MARKS) and not width <= len(cells) <= longest:
+        if cells[0].startswith(COMMENT_MARKS) and not width <= len(cells) <= longest:
             return True
         is_sparse = len(words) <= max(1, width // 3) and bool(cells[0].strip())
         return (len(cells) < width - 1 or is_sparse) and width > 1 and not looks_numeric(words[0])
 
     def may_be_title(cells: list[str]) -> bool:
-        return is_title(cells) or cells[0].startswith(_COMMENT_MARKS) or len(cells) < width
+        return is_title(cells) or cells[0].startswith(COMMENT_MARKS) or len(cells) < width
 
     sure, likely = (
         next((i for i, record in enumerate(top) if not test(record.cells)), 0)
@@ -126,48 +124,6 @@ def _below_title(top: list[Record], like: Schema | None) -> list[Record]:
     rest = [record.cells for record in top[likely:]]
     is_above_header = sure < likely < len(top) - 1 and sniffing.find_header(rest, like)[0]
     return top[likely if is_above_header else sure :]
-
-
-def _checked(
-    stream: IO[str],
-    separator: str,
-    top: list[Record],
-    has_header: bool,
-    width: int,
-    row_name: str,
-    notes: list[str],
-) -> "tuple[array[int], array[int]]":
-    """The rows' positions among the records, and their numbers in the file."""
-    positions, numbers, starts = array("q"), array("q"), array("q")
-    categories = sniffing.categories([each.cells for each in top[has_header:] if not each.spanned])
-    first, is_sheet = top[0].position + has_header, row_name != "Line"
-    with closing(records(bounded_lines(stream), separator)) as found:
-        for record in found:
-            position, line, cells, spanned = record
-            if is_sheet:
-                line = position + 1
-            elif spanned:
-                require_one_row(record, separator, width, categories)
-                starts.append(line - len(spanned) + 1)
-            if position < first:
-                continue
-            if len(cells) != width and not filled_width(cells) <= width <= len(cells):
-                is_comment = cells[0].startswith(_COMMENT_MARKS)
-                remedy = "Remove the comment" if is_comment else "Correct it, or pass --separator"
-                raise ValueError(
-                    f"{row_name.lower()} {line} has {len(cells)} cells where the table has "
-                    f"{width}. {remedy}."
-                )
-            positions.append(position)
-            numbers.append(line)
-    if not numbers:
-        raise ValueError("it has no rows under its header.")
-    require_within_limits(len(numbers), width)
-    if starts:
-        notes.append(
-            f"Quoted cells span several lines in {len(starts):,} rows, first from line {starts[0]}."
-        )
-    return positions, numbers
 
 
 def _named(

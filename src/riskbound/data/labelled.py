@@ -65,7 +65,8 @@ def _table(
     frame, notes, names = cells.frame, list(cells.notes), list(cells.frame.columns)
     if frame.columns.has_duplicates:
         name = frame.columns[frame.columns.duplicated()][0]
-        raise ValueError(f"Two columns of {source} are named {name!r}. Rename one.")
+        remedy = ", or pass --no-header if that line is a row" if cells.dialect else ""
+        raise ValueError(f"Two columns of {source} are named {name!r}. Rename one{remedy}.")
     if not len(frame):
         raise ValueError(f"{source} has no rows.")
     groups, group_column = _groups(reading, frame)

@@ -1,12 +1,20 @@
-"""Lines split into cells, with no row lost between two stray quotes."""
+"""Lines split into cells, and checked, so that no row is ragged or lost between stray quotes."""
 
 import csv
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from array import array
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import IO, NamedTuple
 
 from riskbound.data import text
 from riskbound.data.numerals import looks_numeric
+from riskbound.data.source import require_within_limits
 from riskbound.inputs import MISSING
+
+Table = Sequence[Sequence[str]]
+
+COMMENT_MARKS = "#", "%", "//"
+_OUTER_COLUMNS = 100
 
 
 class Record(NamedTuple):
@@ -51,8 +59,65 @@ def filled_width(cells: list[str]) -> int:
     return width
 
 
-def require_one_row(
-    record: Record, separator: str, width: int, categories: Mapping[int, set[str]]
+def outer_columns(width: int) -> list[int]:
+    """The first and last columns, by which a wide table is judged."""
+    return [j for j in range(width) if min(j, width - 1 - j) < _OUTER_COLUMNS]
+
+
+def filled_cells(rows: Table, j: int) -> list[str]:
+    return [cell for row in rows if j < len(row) and (cell := row[j].strip()) not in MISSING]
+
+
+def categories(rows: Table) -> dict[int, set[str]]:
+    """The values of the columns that repeat a few."""
+    columns = {j: filled_cells(rows, j) for j in outer_columns(len(rows[0]) if rows else 0)}
+    return {j: set(each) for j, each in columns.items() if 0 < 2 * len(set(each)) <= len(each)}
+
+
+def row_numbers(
+    stream: IO[str],
+    separator: str,
+    top: list[Record],
+    has_header: bool,
+    width: int,
+    row_name: str,
+    notes: list[str],
+) -> "tuple[array[int], array[int]]":
+    """The rows' positions among the records, and their numbers in the file."""
+    positions, numbers, starts = array("q"), array("q"), array("q")
+    known = categories([each.cells for each in top[has_header:] if not each.spanned])
+    first, is_sheet = top[0].position + has_header, row_name != "Line"
+    with closing(records(text.bounded_lines(stream), separator)) as found:
+        for record in found:
+            position, line, cells, spanned = record
+            if is_sheet:
+                line = position + 1
+            elif spanned:
+                _require_one_row(record, separator, width, known)
+                starts.append(line - len(spanned) + 1)
+            if position < first:
+                continue
+            if len(cells) != width and not filled_width(cells) <= width <= len(cells):
+                is_comment = cells[0].startswith(COMMENT_MARKS)
+                remedy = "Remove the comment" if is_comment else "Correct it, or pass --separator"
+                raise ValueError(
+                    f"{row_name.lower()} {line} has {len(cells)} cells where the table has "
+                    f"{width}. {remedy}."
+                )
+            positions.append(position)
+            numbers.append(line)
+    if not numbers:
+        raise ValueError("it has no rows under its header.")
+    require_within_limits(len(numbers), width)
+    if starts:
+        notes.append(
+            f"Quoted cells span several lines in {len(starts):,} rows, first from line {starts[0]}."
+        )
+    return positions, numbers
+
+
+def _require_one_row(
+    record: Record, separator: str, width: int, known: Mapping[int, set[str]]
 ) -> None:
     """Refuses a record of several lines if its quotes are uneven, or most lines fit the table."""
 
@@ -60,7 +125,7 @@ def require_one_row(
         unquoted = line.replace('"', "") if line.count('"') % 2 else line
         cells = next(csv.reader([unquoted], delimiter=separator, skipinitialspace=True))
         return filled_width(cells) <= width <= len(cells) and all(
-            cell in categories.get(j, [cell]) or cell in MISSING or looks_numeric(cell)
+            cell in known.get(j, [cell]) or cell in MISSING or looks_numeric(cell)
             for j, cell in enumerate(map(str.strip, cells))
             if "\n" not in "".join(record.cells[j : j + 1])
         )

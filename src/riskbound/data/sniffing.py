@@ -13,12 +13,10 @@ import numpy as np
 import pandas as pd
 
 from riskbound.data.numerals import looks_numeric
-from riskbound.data.records import records
+from riskbound.data.records import Table, categories, filled_cells, outer_columns, records
 from riskbound.data.schema import Schema
 from riskbound.data.source import folded
 from riskbound.inputs import MISSING
-
-Table = Sequence[Sequence[str]]
 
 # A whole cell such as -1.234,5 beside a separator other than the comma, which is then a decimal.
 _COMMA_NUMBER = re.compile(
@@ -71,9 +69,10 @@ def find_separator(sample: list[str], like: Schema | None) -> str:
     # All the lines, else those too far down to be a title, else those with a ragged row allowed.
     lower = lines[len(lines) // 2 :]
     for shown, options in (lines, "skip=0"), (lower, "skip=0"), (lower, "null_padding=true"):
-        # Beside a tab or a semicolon in every line, a comma is a decimal mark or punctuation.
-        if any(all(other in line for line in shown) for other in "\t;"):
-            shown = [line.replace(",", "") for line in shown]
+        # What stands beside a tab or a semicolon in every line is a decimal mark or punctuation.
+        for likelier, others in ("\t", "[,;|]"), (";", ","):
+            if all(likelier in line for line in shown):
+                shown = [re.sub(others, "", line) for line in shown]
         found = _sniff(shown, options)[0]
         if found and 2 * sum(found in line for line in shown) >= len(shown):
             return found
@@ -102,7 +101,7 @@ def find_header(rows: Table, like: Schema | None) -> tuple[bool, bool]:
 
 def _guess_header(rows: Table) -> tuple[bool, bool]:
     first, known = [cell.strip() for cell in rows[0]], categories(rows[1:])
-    filled = {j: cells for j in _shown(len(first)) if (cells := _column(rows[1:], j))}
+    filled = {j: cells for j in outer_columns(len(first)) if (cells := filled_cells(rows[1:], j))}
     numbers = {first[j]: cells for j, cells in filled.items() if looks_numeric(first[j])}
     words = [j for j in filled if first[j] not in MISSING and first[j] not in numbers]
     # A column does not repeat its name, though by chance a column of free text may.
@@ -142,17 +141,3 @@ def _are_names(columns: dict[str, list[str]]) -> bool:
         or (is_rising and is_unlike)
         or (is_outside and len(below) >= _FEWEST_ROWS_TO_JUDGE)
     )
-
-
-def _shown(width: int) -> list[int]:
-    return [j for j in range(width) if min(j, width - 1 - j) < _SHOWN]
-
-
-def _column(rows: Table, j: int) -> list[str]:
-    return [cell for row in rows if j < len(row) and (cell := row[j].strip()) not in MISSING]
-
-
-def categories(rows: Table) -> dict[int, set[str]]:
-    """The values of the columns that repeat a few."""
-    columns = {j: _column(rows, j) for j in _shown(len(rows[0]) if rows else 0)}
-    return {j: set(each) for j, each in columns.items() if 0 < 2 * len(set(each)) <= len(each)}
