@@ -7,7 +7,7 @@ demo: .venv/.run
 	$(BIN)/riskbound certify breast-cancer --eps 0.1sd
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

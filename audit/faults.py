@@ -8,37 +8,38 @@ from unittest.mock import patch
 from audit import pins
 from audit.cases import CASES, Case
 from riskbound import RobustLinearClassifier, bounds, rademacher_complexity
-from riskbound.certification import classifier, holdout, pac_bayes, rademacher
+from riskbound.certification import training
+from riskbound.certification.methods import METHODS, holdout, pac_bayes, rademacher, uniform
+from riskbound.certification.selection.choices import OwnModel
 
 
 def relaxation_as_complexity():
     """The paper's eq 74, read as a guarantee."""
 
     def run(job):
-        (ball, *_), counted = job.cores(), job.pilot()[1]
+        (ball, *_), counted = job.models.cores, job.splits.pilot()[1]
         X = (counted.X - counted.X.mean(axis=0)) / counted.X.std(axis=0)
         found = rademacher_complexity(ball, X, counted.y, n_draws=5, refine=False, random_state=0)
 
-        def terms(loss, _, n, delta):
+        def terms(loss, _, n, budget):
             complexity = max(0, found.relaxation)
-            return bounds.rademacher_bound(loss, complexity, n, confidence_level=1 - delta).terms
+            return bounds.rademacher_bound(loss, complexity, n, confidence_level=budget.level).terms
 
-        return rademacher.certify_by_complexity(job, "rademacher", terms)
+        return uniform.least_bound(job, "rademacher", partial(rademacher.by_complexity, terms))
 
-    faulty = classifier._METHODS["rademacher"]._replace(run=run)
-    return patch.dict(classifier._METHODS, {"rademacher": faulty})
+    faulty = METHODS["rademacher"]._replace(run=run)
+    return patch.dict(METHODS, {"rademacher": faulty})
 
 
 def tuning_on_the_holdout():
     honest = holdout.prepare
 
     def prepare(job):
-        training, held_out, claim, _ = honest(replace(job, param_grid=None, _remembered={}))
-        scores = {
-            each: training.fit(each.estimator).score(held_out.X, held_out.y)
-            for each in job.candidates()
-        }
-        return training, held_out, claim, max(scores, key=scores.get)
+        first = OwnModel(job.models.candidates[0].estimator, None)
+        found = honest(replace(job, models=first))
+        models = {each: found.training.fit(each.estimator) for each in job.models.candidates}
+        best = max(models, key=lambda each: models[each].score(found.held_out.X, found.held_out.y))
+        return replace(found, candidate=best, model=models[best])
 
     return patch.object(holdout, "prepare", prepare)
 
@@ -48,10 +49,8 @@ def pac_bayes_without_its_factor():
 
 
 def delta_not_shared():
-    def keep_delta(job, **changes):
-        return replace(job, **changes | {"delta": job.delta})
-
-    return patch.object(classifier, "replace", keep_delta)
+    honest = training._shared_claim
+    return patch.object(training, "_shared_claim", lambda job, _, rows: honest(job, 1, rows))
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ from joblib import Parallel, delayed
 from shared_data import MAIN_CASES
 from sklearn.model_selection import train_test_split
 
-from riskbound import CertifiedClassifier, robust_error
-from riskbound.certification import pac_bayes, pick_to_learn
-from riskbound.certification.classifier import _METHODS
-from riskbound.certification.pick_to_learn import Schedule
+from riskbound import robust_error
+from riskbound.certification.methods import METHODS, pac_bayes, pick_to_learn
+from riskbound.certification.methods.pick_to_learn import Schedule
+from riskbound.certification.training import Training
+from riskbound.inputs import as_rows
+from riskbound.threat import Attack
 
 SEEDS = range(3)
 
@@ -25,7 +27,7 @@ def picking(stops, hardest_first):
     return partial(pick_to_learn.run, schedule=Schedule(stops, hardest_first, growth=0))
 
 
-RUNS = {name: method.run for name, method in _METHODS.items() if name != "out-of-bag"} | {
+RUNS = {name: method.run for name, method in METHODS.items() if name != "out-of-bag"} | {
     "control: no picks": picking((0,), False),
     "8 picks, narrowest first": picking((8,), False),
     "best of 0, 10, 30 picks, narrowest first": picking((0, 10, 30), False),
@@ -42,8 +44,10 @@ def one_sample(name, rows, eps, seed):
         (X, y), (X_test, y_test) = rows(seed), rows(seed + 100)
     else:
         X, X_test, y, y_test = train_test_split(*rows(seed), test_size=0.2, random_state=seed)
-    job = CertifiedClassifier("linear", eps=eps, random_state=seed)._job(X, y, None, None)
-    job, records = replace(job, shares_attack=True), []
+    job = Training("linear", Attack(eps), random_state=seed).job(as_rows(X), y)
+    # All face one attack, measured on the pilot rows.
+    claim = job.claim(job.splits.pilot()[0])
+    job, records = replace(job, claim=lambda _: claim), []
     for method, run in RUNS.items():
         outcome = run(job)
         found = outcome.certificate

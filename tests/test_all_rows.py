@@ -18,9 +18,11 @@ from riskbound import (
     bounds,
     robust_error,
 )
-from riskbound.certification import pick_to_learn
-from riskbound.certification.compression import least_intercept
+from riskbound.certification.methods import pick_to_learn
+from riskbound.certification.methods.compression import least_intercept
+from riskbound.certification.training import Training
 from riskbound.generators import GaussianClasses
+from riskbound.threat import Attack
 
 ROWS = GaussianClasses(3, 3.5).sample(400, 0)
 
@@ -133,8 +135,8 @@ def test_the_intercept_is_the_optimal_one_nearest_zero():
 )
 @pytest.mark.parametrize("n_start", [0, 30])
 def test_picking_has_the_preference_property(estimator, eps, n_start):
-    job = CertifiedClassifier(estimator, eps=eps, random_state=0)._job(*ROWS, None, None)
-    start, counted = job.sample.split(n_start)
+    job = Training(estimator, Attack(eps), random_state=0).job(*ROWS)
+    start, counted = job.splits.sample.split(n_start)
     schedule, claim = replace(pick_to_learn.COLD, stops=(12,)), job.claim(start)
 
     def kept(rows):
@@ -162,7 +164,8 @@ def test_picking_counts_the_picked_and_the_unsafe(method, n_stops):
 def test_the_out_of_bag_certificate_by_hand():
     lobag = LobagClassifier(SVC(gamma=0.1), {"C": [0.1, 1, 10]}, n_estimators=8)
     model, (X, y) = fitted(lobag, "out-of-bag", eps=0.1), ROWS
-    order, masks = model._job(X, y, None, None).sample.index, model.estimator_.out_of_bag_
+    order = Training(lobag, Attack(0.1), random_state=0).job(X, y).splits.sample.index
+    masks = model.estimator_.out_of_bag_
     X, y = X[order], y[order]
     errors = [~robust_error(each, X, y, eps=0.1).proven for each in model.estimator_.estimators_]
     alone = np.mean([wrong[mask].mean() for wrong, mask in zip(errors, masks, strict=True)])

@@ -1,5 +1,7 @@
 """Whatever rows a model's own predict takes, in whatever frame, get the right clean bound."""
 
+import datetime
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -13,10 +15,11 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from riskbound import (
@@ -182,3 +185,45 @@ def test_metadata_routing_changes_nothing(estimator, method):
             bias_variance(model.estimator_, rows, y, sample_weight=weights, n_rounds=2).error < 0.5
         )
     assert found["estimator"][0].certificate_.bound == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*(duplicates|unknown categories)")
+@pytest.mark.parametrize(
+    ("frame", "odd", "usual", "imputer"),
+    [
+        (pl.DataFrame, None, "a", None),
+        (pa.table, None, "a", None),
+        (pl.DataFrame, None, True, SimpleImputer(strategy="most_frequent")),
+        (pl.DataFrame, None, "a", SimpleImputer(strategy="most_frequent")),
+        (pl.DataFrame, datetime.date(2020, 1, 1), datetime.date(2021, 1, 1), None),
+        (lambda c: pl.DataFrame(c, {"x": float, "c": pl.Enum(["b", "a"])}), "b", "a", None),
+        (pd.DataFrame, 2**60 + 1, 1, None),
+        (pd.DataFrame, "1.5", "2", SimpleImputer()),
+        (
+            lambda c: pd.DataFrame(c | {"c": pd.Series(c["c"], dtype=object)}),
+            None,
+            "a",
+            SimpleImputer(missing_values=pd.NA, strategy="constant", fill_value="b"),
+        ),
+    ],
+)
+def test_odd_cells_are_read_as_the_model_reads_them(frame, odd, usual, imputer):
+    rng = np.random.default_rng(0)
+    y, is_odd = rng.integers(2, size=300), rng.random(300) < 0.6
+    x, cells = (
+        (2 * y - 1) * rng.uniform(0.5, 2, 300) + 2 * is_odd,
+        [odd if e else usual for e in is_odd],
+    )
+    coder = make_pipeline(imputer or "passthrough", OneHotEncoder(handle_unknown="ignore"))
+    step = make_column_transformer((coder, ["c"]), (StandardScaler(), ["x"]))
+    model = make_pipeline(step, LogisticRegression(C=100)).fit(frame({"x": x, "c": cells}), y)
+    found = certify(model, frame({"x": x, "c": cells}), y, eps=[0.9, 0])
+    assert found.clean.bound == by_hand(model.predict(frame({"x": x, "c": cells})), y)
+    assert found.bound == by_hand(model.predict(frame({"x": x - 0.9 * (2 * y - 1), "c": cells})), y)
+
+
+def test_names_are_found_behind_a_step_that_does_nothing():
+    rows = pd.DataFrame({"a": NEW[0].iloc[:, 0], "b": NEW[0].iloc[:, 0]})
+    inner = make_pipeline("passthrough", make_column_transformer((StandardScaler(), ["a"])))
+    model, radii = make_pipeline(inner, LogisticRegression()).fit(rows, NEW[1]), {"a": 1, "b": 0}
+    assert certify(model, rows[["b", "a"]], NEW[1], eps=radii).bound > 0.5

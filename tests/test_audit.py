@@ -15,8 +15,8 @@ from audit.faults import FAULTS
 from audit.simulate import simulate, tally
 from audit.worlds import gaussians
 from riskbound import CertifiedClassifier, LobagClassifier
-from riskbound.certification.classifier import _METHODS
-from riskbound.certification.job import Job
+from riskbound.certification import methods
+from riskbound.certification.splits import Splits
 
 MOST_SLACK = {
     "holdout": 0.03,
@@ -42,7 +42,7 @@ def test_the_verdict_sees_a_slight_excess_and_a_bound_that_cannot_fail(failures,
 
 
 def test_every_method_is_audited():
-    assert set(METHODS) == set(_METHODS)
+    assert set(METHODS) == set(methods.METHODS)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -86,8 +86,8 @@ def test_a_planted_fault_shows_in_simulation(name, count):
 
 
 def test_training_on_the_holdout_shows_in_simulation(monkeypatch):
-    honest = Job.split
-    monkeypatch.setattr(Job, "split", lambda job, n: (job.sample, honest(job, n)[1]))
+    honest = Splits.after
+    monkeypatch.setattr(Splits, "after", lambda own, n: (own.sample, honest(own, n)[1]))
     case = replace(Case(gaussians(20, 0), 80), grid={"C": [3]})
     assert tally(simulate(case, "holdout", 0.5, range(25)), 0.5)["least_p"] < 1e-3
 

@@ -8,8 +8,8 @@ from scipy.stats import binom, entropy
 
 from riskbound.bounds import clopper_pearson, kl_upper
 from riskbound.bounds.contraction import sample_suprema, suprema
-from riskbound.certification.certificate import percent_up
-from riskbound.threat import Attack
+from riskbound.bounds.rounding import percent_up
+from riskbound.threat import Ball
 
 
 @pytest.mark.parametrize("n", [1, 7, 500, 10**6])
@@ -53,7 +53,7 @@ def test_suprema_against_a_fine_grid(p, q, radii):
     rng = np.random.default_rng(0)
     u, s = rng.normal(size=(200, 2)), 3 * rng.normal(size=200)
     grid = (u @ w.T - np.outer(s, np.linalg.norm(w * radii, DUAL[q], axis=1))).max(axis=1)
-    found = suprema(u, s, Attack(np.array(radii), q), p)
+    found = suprema(u, s, Ball(np.array(radii), q), p)
     assert np.all(found >= grid - 1e-12)
     if q == np.inf or (p == DUAL[q] and radii[0] == radii[1]):
         np.testing.assert_allclose(found, grid, atol=1e-5)
@@ -62,7 +62,7 @@ def test_suprema_against_a_fine_grid(p, q, radii):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_sampled_suprema_bracket_the_exact_expectation(form):
     rng = np.random.default_rng(0)
-    rows, attack = rng.normal(size=(11, 3)), Attack(np.full(3, 0.3), np.inf)
+    rows, attack = rng.normal(size=(11, 3)), Ball(np.full(3, 0.3), np.inf)
     signs = np.array(list(itertools.product([-1.0, 1.0], repeat=11)))
     exact = suprema(signs @ rows, signs.sum(axis=1), attack, 1.0).mean()
     ((found,),) = sample_suprema([form(rows)], [attack], 1.0, 40_000, rng)
@@ -74,7 +74,7 @@ def test_sampled_suprema_bracket_the_exact_expectation(form):
 
 @pytest.mark.parametrize("p", [1.0, 2.0])
 def test_parts_and_their_whole_share_one_product(p):
-    rng, attack = np.random.default_rng(0), Attack(np.array([0.3, 0, 0.1]), np.inf)
+    rng, attack = np.random.default_rng(0), Ball(np.array([0.3, 0, 0.1]), np.inf)
     parts = [rng.normal(size=(3, 3)), 2 * rng.normal(size=(5, 3))]
     found = sample_suprema(parts, [attack], p, 40_000, rng)
     for rows, (each,) in zip([np.vstack(parts), *parts], found, strict=True):

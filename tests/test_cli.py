@@ -8,7 +8,7 @@ import pytest
 from worlds import gaussian_rows
 
 from riskbound import CertifiedClassifier
-from riskbound.certification.certificate import percent_up
+from riskbound.bounds.rounding import percent_up
 
 
 @pytest.fixture

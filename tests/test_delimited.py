@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskbound.data import Reading, load, load_like, source, text
-from riskbound.data.labelled import Schema
+from riskbound.data import ReadOptions, load, load_like, source, text
+from riskbound.data.dataset import Schema
 
 NUMBERS = np.random.default_rng(0).normal(size=(40, 3)).round(3)
 LABELS = ["cat", "dog"] * 20
@@ -29,14 +29,16 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
-    return lambda content, **reading: load(write(content), Reading(**reading))
+    return lambda content, **reading: load(write(content), ReadOptions(**reading))
 
 
 @pytest.fixture
 def reread(write):
     def reread(rows, content, needs_label=False, name="new.csv", **reading):
         stored = Schema(**json.loads(json.dumps(asdict(rows.schema))))
-        return load_like(write(content, name), Reading(**reading), stored, needs_label=needs_label)
+        return load_like(
+            write(content, name), ReadOptions(**reading), stored, needs_label=needs_label
+        )
 
     return reread
 
@@ -210,7 +212,7 @@ def test_a_column_may_have_its_own_decimal_mark(read):
 def test_declared_classes_stay_apart(classes, tmp_path, reread):
     table = pd.DataFrame({"x": [1.0, 2, 3], "y": pd.Categorical(classes)})
     table.to_parquet(tmp_path / "rows.parquet")
-    rows = load(str(tmp_path / "rows.parquet"), Reading())
+    rows = load(str(tmp_path / "rows.parquet"), ReadOptions())
     assert rows.y.tolist() == classes
     if classes[0].isalpha():
         assert reread(rows, table.to_csv(index=False), True).y.tolist() == classes
@@ -224,7 +226,7 @@ def test_a_wild_cell_is_named(read):
 
 
 def test_honest_heavy_tails_are_not_called_wild(public_data):
-    assert load(str(public_data("spambase.csv.gz")), Reading()).notes == []
+    assert load(str(public_data("spambase.csv.gz")), ReadOptions()).notes == []
 
 
 @pytest.mark.parametrize(
@@ -280,9 +282,12 @@ def test_the_sheet_carries_over_where_it_exists(tmp_path):
         pd.concat([table, table]).to_excel(book, sheet_name="Large", index=False)
         table.to_excel(book, sheet_name="Small", index=False)
     table.to_excel(tmp_path / "b.xlsx", index=False)
-    schema = load(str(tmp_path / "a.xlsx"), Reading(sheet="small")).schema
+    schema = load(str(tmp_path / "a.xlsx"), ReadOptions(sheet="small")).schema
     for name in ("a.xlsx", "b.xlsx"):
-        assert load_like(str(tmp_path / name), Reading(), schema).X["x"].tolist() == [1.125, 2.125]
+        assert load_like(str(tmp_path / name), ReadOptions(), schema).X["x"].tolist() == [
+            1.125,
+            2.125,
+        ]
 
 
 def test_the_largest_sheet_carries_over(tmp_path):
@@ -291,8 +296,8 @@ def test_the_largest_sheet_carries_over(tmp_path):
         with pd.ExcelWriter(tmp_path / name) as book:
             pd.DataFrame({"remark": ["r"] * n_others}).to_excel(book, sheet_name="Log", index=False)
             table.to_excel(book, sheet_name="Rows", index=False)
-    schema = load(str(tmp_path / "a.xlsx"), Reading()).schema
-    rows = load_like(str(tmp_path / "b.xlsx"), Reading(), schema)
+    schema = load(str(tmp_path / "a.xlsx"), ReadOptions()).schema
+    rows = load_like(str(tmp_path / "b.xlsx"), ReadOptions(), schema)
     assert rows.X["x"].tolist() == [1.5, 2.5]
     assert "'Rows', as for the model" in rows.notes[0]
 
@@ -334,11 +339,11 @@ def test_text_past_a_limit(content, message, write, monkeypatch):
         for name, limit in ("MOST_ROWS", 500), ("MOST_COLUMNS", 20), ("MOST_CELLS", 2000):
             monkeypatch.setattr(source, name, limit)
     with pytest.raises(ValueError, match=message):
-        load(write(gzip.compress(content.encode()), "rows.csv.gz"), Reading())
+        load(write(gzip.compress(content.encode()), "rows.csv.gz"), ReadOptions())
 
 
 def test_paths_are_not_patterns_and_nothing_is_left_behind(tmp_path, write, monkeypatch):
     (scratch := tmp_path / "temp[1]*").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    assert load(write(GERMAN, "rows[1].csv"), Reading()).X.shape == (3, 2)
+    assert load(write(GERMAN, "rows[1].csv"), ReadOptions()).X.shape == (3, 2)
     assert not list(scratch.iterdir())

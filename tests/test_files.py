@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn.utils import Bunch
 
-from riskbound.data import Reading, load, source
+from riskbound.data import ReadOptions, load, source
 
 TABLE = pd.DataFrame(
     {
@@ -30,7 +30,7 @@ EUROPEAN = TABLE.to_csv(index=False, sep=";", decimal=",")
 def read(tmp_path):
     def read(content, name="rows.csv", **reading):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return load(str(tmp_path / name), Reading(**reading))
+        return load(str(tmp_path / name), ReadOptions(**reading))
 
     return read
 
@@ -84,8 +84,8 @@ def test_other_containers(tmp_path):
         book.sheets["Rows"]["A1"] = "Survey"
     TABLE.to_parquet(tmp_path / "rows.parquet")
     for name in ("rows.zip", "rows.xlsx", "rows.parquet"):
-        assert_clean(load(str(tmp_path / name), Reading()))
-    assert load(str(tmp_path / "rows.xlsx"), Reading(sheet="rows")).numbers[0] == 4
+        assert_clean(load(str(tmp_path / name), ReadOptions()))
+    assert load(str(tmp_path / "rows.xlsx"), ReadOptions(sheet="rows")).numbers[0] == 4
 
 
 def test_arff_dense_and_sparse(read):
@@ -107,11 +107,11 @@ def test_libsvm_stays_sparse(read):
 
 def test_npz_with_pictures(tmp_path):
     np.savez(tmp_path / "a.npz", X=np.ones((4, 2, 3), np.uint8), y=[5, 6, 7, 5], split=[0, 0, 1, 1])
-    rows = load(str(tmp_path / "a.npz"), Reading(classes=["5", "6"]))
+    rows = load(str(tmp_path / "a.npz"), ReadOptions(classes=["5", "6"]))
     assert (rows.X.shape, rows.image_shape, rows.y.tolist()) == ((3, 6), (2, 3), [5, 6, 5])
     np.savez(tmp_path / "b.npz", X=np.array([[{}]], dtype=object), y=[1])
     with pytest.raises(ValueError, match="pickle"):
-        load(str(tmp_path / "b.npz"), Reading())
+        load(str(tmp_path / "b.npz"), ReadOptions())
 
 
 @pytest.mark.parametrize(
@@ -217,9 +217,9 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
         return Bunch(data=TABLE.iloc[:, :3], target=TABLE["kind"], target_names=["kind"])
 
     monkeypatch.setattr(datasets, "fetch_openml", fetch)
-    assert_clean(load("openml:7", Reading()))
+    assert_clean(load("openml:7", ReadOptions()))
     with pytest.raises(ValueError, match="If you are offline"):
-        load("openml:8", Reading())
+        load("openml:8", ReadOptions())
 
 
 @pytest.mark.parametrize(
@@ -232,7 +232,7 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
     ],
 )
 def test_public_files(name, shape, n_categorical, public_data):
-    rows = load(str(public_data(f"formats/{name}")), Reading())
+    rows = load(str(public_data(f"formats/{name}")), ReadOptions())
     assert (rows.X.shape, len(rows.schema.categorical), len(set(rows.y))) == (
         shape,
         n_categorical,
@@ -258,4 +258,4 @@ def test_a_column_of_predictions(command, tmp_path):
 
 def test_a_name_matches_without_its_quotes(tmp_path):
     (tmp_path / "votes.csv").write_text("'vote'\t'age'\n0\t36\n1\t20\n")
-    assert load(str(tmp_path / "votes.csv"), Reading(label="vote")).y.tolist() == [0, 1]
+    assert load(str(tmp_path / "votes.csv"), ReadOptions(label="vote")).y.tolist() == [0, 1]

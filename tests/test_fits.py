@@ -15,9 +15,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from riskbound import CertifiedClassifier, LobagClassifier
-from riskbound.certification.fallback import loses_to_constant
-from riskbound.certification.sample import Sample
-from riskbound.certification.wild_cells import TameRange
+from riskbound.certification.selection.fallback import loses_to_constant
+from riskbound.certification.selection.wild_cells import TameRange
+from riskbound.certification.splits import Sample
 from riskbound.models.constant import ConstantClassifier
 from riskbound.solvers import libsvm
 from riskbound.threat import Attack
@@ -79,7 +79,7 @@ def test_noise_in_many_columns_gets_a_constant_answer_that_verifies(command, tmp
     run = tmp_path / "run"
     status, out, _ = command("certify", data, "--model", "poly", "--eps", "1", "--out", run)
     assert (status, "ConstantClassifier (answer=b)" in out) == (0, True)
-    assert not np.load(run / "model.npz")["coef"].any()
+    assert not np.load(run / "model.npz")["core.coef"].any()
     assert command("verify", run, data)[0] == 0
 
 
@@ -89,7 +89,7 @@ def test_an_intercept_at_a_tie_loses_to_a_constant(intercept, loses):
     model = ConstantClassifier(1).fit(X, y)
     model.coef_[:], model.intercept_[:] = 1e-9, intercept
     training = Sample.shuffled(X, y, None, None, np.random.default_rng(0))
-    assert loses_to_constant(model, 0.5, training, Attack.of(X, 10, "inf")) == loses
+    assert loses_to_constant(model, 0.5, training, Attack(10, "inf").on(X)) == loses
 
 
 @pytest.mark.parametrize("answer", ["a", "b", "c"])

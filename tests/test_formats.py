@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn.utils import Bunch
 
-from riskbound.data import Reading, arff, load, load_like, readers, text
+from riskbound.data import ReadOptions, arff, load, load_like, readers, text
 
 HEAD = "@relation r\n@attribute a numeric\n@attribute b string\n@attribute k {n,y}\n@data\n"
 WORDS = "@relation r\n@attribute k {n,y}\n@attribute u real\n@attribute v real\n@data\n"
@@ -29,7 +29,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
-    return lambda content, name, **reading: load(write(content, name), Reading(**reading))
+    return lambda content, name, **reading: load(write(content, name), ReadOptions(**reading))
 
 
 @pytest.fixture
@@ -159,11 +159,15 @@ def test_further_arff_rows_take_the_form_of_the_models(read, write, monkeypatch)
     named = read(content, "a.arff").schema
     monkeypatch.setattr(arff, "MOST_FILLED_CELLS", 0)
     thin = read(content, "a.arff").schema
-    assert list(readers.read(write(content, "b.arff"), Reading(), named).frame) == ["k", "u", "v"]
-    cells = readers.read(write(WORDS + "?,3,4\n", "c.arff"), Reading(), thin)
+    assert list(readers.read(write(content, "b.arff"), ReadOptions(), named).frame) == [
+        "k",
+        "u",
+        "v",
+    ]
+    cells = readers.read(write(WORDS + "?,3,4\n", "c.arff"), ReadOptions(), thin)
     assert cells.sparse.toarray().tolist() == [[3, 4]]
     with pytest.raises(ValueError, match="it has 1 features and the model 2"):
-        readers.read(write(WORDS.replace("@attribute v real\n", ""), "d.arff"), Reading(), thin)
+        readers.read(write(WORDS.replace("@attribute v real\n", ""), "d.arff"), ReadOptions(), thin)
 
 
 @pytest.mark.parametrize("name", ["a.arff.gz", "a.svm.gz", "a.gz"])
@@ -192,7 +196,7 @@ def test_libsvm_spellings_give_the_same_rows(content, read):
 def test_libsvm_agrees_with_scikit_learn(tmp_path):
     X, path = sparse.random_array((40, 30), density=0.2, rng=0), str(tmp_path / "rows")
     datasets.dump_svmlight_file(X.toarray(), np.arange(40) % 3, path, query_id=np.arange(40) // 2)
-    rows, (X, y) = load(path, Reading(groups="qid")), datasets.load_svmlight_file(path)
+    rows, (X, y) = load(path, ReadOptions(groups="qid")), datasets.load_svmlight_file(path)
     assert ((X != rows.X).nnz, rows.y.tolist()) == (0, y.tolist())
     assert rows.groups.tolist() == [str(i // 2) for i in range(40)]
 
@@ -218,7 +222,7 @@ def test_libsvm_refusals_name_the_cause(content, message, read):
 
 def test_libsvm_rows_to_predict_need_no_labels(read, write):
     schema = read("1 1:1 3:1\n0 2:1\n", "a.txt").schema
-    rows = load_like(write("1:5 3:6\n 2:7\n", "b.txt"), Reading(), schema, needs_label=False)
+    rows = load_like(write("1:5 3:6\n 2:7\n", "b.txt"), ReadOptions(), schema, needs_label=False)
     assert rows.X.toarray().tolist() == [[5, 0, 6], [0, 7, 0]]
 
 
@@ -236,7 +240,7 @@ def sheet(tmp_path):
         for address, value in cells.items():
             book.active[address] = value
         book.save(tmp_path / "a.xlsx")
-        return load(str(tmp_path / "a.xlsx"), Reading(**reading))
+        return load(str(tmp_path / "a.xlsx"), ReadOptions(**reading))
 
     return sheet
 
@@ -268,7 +272,7 @@ def test_an_error_cell_in_ods(tmp_path):
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
     with pytest.raises(ValueError, match="Row 4 has '#REF!' in column 'a'"):
-        load(str(tmp_path / "a.ods"), Reading())
+        load(str(tmp_path / "a.ods"), ReadOptions())
 
 
 @pytest.mark.parametrize("address", ["D2", "F2", "AB7"])
@@ -312,17 +316,17 @@ def test_parquet_names_a_column_that_is_not_plain(column, tmp_path):
     path, prices = str(tmp_path / "a.parquet"), [Decimal("1.250"), Decimal("-0.001")]
     parquet.write_table(pa.table({"a": prices, "b": column, "k": ["n", "y"]}), path)
     with pytest.raises(ValueError, match=r"column 'b' holds .*--drop"):
-        load(path, Reading())
-    rows = load(path, Reading(drop=["B"]))
+        load(path, ReadOptions())
+    rows = load(path, ReadOptions(drop=["B"]))
     assert rows.X.to_dict("list") == {"a": [1.25, -0.001]}
-    assert readers.read(path, Reading(), rows.schema).frame["k"].tolist() == ["n", "y"]
+    assert readers.read(path, ReadOptions(), rows.schema).frame["k"].tolist() == ["n", "y"]
 
 
 def test_a_stored_pandas_index_is_used_only_by_name(tmp_path):
     path = str(tmp_path / "a.parquet")
     pd.DataFrame({"k": ["n", "y"], "a": [0.5, 1], "b": [1, 2]}).set_index("k").to_parquet(path)
-    assert "stored pandas index, 'k'" in said(load(path, Reading()))
-    rows = load(path, Reading(label="k"))
+    assert "stored pandas index, 'k'" in said(load(path, ReadOptions()))
+    rows = load(path, ReadOptions(label="k"))
     assert (list(rows.X), rows.y.tolist(), rows.notes) == (["a", "b"], ["n", "y"], [])
 
 
@@ -337,8 +341,8 @@ def test_openml_never_guesses_among_targets(is_sparse, monkeypatch):
     monkeypatch.setattr(datasets, "fetch_openml", lambda data_id, **_: sets[data_id])
     for source, message in ("openml:0", "has no target"), ("openml:1", "has the targets s, t"):
         with pytest.raises(ValueError, match=f"{message}.*--label"):
-            load(source, Reading())
-    rows = load("openml:1", Reading(label="S"))
+            load(source, ReadOptions())
+    rows = load("openml:1", ReadOptions(label="S"))
     assert (rows.X.shape, rows.y.tolist()) == ((2, 2), [3, 4])
     assert "Left out t:" in said(rows)
 
@@ -346,7 +350,7 @@ def test_openml_never_guesses_among_targets(is_sparse, monkeypatch):
 def test_a_run_with_decimal_commas_reads_a_workbook(read, sheet, tmp_path):
     schema = read("a;b;k\n0,5;1.200;n\n1,5;7;y\n", "a.csv").schema
     sheet({"B2": "3.200"})
-    rows = load_like(str(tmp_path / "a.xlsx"), Reading(), schema)
+    rows = load_like(str(tmp_path / "a.xlsx"), ReadOptions(), schema)
     assert rows.X.to_numpy().tolist()[:2] == [[0.125, 3200], [1.125, 1000]]
 
 
@@ -354,4 +358,6 @@ def test_a_run_with_decimal_commas_reads_a_workbook(read, sheet, tmp_path):
 def test_rows_to_predict_lose_the_column_of_the_models_label(read, write):
     schema = read(WORDS.replace("{n,y}", "real") + "{0 1,1 2}\n{2 3}\n", "a.arff", label="k").schema
     path = write(WORDS + "{0 ?,1 5,2 6}\n", "b.arff")
-    assert load_like(path, Reading(), schema, needs_label=False).X.toarray().tolist() == [[5, 6]]
+    assert load_like(path, ReadOptions(), schema, needs_label=False).X.toarray().tolist() == [
+        [5, 6]
+    ]

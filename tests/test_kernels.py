@@ -17,7 +17,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from riskbound import LobagClassifier, RobustLinearSVC, certify, robust_error
-from riskbound.robustness.kernel_duel import KernelDuel
+from riskbound.verification.families.kernel.verifier import KernelVerifier
 
 NORMS = pytest.mark.parametrize("q", [1, 2, "inf"])
 
@@ -57,7 +57,7 @@ def assert_sound(model, X, y, eps, q, feature_range=None):
 def test_random_kernels_are_sound_and_mostly_decided(d, q, with_attack, monkeypatch):
     if not with_attack:
         # Otherwise the attack would catch most rows before a false bound could.
-        monkeypatch.setattr(KernelDuel, "_attack", lambda _, raw, Z: (np.ones(len(Z)), 0 * raw))
+        monkeypatch.setattr(KernelVerifier, "_attack", lambda _, raw, Z: (np.ones(len(Z)), 0 * raw))
     undecided = []
     for seed in range(6):
         rng, (X, y, X_new, y_new) = np.random.default_rng(seed), problem(seed, d, 2)

@@ -49,6 +49,8 @@ def contents():
         ("new.csv", "predict run new.csv --out new.csv"),
         ("new.csv", "predict run new.csv --out run/../new.csv"),
         ("new.csv", "predict run new.csv --out link.csv"),
+        ("new.csv", "predict run new.csv --out absent/../new.csv"),
+        ("new.csv", "certify new.csv --model run --out absent/../run"),
         ("new.csv", "predict run link.csv --out new.csv"),
         ("new.csv", "predict run new.csv --out run/model.npz"),
     ],

@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 from math import comb
 
 import numpy as np
@@ -17,6 +18,10 @@ TOY = [[-1, 0], [0, 0], [1, 0]], [1, 1, -1]
 @pytest.fixture
 def enumeration_alone(monkeypatch):
     monkeypatch.setattr(module, "sampled_patterns", lambda *_: ())
+
+
+# The enumeration stops on a clock, which a busy machine must not reach.
+unhurried = partial(error_patterns, time_limit=3600)
 
 
 def as_set(found):
@@ -55,7 +60,7 @@ def by_linear_programs(X, y, eps, q, intercept):
     ],
 )
 def test_the_papers_toy(eps, vectors, counts, overall, local):
-    found = error_patterns(*TOY, eps=eps, attack_norm=2)
+    found = unhurried(*TOY, eps=eps, attack_norm=2)
     assert found.exact
     assert as_set(found) == set(vectors.split())
     for r, count, value in zip([0, 1 / 3, 2 / 3, 1], counts, [0, *local], strict=True):
@@ -73,7 +78,7 @@ def test_covers_count(n, d, separable):
     rng = np.random.default_rng(n)
     X = rng.normal(size=(n, d))
     y = X[:, 0] > 0 if separable else rng.integers(0, 2, n)
-    found = error_patterns(1000 * X + 5000, y)
+    found = unhurried(1000 * X + 5000, y)
     is_separable = "0" * n in as_set(found)
     assert found.exact
     assert is_separable or not separable
@@ -89,7 +94,7 @@ def test_against_a_linear_program_for_each_pattern(seed):
     X = rng.integers(-1, 2, (n, d)).astype(float) if seed % 3 else rng.normal(size=(n, d))
     y, intercept = np.append([1, -1], rng.choice([-1, 1], n - 2)), seed % 5 > 0
     eps = rng.choice([0, 0.25, 0.5, 1]) * (rng.choice(3, d) if seed % 4 == 0 else np.ones(d))
-    found = error_patterns(X, y, eps=eps, attack_norm=q, fit_intercept=intercept)
+    found = unhurried(X, y, eps=eps, attack_norm=q, fit_intercept=intercept)
     assert found.exact
     assert as_set(found) == by_linear_programs(X, y, eps, q, intercept)
 
@@ -106,14 +111,14 @@ def test_against_a_sweep_of_directions_in_the_plane(q, eps):
     turns = np.sort(y * reach - scores, axis=1)
     between = np.c_[turns[:, 0] - 1, (turns[:, 1:] + turns[:, :-1]) / 2, turns[:, -1] + 1]
     swept = np.vstack([y * (scores + b[:, None]) <= reach for b in between.T] + [np.ones(10)])
-    assert as_set(error_patterns(X, y, eps=eps, attack_norm=q)) == as_set(np.unique(swept, axis=0))
+    assert as_set(unhurried(X, y, eps=eps, attack_norm=q)) == as_set(np.unique(swept, axis=0))
 
 
 @pytest.mark.parametrize("eps", [0, 0.3])
 def test_out_of_budget_gives_a_bracket_around_the_truth(eps, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(12, 3)), rng.integers(0, 2, 12)
-    truth = error_patterns(X, y, eps=eps)
+    truth = unhurried(X, y, eps=eps)
     monkeypatch.setattr(module, "_MOST_SAMPLES", 500)
     rough = error_patterns(sparse.csr_array(X), y, eps=eps, time_limit=0, random_state=0)
     assert not rough.exact

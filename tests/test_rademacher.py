@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,6 +17,10 @@ from riskbound.complexity.rademacher import ramp_class
 from riskbound.complexity.upper import upper_bounds
 
 CLASSES = pytest.mark.parametrize(("p", "q"), list(itertools.product([1, 2], [1, 2, "inf"])))
+
+
+# The MILP stops on a clock, which a busy machine must not reach.
+unhurried = partial(rademacher_complexity, time_limit=3600)
 
 
 def ball(eps=0.0, radius=1.0, p=1, q="inf", intercept=False):
@@ -68,7 +73,7 @@ def all_signs(n):
 )
 def test_cases_where_the_papers_program_is_off(rows, eps, truth, from_objective):
     n = len(rows)
-    found = rademacher_complexity(ball(eps), np.c_[rows], np.ones(n), signs=all_signs(n))
+    found = unhurried(ball(eps), np.c_[rows], np.ones(n), signs=all_signs(n))
     assert (found.lower, found.upper) == pytest.approx((truth, truth), abs=5e-5)
     assert 1 - found.objectives.mean() / n == pytest.approx(from_objective, abs=5e-5)
     assert found.relaxation < truth - 0.02
@@ -76,7 +81,7 @@ def test_cases_where_the_papers_program_is_off(rows, eps, truth, from_objective)
 
 
 def test_the_local_case_where_eq_72_needs_its_scale_corrected():
-    found = rademacher_complexity(ball(), [[1], [1], [10]], [1, 1, 1], r=0.1)
+    found = unhurried(ball(), [[1], [1], [10]], [1, 1, 1], r=0.1)
     assert (found.relaxation, found.lower) == pytest.approx((0.2157, 0.2157), abs=5e-5)
     assert found.witnesses.shape == (8, 1)
 
@@ -86,7 +91,7 @@ def test_the_local_case_where_eq_72_needs_its_scale_corrected():
 def test_objectives_and_witnesses(p, q, intercept):
     X, y, signs = small_problem(0, n=50, d=12, m=3)
     model = ball(np.linspace(0, 0.3, 12), 2.0, p, q, intercept)
-    found = rademacher_complexity(model, sparse.csr_array(X) if p == 1 else X, y, signs=signs)
+    found = unhurried(model, sparse.csr_array(X) if p == 1 else X, y, signs=signs)
     settings = {"eps": model.eps, "q": q, "radius": 2.0, "p": p, "intercept": intercept}
     expected = [hinge_optimum(X, y, signs=row, **settings) for row in signs]
     np.testing.assert_allclose(found.objectives, expected, rtol=1e-6)
@@ -104,8 +109,8 @@ def test_small_problems_match_brute_force(p, q, intercept):
     X, y, signs = small_problem(p + intercept)
     model = ball(0.4, 3.0, p, q, intercept)
     brute = (signs @ on_a_grid(model, X, y).T).max(axis=1) / 9
-    searched = rademacher_complexity(model, X, y, signs=signs, time_limit=0, random_state=0)
-    solved = rademacher_complexity(model, X, y, signs=signs, random_state=0)
+    searched = unhurried(model, X, y, signs=signs, time_limit=0, random_state=0)
+    solved = unhurried(model, X, y, signs=signs, random_state=0)
     assert searched.lower >= brute.mean() - 1e-3
     assert solved.upper_method == "MILP"
     assert brute.mean() <= solved.upper <= solved.lower + (3e-3 if 2 in (p, q) else 1e-5)
@@ -117,7 +122,7 @@ def test_the_local_curve_matches_brute_force(p, q):
     model, radii = ball(0.3, 3.0, p, q), np.array([0, 0.02, 0.2, 0.4, 1])
     losses = (1 - on_a_grid(model, X, y)) / 2
     brute = [np.mean([local_score(losses, row, r).max() for row in signs]) for r in radii]
-    found = rademacher_complexity(model, X, y, r=radii, signs=signs, random_state=0)
+    found = unhurried(model, X, y, r=radii, signs=signs, random_state=0)
     assert np.all(found.lower >= np.array(brute) - 1e-3)
     assert np.all((found.relaxation <= found.lower) & (brute <= found.upper))
     assert found.lower[0] == found.upper[0] == 0
@@ -138,7 +143,7 @@ def test_one_frontier_does_as_well_as_a_solve_for_every_alpha():
             if (w := solve(r / alpha**2)) is not None:
                 score = alpha * np.mean(row * (1 - clipped(model, X, y, w, np.zeros(()))))
                 brute[index, draw] = max(brute[index, draw], score)
-    found = rademacher_complexity(model, X, y, r=radii, signs=signs, refine=False)
+    found = unhurried(model, X, y, r=radii, signs=signs, refine=False)
     assert np.all(found.relaxation >= brute.mean(axis=1) - 1e-3)
     np.testing.assert_array_equal(found.lower, found.relaxation)
 
@@ -156,10 +161,10 @@ def test_every_upper_bound_covers_the_expectation(p, q, intercept, eps, radius):
 
 def test_a_few_random_draws_still_bound_the_expectation():
     X, y, _ = small_problem(2, n=7)
-    truth = rademacher_complexity(ball(0.2, 5.0), X, y, n_draws=128)
+    truth = unhurried(ball(0.2, 5.0), X, y, n_draws=128)
     assert truth.upper - truth.lower < 1e-5
     for seed in range(5):
-        found = rademacher_complexity(ball(0.2, 5.0), X, y, n_draws=12, random_state=seed)
+        found = unhurried(ball(0.2, 5.0), X, y, n_draws=12, random_state=seed)
         assert found.upper > truth.lower
 
 

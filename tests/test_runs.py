@@ -112,7 +112,7 @@ def edit_rows(row, column, value):
 
 def edit_model():
     with np.load("run/model.npz") as file:
-        arrays = {**file, "coef": -file["coef"]}
+        arrays = {**file, "core.coef": -file["core.coef"]}
     np.savez("run/model.npz", **arrays)
 
 
@@ -169,7 +169,7 @@ def test_an_altered_or_later_run_is_not_loaded(here):
     edit_model()
     with pytest.raises(ValueError, match="not the model file"):
         load_run("run")
-    edit_record(lambda record: record.update(format=2), reseal=True)
+    edit_record(lambda record: record.update(format=99), reseal=True)
     with pytest.raises(ValueError, match="later riskbound"):
         load_run("run")
 

@@ -25,8 +25,8 @@ from riskbound import (
     load_run,
     robust_error,
 )
-from riskbound.robustness import kernels
 from riskbound.runs import model_file
+from riskbound.verification.families.kernel import kernels
 
 
 @pytest.fixture(autouse=True)
@@ -80,10 +80,12 @@ def test_lobag_answers_sparse_rows_as_dense_ones():
 
 def test_a_model_that_is_stored_wrongly_is_not_written(command, monkeypatch):
     graded(100, 0).to_csv("rows.csv", index=False)
-    honest = model_file.arrays_of
-    monkeypatch.setattr(
-        model_file, "arrays_of", lambda model: {**(a := honest(model)), "coef": -a["coef"]}
-    )
+    honest = model_file.to_arrays
+
+    def faulty(model):
+        return (arrays := honest(model)) | {"core.coef": -arrays["core.coef"]}
+
+    monkeypatch.setattr(model_file, "to_arrays", faulty)
     status, out, errors = command("certify", "rows.csv", "--model", "linear", "--out", "run")
     assert (status, out, Path("run").exists()) == (2, "", False)
     assert "differ from the certified one" in errors
@@ -253,3 +255,28 @@ def test_a_dropped_sparse_column_is_ignored_from_python_too(command):
     dump_svmlight_file(X, y, "rows.svm", zero_based=False)
     command("certify", "rows.svm", "--drop", 3, "--model", "rbf", "--out", "run")
     assert np.mean(load_run("run").predict(sparse.csr_array(X)) == y) > 0.85
+
+
+def test_training_rows_are_recognised_however_they_are_saved(command):
+    rows = graded(120, 0).assign(grade=lambda t: np.take(list("_abc"), t["grade"]))
+    rows.to_csv("rows.csv", index=False)
+    options = "--model", "sparse", "--test", "rows.csv"
+    assert "trained on" in command("certify", "rows.csv", *options, "--out", "run")[2]
+    other = rows.assign(grade=rows["grade"].str.upper()).astype({"size": "float32"})
+    other.to_parquet("other.parquet")
+    again = "certify", "other.parquet", "--model", "run", "--max-error", 0.9, "--out", "again"
+    assert command(*again)[0] == 1
+    fitted = CertifiedClassifier("rbf").fit(rows.iloc[:, :2], rows["y"])
+    for model in (load_run("run"), load_run("again").model, fitted):
+        with pytest.warns(UserWarning, match="was trained on"):
+            assert certify(model, other.iloc[:, :2], rows["y"]).violations
+
+
+def test_a_run_verifies_with_the_options_that_it_was_given(command):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name, n in (("old", 80), ("new", 60)):
+            graded(n, n).to_excel(book, sheet_name=name, index=False)
+    command("certify", "book.xlsx", "--sheet", "old", "--model", "sparse", "--out", "run")
+    command("certify", "book.xlsx", "--sheet", "new", "--model", "run", "--out", "again")
+    assert command("verify", "again", "book.xlsx")[0] == 0
+    assert "reads" in command("certify", "book.xlsx", "--model", "run", "--drop", "size")[2]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from riskbound.solvers import HingeProblem, WorkingSetLP, simplex, solve, working_set
 from riskbound.solvers.coordinate import ascend
-from riskbound.threat import Attack
+from riskbound.threat import Ball
 
 
 def optimum(problem):
@@ -38,7 +38,7 @@ def random_problem(seed, q, ball, n=None, d=None):
         X=sparse.csr_array(X * scales) if rng.random() < 0.3 else X * scales,
         y=y,
         costs=rng.uniform(0.1, 3, n) * (1 if ball else 10 ** rng.uniform(-2, 2)),
-        attack=Attack(radii, q),
+        attack=Ball(radii, q),
         fit_intercept=bool(rng.integers(2)),
         radius=10 ** rng.uniform(-1, 1.5) if ball else None,
         p=float(ball or 2),
@@ -66,7 +66,7 @@ def test_random_problems_reach_the_optimum(q, ball):
 @pytest.mark.parametrize(("n", "d"), [(4000, 26), (20, 700)], ids=["pooled rows", "wide"])
 def test_large_shapes_reach_the_optimum(n, d, q, ball):
     problem = random_problem(3, q, ball, n, d)
-    problem = replace(problem, attack=Attack(np.full(d, 0.05), q))
+    problem = replace(problem, attack=Ball(np.full(d, 0.05), q))
     assert_optimal(problem, solve(problem, 1e-6, 100))
 
 
@@ -74,7 +74,7 @@ def test_wide_sparse_rows_reach_the_optimum():
     rng = np.random.default_rng(0)
     X = sparse.random_array((300, 6000), density=0.005, rng=rng, format="csr")
     y = np.sign(X @ rng.normal(size=6000))
-    problem = HingeProblem(X, y, np.ones(300), Attack(np.full(6000, 0.01), 2.0), True)
+    problem = HingeProblem(X, y, np.ones(300), Ball(np.full(6000, 0.01), 2.0), True)
     assert_optimal(problem, solve(problem, 1e-6, 100))
 
 
@@ -99,7 +99,7 @@ def test_one_program_follows_a_grid(with_signs):
     program = WorkingSetLP(problem)
     for radius in (0.3, 3, 30):
         for eps in (0, 0.3, 0.05):
-            cell = replace(problem, radius=radius, attack=Attack(np.full(120, eps), np.inf))
+            cell = replace(problem, radius=radius, attack=Ball(np.full(120, eps), np.inf))
             assert_optimal(cell, program.solve(cell, 100))
 
 
@@ -117,7 +117,7 @@ def test_coordinate_ascent_alone_reaches_the_optimum(form, q, ball):
     rng = np.random.default_rng(0)
     y, X = rng.choice([-1.0, 1.0], 200), rng.normal(size=(200, 150))
     X = (X + np.outer(y, 2 / np.arange(1, 151))) * (rng.random(X.shape) < 0.5)
-    attack = Attack(0.1 * rng.choice([0, 1, 2], 150, p=[0.05, 0.5, 0.45]), q)
+    attack = Ball(0.1 * rng.choice([0, 1, 2], 150, p=[0.05, 0.5, 0.45]), q)
     problem = HingeProblem(form(X), y, rng.uniform(0.01, 0.05, 200), attack, True, ball and 0.7)
     assert_optimal(problem, ascend(problem, 1e-6, lambda n_weights: 1e5))
 
@@ -136,7 +136,7 @@ def test_a_large_sparse_problem_is_never_made_dense():
     rng, size = np.random.default_rng(0), 30_000
     X = sparse.random_array((size, size), density=10 / size, rng=rng, format="csr")
     y = np.where(X @ rng.normal(size=size) > 0, 1.0, -1.0)
-    problem = HingeProblem(X, y, np.ones(size), Attack(np.full(size, 1e-5), np.inf), True)
+    problem = HingeProblem(X, y, np.ones(size), Ball(np.full(size, 1e-5), np.inf), True)
     tracemalloc.start()
     found = solve(problem, 1e-4, 100)
     peak = tracemalloc.get_traced_memory()[1]
@@ -152,7 +152,7 @@ def test_a_guessed_basis_saves_rounds_and_changes_nothing(eps, intercept, monkey
     rng = np.random.default_rng(0)
     X, (y, signs) = rng.random((400, 300)) ** 4, rng.choice([-1.0, 1.0], (2, 400))
     problem = HingeProblem(
-        X, y, np.ones(400), Attack(np.full(300, eps), np.inf), intercept, 50.0, 1.0, signs
+        X, y, np.ones(400), Ball(np.full(300, eps), np.inf), intercept, 50.0, 1.0, signs
     )
     guessed = WorkingSetLP(problem).solve(problem, 100)
     assert_optimal(problem, guessed)
@@ -170,8 +170,8 @@ def test_a_guess_on_any_problem_does_no_harm(monkeypatch):
 def test_absurd_scales_fall_to_another_solver():
     rng, radii = np.random.default_rng(0), np.r_[1e30, np.full(199, 0.01)]
     X, y = rng.normal(size=(200, 200)), rng.choice([-1.0, 1.0], 200)
-    huge = HingeProblem(X, y, np.ones(200), Attack(radii, np.inf), False, 10.0, 1.0)
-    without = replace(huge, X=X[:, 1:], attack=Attack(radii[1:], np.inf))
+    huge = HingeProblem(X, y, np.ones(200), Ball(radii, np.inf), False, 10.0, 1.0)
+    without = replace(huge, X=X[:, 1:], attack=Ball(radii[1:], np.inf))
     assert solve(huge, 1e-6, 100).objective == pytest.approx(optimum(without), rel=1e-5)
-    tiny = HingeProblem(1e-150 * X, y, np.ones(200), Attack(np.full(200, 1e-151), 2.0), False)
+    tiny = HingeProblem(1e-150 * X, y, np.ones(200), Ball(np.full(200, 1e-151), 2.0), False)
     assert ascend(tiny, 1e-6, lambda n_weights: 100).objective == pytest.approx(200)

@@ -25,14 +25,14 @@ if TYPE_CHECKING:
     from riskbound.resampling.bias_variance import bias_variance_decomp as bias_variance_decomp
     from riskbound.resampling.decomposition import BiasVariance as BiasVariance
     from riskbound.resampling.lobag import LobagClassifier as LobagClassifier
-    from riskbound.robustness.error import RobustError as RobustError
-    from riskbound.robustness.error import robust_error as robust_error
     from riskbound.runs.run import Run as Run
     from riskbound.runs.run import load_run as load_run
     from riskbound.studies.diagnose import Diagnosis as Diagnosis
     from riskbound.studies.diagnose import diagnose as diagnose
     from riskbound.studies.sweep import Sweep as Sweep
     from riskbound.studies.sweep import sweep as sweep
+    from riskbound.verification.error import RobustError as RobustError
+    from riskbound.verification.error import robust_error as robust_error
 
 __version__ = "0.1.0"
 
@@ -50,7 +50,7 @@ _HOMES = {
     "ErrorPatterns": "complexity.patterns",
     "LobagClassifier": "resampling.lobag",
     "RademacherComplexity": "complexity.rademacher",
-    "RobustError": "robustness.error",
+    "RobustError": "verification.error",
     "RobustLinearClassifier": "models.norm_ball",
     "RobustLinearSVC": "models.svc",
     "Run": "runs.run",
@@ -65,7 +65,7 @@ _HOMES = {
     "error_patterns": "complexity.patterns",
     "load_run": "runs.run",
     "rademacher_complexity": "complexity.rademacher",
-    "robust_error": "robustness.error",
+    "robust_error": "verification.error",
     "sweep": "studies.sweep",
 }
 __all__ = list(_HOMES)

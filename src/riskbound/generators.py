@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_ndtr, ndtr, softmax
 
-from riskbound.inputs import Array, Seed, as_generator, whole
-from riskbound.threat import Attack
+from riskbound.inputs import Array, Seed, as_generator, check_int
+from riskbound.threat import ball_on
 
 __all__ = ["P2", "GaussianClasses", "Generator", "Waveform"]
 
@@ -34,7 +34,7 @@ class P2(Generator):
     """Valentini and Dietterich's noiseless problem on [0, 10]², fitted to their figure."""
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Array, Array]:
-        X = as_generator(random_state).uniform(0, 10, (whole("n", n), 2))
+        X = as_generator(random_state).uniform(0, 10, (check_int("n", n), 2))
         return X, self.probabilities(X).argmax(axis=1)
 
     def probabilities(self, X: Any) -> Array:
@@ -66,7 +66,7 @@ class Waveform(Generator):
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Array, Array]:
         rng = as_generator(random_state)
-        y, blend = rng.choice(self.classes, whole("n", n)), rng.random((n, 1))
+        y, blend = rng.choice(self.classes, check_int("n", n)), rng.random((n, 1))
         first, second = self._waves(y)
         return second + blend * (first - second) + rng.normal(size=(n, 21)), y
 
@@ -96,13 +96,13 @@ class GaussianClasses(Generator):
     share: float = 0.5
 
     def __post_init__(self) -> None:
-        whole("n_features", self.n_features)
+        check_int("n_features", self.n_features)
         if not (0 < self.share < 1 and 0 <= self.distance < np.inf):
             raise ValueError("share must lie strictly between 0 and 1, and distance be at least 0.")
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Array, Array]:
         rng = as_generator(random_state)
-        y = (rng.random(whole("n", n)) < self.share).astype(int)
+        y = (rng.random(check_int("n", n)) < self.share).astype(int)
         return np.outer(2 * y - 1, self._mean) + rng.normal(size=(n, self.n_features)), y
 
     def probabilities(self, X: Any) -> Array:
@@ -121,7 +121,7 @@ class GaussianClasses(Generator):
     ) -> float:
         """The exact robust error of the plane that names class 1 where coef·x + intercept > 0."""
         w = np.ravel(coef).astype(float)
-        reach = Attack.of(self._mean[None], eps, attack_norm).reach(w)
+        reach = ball_on(self._mean[None], eps, attack_norm).reach(w)
         leads = w @ self._mean + np.array([-1, 1]) * np.ravel(intercept) - reach
         errors = ndtr(-leads / np.linalg.norm(w)) if w.any() else leads <= 0
         return float(np.dot(errors, [1 - self.share, self.share]))

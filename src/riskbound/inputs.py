@@ -60,18 +60,25 @@ def as_pandas(X: Any) -> Any:
         raise ValueError("X is a lazy frame. Collect it first, so that its rows are fixed.")
     if not isinstance(frame, nw.DataFrame):
         return X
-    converted = frame.to_pandas()
-    converted.attrs[_LIBRARY] = str(frame.implementation)
+    # In Arrow's types, every value survives the way back: dates, nulls and large integers too.
+    converted = frame.to_arrow().to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+    enums = {name: kind for name, kind in frame.schema.items() if kind == nw.Enum}
+    converted.attrs[_LIBRARY] = str(frame.implementation), enums
     return converted
 
 
 def as_given(X: Rows) -> Any:
     """In the kind of frame that the caller passed, which is what their model takes."""
-    library = X.attrs.get(_LIBRARY) if isinstance(X, pd.DataFrame) else None
+    library, enums = (
+        X.attrs.get(_LIBRARY, (None, {})) if isinstance(X, pd.DataFrame) else (None, {})
+    )
     if library not in ("polars", "pyarrow"):
         return X
-    frame = nw.from_native(X.reset_index(drop=True))
-    return frame.to_polars() if library == "polars" else frame.to_arrow()
+    frame = nw.from_native(nw.from_native(X.reset_index(drop=True)).to_arrow())
+    if library == "pyarrow":
+        return frame.to_native()
+    casts = (nw.col(name).cast(kind) for name, kind in enums.items() if name in X)
+    return nw.from_native(frame.to_polars()).with_columns(*casts).to_native()
 
 
 def as_labels(y: Any, n_rows: int, name: str = "y") -> Array:
@@ -156,7 +163,7 @@ def numeric_columns(X: Rows) -> Array:
     return np.full(X.shape[1], X.dtype.kind in "biuf")
 
 
-def numbers(X: Rows) -> Matrix:
+def to_float(X: Rows) -> Matrix:
     """The rows as floats, with NaN in every cell that is not a number."""
     X = as_pandas(X)
     if sparse.issparse(X):
@@ -172,16 +179,18 @@ def numbers(X: Rows) -> Matrix:
 
 def magnitudes(X: Rows) -> Matrix:
     """Each cell's absolute value, and 0 where it is not a number."""
-    values = abs(numbers(X))
+    values = abs(to_float(X))
     return values if sparse.issparse(values) else np.fmax(values, 0, out=values)
 
 
-def precision(*arrays: Rows) -> float:
+def machine_epsilon(*arrays: Rows) -> float:
     """The relative rounding error of the coarsest kind of float among these."""
     kinds: set[Any] = {np.dtype(float)}
     for each in arrays:
         found = set(each.dtypes) if isinstance(each, pd.DataFrame) else [each.dtype]
-        kinds.update(np.dtype(kind.type) for kind in found if kind.kind == "f")
+        kinds.update(
+            np.dtype(getattr(kind, "numpy_dtype", kind)) for kind in found if kind.kind == "f"
+        )
         # Small integers times float32 weights stay float32.
         if all(kind.kind in "biu" and getattr(kind, "itemsize", 8) <= 2 for kind in found):
             kinds.add(np.dtype(np.float32))
@@ -200,7 +209,7 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
 
 def require_finite(X: Rows, *, allow_nan: bool = False) -> None:
     """Refuse infinite values, and NaN unless allowed, naming the first such cell."""
-    values = numbers(X)
+    values = to_float(X)
     cells = values.data if sparse.issparse(values) else values
     bad = np.isinf(cells) if allow_nan else ~np.isfinite(cells)
     if not bad.any():
@@ -222,7 +231,7 @@ def require_finite(X: Rows, *, allow_nan: bool = False) -> None:
     raise ValueError(f"X contains infinity (first at row {row}, {where}). Correct or drop the row.")
 
 
-def positive(name: str, value: Any, *, allow_inf: bool = False) -> float:
+def check_positive(name: str, value: Any, *, allow_inf: bool = False) -> float:
     """A number above zero."""
     if not isinstance(value, Real) or not float(value) > 0 or (value == np.inf and not allow_inf):
         kind = "a number" if allow_inf else "a finite number"
@@ -230,7 +239,7 @@ def positive(name: str, value: Any, *, allow_inf: bool = False) -> float:
     return float(value)
 
 
-def whole(name: str, value: Any, *, least: int = 1) -> int:
+def check_int(name: str, value: Any, *, least: int = 1) -> int:
     """A whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")

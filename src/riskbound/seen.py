@@ -7,28 +7,48 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.inputs import Array, Rows, blocks, numbers, numeric_columns, row_hashes, row_keys
+from riskbound.inputs import (
+    Array,
+    Matrix,
+    Rows,
+    blocks,
+    numeric_columns,
+    row_hashes,
+    row_keys,
+    to_float,
+)
 
 
 def numeric_keys(X: Rows) -> Array:
     """A number for each row of numbers, quickly."""
-    return row_keys(numbers(X))
+    return row_keys(to_float(X))
+
+
+def _single(X: Matrix) -> Matrix:
+    """Sparse rows as they are after a trip through float32, and with 0 for what is not finite."""
+    with np.errstate(over="ignore"):
+        data = np.nan_to_num(X.data.astype(np.float32), posinf=0, neginf=0).astype(float)
+    return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
 
 
 def value_keys(X: Rows) -> Array:
     """A number for each row, whichever container and type of number holds it."""
     if sparse.issparse(X):
-        return row_hashes(row_keys(numbers(X)))
+        return row_hashes(row_keys(_single(to_float(X))))
     if X.ndim != 2:
         return row_hashes(X)
     table = pd.DataFrame(X, copy=False)
     sums = [
         # Summed as sparse rows are, since a dense sum rounds differently.
-        row_keys(sparse.csr_array(np.nan_to_num(numbers(table.iloc[rows]), posinf=0, neginf=0)))
+        row_keys(_single(sparse.csr_array(to_float(table.iloc[rows]))))
         for rows in blocks(*X.shape)
     ]
     keys, texts = row_hashes(np.concatenate(sums)), table.iloc[:, ~numeric_columns(X)]
-    return keys ^ row_hashes(texts.astype(str)) if texts.shape[1] else keys
+    return (
+        keys ^ row_hashes(texts.astype(str).apply(lambda each: each.str.casefold()))
+        if texts.shape[1]
+        else keys
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from scipy.special import betainccinv, rel_entr
 
-from riskbound.inputs import failure_probability, whole
+from riskbound.inputs import check_int, failure_probability
 
 # Special functions are good to a few units in the last place; this is far more.
 SAFETY = 1 + 1e-12
@@ -13,7 +13,7 @@ SAFETY = 1 + 1e-12
 def clopper_pearson(errors: int, n: int, *, confidence_level: float = 0.95) -> float:
     """The largest error rate that `errors` in `n` independent trials does not rule out."""
     delta = failure_probability(confidence_level)
-    if whole("errors", errors, least=0) > whole("n", n):
+    if check_int("errors", errors, least=0) > check_int("n", n):
         raise ValueError(f"There cannot be {errors} errors in {n} rows.")
     return (
         1.0 if errors == n else min(1.0, float(betainccinv(errors + 1, n - errors, delta)) * SAFETY)

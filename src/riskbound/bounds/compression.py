@@ -5,12 +5,12 @@ from scipy.special import betainc, betaln
 
 from riskbound.bounds.binomial import upper_end
 from riskbound.bounds.result import Bound, bound, checked_delta
-from riskbound.inputs import whole
+from riskbound.inputs import check_int
 
 
 def compression_bound(k: int, n: int, *, confidence_level: float = 0.95) -> Bound:
     """The chance that a new row would change a compression that kept `k` of `n` rows."""
-    if whole("k", k, least=0) > whole("n", n):
+    if check_int("k", k, least=0) > check_int("n", n):
         raise ValueError(f"A compression cannot keep {k} of {n} rows.")
     delta = checked_delta(k / n, n, confidence_level)
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array, Matrix, blocks
-from riskbound.threat import Attack, dual, norm
+from riskbound.threat import Ball, dual, norm
 
 _SHRINK_TO_CACHE = 64
 
@@ -27,13 +27,13 @@ class SampledMean:
         return self.mean + self.spread * float(np.sqrt(2 * np.log(1 / delta)))
 
 
-def largest_reach(attack: Attack, p: float) -> float:
+def largest_reach(attack: Ball, p: float) -> float:
     """The most that the attack can lower a margin when ‖w‖_p ≤ 1 (Hölder's inequality)."""
     slack = 1 / dual(attack.q) - 1 / p
     return float(norm(attack.radii, 1 / slack if slack > 0 else np.inf))
 
 
-def suprema(u: Array, s: Array, attack: Attack, p: float) -> Array:
+def suprema(u: Array, s: Array, attack: Ball, p: float) -> Array:
     """For each draw, at least the supremum of u·w - s‖radii ∘ w‖ over ‖w‖_p ≤ 1."""
     if attack.q == np.inf and attack.is_active:
         left = np.abs(u)
@@ -52,7 +52,7 @@ def _sizes(vectors: Array, p: float) -> Array:
 
 
 def sample_suprema(
-    parts: list[Matrix], attacks: list[Attack], p: float, n_draws: int, rng: np.random.Generator
+    parts: list[Matrix], attacks: list[Ball], p: float, n_draws: int, rng: np.random.Generator
 ) -> list[list[SampledMean]]:
     """Each attack's mean supremum, for all the rows and then, if there are several, each part.
 

@@ -12,12 +12,12 @@ from scipy.special import gammaln, logsumexp
 
 from riskbound.bounds.binomial import SAFETY
 from riskbound.bounds.result import Bound, bound, checked_delta, require_form
-from riskbound.inputs import whole
+from riskbound.inputs import check_int
 
 
 def log_growth(dimension: int, n: int) -> float:
     """ln Σ C(n, i) over i ≤ dimension: by Sauer's lemma, at least the entropy of any n rows."""
-    sizes = np.arange(min(whole("dimension", dimension, least=0), whole("n", n)) + 1)
+    sizes = np.arange(min(check_int("dimension", dimension, least=0), check_int("n", n)) + 1)
     logs = gammaln(n + 1) - gammaln(sizes + 1) - gammaln(n - sizes + 1)
     return float(logsumexp(logs) * SAFETY + 1e-15 * gammaln(n + 1))
 

@@ -16,7 +16,7 @@ from riskbound.bounds.result import (
     require_form,
     require_not_negative,
 )
-from riskbound.inputs import Array, blocks, whole
+from riskbound.inputs import Array, blocks, check_int
 
 _OF_THE_LOSS = (
     "Bounds the risk of the loss whose complexity was given, if that is an upper value. "
@@ -46,7 +46,7 @@ def rademacher_bound(
     """
     delta = checked_delta(empirical, n, confidence_level, complexity=complexity)
     require_form(form, "tight", "paper")
-    noise = 0 if n_draws is None else 1 / whole("n_draws", n_draws)
+    noise = 0 if n_draws is None else 1 / check_int("n_draws", n_draws)
     confidence = np.sqrt(2 * (1 + noise) * np.log(1 / delta) / n)
     if form == "paper":
         confidence = 3 * np.sqrt(np.log(2 / delta) / (2 * n))
@@ -68,7 +68,7 @@ def local_rademacher_bound(
     Pass `n_draws` if it is a mean of suprema over that many draws of signs, the same for every r.
     """
     e = np.sqrt(np.log(3 / checked_delta(empirical, n, confidence_level)) / (2 * n))
-    slack = 2 * e if n_draws is None else e * (1 + np.sqrt(1 + 16 / whole("n_draws", n_draws)))
+    slack = 2 * e if n_draws is None else e * (1 + np.sqrt(1 + 16 / check_int("n_draws", n_draws)))
 
     def step(r: float) -> float:
         require_not_negative(complexity=(value := complexity(min(1.0, 3 * r + e))))
@@ -90,7 +90,7 @@ def attacked_complexity_bound(
     It is proven only if `clean` is the complexity of the `unclipped` linear functions.
     """
     require_not_negative(clean=clean, eps=eps, radius=radius)
-    attack = eps * radius * np.sqrt(whole("d", d) / whole("n", n))
+    attack = eps * radius * np.sqrt(check_int("d", d) / check_int("n", n))
     note = "Proven for the unclipped linear class, not for the ramp loss."
     return bound(unclipped, note, complexity=clean, attack=attack)
 
@@ -100,8 +100,11 @@ def whole_domain_complexity(n_positive: int, n_negative: int, r: float | None = 
 
     Only three patterns remain: wrong on one class, on the other, or on both. Local if `r` is given.
     """
-    counts = whole("n_positive", n_positive, least=0), whole("n_negative", n_negative, least=0)
-    n = whole("n_positive + n_negative", sum(counts))
+    counts = (
+        check_int("n_positive", n_positive, least=0),
+        check_int("n_negative", n_negative, least=0),
+    )
+    n = check_int("n_positive + n_negative", sum(counts))
     scales = np.ones(3)
     if r is not None:
         require_not_negative(r=r)

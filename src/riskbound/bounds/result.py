@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from riskbound.inputs import failure_probability, whole
+from riskbound.inputs import check_int, failure_probability
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def bound(proven: bool, note: str, **terms: Any) -> Bound:
 
 def checked_delta(empirical: float, n: int, confidence_level: float, **sizes: float) -> float:
     """δ, once the arguments that the formulas share have been checked."""
-    whole("n", n)
+    check_int("n", n)
     if not 0 <= empirical <= 1:
         raise ValueError(f"The empirical risk must lie between 0 and 1; got {empirical!r}.")
     require_not_negative(**sizes)

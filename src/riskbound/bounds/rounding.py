@@ -1,7 +1,7 @@
-"""Upper bounds as text. They round up, so that what is printed is still a bound."""
+"""Bounds as text. They round to the safe side, so that what is printed is still a bound."""
 
 import math
-from decimal import MAX_PREC, ROUND_CEILING, Context, Decimal
+from decimal import MAX_PREC, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 
 def decimals_up(bound: float, decimals: int = 4) -> str:
@@ -15,3 +15,19 @@ def digits_up(bound: float, digits: int = 4) -> str:
     """To this many significant digits."""
     upward = Context(prec=digits, rounding=ROUND_CEILING)
     return f"{float(upward.create_decimal(repr(float(bound)))):.{digits}g}"
+
+
+def percent_up(bound: float) -> str:
+    """A bound as a percentage, rounded up to one decimal or two significant digits."""
+    return _percent(bound, ROUND_CEILING)
+
+
+def percent_down(bound: float) -> str:
+    """The same for a lower bound."""
+    return _percent(bound, ROUND_FLOOR)
+
+
+def _percent(bound: float, rounding: str) -> str:
+    percent = Decimal(repr(float(bound))) * 100
+    step = Decimal(1).scaleb(min(-1, percent.adjusted() - 1))
+    return "100%" if percent >= 100 else f"{percent.quantize(step, rounding):f}%"

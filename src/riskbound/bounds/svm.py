@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.bounds.result import Bound, bound, checked_delta, require_not_negative
-from riskbound.inputs import Array, failure_probability, positive, whole
+from riskbound.inputs import Array, check_int, check_positive, failure_probability
 
 # A grid of multiples of some reference, and shares of δ for them that add up to less than 1.
 _STEPS = np.arange(-40, 41)
@@ -30,7 +30,7 @@ def hinge_risk_bound(
     delta = failure_probability(confidence_level)
     require_not_negative(empirical=empirical, radius=radius, support_norm=support_norm)
     largest = radius * support_norm
-    complexity, step = 2 * largest / np.sqrt(whole("n", n)), 1 + largest
+    complexity, step = 2 * largest / np.sqrt(check_int("n", n)), 1 + largest
     if trace is not None:
         if not 0 <= trace <= n * support_norm**2 * (1 + 1e-9):
             raise ValueError("trace must lie between 0 and n·support_norm², if that is a bound.")
@@ -59,7 +59,7 @@ def margin_bound(
     delta = checked_delta(0, len(values), confidence_level, norm=norm, trace=trace, reach=reach)
     if not np.isfinite(values).all():
         raise ValueError("The margins must be finite numbers.")
-    n, units = len(values), positive("reference", reference) * MULTIPLES
+    n, units = len(values), check_positive("reference", reference) * MULTIPLES
     losses = [np.clip(1 - values / ((norm or 1) * unit), 0, 1).mean() for unit in units]
     complexities = (2 * np.sqrt(trace) + reach * np.sqrt(n)) / (units * n)
     confidences = np.sqrt(2 * np.log(1 / (SHARES * delta)) / n)

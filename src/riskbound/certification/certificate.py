@@ -1,31 +1,18 @@
 """A proven statement about a model's error, and its wording."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import ROUND_CEILING, Decimal
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import betainccinv, rel_entr
 
 from riskbound.inputs import Array
-from riskbound.threat import Norm
-
-Quantity: TypeAlias = Literal[
-    "error",
-    "robust_error",
-    "class_error",
-    "class_robust_error",
-    "group_error",
-    "group_robust_error",
-    "balanced_error",
-    "balanced_robust_error",
-]
-
-# Begins an assumption that was found to be false.
-VIOLATED = "VIOLATED"
+from riskbound.plain import plain
+from riskbound.quantities import Population, Quantity
+from riskbound.threat import Attack, Norm
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,6 +35,7 @@ class Certificate:
     fixed : the columns that it cannot move, by name or else by position.
     kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
         the statement is only about new rows like those that were kept.
+    violations : those of the assumptions that were found to be false. They void the bound.
     warnings : what was noticed in the rows that may make the bound false.
     remarks : what makes a true bound worth less than it seems, such as a constant model.
     model : the model that the statement is about.
@@ -58,7 +46,7 @@ class Certificate:
 
     bound: float
     confidence_level: float
-    quantity: Quantity
+    quantity: str
     method: str
     empirical: float
     n: int
@@ -75,6 +63,7 @@ class Certificate:
     fixed: tuple[Any, ...] = ()
     kept_classes: tuple[Any, ...] | None = None
     labelled_only: bool = False
+    violations: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     companions: tuple["Certificate", ...] = ()
@@ -82,13 +71,13 @@ class Certificate:
     @property
     def vacuous(self) -> bool:
         """Whether the bound is no better than guessing."""
-        return self.bound >= self.baseline
+        return not quantity_of(self).metric.is_within(self.bound, self.baseline)
 
     @property
     def clean(self) -> "Certificate":
         """The statement about the same model and rows without an attacker."""
-        quantity = self.quantity.replace("robust_", "")
-        return next((each for each in self.companions if each.quantity == quantity), self)
+        clean = replace(quantity_of(self), attacked=False)
+        return next((each for each in self.companions if quantity_of(each) == clean), self)
 
     @property
     def per_class(self) -> dict[Any, "Certificate"]:
@@ -98,24 +87,9 @@ class Certificate:
     @property
     def statement(self) -> str:
         """The guarantee in one sentence."""
-        attack = f", even if {self.attack}" if "robust" in self.quantity else ""
-        return (
-            f"With {100 * self.confidence_level:.10g}% confidence, this model is wrong on at most "
-            f"{percent_up(self.bound)} of {self._rows}{attack}."
-        )
-
-    @property
-    def _rows(self) -> str:
-        kept = self.kept_classes if self.label is None else (self.label,)
-        scope = " that have a label" if self.labelled_only else ""
-        if kept is not None:
-            *others, last = map(str, kept)
-            scope = f" of class {', '.join(others)}{' or ' if others else ''}{last}{scope}"
-        if self.quantity.startswith("group"):
-            return f"the rows{scope} of a new group (on average, all groups weighted equally)"
-        if self.quantity.startswith("balanced"):
-            return f"new rows{scope} (if both classes are equally common)"
-        return f"new rows{scope}"
+        attack = f", even if {self.attack}" if quantity_of(self).attacked else ""
+        level = f"{100 * self.confidence_level:.10g}%"
+        return f"With {level} confidence, this model {in_words(self)}{attack}."
 
     def rows_needed(self, target: float) -> int | None:
         """An estimate of how many held-out rows (or groups) would certify `target`.
@@ -131,7 +105,7 @@ class Certificate:
         # The kl bound is exact for groups, and a ceiling for rows.
         divergence = rel_entr(rate, target) + rel_entr(1 - rate, 1 - target)
         most = max(1, int(min(np.ceil(np.log(1 / delta) / divergence), 2**62)))
-        if self.quantity.startswith("group"):
+        if quantity_of(self).population is Population.GROUPS:
             return most
         return 1 + bisect_left(
             range(1, most),
@@ -142,24 +116,52 @@ class Certificate:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. Of the companions it has only a class's `clean`."""
         values = {name: value for name, value in vars(self).items() if name != "companions"}
+        quantity = quantity_of(self)
+        values |= {"attacked": quantity.attacked, "unit": quantity.population.unit}
         if self.label is not None and self.clean is not self:
             values["clean"] = self.clean.to_dict()
         return {"statement": self.statement, **plain(values), "vacuous": bool(self.vacuous)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release pickled its violations among the assumptions alone.
+        vars(self).update({"violations": marked_violations(state["assumptions"]), **state})
+
     def __str__(self) -> str:
         vacuous = ["That is vacuous: no better than guessing."] if self.vacuous else []
-        warnings = [f"Warning: {each}" for each in self.warnings]
-        return " ".join(
-            [*violations(self.assumptions), self.statement, *vacuous, *self.remarks, *warnings]
-        )
+        void, doubts = alerts(self.violations, ()), alerts((), self.warnings)
+        return " ".join([*void, self.statement, *vacuous, *self.remarks, *doubts])
 
     def __repr__(self) -> str:
-        label = "" if self.label is None else f"[{self.label!r}]"
+        label, metric = "" if self.label is None else f"[{self.label!r}]", quantity_of(self).metric
+        limit = f"{'≤' if metric.side == 'upper' else '≥'} {metric.rounded(self.bound)}"
         return (
-            f"Certificate({self.quantity}{label} ≤ {percent_up(self.bound)}, "
+            f"Certificate({self.quantity}{label} {limit}, "
             f"confidence_level={self.confidence_level}, method={self.method!r}, n={self.n}"
-            f"{', vacuous' * self.vacuous}{f', {VIOLATED}' * bool(violations(self.assumptions))})"
+            f"{', vacuous' if self.vacuous else ''}{', VIOLATED' if self.violations else ''})"
         )
+
+
+def quantity_of(certificate: Certificate) -> Quantity:
+    return Quantity.named(certificate.quantity, certificate.label)
+
+
+def attack_of(certificate: Certificate) -> Attack:
+    return Attack.from_dict(vars(certificate))
+
+
+def in_words(certificate: Certificate) -> str:
+    scope = certificate.kept_classes, certificate.labelled_only
+    return quantity_of(certificate).words(certificate.bound, *scope)
+
+
+def marked_violations(assumptions: Sequence[str]) -> tuple[str, ...]:
+    """For what the first release stored."""
+    return tuple(each for each in assumptions if each.startswith("VIOLATED"))
+
+
+def alerts(violations: Sequence[str], warnings: Sequence[str]) -> list[str]:
+    void = [f"{each} The bound does not hold." for each in violations]
+    return [*void, *(f"Warning: {each}" for each in warnings)]
 
 
 def amended(certificate: Certificate, change: Callable[[Certificate], Certificate]) -> Certificate:
@@ -174,24 +176,3 @@ def within(
     """The statement for rows that were filtered before they were counted."""
     kept = None if kept_classes is None else tuple(plain(kept_classes))
     return amended(certificate, partial(replace, kept_classes=kept, labelled_only=labelled_only))
-
-
-def violations(assumptions: Iterable[str]) -> list[str]:
-    return [f"{each} The bound does not hold." for each in assumptions if each.startswith(VIOLATED)]
-
-
-def percent_up(bound: float) -> str:
-    """A bound as a percentage, rounded up to one decimal or two significant digits."""
-    percent = Decimal(repr(float(bound))) * 100
-    step = Decimal(1).scaleb(min(-1, percent.adjusted() - 1))
-    return "100%" if percent >= 100 else f"{percent.quantize(step, ROUND_CEILING):f}%"
-
-
-def plain(value: Any) -> Any:
-    """The value with numpy's types replaced by Python's, and infinity spelled out."""
-    if isinstance(value, Mapping):
-        return {key: plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [plain(each) for each in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return str(value) if isinstance(value, float) and not np.isfinite(value) else value

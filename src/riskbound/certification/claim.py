@@ -2,32 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
 
-from riskbound.certification.certificate import Certificate, Quantity, plain
-from riskbound.inputs import Array, Rows, numbers
-from riskbound.threat import Attack, RelativeRadius
+from riskbound.certification.budget import Budget
+from riskbound.certification.certificate import Certificate
+from riskbound.inputs import Array
+from riskbound.plain import plain
+from riskbound.quantities import Population, Quantity
+from riskbound.quantities.error import ERROR
+from riskbound.quantities.metric import Metric
+from riskbound.threat import ThreatModel
 
 SAME_SOURCE = "The {}s were drawn independently, from the distribution that new {}s will come from."
 ONE_TRY = (
     "Nothing was chosen by looking at these rows or at an earlier result on them. Trying seeds, "
     "settings or methods until the bound looks good voids it."
 )
-_MOST_NAMED = 8
-
-
-def limits_of_attack(X: Rows, attack: Attack) -> tuple[str, ...]:
-    """For a table with categories or gaps, the assumption that the attacker leaves them alone."""
-    if attack.is_active and not sparse.issparse(X) and np.isnan(numbers(X)).any():
-        return ("The attacker cannot change a category, fill a gap or make one.",)
-    return ()
 
 
 @dataclass(frozen=True)
-class Finding:
+class BoundTerms:
     """What a theorem gives on some rows."""
 
     empirical: float
@@ -36,31 +31,40 @@ class Finding:
     parameters: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of_bound(cls, bound: float, empirical: float, n: int, **parameters: float) -> "Finding":
-        return cls(
-            empirical, n, {"empirical": empirical, "confidence": bound - empirical}, parameters
-        )
+    def of_bound(cls, bound: float, empirical: float, n: int, **parameters: float) -> "BoundTerms":
+        terms = {"empirical": empirical, "confidence": bound - empirical}
+        return cls(empirical, n, terms, parameters)
 
     @property
     def total(self) -> float:
         return float(sum(self.terms.values()))
 
+    def bound(self, metric: Metric) -> float:
+        return float(np.clip(self.total, *metric.limits))
 
-# Applies a theorem to the counted rows that the mask selects, with the attacker or without.
-Theorem = Callable[[Array, bool], Finding]
+
+# Bounds a quantity of one model from the counted rows, spending no more than the budget.
+Theorem = Callable[[Quantity, Budget], BoundTerms]
 
 
 @dataclass(frozen=True)
 class Claim:
-    """The attack and the confidence. `delta` is what one method may spend."""
+    """`budget` is what one method may spend. `violations` are assumptions found to be false."""
 
-    attack: Attack
-    confidence_level: float
-    delta: float
-    relative: RelativeRadius | None = None
+    threat: ThreatModel
+    budget: Budget
+    population: Population = Population.ROWS
     assumptions: tuple[str, ...] = ()
-    grouped: bool = False
     warnings: tuple[str, ...] = ()
+    violations: tuple[str, ...] = ()
+    metric: Metric = ERROR
+
+    @property
+    def headline(self) -> Quantity:
+        return Quantity(self.metric, self.population, self.threat.is_active)
+
+    def assuming(self, *assumptions: str) -> "Claim":
+        return replace(self, assumptions=(*self.assumptions, *assumptions))
 
     def prove(
         self,
@@ -69,10 +73,14 @@ class Claim:
         *,
         method: str,
         model: str,
+        shares: int = 1,
         by_class: bool = True,
         groups: Array | None = None,
     ) -> Certificate:
-        """The robust statement on the rows labelled `y`, with the clean and per-class ones."""
+        """The robust statement on the rows labelled `y`, with the clean and per-class ones.
+
+        A model that was chosen among several on those rows gets one of as many `shares` of δ.
+        """
         labels, codes = np.unique(y, return_inverse=True)
         weights = None
         if groups is not None:
@@ -81,79 +89,41 @@ class Claim:
             weights = 1 / sizes[members]
         counts = np.bincount(codes, weights)
 
-        def certificate(rows: Array, attacked: bool, label: Any = None) -> Certificate:
-            found = theorem(rows, attacked)
-            attack = self.attack if attacked else Attack(0 * self.attack.radii, self.attack.q)
-            prefix = "group_" if self.grouped else "" if label is None else "class_"
-            right_by_guessing = (
-                counts.max() / counts.sum() if label is None else 1 / max(2, len(labels))
-            )
+        def certificate(quantity: Quantity) -> Certificate:
+            found = theorem(quantity, self.budget.shared(shares))
+            threat = self.threat if quantity.attacked else ThreatModel.none(self.threat.q)
+            clean = [certificate(replace(quantity, attacked=False))] if quantity.attacked else []
             return Certificate(
-                bound=min(1.0, found.total),
-                confidence_level=self.confidence_level,
-                quantity=cast(Quantity, prefix + ("robust_error" if attacked else "error")),
+                bound=found.bound(self.metric),
+                confidence_level=self.budget.confidence_level,
+                quantity=quantity.name,
                 method=method,
                 empirical=float(found.empirical),
                 n=int(found.n),
                 terms=plain(found.terms),
-                parameters=plain({"delta": self.delta, **found.parameters}),
-                assumptions=self._assumptions(attacked),
-                eps=attack.eps,
-                attack_norm=attack.attack_norm,
-                feature_range=attack.feature_range,
-                attack=self.words() if attacked else "nothing is changed",
+                parameters=plain(
+                    {"delta": self.budget.delta, "shares": shares, **found.parameters}
+                ),
+                assumptions=self._assumptions(quantity.attacked),
                 model=model,
-                baseline=float(1 - right_by_guessing),
-                label=plain(label),
-                fixed=tuple(plain(attack.fixed)),
+                baseline=self.metric.baseline(counts / counts.sum(), quantity.label is not None),
+                label=quantity.label,
+                violations=self.violations,
                 warnings=self.warnings,
+                companions=tuple(clean),
+                **threat.to_dict(),
             )
 
-        def with_clean(rows: Array, label: Any = None) -> Certificate:
-            if not self.attack.is_active:
-                return certificate(rows, False, label)
-            clean = certificate(rows, False, label)
-            return replace(certificate(rows, True, label), companions=(clean,))
-
-        headline = with_clean(np.ones(len(y), dtype=bool))
-        if self.grouped or not by_class:
-            return headline
-        classes = (with_clean(y == label, label) for label in labels)
-        return replace(headline, companions=(*headline.companions, *classes))
+        top = certificate(self.headline)
+        if self.population is not Population.ROWS or not by_class:
+            return top
+        of_class = replace(self.headline, population=Population.CLASS)
+        classes = (certificate(replace(of_class, label=label)) for label in labels.tolist())
+        return replace(top, companions=(*top.companions, *classes))
 
     def _assumptions(self, attacked: bool) -> tuple[str, ...]:
-        unit = "group" if self.grouped else "row"
-        listed = [SAME_SOURCE.format(unit, unit), ONE_TRY, *self.assumptions]
+        unit = self.population.unit
+        listed = [*self.violations, SAME_SOURCE.format(unit, unit), ONE_TRY, *self.assumptions]
         if attacked:
             listed.append("The attacker changes new rows only, and not their true class.")
         return tuple(listed)
-
-    def words(self) -> str:
-        """The attack, as a clause."""
-        attack = self.attack
-        moving = attack.radii[attack.radii > 0]
-        if self.relative is not None:
-            size = str(self.relative)
-        elif np.ptp(moving) == 0:
-            size = f"{moving[0]:.10g}"
-        else:
-            size = f"its own radius ({moving.min():.3g} to {moving.max():.3g})"
-        if attack.q == np.inf:
-            words = f"every {'movable ' if attack.fixed else ''}feature is moved by up to {size}"
-        elif self.relative is None and np.ptp(moving) == 0:
-            words = f"each row is moved by up to {size} in the L{attack.q:g} norm"
-        else:
-            words = (
-                f"each row is moved by up to one L{attack.q:g} unit, a feature's unit being {size}"
-            )
-        notes = ["within the declared range"] if attack.is_confined else []
-        if fixed := attack.fixed:
-            named = ", ".join(map(str, fixed[:_MOST_NAMED]))
-            if attack.names is None:
-                named = f"counting from 0, number {named}"
-            if len(fixed) > _MOST_NAMED:
-                named += f" and {len(fixed) - _MOST_NAMED:,} more"
-            notes.append(
-                f"{len(fixed):,} of the {len(attack.radii):,} features cannot be moved: {named}"
-            )
-        return words + (f" ({'; '.join(notes)})" if notes else "")

@@ -1,81 +1,18 @@
 """The estimator that splits, tunes, fits and certifies."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound.certification import (
-    compression,
-    holdout,
-    local_rademacher,
-    margin,
-    out_of_bag,
-    pac_bayes,
-    pick_to_learn,
-    rademacher,
-    vc,
-)
-from riskbound.certification.job import Job, NotApplicableError, Outcome
-from riskbound.certification.named_models import MODELS
-from riskbound.certification.overlap import announced, repeated_rows
-from riskbound.certification.own_attack import intended_attack
-from riskbound.certification.remarks import remarks_on
-from riskbound.certification.sample import Sample
-from riskbound.inputs import (
-    Array,
-    Estimator,
-    Rows,
-    Seed,
-    as_generator,
-    as_groups,
-    as_labels,
-    as_rows,
-    as_weights,
-    failure_probability,
-    require_finite,
-    take,
-)
-from riskbound.robustness.unwrap import Wrapper, ask
-from riskbound.seen import SeenRows, value_keys
-from riskbound.threat import Attack, movable_columns, values_outside
-
-
-class _Method(NamedTuple):
-    # Raises NotApplicableError, without reading a counted row.
-    check: Callable[[Job], None]
-    run: Callable[[Job], Outcome]
-
-
-_METHODS = {
-    "holdout": _Method(holdout.check, holdout.run),
-    "rademacher": _Method(rademacher.check, rademacher.run),
-    "local-rademacher": _Method(local_rademacher.check, local_rademacher.run),
-    "vc": _Method(vc.check, vc.run),
-    "margin": _Method(margin.check, margin.run),
-    "pac-bayes": _Method(pac_bayes.check, pac_bayes.run),
-    "compression": _Method(compression.check, compression.run),
-    "pick-to-learn": _Method(pick_to_learn.check, pick_to_learn.run),
-    "pick-to-learn-cold": _Method(pick_to_learn.check, pick_to_learn.run_cold),
-    "out-of-bag": _Method(out_of_bag.check, out_of_bag.run),
-}
-_FEWEST_ROWS = 10
-
-
-def _completed(outcome: Outcome, X: Rows) -> Outcome:
-    """The model remembers its training rows, and the certificate says if the model is idle."""
-    found, model = outcome.certificate, outcome.estimator
-    model.seen_rows_ = SeenRows(value_keys(take(X, outcome.training_rows)))
-    attack = Attack.of(X, found.eps, found.attack_norm)
-    remarks = remarks_on(model, take(X, outcome.counted_rows), attack)
-    return replace(outcome, certificate=replace(found, remarks=remarks))
+from riskbound.certification.training import Training
+from riskbound.inputs import Array, Estimator, Rows, Seed, as_rows
+from riskbound.threat import Attack
+from riskbound.wrappers import Wrapper, ask
 
 
 def _offers(name: str) -> Any:
@@ -145,22 +82,20 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Train and certify. The rows of each of the `groups` stay on one side of every split."""
-        job = self._job(X, y, groups, sample_weight)
-        methods, self.skipped_ = self._applicable(job)
-        job = replace(job, delta=job.delta / len(methods), shares_attack=len(methods) > 1)
-        outcomes = {
-            name: _completed(_METHODS[name].run(job), job.sample.source) for name in methods
-        }
-        best = min(outcomes.values(), key=lambda outcome: outcome.certificate.bound)
+        validate_data(self, X := self._rows(X), y, skip_check_array=True)
+        attack = Attack(self.eps, self.attack_norm, self.feature_range, self.fixed)
+        settings = self.confidence_level, self.random_state, self.n_jobs, self.param_grid
+        training = Training(self.estimator, attack, *settings)
+        found = training.certify(self.method, X, y, groups, sample_weight)
 
+        best = found.best
         self.certificate_, self.estimator_ = best.certificate, best.estimator
         self.best_params_ = dict(best.candidate.params)
-        self.training_rows_ = np.sort(best.training_rows)
-        self.counted_rows_ = np.sort(best.counted_rows)
-        self.estimators_ = {name: outcome.estimator for name, outcome in outcomes.items()}
-        headlines = [outcome.certificate for outcome in outcomes.values()]
-        self.certificates_ = [each for top in headlines for each in (top, *top.companions)]
-        self.classes_ = np.asarray(getattr(self.estimator_, "classes_", np.unique(job.sample.y)))
+        self.training_rows_ = np.sort(best.training.index)
+        self.counted_rows_ = np.sort(best.counted.index)
+        self.estimators_ = {name: result.estimator for name, result in found.results.items()}
+        self.certificates_, self.skipped_ = found.certificates, found.skipped
+        self.classes_ = np.asarray(getattr(best.estimator, "classes_", np.unique(y)))
         return self
 
     def to_frame(self) -> pd.DataFrame:
@@ -186,84 +121,10 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
 
     def _ask(self, method: str, X: Any) -> Array:
         check_is_fitted(self, "estimator_")
-        return ask(
-            self.estimator_, method, as_rows(X, allow_flat=not isinstance(self.estimator, str))
-        )
+        return ask(self.estimator_, method, self._rows(X))
 
-    def _job(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Job:
-        delta = failure_probability(self.confidence_level)
-        self._check_estimator()
-        is_named = isinstance(self.estimator, str)
-        X = as_rows(X, allow_flat=not is_named)
-        validate_data(self, X, y, skip_check_array=True)
-        y = as_labels(y, X.shape[0])
-        eps, attack_norm = intended_attack(
-            self.estimator, self.eps, self.attack_norm, self.param_grid
-        )
-        if X.ndim != 2:
-            Attack.of(X, eps, attack_norm)
-        elif is_named or np.any(np.asarray(eps) != 0):
-            require_finite(X, allow_nan=not sparse.issparse(X))
-        doubts = values_outside(X, self.feature_range)
-        doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=3)
-        weights = None if sample_weight is None else as_weights(sample_weight, len(y))
-        rng = as_generator(self.random_state)
-        sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)
-        if len(classes := np.unique(y)) < 2:
-            raise ValueError(
-                f"y has only one class, {classes.tolist()[0]!r}. Add rows of another class, or "
-                "check that y is the label."
-            )
-        if sample.n_units < _FEWEST_ROWS:
-            unit = "rows" if groups is None else "groups"
-            raise ValueError(
-                f"Too few {unit}: {sample.n_units} cannot be split for training and certifying. "
-                f"At least {_FEWEST_ROWS} are needed, and a useful bound takes hundreds."
-            )
-        return Job(
-            sample=sample,
-            estimator=self.estimator,
-            param_grid=self.param_grid,
-            eps=eps,
-            attack_norm=attack_norm,
-            feature_range=self.feature_range,
-            movable=movable_columns(X, self.fixed),
-            confidence_level=self.confidence_level,
-            delta=delta,
-            grouped=groups is not None,
-            rng=rng,
-            n_jobs=self.n_jobs,
-            warnings=doubts,
-        )
-
-    def _check_estimator(self) -> None:
-        if not isinstance(self.estimator, str):
-            if get_tags(self.estimator).input_tags.pairwise:
-                raise ValueError(
-                    "A precomputed kernel cannot be split into training and counted rows. "
-                    "Pass the rows themselves, and name the kernel."
-                )
-        elif self.estimator not in MODELS:
-            raise ValueError(f"Unknown model {self.estimator!r}. Choose {', '.join(MODELS)}.")
-        elif self.param_grid:
-            raise ValueError(f"The model {self.estimator!r} brings its own grid; drop param_grid.")
-
-    def _applicable(self, job: Job) -> tuple[list[str], dict[str, str]]:
-        wanted = [self.method] if isinstance(self.method, str) else list(dict.fromkeys(self.method))
-        if wanted != ["all"] and (not wanted or set(wanted) - set(_METHODS)):
-            raise ValueError(
-                f"Unknown method {self.method!r}. Choose {', '.join(_METHODS)}, several, or all."
-            )
-        methods, skipped = [], {}
-        for name in _METHODS if wanted == ["all"] else wanted:
-            try:
-                _METHODS[name].check(job)
-                methods.append(name)
-            except NotApplicableError as reason:
-                if wanted != ["all"]:
-                    raise
-                skipped[name] = str(reason)
-        return methods, skipped
+    def _rows(self, X: Any) -> Rows:
+        return as_rows(X, allow_flat=not isinstance(self.estimator, str))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

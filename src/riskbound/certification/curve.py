@@ -8,12 +8,15 @@ import pandas as pd
 
 from riskbound.bounds.band import simultaneous_limits
 from riskbound.bounds.rounding import decimals_up
+from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
-from riskbound.certification.claim import Claim, Finding
+from riskbound.certification.claim import BoundTerms, Claim
 from riskbound.certification.fitted import claim_on_unseen
 from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
-from riskbound.robustness.distance import safe_distances
-from riskbound.robustness.unwrap import unwrap
+from riskbound.quantities import Quantity
+from riskbound.threat import Attack
+from riskbound.verification.distance import safe_distances
+from riskbound.wrappers import unwrap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,20 +40,18 @@ class CertifiedCurve:
 
     @property
     def confidence_level(self) -> float:
-        return self._claim.confidence_level
+        return self._claim.budget.confidence_level
 
     def at(self, size: float) -> Certificate:
         """The statement for an attack of this size."""
         if not 0 <= size < np.inf:
             raise ValueError(f"The size of an attack must be a number of at least 0; got {size!r}.")
 
-        def theorem(rows: Array, attacked: bool) -> Finding:
-            (empirical,), (bound,) = self._values(np.array([size * attacked]))
-            return Finding.of_bound(bound, empirical, len(self._y))
+        def theorem(quantity: Quantity, budget: Budget) -> BoundTerms:
+            (empirical,), (bound,) = self._values(np.array([size * quantity.attacked]))
+            return BoundTerms.of_bound(bound, empirical, len(self._y))
 
-        relative = self._claim.relative
-        relative = relative and replace(relative, amount=relative.amount * size)
-        claim = replace(self._claim, attack=self._claim.attack.scaled(size), relative=relative)
+        claim = replace(self._claim, threat=self._claim.threat.scaled(size))
         return claim.prove(
             theorem, self._y, method="holdout-curve", model=self._model, by_class=False
         )
@@ -73,7 +74,9 @@ class CertifiedCurve:
 
     def _values(self, sizes: Array) -> tuple[Array, Array]:
         counts = np.searchsorted(np.sort(self.distances), sizes, side="left")
-        return counts / len(self._y), simultaneous_limits(len(self._y), self._claim.delta)[counts]
+        return counts / len(self._y), simultaneous_limits(len(self._y), self._claim.budget.delta)[
+            counts
+        ]
 
 
 def certify_curve(
@@ -95,19 +98,20 @@ def certify_curve(
     """
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    claim = claim_on_unseen(model, X, y, eps, attack_norm, feature_range, confidence_level, False)
+    attack = Attack(eps, attack_norm, feature_range)
+    claim = claim_on_unseen(model, X, y, attack, confidence_level, False)
     return curve_of(model, X, y, claim, sizes)
 
 
 def curve_of(
     model: Estimator, X: Rows, y: Array, claim: Claim, sizes: Any = None, is_thorough: bool = True
 ) -> CertifiedCurve:
-    if not claim.attack.is_active:
+    if not claim.threat.is_active:
         raise ValueError("A curve needs an attack to scale. Give eps above 0.")
     grid = np.linspace(0, 2, 17) if sizes is None else np.unique(np.asarray(sizes, dtype=float))
     if not len(grid) or not np.all((grid >= 0) & np.isfinite(grid)):
         raise ValueError(f"sizes must be finite numbers of at least 0; got {sizes!r}.")
-    distances = safe_distances(model, X, y, claim.attack, grid, is_thorough)
+    distances = safe_distances(model, X, y, claim.threat, grid, is_thorough)
     largest = float(grid[-1])
     if sizes is None and (finite := distances[np.isfinite(distances)]).size:
         largest = float(np.quantile(finite, 0.9)) or largest

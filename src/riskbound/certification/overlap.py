@@ -9,7 +9,7 @@ from scipy.stats import binom
 
 from riskbound.bounds import clopper_pearson
 from riskbound.inputs import Array, Estimator, Rows, row_hashes
-from riskbound.robustness.unwrap import MissingColumnError, layers, unwrap
+from riskbound.wrappers import MissingColumnError, layers, unwrap
 
 _MANY_REPEATS = 0.05
 
@@ -20,7 +20,7 @@ def training_overlap(model: Estimator, X: Rows) -> int:
     Only what riskbound trained remembers its rows.
     """
     for layer in layers(model):
-        if (seen := getattr(layer.core, "seen_rows_", None)) is not None:
+        if (seen := getattr(layer.core, "seen_rows_", None)) is not None and len(seen.keys):
             # Rows that lack one of its columns cannot be compared with its own.
             with suppress(MissingColumnError):
                 rows = layer.transform(X) if layer.steps else X

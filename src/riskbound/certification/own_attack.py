@@ -3,18 +3,31 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 
-from riskbound.inputs import Estimator
+from riskbound.certification.certificate import Certificate, attack_of
+from riskbound.inputs import Estimator, Rows
 from riskbound.models.base import RobustLinearModel
-from riskbound.robustness.slopes import is_skipped
+from riskbound.threat import Attack
+from riskbound.wrappers import is_skipped, unwrap
 
 
-def intended_attack(
-    model: Estimator, eps: Any, attack_norm: Any, grid: Any = None
-) -> tuple[Any, Any]:
-    """`eps` and `attack_norm`, filled in from the robust estimator in `model` if there is one."""
+def attack_for(model: Estimator, X: Rows, asked: Attack) -> Attack:
+    """For a fitted model: what was left open is that of its certificate, or of its training."""
+    if isinstance(certificate := getattr(model, "certificate_", None), Certificate):
+        own = attack_of(certificate)
+    else:
+        own = intended_attack(model, Attack(asked.eps, asked.norm))
+    if asked.eps is not None:
+        return asked.filled_from(Attack(norm=own.norm))
+    if X.ndim == 2 and (own.is_active or own.feature_range is not None):
+        parts = unwrap(model)
+        own = own.rearranged(parts.feature_names, parts.order(X), X.shape[1])
+    return asked.filled_from(own)
+
+
+def intended_attack(model: Estimator, asked: Attack, grid: Any = None) -> Attack:
+    """With `eps` and the norm filled in from the robust estimator in `model`, if there is one."""
     searched, is_transformed = _searched_names(grid), False
     while not isinstance(model, RobustLinearModel | None):
         searched |= _searched_names(getattr(model, "param_grid", None))
@@ -25,26 +38,19 @@ def intended_attack(
         else:
             model = getattr(model, "estimator", None)
 
-    if eps is None:
-        eps = 0.0 if model is None else model.eps
-        if "eps" in searched:
+    own = Attack(0.0, "inf") if model is None else Attack(model.eps, model.attack_norm)
+    for name, value in (("eps", asked.eps), ("attack_norm", asked.norm)):
+        if value is None and name in searched:
             raise ValueError(
-                "eps is among the settings being searched, so it is unclear which attack to "
-                "certify. Pass eps= as well."
+                f"{name} is among the settings being searched, so it is unclear which attack to "
+                f"certify. Pass {name}= as well."
             )
-        if is_transformed and np.any(np.asarray(eps) != 0):
-            raise ValueError(
-                f"The eps of {type(model).__name__} is in the units of the transformer before it, "
-                "so it is unclear which attack to certify. Pass eps= in the units of the raw input."
-            )
-    if attack_norm is None:
-        attack_norm = "inf" if model is None else model.attack_norm
-        if "attack_norm" in searched:
-            raise ValueError(
-                "attack_norm is among the settings being searched, so it is unclear which attack "
-                "to certify. Pass attack_norm= as well."
-            )
-    return eps, attack_norm
+    if asked.eps is None and is_transformed and own.is_active:
+        raise ValueError(
+            f"The eps of {type(model).__name__} is in the units of the transformer before it, "
+            "so it is unclear which attack to certify. Pass eps= in the units of the raw input."
+        )
+    return asked.filled_from(own)
 
 
 def _searched_names(grid: Any) -> set[str]:

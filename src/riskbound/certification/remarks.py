@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.inputs import Array, Estimator, Rows, take
-from riskbound.robustness.audit import predict
-from riskbound.threat import Attack
+from riskbound.threat import ThreatModel
+from riskbound.verification.engine import predict
 
 _FIRST_LOOK = 100
 _ROWS_EXCHANGED = 2000
@@ -22,12 +22,12 @@ def constant_answers(answers: Array) -> tuple[str, ...]:
     )
 
 
-def remarks_on(model: Estimator, X: Rows, attack: Attack) -> tuple[str, ...]:
+def remarks_on(model: Estimator, X: Rows, threat: ThreatModel) -> tuple[str, ...]:
     """Whether the model gives one answer to these rows, or ignores all that can be moved."""
     is_constant = constant_answers(predict(model, take(X, slice(_FIRST_LOOK))))
     if is_constant and (found := constant_answers(predict(model, X))):
         return found
-    if attack.fixed and _ignores(model, X, attack.radii > 0):
+    if threat.fixed and _ignores(model, X, threat.radii > 0):
         return (
             "The model ignores every column that the attacker can move: exchanging their values "
             "between rows changes none of its answers.",

@@ -11,6 +11,7 @@ import typer
 from riskbound import __version__
 from riskbound.cli.certify import certify
 from riskbound.cli.diagnose import diagnose
+from riskbound.cli.options import ungrouped
 from riskbound.cli.predict import predict
 from riskbound.cli.reproduce import reproduce
 from riskbound.cli.sweep import sweep
@@ -25,7 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (certify, predict, verify, sweep, diagnose, reproduce):
-    app.command()(command)
+    app.command()(ungrouped(command))
 
 
 def _show_version(asked: bool) -> None:

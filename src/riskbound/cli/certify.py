@@ -1,7 +1,8 @@
 """riskbound certify"""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -9,12 +10,14 @@ from typer import Option
 from riskbound.cli import options
 from riskbound.cli.options import text
 
+if TYPE_CHECKING:
+    from riskbound.data import Dataset
+    from riskbound.runs.sources import Request, Result
+    from riskbound.runs.stored import StoredRun
 
-def certify(
-    context: typer.Context,
-    data: options.Data,
-    label: options.Label = None,
-    classes: options.Classes = None,
+
+@dataclass(frozen=True)
+class Asked:
     eps: Annotated[
         str | None,
         text(
@@ -22,16 +25,16 @@ def certify(
             "The attack's radius: 0.05 in the file's units, 5% of each feature's range, or 0.1sd "
             "in standard deviations. Default: no attack.",
         ),
-    ] = None,
-    norm: Annotated[str | None, text("inf|2|1", "The attack's norm. Default: inf.")] = None,
+    ] = None
+    norm: Annotated[str | None, text("inf|2|1", "The attack's norm. Default: inf.")] = None
     feature_range: Annotated[
         str | None,
         text("LO,HI", "Where features lie. It fixes the scaling and confines the attacker."),
-    ] = None,
-    fixed: options.Fixed = None,
+    ] = None
+    fixed: options.Fixed = None
     model: Annotated[
         str, Option(metavar="NAME", help="auto, linear, sparse, rbf, poly, lobag, or a stored run.")
-    ] = "auto",
+    ] = "auto"
     method: Annotated[
         str,
         Option(
@@ -39,101 +42,90 @@ def certify(
             help="holdout, rademacher, local-rademacher, vc, margin, pac-bayes, compression, "
             "pick-to-learn, pick-to-learn-cold or out-of-bag; several, with commas; or all.",
         ),
-    ] = "holdout",
+    ] = "holdout"
+    confidence: options.Confidence = 0.95
+    seed: options.Seed = 0
+
+    def request(self) -> "Request":
+        from riskbound.runs.sources import Request
+        from riskbound.threat import Attack
+
+        eps = None if self.eps is None else options.radius(self.eps)
+        attack = Attack(
+            eps, self.norm, options.limits(self.feature_range), options.items(self.fixed)
+        )
+        return Request(self.model, options.items(self.method), attack, self.confidence, self.seed)
+
+
+def certify(
+    context: typer.Context,
+    data: options.Data,
+    *,
+    columns: options.Columns,
+    asked: Asked,
     groups: Annotated[
         str | None, text("COL", "The column, or a file, that says which rows belong together.")
     ] = None,
     predictions: Annotated[
         str | None, text("COL", "Train nothing: bound the error of these held-out predictions.")
     ] = None,
-    confidence: options.Confidence = 0.95,
     test: Annotated[str | None, text("FILE", "Also measure the error on these rows.")] = None,
     max_error: Annotated[
         float | None, text("X", "Exit with status 1 if the bound is above this.")
     ] = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    force: options.Force = False,
-    as_json: options.Json = False,
-    jobs: options.Jobs = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    keep_case: options.KeepCase = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    results: options.Output,
+    workers: options.Workers,
+    layout: options.Layout,
 ) -> None:
     """Train a robust classifier and prove a bound on its error."""
-    from dataclasses import replace
-
-    from riskbound.certification.named_models import MODELS
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
-    from riskbound.data import Reading, load, load_like
+    from riskbound.data import load_like
     from riskbound.report import terminal
     from riskbound.runs import record as records
-    from riskbound.runs import request as answers
     from riskbound.runs.folder import new_folder, require_room
-    from riskbound.runs.run import MODEL, load_run, save_run
+    from riskbound.runs.sources import source_for
 
     if max_error is not None and not 0 <= max_error <= 1:
         raise ValueError(f"--max-error is a rate from 0 to 1, such as 0.05; got {max_error:g}.")
-    if predictions and (out or test):
-        raise ValueError("With --predictions there is no model for --out or --test. Use --json.")
-    request = answers.Request(
-        model=model,
-        methods=options.items(method),
-        eps=None if eps is None else options.radius(eps),
-        norm=norm,
-        feature_range=options.limits(feature_range),
-        fixed=options.items(fixed),
-        confidence=confidence,
-        seed=seed,
-    )
-    reading = Reading(**options.reading(context.params))
-    run = load_run(model) if model not in MODELS and Path(model).exists() else None
-    if run is not None:
-        old = run.record["reading"]
-        if old["groups"] and not groups:
-            raise ValueError(
-                "The run was made from groups of rows. Name them here too, with --groups."
-            )
-        reading = replace(
-            reading, classes=reading.classes or old["classes"], keep_case=old["keep_case"]
-        )
-
-    require_room(out, force, [data, test, groups, None if run is None else model])
+    request, out = asked.request(), results.out
+    reading = columns.reading(layout, groups=groups, predictions=predictions)
+    source = source_for(request, reading, needs_model=bool(out or test))
+    earlier = None if source.earlier is None else source.earlier.folder
+    require_room(out, results.force, [data, test, groups, earlier])
     with long_run():
-        rows = output.noted(
-            load(data, reading) if run is None else load_like(data, reading, run._schema)
-        )
-        test_rows = None
+        rows, test_rows = output.noted(source.read(data)), None
         if test is not None:
-            test_rows = output.noted(load_like(test, replace(reading, groups=None), rows.schema))
+            ungrouped = replace(source.reading, groups=None)
+            test_rows = output.noted(load_like(test, ungrouped, rows.schema))
         with output.working("Tuning, training and certifying"):
-            if predictions:
-                result = answers.judge_predictions(rows, request)
-            elif run is not None:
-                result = answers.certify_again(run, rows, request)
-            else:
-                result = answers.train(rows, request, options.workers(jobs, rows.X.size))
-            result = result.of_kept_rows(rows, reading)
-            origin = records.about(rows, data, options.command_line(context), seed)
+            result = source.certify(rows, workers.count(rows.X.size))
+            origin = records.about(rows, data, options.command_line(context), request.seed)
             record = records.record_of(result, origin, test_rows, max_error)
         if out is not None:
-            from riskbound.report.files import write_certification
-            from riskbound.runs.exhibits import exhibits_of
-            from riskbound.runs.model_file import save_model
-            from riskbound.runs.verify import require_faithful
-
-            with output.working("Writing the run and its report"), new_folder(out, force) as folder:
-                save_model(result.model, folder / MODEL)
-                require_faithful(folder, result, rows)
-                write_certification(folder, record, exhibits_of(result, rows))
-                stored = records.for_storage(record, result, rows, reading, request)
-                save_run(folder, stored, rows, run)
-    output.show(record, as_json, terminal.certification, out)
+            stored = records.for_storage(record, result, rows, source.reading, source.request)
+            with (
+                output.working("Writing the run and its report"),
+                new_folder(out, results.force) as folder,
+            ):
+                _write_run(folder, stored, result, rows, source.earlier)
+    output.show(record, results.as_json, terminal.certification, out)
     if not record.get("meets_max_error", True):
         raise typer.Exit(1)
+
+
+def _write_run(
+    folder: Path,
+    record: dict[str, Any],
+    result: "Result",
+    rows: "Dataset",
+    earlier: "StoredRun | None",
+) -> None:
+    from riskbound.report.files import write_certification
+    from riskbound.runs.report_data import report_data
+    from riskbound.runs.stored import save_run
+    from riskbound.runs.verify import require_faithful
+
+    write_certification(folder, record, report_data(result, rows))
+    run = save_run(folder, record, result.model, rows, result.training_rows, earlier)
+    require_faithful(run, result.model, rows)

@@ -12,8 +12,8 @@ from riskbound.cli.options import text
 def diagnose(
     context: typer.Context,
     data: options.Data,
-    label: options.Label = None,
-    classes: options.Classes = None,
+    *,
+    columns: options.Columns,
     kernel: Annotated[str, Option(metavar="rbf|poly|linear", help="The SVM's kernel.")] = "rbf",
     costs: Annotated[
         str | None, Option("--C", metavar="C,C", help="The values of C to try.")
@@ -31,24 +31,14 @@ def diagnose(
         Option(help="Scale each feature. Default: unless they are pixels.", show_default=False),
     ] = None,
     seed: options.Seed = 0,
-    out: options.Out = None,
-    force: options.Force = False,
-    as_json: options.Json = False,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    keep_case: options.KeepCase = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    results: options.Output,
+    workers: options.Cluster,
+    layout: options.Layout,
 ) -> None:
     """Split an SVM's error into bias and variance, and see whether bagging helps."""
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
-    from riskbound.data import Reading, load
+    from riskbound.data import load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_diagnosis
@@ -60,9 +50,9 @@ def diagnose(
         for name, (each, kind) in typed.items()
         if each
     }
-    require_room(out, force, [data])
-    with long_run(scheduler):
-        rows = output.noted(load(data, Reading(**options.reading(context.params))))
+    require_room(results.out, results.force, [data])
+    with long_run(workers.scheduler):
+        rows = output.noted(load(data, columns.reading(layout)))
         with output.progress("Resampling") as advance:
             result = studies.diagnose(
                 rows.X,
@@ -73,13 +63,13 @@ def diagnose(
                 n_rounds=rounds,
                 standardize=rows.image_shape is None if standardize is None else standardize,
                 random_state=seed,
-                n_jobs=-1 if scheduler else options.workers(jobs, rows.X.shape[0] * rounds * 2),
+                n_jobs=workers.count(rows.X.shape[0] * rounds * 2),
                 progress=advance,
             )
         record = record_of_diagnosis(
             result, rows, about(rows, data, options.command_line(context), seed)
         )
-        if out is not None:
-            with new_folder(out, force) as folder:
+        if results.out is not None:
+            with new_folder(results.out, results.force) as folder:
                 files.write_diagnosis(folder, result, record)
-    output.show(record, as_json, terminal.diagnosis, out)
+    output.show(record, results.as_json, terminal.diagnosis, results.out)

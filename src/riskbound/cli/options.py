@@ -2,11 +2,17 @@
 
 import csv
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
+
+if TYPE_CHECKING:
+    from riskbound.data import ReadOptions
 
 
 def text(metavar: str, explanation: str) -> Any:
@@ -18,52 +24,100 @@ Data = Annotated[
     Argument(metavar="DATA", help="A data file, openml:ID, or breast-cancer, digits or wine."),
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that certify --out wrote.")]
-Label = Annotated[str | None, text("COL", "The label column. Default: the last; y in an npz.")]
-Classes = Annotated[str | None, text("A,B", "Keep only the rows of these classes.")]
-Drop = Annotated[list[str] | None, text("COLS", "Columns to ignore.")]
 Fixed = Annotated[list[str] | None, text("COLS", "Columns that the attacker cannot touch.")]
-Categorical = Annotated[list[str] | None, text("COLS", "Columns whose numbers are categories.")]
-KeepCase = Annotated[
-    bool, Option("--keep-case", help="Keep labels apart that differ only in case.")
-]
-Separator = Annotated[str | None, text("CHAR", "Between the cells, if it is not found.")]
-Decimal = Annotated[str | None, text(".|,", "The decimal mark, where that is ambiguous.")]
-Encoding = Annotated[str | None, text("NAME", "Of a text file that is not UTF-8.")]
-Header = Annotated[
-    bool | None, Option(help="Whether the first row names the columns.", show_default=False)
-]
-Sheet = Annotated[str | None, text("NAME", "The sheet of a workbook. Default: the largest.")]
 Confidence = Annotated[float, Option(metavar="P", help="The probability that a bound holds.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not shop for one.")]
-Jobs = Annotated[int | None, text("N", "Processes. Default: all cores on large data.")]
-Scheduler = Annotated[str | None, text("ADDRESS", "Run on this Dask cluster instead.")]
-Out = Annotated[Path | None, text("DIR", "Write the results and a report to this new folder.")]
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote to --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 
 # Below this many cells, starting the workers takes longer than they save.
 _WORTH_WORKERS = 100_000
-_OF_THE_FILE = (
-    "label",
-    "groups",
-    "predictions",
-    "separator",
-    "decimal",
-    "encoding",
-    "header",
-    "sheet",
-)
 
 
-def reading(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The options about the file that were given, as the fields of a `Reading`."""
-    given = {name: params[name] for name in _OF_THE_FILE if params.get(name) is not None}
-    lists = {name: items(params.get(name)) for name in ("classes", "drop", "categorical")}
-    return (
-        given
-        | {name: each for name, each in lists.items() if each}
-        | ({"keep_case": True} if params.get("keep_case") else {})
+@dataclass(frozen=True)
+class Layout:
+    separator: Annotated[str | None, text("CHAR", "Between the cells, if it is not found.")] = None
+    decimal: Annotated[str | None, text(".|,", "The decimal mark, where that is ambiguous.")] = None
+    encoding: Annotated[str | None, text("NAME", "Of a text file that is not UTF-8.")] = None
+    header: Annotated[
+        bool | None, Option(help="Whether the first row names the columns.", show_default=False)
+    ] = None
+    sheet: Annotated[str | None, text("NAME", "The sheet of a workbook. Default: the largest.")] = (
+        None
     )
+
+    def given(self) -> dict[str, Any]:
+        """As the fields of a `ReadOptions`."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Columns:
+    label: Annotated[
+        str | None, text("COL", "The label column. Default: the last; y in an npz.")
+    ] = None
+    classes: Annotated[str | None, text("A,B", "Keep only the rows of these classes.")] = None
+    drop: Annotated[list[str] | None, text("COLS", "Columns to ignore.")] = None
+    categorical: Annotated[
+        list[str] | None, text("COLS", "Columns whose numbers are categories.")
+    ] = None
+    keep_case: Annotated[
+        bool, Option("--keep-case", help="Keep labels apart that differ only in case.")
+    ] = False
+
+    def reading(self, layout: Layout, **further: Any) -> "ReadOptions":
+        from riskbound.data import ReadOptions
+
+        lists = items(self.classes) or None, items(self.drop), items(self.categorical)
+        return ReadOptions(self.label, *lists, keep_case=self.keep_case, **layout.given() | further)
+
+
+@dataclass(frozen=True)
+class Output:
+    out: Annotated[
+        Path | None, text("DIR", "Write the results and a report to this new folder.")
+    ] = None
+    force: Force = False
+    as_json: Json = False
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: Annotated[int | None, text("N", "Processes. Default: all cores on large data.")] = None
+
+    def count(self, n_cells: float) -> int:
+        return self.jobs if self.jobs is not None else -1 if n_cells > _WORTH_WORKERS else 1
+
+
+@dataclass(frozen=True)
+class Cluster(Workers):
+    scheduler: Annotated[str | None, text("ADDRESS", "Run on this Dask cluster instead.")] = None
+
+    def count(self, n_cells: float) -> int:
+        return -1 if self.scheduler else super().count(n_cells)
+
+
+def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer needs it, with an option for each field of a dataclass that it takes."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
+    }
+    flat = [
+        inner.replace(kind=inner.KEYWORD_ONLY)
+        for name, each in own.items()
+        for inner in (signature(groups[name]).parameters.values() if name in groups else [each])
+    ]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, kind in groups.items():
+            values[name] = kind(**{each.name: values.pop(each.name) for each in fields(kind)})
+        command(**values)
+
+    vars(run)["__signature__"] = Signature(flat)
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run
 
 
 def items(typed: str | list[str] | None) -> list[str]:
@@ -93,10 +147,6 @@ def limits(typed: str | None) -> list[float] | None:
     if ends is not None and len(ends) != 2:
         raise ValueError(f"--feature-range takes two numbers, such as 0,255; got {typed!r}.")
     return ends
-
-
-def workers(jobs: int | None, n_cells: int) -> int:
-    return jobs if jobs is not None else -1 if n_cells > _WORTH_WORKERS else 1
 
 
 def command_line(context: Context) -> str:

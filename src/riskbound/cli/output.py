@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.progress import Progress
 from rich.text import Text
 
-from riskbound.data import Labelled
+from riskbound.data import Dataset
 from riskbound.report.text import printable
 
 _MOST_NOTES = 10
@@ -38,7 +38,7 @@ def note(message: str) -> None:
     print(f"note: {printable(message)}", file=sys.stderr)
 
 
-def noted(rows: Labelled) -> Labelled:
+def noted(rows: Dataset) -> Dataset:
     """The rows, once the reader's notes on them have been shown."""
     for each in rows.notes[:_MOST_NOTES]:
         note(each)

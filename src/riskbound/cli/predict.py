@@ -4,40 +4,38 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from riskbound.cli import options
 
 
 def predict(
-    context: typer.Context,
     run: options.Run,
     data: options.Data,
+    *,
     out: Annotated[
         Path | None, options.text("FILE", "Write the CSV here. Default: print it.")
     ] = None,
     force: options.Force = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    layout: options.Layout,
 ) -> None:
     """Give each row's class, and whether it is proven stable under the certified attack."""
     import pandas as pd
 
+    from riskbound.certification.certificate import quantity_of
     from riskbound.cli import output
-    from riskbound.data import Reading, load_like
+    from riskbound.data import ReadOptions, load_like
     from riskbound.data.source import listed
     from riskbound.report.text import as_csv, printable
     from riskbound.runs.folder import new_file, require_room_for_file
-    from riskbound.runs.run import load_run
+    from riskbound.runs.run import run_of
+    from riskbound.runs.stored import StoredRun
 
-    stored = load_run(run)
+    files = StoredRun.open_unaltered(run)
+    stored = run_of(files)
     if out is not None:
         require_room_for_file(out, force, [data])
-    reading = Reading(**options.reading(context.params))
-    rows = output.noted(load_like(data, reading, stored._schema, needs_label=False))
+    rows = output.noted(
+        load_like(data, ReadOptions(**layout.given()), files.schema, needs_label=False)
+    )
     if kept := stored.certificate.kept_classes:
         output.note(f"The model was certified on rows of class {listed(kept)} only.")
     table = pd.DataFrame(
@@ -58,7 +56,7 @@ def predict(
         sys.stdout.writelines(
             f"{printable(line[:-1])}\n" if sys.stdout.isatty() else line for line in lines
         )
-    if "robust" in stored.certificate.quantity:
+    if quantity_of(stored.certificate).attacked:
         output.note(f"{table['stable'].sum():,} of {len(table):,} answers are proven stable.")
     else:
         output.note("The run certifies no attack, so every answer is stable.")

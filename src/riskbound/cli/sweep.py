@@ -11,8 +11,8 @@ from riskbound.cli import options
 def sweep(
     context: typer.Context,
     data: options.Data,
-    label: options.Label = None,
-    classes: options.Classes = None,
+    *,
+    columns: options.Columns,
     eps: Annotated[
         str, Option(metavar="E,E", help="Attack sizes: all in the file's units, in % or in sd.")
     ] = "0,2%,5%,10%,20%",
@@ -33,36 +33,25 @@ def sweep(
     draws: Annotated[int, Option(min=2, metavar="M", help="Draws of random signs.")] = 30,
     confidence: options.Confidence = 0.95,
     seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    out: options.Out = None,
-    force: options.Force = False,
-    as_json: options.Json = False,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    keep_case: options.KeepCase = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    results: options.Output,
+    workers: options.Cluster,
+    layout: options.Layout,
 ) -> None:
     """Risk, complexity and the certificate as the attack grows."""
     from dataclasses import replace
 
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
-    from riskbound.data import Reading, load
+    from riskbound.data import load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_sweep
-    from riskbound.runs.request import of_kept_rows
+    from riskbound.runs.sources import of_kept_rows
     from riskbound.studies import sweep as studies
 
-    require_room(out, force, [data])
-    with long_run(scheduler):
-        reading = Reading(**options.reading(context.params))
-        rows = output.noted(load(data, reading))
+    require_room(results.out, results.force, [data])
+    with long_run(workers.scheduler):
+        rows = output.noted(load(data, columns.reading(layout)))
         with output.progress("Sweeping") as advance:
             result = studies.sweep(
                 rows.X,
@@ -80,13 +69,13 @@ def sweep(
                 n_draws=draws,
                 confidence_level=confidence,
                 random_state=seed,
-                n_jobs=-1 if scheduler else options.workers(jobs, rows.X.size),
+                n_jobs=workers.count(rows.X.size),
                 progress=advance,
             )
-        kept = [of_kept_rows(each, rows, reading) for each in result.certificates]
+        kept = [of_kept_rows(each, rows) for each in result.certificates]
         result = replace(result, certificates=kept)
         record = record_of_sweep(result, about(rows, data, options.command_line(context), seed))
-        if out is not None:
-            with new_folder(out, force) as folder:
+        if results.out is not None:
+            with new_folder(results.out, results.force) as folder:
                 files.write_sweep(folder, result, record)
-    output.show(record, as_json, terminal.sweep, out)
+    output.show(record, results.as_json, terminal.sweep, results.out)

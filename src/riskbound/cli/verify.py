@@ -8,36 +8,33 @@ from riskbound.cli import options
 
 
 def verify(
-    context: typer.Context,
     run: options.Run,
     data: options.Data,
+    *,
     groups: Annotated[
         str | None, options.text("COL", "Where the groups are now, if they moved.")
     ] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    layout: options.Layout,
     as_json: options.Json = False,
 ) -> None:
     """Recompute a run's guarantee from its model and the data. Exits with 1 if anything differs."""
     from riskbound.cli import output
     from riskbound.report import terminal
+    from riskbound.runs import format_1
     from riskbound.runs import verify as checks
-    from riskbound.runs.run import FORMAT, Run
+    from riskbound.runs.record import FORMAT
+    from riskbound.runs.stored import StoredRun
 
     with output.working("Verifying"):
-        differences, record = checks.verify(run, data, options.reading(context.params))
+        stored, given = StoredRun.open(run), layout.given() | ({"groups": groups} if groups else {})
+        differences = checks.differences(stored, data, given)
     result = {"format": FORMAT, "verified": not differences, "differences": differences}
     if not differences:
-        top = Run(record, None, run).certificate
-        result |= {
-            "statement": top.statement,
-            "assumptions": top.assumptions,
-            "warnings": top.warnings,
-            "remarks": top.remarks,
-        }
+        top = stored.certificate.to_dict()
+        names = "statement", "assumptions", "violations", "warnings", "remarks"
+        result |= {name: top[name] for name in names}
+        if stored.is_format_1:
+            result["remarks"] = [*top["remarks"], format_1.LIMITS]
     output.show(result, as_json, terminal.verification)
     if differences:
         raise typer.Exit(1)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from riskbound.complexity.ramp_class import RampClass, scores
 from riskbound.inputs import Array
-from riskbound.threat import Attack, dual, norm, standard_deviations
+from riskbound.threat import Ball, dual, norm, standard_deviations
 
 _MOMENTUM = 0.8
 _LAST_PACE = 0.003
@@ -26,7 +26,7 @@ class Climber:
         self.rows = (rows.tocsr() if sparse.issparse(rows) else rows).astype(np.float32)
         self.constant = (standard_deviations(X).max() / self.unit or 1.0) * models.fit_intercept
         self.labels = (models.y * self.constant).astype(np.float32)
-        self.attack = Attack((models.attack.radii / self.unit).astype(np.float32), models.attack.q)
+        self.attack = Ball((models.attack.radii / self.unit).astype(np.float32), models.attack.q)
         self.radius = models.radius * self.unit
 
     def climb(

@@ -14,7 +14,7 @@ from scipy import linalg
 from riskbound.complexity.directions import norm_directions
 from riskbound.complexity.reach import UndecidedError, least_reach
 from riskbound.inputs import Array
-from riskbound.threat import Attack, dual
+from riskbound.threat import Ball, dual
 
 # Rows and rays have length 1. A product below the first is a tie, and one above the second is none.
 _TIE, _CLEAR = 1e-13, 1e-11
@@ -38,11 +38,11 @@ class _Cell:
 
 
 class Arrangement:
-    def __init__(self, X: Array, y: Array, attack: Attack, fit_intercept: bool) -> None:
+    def __init__(self, X: Array, y: Array, attack: Ball, fit_intercept: bool) -> None:
         self.n, self.d = X.shape
         self.attack = attack
-        columns = [X * y[:, None]] + [y[:, None]] * fit_intercept
-        rows = np.hstack(columns + [-np.ones((self.n, 1))] * attack.is_active)
+        rows = np.c_[X, np.ones(self.n)] * y[:, None] if fit_intercept else X * y[:, None]
+        rows = np.c_[rows, -np.ones(self.n)] if attack.is_active else rows
         if attack.is_active:
             # One more wall keeps t from being negative.
             rows = np.vstack([rows, -np.eye(1, rows.shape[1], rows.shape[1] - 1)])
@@ -73,7 +73,7 @@ class Arrangement:
         others = self.rows[: self.n, :-1] if self.attack.is_active else self.rows
         _, triangle, order = linalg.qr(others.T, mode="economic", pivoting=True)
         rank = int(np.sum(np.abs(np.diag(triangle)) > _TIE))
-        return [self.n] * self.attack.is_active + [int(row) for row in order[:rank]]
+        return ([self.n] if self.attack.is_active else []) + [int(row) for row in order[:rank]]
 
     def _require_clear_detail(self) -> None:
         gaps = np.diff(np.sort(np.abs(self.rows), axis=0), axis=0)
@@ -85,7 +85,7 @@ class Arrangement:
 
     def _orthants(self, deadline: float) -> Iterator[_Cell]:
         """Independent rows can take any signs, so only the attack can rule some out."""
-        first = [-1.0] * self.attack.is_active
+        first = [-1.0] if self.attack.is_active else []
         stack: list[tuple[list[float], Array | None]] = [(first, None)]
         while stack:
             _check(deadline)

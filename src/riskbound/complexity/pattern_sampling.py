@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from riskbound.inputs import Array, Matrix, blocks, dense
-from riskbound.threat import Attack
+from riskbound.threat import Ball
 
 
 def sampled_patterns(
-    X: Matrix, y: Array, attack: Attack, fit_intercept: bool, count: int, rng: np.random.Generator
+    X: Matrix, y: Array, attack: Ball, fit_intercept: bool, count: int, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Batches of patterns: of planes in any direction, and of planes that lean to the labels."""
     n, d = X.shape

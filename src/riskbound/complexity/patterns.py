@@ -27,10 +27,10 @@ from riskbound.inputs import (
     blocks,
     dense,
     failure_probability,
-    numbers,
     require_finite,
+    to_float,
 )
-from riskbound.threat import Attack
+from riskbound.threat import Ball, ball_on
 
 _MOST_CELLS = 50_000_000
 _MOST_SAMPLES = 100_000
@@ -213,13 +213,13 @@ def _enumerated(cells: Arrangement, seconds: float, most: int) -> tuple[set[byte
 
 def _useful_features(
     X: Any, eps: Any, attack_norm: Any, fit_intercept: bool
-) -> tuple[Matrix, Attack]:
+) -> tuple[Matrix, Ball]:
     """The features at unit size, less those that the attacker controls entirely."""
-    values, kept = numbers(X), np.ones(X.shape[1], dtype=bool)
+    values, kept = to_float(X), np.ones(X.shape[1], dtype=bool)
     if isinstance(eps, float | list | tuple | np.ndarray) and np.isposinf(eps).any():
         unbounded = np.isposinf(eps)
-        eps, kept = np.where(unbounded, 0, eps), Attack.of(X, unbounded, attack_norm).radii == 0
-    attack = Attack.of(X, eps, attack_norm)
+        eps, kept = np.where(unbounded, 0, eps), ball_on(X, unbounded, attack_norm).radii == 0
+    attack = ball_on(X, eps, attack_norm)
     if fit_intercept and not sparse.issparse(values):
         values = values - np.median(values, axis=0)
     sizes = dense(abs(values).max(axis=0)).ravel()
@@ -228,4 +228,4 @@ def _useful_features(
         sizes = pd.DataFrame(np.abs(values)).replace(0, np.nan).median().fillna(0).to_numpy()
     sizes = np.where(sizes > 0, sizes, np.where(attack.radii > 0, attack.radii, 1))
     scaled = values @ sparse.diags_array(1 / sizes)
-    return scaled[:, kept], Attack((attack.radii / sizes)[kept], attack.q)
+    return scaled[:, kept], Ball((attack.radii / sizes)[kept], attack.q)

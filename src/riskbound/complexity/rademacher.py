@@ -20,14 +20,14 @@ from riskbound.inputs import (
     as_generator,
     as_rows,
     as_signs,
+    check_int,
     failure_probability,
-    numbers,
     require_finite,
-    whole,
+    to_float,
 )
-from riskbound.models.norm_ball import RobustLinearClassifier
+from riskbound.models.norm_ball import RobustLinearClassifier, weight_ball
 from riskbound.parallel import run_tasks
-from riskbound.threat import Attack
+from riskbound.threat import ball_on
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -149,10 +149,10 @@ def ramp_class(estimator: Estimator, X: Any, y: Any) -> RampClass:
         )
     X = as_rows(X)
     require_finite(X)
-    attack = Attack.of(X, estimator.eps, estimator.attack_norm)
-    radius, p = estimator._ball()
+    attack = ball_on(X, estimator.eps, estimator.attack_norm)
+    radius, p = weight_ball(estimator)
     return RampClass(
-        numbers(X), as_signs(y, X.shape[0]), attack, radius, p, bool(estimator.fit_intercept)
+        to_float(X), as_signs(y, X.shape[0]), attack, radius, p, bool(estimator.fit_intercept)
     )
 
 
@@ -165,7 +165,7 @@ def local_radii(r: Any) -> Array:
 
 
 def draw_signs(n: int, n_draws: int, rng: np.random.Generator) -> Array:
-    if whole("n_draws", n_draws) >> n:
+    if check_int("n_draws", n_draws) >> n:
         return np.array(list(itertools.product([1.0, -1.0], repeat=n)))
     return random_signs(rng, n_draws, n)
 

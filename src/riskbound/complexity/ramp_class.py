@@ -6,7 +6,7 @@ import numpy as np
 
 from riskbound.inputs import Array, Matrix
 from riskbound.solvers import HingeProblem
-from riskbound.threat import Attack, norm
+from riskbound.threat import Ball, norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class RampClass:
 
     X: Matrix
     y: Array
-    attack: Attack
+    attack: Ball
     radius: float
     p: float
     fit_intercept: bool

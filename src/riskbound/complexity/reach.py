@@ -5,7 +5,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array
-from riskbound.threat import Attack
+from riskbound.threat import Ball
 
 _CLEARLY_BELOW = 1 - 1e-7
 
@@ -14,7 +14,7 @@ class UndecidedError(Exception):
     """Floating point cannot tell a tie from a near miss."""
 
 
-def least_reach(normals: Array, attack: Attack) -> Array | None:
+def least_reach(normals: Array, attack: Ball) -> Array | None:
     """A unit vector (w, b, t) with normals·(w, b, t) ≥ 0 and a reach below t, if there is one."""
     (k, width), d = normals.shape, len(attack.radii)
     # t is fixed at 1. The variables are w (shrunk where its radius is large) and b, then bounds on

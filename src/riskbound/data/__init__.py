@@ -1,6 +1,7 @@
 """Files in, a table out. docs/data.md describes what is read, and how."""
 
-from riskbound.data.labelled import Labelled, load, load_like
-from riskbound.data.source import Reading
+from riskbound.data.dataset import Dataset, load, load_like
+from riskbound.data.schema import Schema
+from riskbound.data.source import ReadOptions
 
-__all__ = ["Labelled", "Reading", "load", "load_like"]
+__all__ = ["Dataset", "ReadOptions", "Schema", "load", "load_like"]

@@ -12,7 +12,7 @@ from riskbound.data.schema import Schema, dropped_numbers
 from riskbound.data.source import (
     MOST_COLUMNS,
     Cells,
-    Reading,
+    ReadOptions,
     find,
     is_among,
     listed,
@@ -26,7 +26,7 @@ from riskbound.inputs import Array, Matrix
 MOST_FILLED_CELLS = 50_000_000
 
 
-def read_arff(path: Path, reading: Reading, like: Schema | None) -> Cells:
+def read_arff(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     with decoded(path, reading) as stream:
         relation = parse(numbered_lines(stream))
     attributes, notes = relation.attributes, []
@@ -97,7 +97,7 @@ def _is_indicator(attribute: Attribute) -> bool:
 
 
 def _why_not_sparse(
-    relation: Relation, label: int, reading: Reading, like: Schema | None
+    relation: Relation, label: int, reading: ReadOptions, like: Schema | None
 ) -> str | None:
     features = relation.attributes[:label] + relation.attributes[label + 1 :]
     if like and len(features) != like.n_features:
@@ -136,7 +136,7 @@ def _why_not_sparse(
     )
 
 
-def _sparse(relation: Relation, names: list[str], label: int, reading: Reading) -> Cells:
+def _sparse(relation: Relation, names: list[str], label: int, reading: ReadOptions) -> Cells:
     matrix, attributes = _matrix(relation), relation.attributes
     asked = [
         names.index(find(each, names, "attribute"))

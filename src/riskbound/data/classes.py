@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from riskbound.data import values
-from riskbound.data.source import Cells, Reading, find, listed
+from riskbound.data.source import Cells, ReadOptions, find, listed
 from riskbound.inputs import Array
 
 # How many rows have no label, how many have another class, and the classes asked for.
@@ -16,7 +16,7 @@ def label_column(
     cells: Cells,
     label: str,
     answers: str | None,
-    reading: Reading,
+    reading: ReadOptions,
     known: Sequence[str | int],
     notes: list[str],
 ) -> pd.Series:
@@ -30,7 +30,7 @@ def label_column(
 def labelled_rows(
     cells: Cells,
     together: pd.Series,
-    reading: Reading,
+    reading: ReadOptions,
     known: Sequence[str | int],
     notes: list[str],
 ) -> tuple[Array, Array, Array | None, LeftOut]:

@@ -13,7 +13,7 @@ from riskbound.data import sniffing
 from riskbound.data.numerals import decimal_mark, looks_numeric
 from riskbound.data.records import COMMENT_MARKS, Record, filled_width, records, row_numbers
 from riskbound.data.schema import Schema
-from riskbound.data.source import Cells, Reading, require_within_limits
+from riskbound.data.source import Cells, ReadOptions, require_within_limits
 from riskbound.data.text import bounded_lines, require_few_lines
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -24,7 +24,7 @@ Opener = Callable[[], AbstractContextManager[IO[str]]]
 
 
 def read_delimited(
-    open_text: Opener, reading: Reading, like: Schema | None, row_name: str = "Line"
+    open_text: Opener, reading: ReadOptions, like: Schema | None, row_name: str = "Line"
 ) -> Cells:
     """Text whose rows are not called lines is a sheet's cells, written out by a CSV writer."""
     sample, notes, is_sheet = _sample(open_text), [], row_name != "Line"

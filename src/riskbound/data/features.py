@@ -8,7 +8,7 @@ from scipy import sparse
 
 from riskbound.data import values
 from riskbound.data.schema import Schema
-from riskbound.data.source import Cells, Reading, find, listed
+from riskbound.data.source import Cells, ReadOptions, find, listed
 from riskbound.data.suspects import is_row_index
 from riskbound.inputs import Array, Matrix, numeric_columns, require_finite
 
@@ -18,7 +18,7 @@ def dense_features(
     kept: Array,
     names: list[str],
     label: str,
-    reading: Reading,
+    reading: ReadOptions,
     like: Schema | None,
     notes: list[str],
 ) -> tuple[pd.DataFrame, Schema]:
@@ -58,7 +58,12 @@ def dense_features(
 
 
 def sparse_features(
-    cells: Cells, kept: Array, label: str, reading: Reading, like: Schema | None, notes: list[str]
+    cells: Cells,
+    kept: Array,
+    label: str,
+    reading: ReadOptions,
+    like: Schema | None,
+    notes: list[str],
 ) -> tuple[Matrix, Schema]:
     schema = like or Schema(label, None, [], cells.sparse.shape[1], cells.first_index)
     if schema.names is not None or reading.categorical:

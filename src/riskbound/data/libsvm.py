@@ -14,7 +14,7 @@ from riskbound.data.source import (
     MOST_CELLS,
     MOST_SPARSE_COLUMNS,
     Cells,
-    Reading,
+    ReadOptions,
     numbered,
     require_within_limits,
 )
@@ -37,7 +37,7 @@ def looks_like_libsvm(start: str) -> bool:
     return any(":" in row for row in rows) and 2 * len(rows) >= sum(map(bool, lines))
 
 
-def read_libsvm(path: Path, reading: Reading, like: Schema | None) -> Cells:
+def read_libsvm(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     labels, queries, row_starts = [], [], [0]
     indices, values, dropped = array("i"), array("d"), dropped_numbers(reading, like)
     with decoded(path, reading) as stream:

@@ -9,7 +9,7 @@ import pandas as pd
 from riskbound.data.schema import Schema
 from riskbound.data.source import (
     Cells,
-    Reading,
+    ReadOptions,
     is_among,
     listed,
     numbered,
@@ -18,7 +18,7 @@ from riskbound.data.source import (
 )
 
 
-def read_parquet(path: Path, reading: Reading, like: Schema | None) -> Cells:
+def read_parquet(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     from pyarrow import ArrowException, parquet
 
     try:
@@ -47,7 +47,7 @@ def read_parquet(path: Path, reading: Reading, like: Schema | None) -> Cells:
     return Cells(pd.concat(map(numbered, parts), axis="columns"), notes=tuple(notes))
 
 
-def _is_read(column: Any, reading: Reading, like: Schema | None) -> bool:
+def _is_read(column: Any, reading: ReadOptions, like: Schema | None) -> bool:
     """Lists, structs, maps and bytes are not. Such a column is refused if it would be used."""
     from pyarrow import types
 

@@ -24,7 +24,7 @@ from riskbound.data.source import (
     COMPRESSED,
     MOST_CELLS,
     Cells,
-    Reading,
+    ReadOptions,
     find,
     is_among,
     listed,
@@ -46,7 +46,7 @@ _DAMAGED = (
 )  # fmt: skip
 
 
-def read(source: str, reading: Reading, like: Schema | None = None) -> Cells:
+def read(source: str, reading: ReadOptions, like: Schema | None = None) -> Cells:
     """The table in a file, a built-in set or an OpenML set. `like` is the model it is for."""
     path = Path(source)
     if reading.decimal not in (None, ".", ","):
@@ -73,7 +73,7 @@ def read(source: str, reading: Reading, like: Schema | None = None) -> Cells:
         raise ValueError(f"Cannot read {source}: {error}") from None
 
 
-def _file(path: Path, reading: Reading, like: Schema | None) -> Cells:
+def _file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     name = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
     match name.suffix.lower():
         case ".xlsx" | ".xlsm" | ".xls" | ".ods":
@@ -99,7 +99,7 @@ def _file(path: Path, reading: Reading, like: Schema | None) -> Cells:
     return read_delimited(lambda: decoded(path, reading), reading, like)
 
 
-def _npz(path: Path, reading: Reading) -> Cells:
+def _npz(path: Path, reading: ReadOptions) -> Cells:
     with opened(path) as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
         if "X" not in file:
             raise ValueError(
@@ -132,7 +132,7 @@ def _square(n_pixels: int) -> tuple[int, ...] | None:
     return next((shape for shape in shapes if shape[0] >= 8 and prod(shape) == n_pixels), None)
 
 
-def _openml(identifier: str, reading: Reading, like: Schema | None) -> Cells:
+def _openml(identifier: str, reading: ReadOptions, like: Schema | None) -> Cells:
     if not identifier.isdecimal():
         raise ValueError(f"openml: takes a data set's number, as in openml:44; got {identifier!r}.")
     try:

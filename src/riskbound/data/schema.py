@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from riskbound.data.source import Reading, find
+from riskbound.data.source import ReadOptions, find
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Schema:
     first_index: int = 1
     # Sparse columns keep their numbers, so those to ignore are emptied in every file.
     emptied: Sequence[int] = ()
-    # How the file was read, as fields of a `Reading`. Later files are read the same way.
+    # How the file was read, as fields of a `ReadOptions`. Later files are read the same way.
     dialect: Mapping[str, Any] = field(default_factory=dict)
     # The file's classes, also those that were not asked for. Later files' labels are spelled so.
     classes: Sequence[str | int] = ()
@@ -33,7 +33,7 @@ class Schema:
         return [names.index(find(each, names, "feature")) for each in typed]
 
 
-def dropped_numbers(reading: Reading, like: Schema | None) -> set[int]:
+def dropped_numbers(reading: ReadOptions, like: Schema | None) -> set[int]:
     """The sparse features whose values will not be used."""
     if like is not None:
         return {like.first_index + position for position in like.emptied}

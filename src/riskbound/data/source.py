@@ -27,7 +27,7 @@ COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.op
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The command line's options about the file. None leaves a choice to the reader."""
 
     label: str | None = None
@@ -59,7 +59,7 @@ class Cells:
     first_index: int = 1
     image_shape: tuple[int, ...] | None = None
     has_label: bool = True
-    # What the reader found out about the file, as fields of a `Reading`.
+    # What the reader found out about the file, as fields of a `ReadOptions`.
     dialect: Mapping[str, Any] = field(default_factory=dict)
     is_decimal_given: bool = False
     # What the first column is called, if the header has no name for it.

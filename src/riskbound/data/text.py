@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from riskbound.data.source import Reading, opened, require_within_limits
+from riskbound.data.source import ReadOptions, opened, require_within_limits
 
 MOST_LINE_CHARACTERS = 50_000_000
 _MOST_TITLE_LINES = 100
 
 
 @contextmanager
-def decoded(path: Path, reading: Reading) -> Iterator[IO[str]]:
+def decoded(path: Path, reading: ReadOptions) -> Iterator[IO[str]]:
     with opened(path) as stream:
         try:
             text = io.TextIOWrapper(stream, reading.encoding or "utf-8-sig")

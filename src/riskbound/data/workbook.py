@@ -18,7 +18,7 @@ from riskbound.data.schema import Schema
 from riskbound.data.source import (
     MOST_CELLS,
     Cells,
-    Reading,
+    ReadOptions,
     find,
     is_among,
     listed,
@@ -47,7 +47,7 @@ _ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|Err:\d{3}")
 Grid = list[list[Any]]
 
 
-def read_workbook(path: Path, reading: Reading, like: Schema | None) -> Cells:
+def read_workbook(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     with opened(path) as stream:
         content = io.BytesIO(stream.read())
     is_xml = content.getvalue().startswith(b"PK")

@@ -17,15 +17,15 @@ from riskbound.inputs import (
     Rows,
     as_labels,
     as_weights,
-    positive,
+    check_int,
+    check_positive,
     require_finite,
     row_keys,
-    whole,
 )
-from riskbound.robustness.transparent import LinearScorer
+from riskbound.models.linear_scorer import LinearScorer
 from riskbound.seen import SeenRows, numeric_keys
 from riskbound.solvers import HingeProblem, Solution, Start
-from riskbound.threat import Attack
+from riskbound.threat import ball_on
 
 
 class RobustLinearModel(LinearScorer, ABC):
@@ -49,9 +49,9 @@ class RobustLinearModel(LinearScorer, ABC):
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """Train on dense or sparse rows. A weight of k counts a row k times."""
-        positive("tol", self.tol)
-        whole("max_iter", self.max_iter)
-        whole("trim", self.trim, least=0)
+        check_positive("tol", self.tol)
+        check_int("max_iter", self.max_iter)
+        check_int("trim", self.trim, least=0)
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -61,7 +61,7 @@ class RobustLinearModel(LinearScorer, ABC):
         )
         values = sparse.csr_array(values) if sparse.issparse(values) else values
         require_finite(values)
-        attack = Attack.of(X if hasattr(X, "columns") else values, self.eps, self.attack_norm)
+        attack = ball_on(X if hasattr(X, "columns") else values, self.eps, self.attack_norm)
         y = as_labels(y, values.shape[0])
         weights = as_weights(sample_weight, len(y))
         classes = _classes_among(y[weights > 0])
@@ -95,6 +95,12 @@ class RobustLinearModel(LinearScorer, ABC):
             self._warn_of_gap()
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # As the first release pickled it.
+        if "_training_keys" in state:
+            state["seen_rows_"] = SeenRows(state.pop("_training_keys"), numeric_keys)
+        super().__setstate__(state)
+
     def _solve_and_trim(self, problem: HingeProblem, start: Start) -> Solution:
         solution, kept = self._solve(problem, start), np.arange(len(problem.y))
         for _ in range(self.trim):
@@ -127,6 +133,12 @@ class RobustLinearModel(LinearScorer, ABC):
             ConvergenceWarning,
             stacklevel=3,
         )
+
+
+def start_from(model: Any, guide: Any) -> None:
+    """Let a model's next fit begin where a similar one's ended, if both are of this kind."""
+    if isinstance(model, RobustLinearModel) and isinstance(guide, RobustLinearModel):
+        model.warm_start, model._ends = True, guide._ends  # noqa: SLF001
 
 
 def _classes_among(y: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from riskbound.inputs import Rows
-from riskbound.robustness.transparent import LinearScorer
+from riskbound.models.linear_scorer import LinearScorer
 
 
 class ConstantClassifier(LinearScorer):

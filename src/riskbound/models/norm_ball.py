@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from riskbound.inputs import positive
+from riskbound.inputs import check_positive
 from riskbound.models.base import RobustLinearModel
 from riskbound.solvers import HingeProblem, Solution, Start, solve
 
@@ -62,12 +62,13 @@ class RobustLinearClassifier(RobustLinearModel):
         self.max_iter = max_iter
         self.warm_start = warm_start
 
-    def _ball(self) -> tuple[float, float]:
-        """The radius and the exponent of the weight ball."""
-        if self.weight_norm not in (1, 2):
-            raise ValueError(f"weight_norm must be 1 or 2; got {self.weight_norm!r}.")
-        return positive("radius", self.radius), float(self.weight_norm)
-
     def _solve(self, problem: HingeProblem, start: Start) -> Solution:
-        radius, p = self._ball()
+        radius, p = weight_ball(self)
         return solve(replace(problem, radius=radius, p=p), self.tol, self.max_iter, start)
+
+
+def weight_ball(model: RobustLinearClassifier) -> tuple[float, float]:
+    """The radius and the exponent of the weight ball."""
+    if model.weight_norm not in (1, 2):
+        raise ValueError(f"weight_norm must be 1 or 2; got {model.weight_norm!r}.")
+    return check_positive("radius", model.radius), float(model.weight_norm)

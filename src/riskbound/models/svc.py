@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.inputs import Array, positive
+from riskbound.inputs import Array, check_positive
 from riskbound.models.base import RobustLinearModel
 from riskbound.solvers import HingeProblem, Solution, Start, solve, solve_hard_margin
 
@@ -64,7 +64,7 @@ class RobustLinearSVC(RobustLinearModel):
         self.warm_start = warm_start
 
     def _solve(self, problem: HingeProblem, start: Start) -> Solution:
-        C = positive("C", self.C, allow_inf=True)
+        C = check_positive("C", self.C, allow_inf=True)
         if np.inf == C:
             solution = solve_hard_margin(problem, self.tol, self.max_iter)
         else:

@@ -58,3 +58,8 @@ class Display(ABC):
         self.figure_, self.ax_ = figure, axes.flat[0] if axes.size == 1 else axes
         self._draw(axes, owns_figure)
         return self
+
+
+def drawn(display: Display) -> Any:
+    """The display on a figure that needs no screen."""
+    return display._plot_on(*panels(display.shape)).figure_  # noqa: SLF001

@@ -10,43 +10,39 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from riskbound.certification.certificate import percent_up
+from riskbound.bounds.rounding import percent_up
 from riskbound.report import tables
-from riskbound.report.canvas import panels
+from riskbound.report.canvas import drawn, panels
 from riskbound.report.pictures import picture
 from riskbound.report.plots import DiagnosisDisplay, SweepDisplay, draw_certified_curve
 from riskbound.report.text import as_csv
-from riskbound.runs.exhibits import Exhibits
+from riskbound.runs.report_data import ReportData
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 
 
-def write_certification(folder: Path, record: Mapping[str, Any], exhibits: Exhibits) -> None:
+def write_certification(folder: Path, record: Mapping[str, Any], shown: ReportData) -> None:
     curve = None
-    if exhibits.curve is not None:
+    if shown.curve is not None:
         figure, axes = panels((1, 1))
         draw_certified_curve(
-            axes[0, 0], exhibits.curve, record["confidence_level"], "multiples of the attack above"
+            axes[0, 0], shown.curve, record["confidence_level"], "multiples of the attack above"
         )
         curve = _embedded(figure)
-    _page(folder, "certify", record, exhibits=exhibits, curve=curve, picture=picture)
+    _page(folder, "certify", record, shown=shown, curve=curve, picture=picture)
 
 
 def write_sweep(folder: Path, result: Sweep, record: Mapping[str, Any]) -> None:
     _tables(folder, "sweep", result.table, record)
-    shape = SweepDisplay(result).shape
-    SweepDisplay(result)._plot_on(*panels(shape)).figure_.savefig(folder / "sweep.png", dpi=150)
-    each = [
-        SweepDisplay(result, only=key)._plot_on(*panels((1, 1)))
-        for key, _ in tables.sweep_curves(record)
-    ]
-    _page(folder, "sweep", record, figures=[_embedded(display.figure_) for display in each])
+    drawn(SweepDisplay(result)).savefig(folder / "sweep.png", dpi=150)
+    each = [drawn(SweepDisplay(result, only=key)) for key, _ in tables.sweep_curves(record)]
+    _page(folder, "sweep", record, figures=[_embedded(figure) for figure in each])
 
 
 def write_diagnosis(folder: Path, result: Diagnosis, record: Mapping[str, Any]) -> None:
     _tables(folder, "diagnosis", result.to_frame(), record)
     display = DiagnosisDisplay(result)
-    display._plot_on(*panels(display.shape)).figure_.savefig(folder / "diagnosis.png", dpi=150)
+    drawn(display).savefig(folder / "diagnosis.png", dpi=150)
     figures = []
     for draw in display.parts():
         figure, axes = panels((1, 1))
@@ -60,7 +56,8 @@ def write_reproduction(
     record: Mapping[str, Any],
     frames: Mapping[str, pd.DataFrame],
     figures: Mapping[str, Any],
-) -> None:
+) -> dict[str, Any]:
+    """The record comes back with the names of the files, which is how --force knows them."""
     for name, table in frames.items():
         (folder / f"reproduction-{name}.csv").write_text(as_csv(table), encoding="utf-8")
     for name, figure in figures.items():
@@ -73,6 +70,7 @@ def write_reproduction(
     )
     listed = {**record, "files": sorted(each.name for each in folder.iterdir())}
     (folder / "reproduction.json").write_text(json.dumps(listed, indent=2), encoding="utf-8")
+    return listed
 
 
 def _tables(folder: Path, name: str, table: pd.DataFrame, record: Mapping[str, Any]) -> None:

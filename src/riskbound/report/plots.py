@@ -150,7 +150,7 @@ class DiagnosisDisplay(Display):
 
     def parts(self) -> list[Callable[[Any], None]]:
         """For each panel, a function that draws it on an Axes."""
-        maps = ["bias", "net_variance"] * (len(self.knobs) - 1)
+        maps = ["bias", "net_variance"] if len(self.knobs) == 2 else []
         return [
             *(partial(self._curves, knob) for knob in self.knobs),
             *(partial(self._map, term) for term in maps),

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from riskbound.bounds.rounding import decimals_up
-from riskbound.certification.certificate import percent_up, violations
+from riskbound.bounds.rounding import decimals_up, percent_up
+from riskbound.certification.certificate import alerts as alerts_of
 
 Record = Mapping[str, Any]
 _BIASED_ROWS_SHOWN = 30
@@ -34,10 +34,9 @@ def confidence(record: Record) -> str:
     return f"{100 * record['confidence_level']:.10g}%"
 
 
-def alerts(record: Record) -> list[str]:
-    """What makes the headline false, doubtful or worth little."""
-    found = violations(own_certificates(record)[0]["assumptions"])
-    return [*found, *record["remarks"], *(f"Warning: {each}" for each in record["warnings"])]
+def alerts(top: Record) -> list[str]:
+    """What makes a certificate false, doubtful or worth little."""
+    return [*alerts_of(top["violations"], ()), *top["remarks"], *alerts_of((), top["warnings"])]
 
 
 def remarks(record: Record) -> list[str]:
@@ -57,7 +56,7 @@ def remarks(record: Record) -> list[str]:
 
 def _rows_needed(record: Record) -> str:
     top, needed = own_certificates(record)[0], record["estimated_rows_needed"]
-    unit = "groups" if top["quantity"].startswith("group") else "rows"
+    unit = f"{top['unit']}s"
     if needed is None:
         return (
             f"More held-out {unit} would not help, as the observed error is "
@@ -80,10 +79,10 @@ def statements(record: Record) -> Cells:
     def name(each: Record) -> str:
         everyone = "all kept rows" if each["kept_classes"] or each["labelled_only"] else "all rows"
         rows = everyone if each["label"] is None else f"class {each['label']}"
-        return f"{rows}, {'attacked' if 'robust' in each['quantity'] else 'no attack'}"
+        return f"{rows}, {'attacked' if each['attacked'] else 'no attack'}"
 
     own = own_certificates(record)
-    counted = "groups" if own[0]["quantity"].startswith("group") else "counted"
+    counted = "groups" if own[0]["unit"] == "group" else "counted"
     return Cells(
         ["error", "at most", "observed", counted], [[name(each), *_numbers(each)] for each in own]
     )
@@ -101,7 +100,7 @@ def terms(certificate: Record) -> str:
 
 
 def data(record: Record) -> str:
-    features = f"{record['n_features']:,} features, " * bool(record["n_features"])
+    features = f"{record['n_features']:,} features, " if record["n_features"] else ""
     reasons = {"unlabelled": "without a label", "other_classes": "of other classes"}
     left_out = [f"{n:,} rows {reasons[why]}" for why, n in record["n_left_out"].items() if n]
     return (
@@ -184,7 +183,6 @@ def of_rows(rows: list[Record], upper_bounds: Collection[str] = ()) -> Cells:
 def biased_rows(record: Record) -> str:
     rows = record["always_biased"]
     shown = ", ".join(f"{each['row']} ({each['label']})" for each in rows[:_BIASED_ROWS_SHOWN])
-    rest = f", and {len(rows) - _BIASED_ROWS_SHOWN:,} more in the JSON" * (
-        len(rows) > _BIASED_ROWS_SHOWN
-    )
+    n_more = len(rows) - _BIASED_ROWS_SHOWN
+    rest = f", and {n_more:,} more in the JSON" if n_more > 0 else ""
     return f"Always biased, by row of the file and label: {shown or 'none'}{rest}."

@@ -5,7 +5,6 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from riskbound.certification.certificate import violations
 from riskbound.report import tables
 from riskbound.report.tables import Cells, Record
 from riskbound.report.text import printable
@@ -29,7 +28,7 @@ def certification(record: Record) -> list[RenderableType]:
     """The guarantee first, then its companions, what was done, and what it assumes."""
     parts: list[RenderableType] = [
         line(record["statement"], "bold"),
-        *map(line, tables.alerts(record) + tables.remarks(record)),
+        *map(line, tables.alerts(tables.own_certificates(record)[0]) + tables.remarks(record)),
     ]
     parts += [
         line(),
@@ -66,8 +65,7 @@ def verification(result: Record) -> list[RenderableType]:
             line("Not verified.", "bold"),
             *(line(f"- {each}") for each in result["differences"]),
         ]
-    sentences = [result["statement"], *violations(result["assumptions"]), *result["remarks"]]
-    sentences += [f"Warning: {each}" for each in result["warnings"]]
+    sentences = [result["statement"], *tables.alerts(result)]
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
         *map(line, sentences),

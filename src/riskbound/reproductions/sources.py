@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from riskbound.data import Reading, load
+from riskbound.data import ReadOptions, load
 from riskbound.inputs import Array
 
 
@@ -48,9 +48,9 @@ def two_classes(name: str, data_dir: Path | None) -> tuple[Array, Array]:
         )
     where = f"openml:{source.openml}" if data_dir is None else str(data_dir / source.file)
     try:
-        rows = load(where, Reading())
+        rows = load(where, ReadOptions())
     except ValueError as error:
-        hint = f" Here, that is {source.file} in a --data-dir." * (data_dir is None)
+        hint = f" Here, that is {source.file} in a --data-dir." if data_dir is None else ""
         raise ValueError(f"{error}{hint}") from None
     codes = pd.Series(rows.y).astype(str).str.removesuffix(".").map(source.classes).to_numpy()
     kept = ~np.isnan(codes)

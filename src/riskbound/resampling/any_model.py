@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from riskbound.inputs import Array, Estimator, Rows
+from riskbound.sklearn_internals import declared_kind
 
 
 def has_tags(model: Estimator) -> bool:
@@ -24,7 +25,7 @@ def has_tags(model: Estimator) -> bool:
 def kind_of(model: Estimator) -> str | None:
     """What the model declares itself to be, such as "classifier" or "regressor"."""
     kind = get_tags(model).estimator_type if has_tags(model) else None
-    return kind or getattr(model, "_estimator_type", None)
+    return kind or declared_kind(model)
 
 
 class AnyModel(BaseEstimator):

@@ -17,10 +17,10 @@ from riskbound.inputs import (
     as_labels,
     as_rows,
     as_weights,
+    check_int,
     class_index,
     require_finite,
     take,
-    whole,
 )
 from riskbound.parallel import run_tasks
 from riskbound.resampling.any_model import AnyModel, has_tags, kind_of, own_copy
@@ -35,10 +35,10 @@ from riskbound.resampling.members import (
     out_of_bag,
 )
 from riskbound.resampling.shared_kernel import can_share
-from riskbound.robustness.audit import predict
-from riskbound.robustness.error import robust_error
-from riskbound.robustness.scores import is_svm
-from riskbound.threat import Attack
+from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.engine import predict
+from riskbound.verification.error import attack_rows
+from riskbound.verification.readers.scikit_learn import is_svm
 
 _GENERATED_SIZES = 100, 10_000
 
@@ -78,12 +78,12 @@ def bias_variance(
     eps, attack_norm, feature_range : as for `robust_error`. Each model then faces its own worst
         attack, and a row that stays undecided counts as an error.
     """
-    rng, n_rounds = as_generator(random_state), whole("n_rounds", n_rounds)
+    rng, n_rounds = as_generator(random_state), check_int("n_rounds", n_rounds)
     if (X_test is None) != (y_test is None):
         raise ValueError("Pass both X_test and y_test, or neither.")
-    classes, resamples = None, None
+    attack, classes, resamples = Attack(eps, attack_norm, feature_range), None, None
     if isinstance(X, Generator):
-        size = whole("train_size", train_size or _GENERATED_SIZES[0])
+        size = check_int("train_size", train_size or _GENERATED_SIZES[0])
         if X_test is None:
             X_test, y_test = X.sample(_GENERATED_SIZES[1], rng)
         probabilities, classes = X.probabilities(X_test), X.classes
@@ -97,7 +97,7 @@ def bias_variance(
     if resamples is None and train_size is None:
         resamples = bootstrap(n, n_rounds, rng)
     elif resamples is None:
-        if whole("train_size", train_size) > n - (X_test is None):
+        if check_int("train_size", train_size) > n - (X_test is None):
             raise ValueError(f"train_size={train_size} is too large for {n} rows.")
         resamples = [rng.choice(n, train_size, replace=False) for _ in range(n_rounds)]
     weights = None if sample_weight is None else as_weights(sample_weight, n)
@@ -110,34 +110,30 @@ def bias_variance(
         X_test, y_test, tested = X, y, out_of_bag(resamples, n)
     answers = answers_of(members, X_test, None if tested is None else base)
     if kind == "regressor" or (kind is None and _has_fractions(answers)):
-        if np.any(np.asarray(eps) != 0) or probabilities is not None:
+        if attack.is_active or probabilities is not None:
             raise ValueError("An attack and class probabilities are for classifiers only.")
         return BiasVariance.from_predictions(answers, y_test, loss="squared", tested=tested)
     classes = np.union1d(y, y_test) if classes is None else classes
-    if np.any(np.asarray(eps) != 0):
-        attack = Attack.of(X_test, eps, attack_norm, feature_range)
+    if attack.is_active:
+        threat = attack.on(X_test)
         masks = np.ones(answers.shape, dtype=bool) if tested is None else tested
         tasks = [
             partial(_under_attack, member, mask)
             for member, mask in zip(members, masks, strict=True)
         ]
-        answers = np.stack(run_tasks(tasks, (X_test, y_test, attack, classes), n_jobs))
+        answers = np.stack(run_tasks(tasks, (X_test, y_test, threat, classes), n_jobs))
     return BiasVariance.from_predictions(
         answers, y_test, tested=tested, probabilities=probabilities, classes=classes
     )
 
 
 def _under_attack(
-    member: Estimator, tested: Array, X: Rows, y: Array, attack: Attack, classes: Array
+    member: Estimator, tested: Array, X: Rows, y: Array, threat: ThreatModel, classes: Array
 ) -> Array:
     """The member's answers on its attacked rows."""
     codes, rows = class_index(classes, y), np.flatnonzero(tested)
     if len(rows):
-        settings = {"attack_norm": attack.attack_norm, "feature_range": attack.feature_range}
-        is_constant = len(member.classes_) == 1
-        found = robust_error(
-            member, take(X, rows), y[rows], eps=attack.radii * (not is_constant), **settings
-        )
+        found = attack_rows(member, take(X, rows), y[rows], threat)
         undecided = ~found.fooled & ~found.proven
         codes[rows] = (class_index(classes, predict(member, found.examples)) + undecided) % len(
             classes
@@ -180,7 +176,7 @@ def bias_variance_decomp(
     )
     # mlxtend's draws come from the legacy generator.
     state, n = np.random.RandomState(random_seed), len(y)
-    resamples = [state.randint(0, n, n) for _ in range(whole("num_rounds", num_rounds))]
+    resamples = [state.randint(0, n, n) for _ in range(check_int("num_rounds", num_rounds))]
     params = {
         name: as_weights(value, n) if is_weight(name) and value is not None else value
         for name, value in fit_params.items()

@@ -20,8 +20,8 @@ from riskbound.inputs import (
     as_generator,
     as_labels,
     as_pandas,
-    numbers,
-    whole,
+    check_int,
+    to_float,
 )
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
@@ -34,16 +34,15 @@ from riskbound.resampling.members import (
     is_pairwise,
     out_of_bag,
 )
-from riskbound.robustness.kernels import gamma_of
-from riskbound.robustness.scores import is_svm
-from riskbound.robustness.transparent import HardVote
 from riskbound.seen import SeenRows, value_keys
+from riskbound.verification.families.kernel.kernels import gamma_of
+from riskbound.verification.readers.scikit_learn import is_svm
 
 COSTS = [0.1, 1.0, 10.0, 100.0, 1000.0]
 WIDTHS = [1 / 16, 1 / 4, 1.0, 4.0, 16.0]
 
 
-class LobagClassifier(HardVote, ClassifierMixin, BaseEstimator):
+class LobagClassifier(ClassifierMixin, BaseEstimator):
     """A vote of bootstrap models, with the setting whose out-of-bag bias is lowest.
 
     Voting removes variance and leaves bias, so bias is what the members should have least of.
@@ -94,10 +93,10 @@ class LobagClassifier(HardVote, ClassifierMixin, BaseEstimator):
         classes, codes = np.unique(as_labels(y, X.shape[0]), return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. Add rows of another.")
-        resamples = bootstrap(len(codes), whole("n_estimators", self.n_estimators), rng)
-        settings, seeds = self._settings(X), rng.integers(2**31, size=len(resamples)).tolist()
+        resamples = bootstrap(len(codes), check_int("n_estimators", self.n_estimators), rng)
+        settings, seeds = settings_of(self, X), rng.integers(2**31, size=len(resamples)).tolist()
         estimators = [
-            _for_codes(clone(self._base()).set_params(**each), classes) for each in settings
+            _for_codes(clone(base_of(self)).set_params(**each), classes) for each in settings
         ]
         members, base = fit_members(
             estimators, Training(X, codes), resamples, seeds, n_jobs=self.n_jobs, merge_repeats=True
@@ -124,33 +123,35 @@ class LobagClassifier(HardVote, ClassifierMixin, BaseEstimator):
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def _base(self) -> Estimator:
-        return SVC() if self.estimator is None else self.estimator
-
     def _rows(self, X: Any, reset: bool) -> Rows:
-        X, is_plain = as_pandas(X), is_svm(self._base())
+        X, is_plain = as_pandas(X), is_svm(base_of(self))
         if isinstance(X, pd.DataFrame) and not is_plain:
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=is_plain)
 
-    def _settings(self, X: Rows) -> list[dict[str, Any]]:
-        """The grid, with every gamma that depends on the rows worked out on these."""
-        base, grid = self._base(), self.param_grid
-        if grid is None:
-            grid = default_grid(base, X)
-        settings = list(ParameterGrid(grid))
-        scale = None
-        for each in settings:
-            model = clone(base).set_params(**each)
-            if is_svm(model) and model.kernel != "linear" and model.gamma == "scale":
-                each["gamma"] = scale = scale or gamma_of(model, numbers(X))
-        return settings
-
     def __sklearn_tags__(self) -> Any:
-        tags, own = super().__sklearn_tags__(), get_tags(self._base()).input_tags
+        tags, own = super().__sklearn_tags__(), get_tags(base_of(self)).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = own.sparse, own.allow_nan
-        tags.input_tags.pairwise = is_pairwise(self._base())
+        tags.input_tags.pairwise = is_pairwise(base_of(self))
         return tags
+
+
+def base_of(vote: LobagClassifier) -> Estimator:
+    return SVC() if vote.estimator is None else vote.estimator
+
+
+def settings_of(vote: LobagClassifier, X: Rows) -> list[dict[str, Any]]:
+    """The grid, with every gamma that depends on the rows worked out on these."""
+    base, grid = base_of(vote), vote.param_grid
+    if grid is None:
+        grid = default_grid(base, X)
+    settings = list(ParameterGrid(grid))
+    scale = None
+    for each in settings:
+        model = clone(base).set_params(**each)
+        if is_svm(model) and model.kernel != "linear" and model.gamma == "scale":
+            each["gamma"] = scale = scale or gamma_of(model, to_float(X))
+    return settings
 
 
 def default_grid(base: Estimator, X: Rows) -> dict[str, list[Any]]:
@@ -161,7 +162,7 @@ def default_grid(base: Estimator, X: Rows) -> dict[str, list[Any]]:
     if type(base) is not SVC:
         return {}
     if base.kernel == "rbf":
-        scale = gamma_of(SVC(), numbers(X))
+        scale = gamma_of(SVC(), to_float(X))
         return {"C": COSTS, "gamma": [scale * width for width in WIDTHS]}
     return {"C": COSTS, **({"degree": [1, 2, 3, 4, 5]} if base.kernel == "poly" else {})}
 

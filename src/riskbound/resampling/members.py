@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from riskbound.inputs import Array, Estimator, Rows, as_given, numbers, take
+from riskbound.inputs import Array, Estimator, Rows, as_given, take, to_float
 from riskbound.parallel import Progress, run_tasks
 from riskbound.resampling.shared_kernel import SharedKernel, can_share
-from riskbound.robustness.support_model import SupportModel, predict_all
-from riskbound.robustness.transparent import Constant
-from riskbound.robustness.unwrap import ask, routing_by_name, seeded, weight_parameter
 from riskbound.solvers.libsvm import capped, fit_interruptibly
+from riskbound.verification.families.kernel.support_model import SupportModel, predict_all
+from riskbound.verification.families.votes import Constant
+from riskbound.wrappers import ask, routing_by_name, seeded, weight_parameter
 
 _RESAMPLES_PER_TASK = 10
 
@@ -53,7 +53,7 @@ def fit_members(
         weights = training.fit_params.get("sample_weight")
         largest = max(map(len, resamples))
         shared = SharedKernel(
-            estimators, numbers(training.X), training.y, weights, merge_repeats, largest
+            estimators, to_float(training.X), training.y, weights, merge_repeats, largest
         )
     size = _RESAMPLES_PER_TASK
     tasks = [
@@ -101,7 +101,7 @@ def _fit_one(estimator: Estimator, training: Training, rows: Array, seed: int | 
         for name, value in training.fit_params.items()
     }
     X = take(training.X, rows)
-    X = numbers(X)[:, rows] if is_pairwise(estimator) else X
+    X = to_float(X)[:, rows] if is_pairwise(estimator) else X
     with routing_by_name(params):
         fit_interruptibly(capped(model, len(rows)), as_given(X), training.y[rows], **params)
     return _OnColumns(model, rows) if is_pairwise(estimator) else model
@@ -119,13 +119,13 @@ class _OnColumns:
     columns: Array
 
     def predict(self, X: Rows) -> Array:
-        return np.asarray(self.model.predict(numbers(X)[:, self.columns]))
+        return np.asarray(self.model.predict(to_float(X)[:, self.columns]))
 
 
 def answers_of(members: Sequence[Estimator], X: Rows, base: Array | None = None) -> Array:
     """Each member's answer for each row. `base` is the shared kernel base, if X is its rows."""
     svms = [each for each in members if isinstance(each, SupportModel)]
-    together = iter(predict_all(svms, numbers(X), base) if svms else [])
+    together = iter(predict_all(svms, to_float(X), base) if svms else [])
     return np.stack(
         [
             next(together) if isinstance(each, SupportModel) else np.ravel(ask(each, "predict", X))

@@ -10,10 +10,11 @@ from sklearn import clone, config_context
 from sklearn.svm import SVC
 
 from riskbound.inputs import Array, Estimator, Matrix
-from riskbound.robustness.kernels import Kernel, gamma_of
-from riskbound.robustness.scores import is_svm
-from riskbound.robustness.support_model import SupportModel
+from riskbound.sklearn_internals import CheckedSVC
 from riskbound.solvers.libsvm import capped, fit_interruptibly
+from riskbound.verification.families.kernel.kernels import Kernel, gamma_of
+from riskbound.verification.families.kernel.support_model import SupportModel
+from riskbound.verification.readers.scikit_learn import is_svm
 
 # Four matrices of this side, the most that are held at once, stay within 1 GB.
 MOST_SHARED_ROWS = 5500
@@ -39,15 +40,6 @@ def _require_valid(estimators: Sequence[Estimator], y: Array) -> None:
         with warnings.catch_warnings(action="ignore"):
             for each in estimators:
                 clone(each).fit(rows, labels)
-
-
-class _CheckedSVC(SVC):
-    """Skips checking the same labels anew, which takes as long as a small fit itself."""
-
-    def _validate_targets(self, y: Array) -> Array:
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        self.class_weight_ = np.ones(len(self.classes_))
-        return codes.astype(float)
 
 
 class SharedKernel:
@@ -129,7 +121,7 @@ class SharedKernel:
         own = {name: settings[name] for name in ("C", "tol", "shrinking", "max_iter", "cache_size")}
         if self.base is None:
             own |= {name: settings[name] for name in ("kernel", "degree", "coef0")}
-        svm = _CheckedSVC(**{"kernel": "precomputed", "gamma": kernel.gamma, **own})
+        svm = CheckedSVC(**{"kernel": "precomputed", "gamma": kernel.gamma, **own})
         with config_context(assume_finite=True):
             fit_interruptibly(capped(svm, int(counts.sum())), inputs, y, sample_weight=weights)
         model = SupportModel.of(svm, kernel, None, rows)

@@ -22,17 +22,17 @@ Inputs = Iterable[str | Path | None]
 def require_room(target: Path | None, force: bool, inputs: Inputs) -> None:
     """Check, before the work starts, that `new_folder` is likely to succeed after it."""
     if target is not None:
-        _require_apart(target, inputs)
-        _require_free(target.resolve(), force)
-        with _stage(target.resolve()) as stage:
+        _require_apart(target := target.resolve(), inputs)
+        _require_free(target, force)
+        with _stage(target) as stage:
             (stage / "probe").write_bytes(os.urandom(_LEAST_ROOM))
 
 
 def require_room_for_file(target: Path, force: bool, inputs: Inputs) -> None:
-    _require_apart(target, inputs)
+    _require_apart(target := target.resolve(), inputs)
     if target.exists() and not (force and target.is_file()):
         raise ValueError(f"{target} exists. Choose another --out, or add --force for a file.")
-    if target.resolve() in _written_by_us(target.resolve().parent):
+    if target in _written_by_us(target.parent):
         raise ValueError(f"{target} is part of a run. Choose another --out.")
 
 

@@ -10,26 +10,40 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.data import Labelled
-from riskbound.data.labelled import Schema
+from riskbound.data import Dataset
+from riskbound.data.schema import Schema
 from riskbound.data.values import as_text
-from riskbound.inputs import Array, Rows, blocks, dense, numbers, numeric_columns, take
+from riskbound.inputs import Array, Rows, blocks, dense, numeric_columns, take, to_float
+from riskbound.preprocessing.table_coder import spellings
 
 
 def row_fingerprints(X: Rows) -> Array:
     return _fingerprints(_as_bytes(X))
 
 
-def fingerprints_like(schema: Schema, X: Rows) -> Array:
-    """Of rows from Python, as they would have been read from a file."""
+def loose_fingerprints(X: Rows) -> Array:
+    """The same for a row in float32, and with its categories spelled otherwise."""
+    with np.errstate(over="ignore"):
+        if sparse.issparse(X):
+            return row_fingerprints(X.astype(np.float32))
+        texts = np.flatnonzero(~numeric_columns(X)).tolist()
+        table = pd.DataFrame(to_float(X).astype(np.float32))
+    return row_fingerprints(table.assign(**{f"text {j}": spellings(X, j) for j in texts}))
+
+
+def fingerprints_among(seen: Array, schema: Schema, X: Rows) -> Array:
+    """Loose ones, of rows as a file would give them; but exact ones where those were `seen`."""
     if schema.names is None:
         kept = np.isin(np.arange(X.shape[1]), schema.emptied, invert=True)
-        return row_fingerprints(sparse.csr_array(numbers(X)) @ sparse.diags_array(1.0 * kept))
-    table = pd.DataFrame(dense(X), columns=schema.names) if sparse.issparse(X) else X
-    return row_fingerprints(table.assign(**{n: as_text(table[n]) for n in schema.categorical}))
+        X = sparse.csr_array(to_float(X)) @ sparse.diags_array(1.0 * kept)
+    else:
+        X = pd.DataFrame(dense(X), columns=schema.names) if sparse.issparse(X) else X
+        X = X.assign(**{name: as_text(X[name]) for name in schema.categorical})
+    exact = row_fingerprints(X)
+    return np.where(np.isin(exact, seen), exact, loose_fingerprints(X))
 
 
-def group_fingerprints(rows: Labelled) -> Array:
+def group_fingerprints(rows: Dataset) -> Array:
     return _fingerprints(
         name.encode() for name in ([] if rows.groups is None else np.unique(rows.groups))
     )
@@ -52,12 +66,12 @@ def _as_bytes(X: Rows) -> Iterator[bytes]:
     texts = X.loc[:, ~numeric_columns(X)].astype(object).fillna("").to_numpy().tolist()
     for block in blocks(*X.shape):
         # Adding 0 turns -0 into 0, and infinity, which no cell may hold, stands for a gap.
-        values = np.nan_to_num(numbers(take(X, block)) + 0.0, nan=np.inf).astype("<f8")
+        values = np.nan_to_num(to_float(take(X, block)) + 0.0, nan=np.inf).astype("<f8")
         for row, words in zip(values, texts[block], strict=True):
             yield row.tobytes() + json.dumps(words).encode()
 
 
-def data_hash(rows: Labelled, fingerprints: Array) -> str:
+def data_hash(rows: Dataset, fingerprints: Array) -> str:
     groups = None if rows.groups is None else rows.groups.tolist()
     return hashlib.sha256(
         fingerprints.tobytes() + json.dumps([rows.y.tolist(), groups]).encode()

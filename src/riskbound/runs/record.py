@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskbound.certification.certificate import plain, violations
-from riskbound.certification.overlap import announced
-from riskbound.data import Labelled, Reading
-from riskbound.robustness.audit import Audit
-from riskbound.robustness.categories import unknown_categories
-from riskbound.runs.request import Request, Result
-from riskbound.runs.run import FORMAT
+from riskbound.certification.certificate import attack_of
+from riskbound.certification.overlap import announced, training_overlap
+from riskbound.data import Dataset, ReadOptions
+from riskbound.plain import plain
+from riskbound.runs.sources import Request, Result
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
-from riskbound.threat import Attack
+from riskbound.verification.categories import unknown_categories
+from riskbound.verification.engine import Verification
+
+# Of what `--json` prints. Later releases only add keys to it.
+FORMAT = 1
 
 
-def about(rows: Labelled, source: str, command: str, seed: int) -> dict[str, Any]:
+def about(rows: Dataset, source: str, command: str, seed: int) -> dict[str, Any]:
     """What every record says of its data and its origin."""
     return {
         "data": source,
@@ -45,7 +47,7 @@ def versions() -> dict[str, str]:
 
 
 def record_of(
-    result: Result, origin: Mapping[str, Any], test: Labelled | None, max_error: float | None
+    result: Result, origin: Mapping[str, Any], test: Dataset | None, max_error: float | None
 ) -> dict[str, Any]:
     headline = result.certificate
     record = {
@@ -71,20 +73,23 @@ def record_of(
             raise ValueError(
                 f"The test file's labels, such as {test.y[0]}, are not the data's classes."
             )
-        attack = Attack.of(test.X, headline.eps, headline.attack_norm, headline.feature_range)
-        audit = Audit(result.model, test.X, test.y, attack)
+        found = Verification(result.model, test.X, test.y, attack_of(headline).on(test.X))
         record["test"] = {
-            "error": audit.wrong.mean(),
-            "robust_error": np.mean(~audit.proven),
+            "error": found.wrong.mean(),
+            "robust_error": np.mean(~found.proven),
             "n_rows": len(test.y),
             "n_left_out": test.n_unlabelled + test.n_other_classes,
             "notes": [*test.notes, *announced(unknown_categories(result.model, test.X), 2)],
         }
+    if test is not None and (n_seen := training_overlap(result.model, test.X)):
+        warning = (
+            f"The model was trained on {n_seen:,} of the test rows, so their error is too low."
+        )
+        record["test"]["notes"] += announced([warning], 2)
     if max_error is not None:
-        is_void = violations(headline.assumptions)
         record |= {
             "max_error": max_error,
-            "meets_max_error": headline.bound <= max_error and not is_void,
+            "meets_max_error": headline.bound <= max_error and not headline.violations,
         }
         if headline.bound > max_error:
             needed = headline.rows_needed(max_error) if max_error else None
@@ -95,13 +100,13 @@ def record_of(
 def for_storage(
     record: Mapping[str, Any],
     result: Result,
-    rows: Labelled,
-    reading: Reading,
+    rows: Dataset,
+    reading: ReadOptions,
     request: Request,
 ) -> dict[str, Any]:
     """With what it takes to use the model and to verify the run."""
     further = {
-        "request": asdict(request),
+        "request": request.to_dict(),
         "reading": asdict(reading),
         "columns": asdict(rows.schema),
         "split": {"counted_rows": result.counted_rows},
@@ -134,7 +139,7 @@ def record_of_reproduction(
 
 
 def record_of_diagnosis(
-    result: Diagnosis, rows: Labelled, origin: Mapping[str, Any]
+    result: Diagnosis, rows: Dataset, origin: Mapping[str, Any]
 ) -> dict[str, Any]:
     biased = result.always_biased
     record = {

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from riskbound.inputs import Array, Matrix, take_columns
 from riskbound.solvers.problem import HingeProblem, Solution
 from riskbound.solvers.shrinkage import shrinking
-from riskbound.threat import Attack, dual, norm
+from riskbound.threat import Ball, dual, norm
 
 _VISITS_PER_ROUND = 50
 # How far b and t yield to an imbalance as large as the sum of the multipliers.
@@ -84,7 +84,7 @@ class _State:
         is_narrow = problem.attack_is_box and 0 < len(features) < len(self.u) / 2
         if is_narrow:
             data = _as_rows(take_columns(problem.X, features))
-            self.u, self.attack = self.u[features], Attack(self.attack.radii[features], np.inf)
+            self.u, self.attack = self.u[features], Ball(self.attack.radii[features], np.inf)
         for _ in range(_VISITS_PER_ROUND):
             work += len(data[0]) * len(rows) / len(problem.y) + 20 * len(self.u) + 1e5
             if self._visit(data, rows) <= goal:

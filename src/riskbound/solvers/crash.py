@@ -55,7 +55,7 @@ def guess_basis(problem: HingeProblem, features: Array, unit: float) -> tuple[Ar
         basic = np.append(basic, basic[:1] ^ 1)
     if problem.fit_intercept:
         basic = np.append(basic, 2 * d + (b < 0))
-    tight = np.append([n] * is_on_ball, np.argsort(-tightness))[: len(basic)]
+    tight = np.append([n] if is_on_ball else [], np.argsort(-tightness))[: len(basic)]
     return basic, tight.astype(np.int64)
 
 

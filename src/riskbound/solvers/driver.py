@@ -10,7 +10,7 @@ from riskbound.inputs import Array, take_columns
 from riskbound.solvers.problem import HingeProblem, Solution, Start
 from riskbound.solvers.simplex import WorkingSetLP
 from riskbound.solvers.working_set import solve_on_working_sets
-from riskbound.threat import Attack, ranges
+from riskbound.threat import Ball, ranges
 
 _MOST_SIMPLEX_ROWS = 20_000
 _CELLS_OF_A_LARGE_PROBLEM = 100_000
@@ -28,7 +28,7 @@ def solve(problem: HingeProblem, tol: float, max_rounds: int, start: Start = Non
         is_for_ascent = problem.p == 2 and X.size > _CELLS_OF_A_LARGE_PROBLEM
         centre = means if is_for_ascent else np.where(np.abs(means) > ranges(X), means, 0)
         X -= centre
-    reduced = replace(problem, X=X, attack=Attack(problem.attack.radii[useful], problem.attack.q))
+    reduced = replace(problem, X=X, attack=Ball(problem.attack.radii[useful], problem.attack.q))
     if start is not None:
         start = start[0][useful], start[1] + float(start[0][useful] @ centre), start[2]
     solution = _solve_reduced(reduced, tol, max_rounds, start)

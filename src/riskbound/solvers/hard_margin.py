@@ -7,7 +7,7 @@ from scipy import sparse
 
 from riskbound.solvers.driver import solve
 from riskbound.solvers.problem import HingeProblem, Solution
-from riskbound.threat import Attack, ranges
+from riskbound.threat import Ball, ranges
 
 _SMALLEST_MARGIN = 1e-6
 
@@ -36,7 +36,7 @@ def _squared_norm_of_a_separator(problem: HingeProblem, max_rounds: int) -> floa
     rescaled = replace(
         problem,
         X=X.tocsr() if sparse.issparse(X) else X,
-        attack=Attack(problem.attack.radii * unit, problem.attack.q),
+        attack=Ball(problem.attack.radii * unit, problem.attack.q),
     )
     for penalty in (1e2, 1e6, _SMALLEST_MARGIN**-2):
         found = solve(replace(rescaled, costs=penalty * problem.costs), 1e-3, max_rounds)

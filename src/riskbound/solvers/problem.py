@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound.inputs import Array, Matrix
 from riskbound.solvers.shrinkage import unexplained
-from riskbound.threat import Attack, dual, norm
+from riskbound.threat import Ball, dual, norm
 
 # The (w, b, t) of a similar problem's solution.
 Start = tuple[Array, float, float] | None
@@ -51,7 +51,7 @@ class HingeProblem:
     X: Matrix
     y: Array
     costs: Array
-    attack: Attack
+    attack: Ball
     fit_intercept: bool
     radius: float | None = None
     p: float = 2.0

@@ -21,17 +21,17 @@ from riskbound.inputs import (
     as_generator,
     as_labels,
     as_rows,
-    numbers,
+    check_int,
     require_finite,
     take,
-    whole,
+    to_float,
 )
 from riskbound.parallel import Progress, run_tasks
+from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.resampling.decomposition import count_votes, zero_one
 from riskbound.resampling.lobag import best_setting, default_grid, results_table
 from riskbound.resampling.members import Training, answers_of, bootstrap, fit_members, out_of_bag
-from riskbound.robustness.kernels import gamma_of
-from riskbound.robustness.table_coder import TableCoder
+from riskbound.verification.families.kernel.kernels import gamma_of
 
 _DEFAULT_SIZE = 1000
 _MOST_TEST_ROWS = 10_000
@@ -144,7 +144,7 @@ def diagnose(
         raise ValueError(
             f"Too few rows or only one class: {_FEWEST_ROWS} rows and two classes are needed."
         )
-    n = whole("train_size", train_size or min(_DEFAULT_SIZE, len(codes) // 2), least=2 * _FOLDS)
+    n = check_int("train_size", train_size or min(_DEFAULT_SIZE, len(codes) // 2), least=2 * _FOLDS)
     if n >= len(codes):
         raise ValueError(f"train_size must leave some of the {len(codes):,} rows for testing.")
     order = rng.permutation(len(codes))[: n + _MOST_TEST_ROWS]
@@ -152,15 +152,15 @@ def diagnose(
     if not sparse.issparse(X):
         values = TableCoder.learn(take(values, slice(n))).transform(values)
     if standardize:
-        values = numbers(
+        values = to_float(
             StandardScaler(with_mean=not sparse.issparse(X)).fit(values[:n]).transform(values)
         )
     base = SVC(kernel=kernel, coef0=1.0)
-    base.set_params(gamma=gamma_of(base, numbers(values[:n])))
+    base.set_params(gamma=gamma_of(base, to_float(values[:n])))
     settings = list(ParameterGrid(default_grid(base, values[:n]) | (param_grid or {})))
 
     # The single SVM's folds, and its final fit, are further resamples of the same rows.
-    bags, rows = bootstrap(n, whole("n_rounds", n_rounds, least=2), rng), np.arange(n)
+    bags, rows = bootstrap(n, check_int("n_rounds", n_rounds, least=2), rng), np.arange(n)
     resamples = [*bags, *(rows[rows % _FOLDS != fold] for fold in range(_FOLDS)), rows]
     members, _ = fit_members(
         [clone(base).set_params(**each) for each in settings],

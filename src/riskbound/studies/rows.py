@@ -1,6 +1,6 @@
 """The shuffled and scaled rows of a sweep, and its attack sizes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,22 @@ from riskbound.inputs import (
     Matrix,
     as_rows,
     as_signs,
-    numbers,
-    numeric_columns,
+    check_int,
     require_finite,
     take,
-    whole,
+    to_float,
 )
-from riskbound.robustness.table_coder import TableCoder
-from riskbound.robustness.transparent import FixedScaler
-from riskbound.threat import (
-    Attack,
-    RelativeRadius,
-    movable_columns,
-    standard_deviations,
-    values_outside,
-)
+from riskbound.preprocessing.affine import FixedScaler
+from riskbound.preprocessing.table_coder import TableCoder
+from riskbound.threat import Attack, RelativeRadius, standard_deviations
 
 _DEFAULT_SIZE = 1000
 _MOST_TEST_ROWS = 10_000
+_UNITS: dict[str | None, tuple[Any, str]] = {
+    None: (1.0, "the data's units"),
+    "sd": ("1sd", "standard deviations"),
+    "range": ("100%", "shares of the range"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +66,7 @@ class StudyRows:
         order = _alternating(signs, rng) if balanced else rng.permutation(total)
         total = len(order)
         n = min(_DEFAULT_SIZE, total // 4 * 2 if balanced else total // 2) if n is None else n
-        sizes = sorted({whole("n", each, least=10) for each in np.atleast_1d(n).tolist()})
+        sizes = sorted({check_int("n", each, least=10) for each in np.atleast_1d(n).tolist()})
         if not sizes or sizes[-1] >= total - 1:
             raise ValueError(f"n must leave some of the {total:,} rows for testing; got {n}.")
         if balanced and any(size % 2 for size in sizes):
@@ -77,20 +75,11 @@ class StudyRows:
         values, signs = take(X, order), signs[order]
         if len(np.unique(signs[: sizes[0]])) < 2:
             raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
-        test, limits = take(values, slice(sizes[-1], None)), Attack.of(X, 0, "inf", feature_range)
-
-        amounts, relative = _amounts(eps)
-        unit, name = np.ones(X.shape[1]), "the data's units"
-        if relative is not None:
-            unit = (
-                relative.measure(test)
-                if relative.needs_rows(feature_range)
-                else limits.high - limits.low
-            )
-            name = "standard deviations" if relative.unit == "sd" else "shares of the range"
-        limits = replace(limits, radii=unit * movable_columns(X, fixed) * numeric_columns(X))
+        test, (amounts, relative) = take(values, slice(sizes[-1], None)), _amounts(eps)
+        unit_eps, name = _UNITS[None if relative is None else relative.unit]
+        limits = Attack(unit_eps, "inf", feature_range, fixed).on(X, test)
         unmoved = limits.fixed
-        doubts = values_outside(X, feature_range) + repeated_rows(take(values, slice(sizes[-1])))
+        doubts = limits.doubts(X) + repeated_rows(take(values, slice(sizes[-1])))
         if not sparse.issparse(X):
             coder = TableCoder.learn(test)
             values, test, limits = (
@@ -98,7 +87,7 @@ class StudyRows:
                 coder.transform(test),
                 coder.carried(limits),
             )
-        values, test, unit, scaler = numbers(values), numbers(test), limits.radii, FixedScaler()
+        values, test, unit, scaler = to_float(values), to_float(test), limits.radii, FixedScaler()
         if standardize:
             centre = 0.0 if sparse.issparse(test) else test.mean(axis=0)
             scaler = FixedScaler(centre, _or_one(standard_deviations(test)))

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskbound.bounds.rounding import decimals_up
-from riskbound.certification.certificate import Certificate, Quantity, amended, percent_up
+from riskbound.bounds.rounding import decimals_up, percent_up
+from riskbound.certification.budget import Budget
+from riskbound.certification.certificate import Certificate, amended, in_words, quantity_of
 from riskbound.certification.overlap import announced
 from riskbound.complexity.rademacher import draw_signs
 from riskbound.complexity.search import Search, batches
 from riskbound.data.source import listed
-from riskbound.inputs import Seed, as_generator, failure_probability, positive, whole
+from riskbound.inputs import Seed, as_generator, check_int, check_positive
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.parallel import Progress, run_tasks
+from riskbound.quantities import Population
 from riskbound.studies.rows import StudyRows
 from riskbound.studies.sweep_cells import Curve
 
@@ -62,8 +64,8 @@ class Sweep:
         sentences = [
             f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
             f"{best['n']:,.0f} rows{tie}: with {100 * top.confidence_level:.10g}% confidence, "
-            f"shared over all {len(self.table)} settings, that model is wrong on at most "
-            f"{percent_up(top.bound)} of {top._rows} under that attack."
+            f"shared over all {len(self.table)} settings, that model "
+            f"{in_words(top)} under that attack."
             + (" That is vacuous: no better than guessing." if top.vacuous else "")
         ]
         if fixed := self.certificates[-1].fixed:
@@ -145,9 +147,9 @@ def sweep(
     n_draws, refine : as for `rademacher_complexity`.
     progress : called with the number of finished tasks and their total.
     """
-    rng, delta = as_generator(random_state), failure_probability(confidence_level)
-    radii = sorted({positive("radius", each) for each in np.atleast_1d(radius).tolist()})
-    whole("n_draws", n_draws)
+    rng, budget = as_generator(random_state), Budget.of(confidence_level)
+    radii = sorted({check_positive("radius", each) for each in np.atleast_1d(radius).tolist()})
+    check_int("n_draws", n_draws)
     rows = StudyRows.of(X, y, eps, n, feature_range, fixed, standardize, balanced, rng)
     announced(rows.warnings, stacklevel=2)
     n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
@@ -179,7 +181,7 @@ def sweep(
     found = iter(run_tasks(searches, (rows,), n_jobs, progress, (0, n_tasks)))
     seed = int(rng.integers(2**63))
     cells = [
-        partial(curve.cell, position, each, delta, n_cells, seed)
+        partial(curve.cell, position, each, budget.shared(n_cells), n_cells, seed)
         for curve, own in zip(curves, parts, strict=True)
         for position, each in enumerate(Search.joined([next(found) for _ in own]))
     ]
@@ -206,6 +208,7 @@ def _of_whole_table(
     )
     if not balanced:
         return found
-    quantity = "balanced_" * (found.label is None) + found.quantity
-    assumptions = _BALANCED, *found.assumptions[1:]
-    return replace(found, quantity=cast(Quantity, quantity), assumptions=assumptions)
+    quantity = quantity_of(found)
+    if quantity.population is Population.ROWS:
+        quantity = replace(quantity, population=Population.BALANCED)
+    return replace(found, quantity=quantity.name, assumptions=(_BALANCED, *found.assumptions[1:]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.complexity.bracket import bracket
@@ -32,20 +33,19 @@ class Curve:
         return search(self.signs[draws], None, self.refine, seed, classes)
 
     def cell(
-        self, position: int, found: Search, delta: float, n_cells: int, seed: int, rows: StudyRows
+        self, position: int, found: Search, budget: Budget, n_cells: int, seed: int, rows: StudyRows
     ) -> tuple[dict[str, float], Array, Certificate]:
         estimator, training = self.estimators[position], rows.training(self.n)
         rng, models = np.random.default_rng(seed), ramp_class(estimator, *training)
         seconds = self.refine * _SECONDS_OF_MILP / n_cells
         complexity, ceiling = bracket(
-            models, found, self.signs, None, False, delta / n_cells, seconds, rng
+            models, found, self.signs, None, False, budget.delta, seconds, rng
         )
         relaxation, lower, stderr = (
             float(complexity[name][0]) for name in ("relaxation", "lower", "stderr")
         )
-        level = 1 - delta / n_cells
         certified = CertifiedClassifier(
-            estimator, method="rademacher", confidence_level=level, random_state=rng
+            estimator, method="rademacher", confidence_level=budget.level, random_state=rng
         )
         with warnings.catch_warnings():
             # The sweep has said so once, for all its cells.

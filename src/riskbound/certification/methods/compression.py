@@ -1,0 +1,165 @@
+"""An SVM depends only on the rows at or inside its margin. See docs/theory/compression.md."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+
+from riskbound.bounds import compression_bound
+from riskbound.bounds.contraction import largest_reach
+from riskbound.certification.budget import Budget
+from riskbound.certification.claim import BoundTerms, Theorem
+from riskbound.certification.job import Job, MethodResult, NotApplicableError, without_wild_rows
+from riskbound.certification.methods.evidence import Evidence
+from riskbound.certification.methods.hilbert import hilbert_score
+from riskbound.certification.methods.linear_features import Features
+from riskbound.certification.methods.uniform import by_model_class, require_two_classes
+from riskbound.certification.selection.search import Candidate
+from riskbound.certification.splits import Sample
+from riskbound.inputs import Array, Estimator, to_float
+from riskbound.models.svc import RobustLinearSVC
+from riskbound.quantities import Quantity
+from riskbound.sklearn_internals import set_intercept
+from riskbound.solvers.libsvm import capped
+from riskbound.threat import ThreatModel, ball_on
+from riskbound.verification.engine import Verification
+from riskbound.verification.families.linear import Plane
+from riskbound.verification.readers.scikit_learn import is_svm
+from riskbound.wrappers import unwrap
+
+_ON_THE_MARGIN = 1e-7
+_EXACT = (
+    "The solver's answer stands in for the exact optimum, which the theorem is about. Every row "
+    "that may support that optimum, given the duality gap, was counted."
+)
+
+
+def check(job: Job) -> None:
+    require_two_classes(job, "compression")
+    if job.splits.sample.weights is not None:
+        raise NotApplicableError(
+            "compression takes no sample weights, which may depend on all rows."
+        )
+    for core in job.models.cores:
+        is_convex = (
+            type(core) is SVC and is_svm(core) and (core.kernel != "poly" or core.coef0 >= 0)
+        )
+        if not (is_convex or (type(core) is RobustLinearSVC and core.trim == 0)):
+            raise NotApplicableError(
+                "compression needs a unique optimum that only the support vectors determine: "
+                f"RobustLinearSVC without trim, or SVC. This {type(core).__name__} has none."
+            )
+        if core.class_weight == "balanced" or np.isinf(core.C):
+            raise NotApplicableError(
+                "compression needs a finite C, and class weights that do not depend on the rows."
+            )
+
+
+def run(job: Job) -> MethodResult:
+    pilot, counted = job.splits.pilot()
+    claim = job.claim(pilot)
+    claim = claim.assuming(_EXACT)
+    paths = job.models.search(
+        pilot, claim.threat, len(job.splits.sample), with_kernels=False
+    ).paths()
+    classes = by_model_class([each for path in paths for each in path], pilot)
+    candidates = [each for alike in classes for each in alike]
+    training, claim = without_wild_rows(job, job.splits.sample, pilot, claim)
+    tried = [_compress(each, training, counted, claim.threat.unconfined()) for each in candidates]
+    best = int(np.argmin([np.sum(each.support | ~each.rows.proven) for each in tried]))
+    model, support, rows, reach = tried[best]
+
+    def theorem(quantity: Quantity, budget: Budget) -> BoundTerms:
+        errors = quantity.values(rows.wrong, ~rows.proven)
+        further = {"candidates": len(candidates), "training_reach": reach}
+        return compressed(int(np.sum(support | errors)), errors, budget, **further)
+
+    name, shares = str(candidates[best]), len(candidates)
+    certificate = claim.prove(
+        theorem, counted.y, method="compression", model=name, shares=shares, by_class=False
+    )
+    return MethodResult(model, candidates[best], certificate, training, counted)
+
+
+def recompute(stored: Evidence) -> Theorem:
+    """The stored count also holds the rows that the duality gap left in doubt."""
+    model, counted = stored.model, stored.counted
+    rows = Verification(model, counted.X, counted.y, stored.threat.unconfined())
+    features = Features.of(model, counted, ThreatModel.none())
+    margins = features.y * hilbert_score(model)(features.X)
+    is_trained_on = np.isin(counted.index, stored.training.index)
+
+    def theorem(quantity: Quantity, budget: Budget) -> BoundTerms:
+        errors, parameters = quantity.values(rows.wrong, ~rows.proven), stored.parameters[quantity]
+        support = is_trained_on & (
+            margins - max(0, parameters["training_reach"]) <= 1 + _ON_THE_MARGIN
+        )
+        return compressed(
+            int(max(parameters["compressed"], np.sum(support | errors))), errors, budget
+        )
+
+    return theorem
+
+
+def compressed(k: int, errors: Array, budget: Budget, **parameters: float) -> BoundTerms:
+    """The bound for a compression that keeps k of the counted rows."""
+    terms = compression_bound(k, len(errors), confidence_level=budget.level).terms
+    return BoundTerms(float(errors.mean()), len(errors), terms, {"compressed": k, **parameters})
+
+
+class _Compression(NamedTuple):
+    model: Estimator
+    support: Array
+    rows: Verification
+    # How far the attack that it was trained against lowers its margins.
+    reach: float
+
+
+def _compress(
+    candidate: Candidate, sample: Sample, counted: Sample, threat: ThreatModel
+) -> _Compression:
+    """The optimum with the smallest intercept, and the counted rows that may support it."""
+    estimator = clone(candidate.estimator)
+    capped(unwrap(estimator).core, len(sample))
+    unwrap(estimator).core.set_params(tol=1e-8)
+    # Stopping short does no harm here, as the gap widens the set of rows counted.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = sample.fit(estimator)
+    parts = unwrap(model)
+    core, X = parts.core, to_float(parts.transform(sample.X))
+    score, y = hilbert_score(core), np.where(sample.y == core.classes_[1], 1.0, -1.0)
+    by_class = [(core.class_weight or {}).get(label, 1.0) for label in core.classes_]
+    costs = core.C * np.where(y > 0, by_class[1], by_class[0])
+    lengths = np.sqrt((X * X).sum(axis=1) if isinstance(score, Plane) else score.kernel.diagonal(X))
+    levels, reach = y * (score(X) - score.b), 0.0
+    if isinstance(core, RobustLinearSVC):
+        own = ball_on(parts.transform(sample[:1].X), core.eps, core.attack_norm)
+        levels -= (reach := float(own.reach(core.coef_[0])))
+        lengths += largest_reach(own, 2)
+        floor = core.objective_ - core.duality_gap_
+    else:
+        floor = abs(core.dual_coef_).sum() - score.dot(score) / 2
+
+    b = least_intercept(levels, y, costs) if getattr(core, "fit_intercept", True) else 0.0
+    set_intercept(core, b)
+    objective = score.dot(score) / 2 + costs @ np.maximum(0, 1 - levels - y * b)
+    # Strong convexity bounds the error in w, and that bounds each level's and the intercept's.
+    error = np.sqrt(2 * (max(objective - floor, 0) + 1e-13 * objective))
+    # A row is counted unless it is shown to be clear, which a NaN never shows.
+    is_clear = levels + y * b > 1 + error * (lengths + lengths.max())
+    support = np.isin(counted.index, sample.index[~is_clear])
+    return _Compression(model, support, Verification(model, counted.X, counted.y, threat), reach)
+
+
+def least_intercept(levels: Array, y: Array, costs: Array) -> float:
+    """The b nearest to 0 among those that minimise Σ costs·max(0, 1 - levels - y b)."""
+    kinks = y * (1 - levels)
+    order = np.argsort(kinks)
+    slopes = np.cumsum(costs[order]) - costs[y > 0].sum()
+    flat = 1e-12 * costs.sum()
+    return float(
+        np.clip(0, kinks[order][np.argmax(slopes >= -flat)], kinks[order][np.argmax(slopes > flat)])
+    )

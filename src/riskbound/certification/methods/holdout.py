@@ -1,0 +1,106 @@
+"""Train on some rows and count the errors on the others. See docs/theory/holdout.md."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.bounds import clopper_pearson, kl_upper
+from riskbound.certification.budget import Budget
+from riskbound.certification.certificate import Certificate
+from riskbound.certification.claim import BoundTerms, Claim, Theorem
+from riskbound.certification.job import Job, MethodResult, once_per_job, without_wild_rows
+from riskbound.certification.methods.evidence import Evidence
+from riskbound.certification.selection.fallback import constant_like, loses_to_constant
+from riskbound.certification.selection.search import Candidate
+from riskbound.certification.selection.training_size import training_size
+from riskbound.certification.selection.tuning import choose
+from riskbound.certification.splits import Sample
+from riskbound.inputs import Array, Estimator
+from riskbound.quantities import Quantity
+from riskbound.verification.engine import Verification
+
+_ROWS_TO_TUNE, _CELLS_TO_TUNE = 15_000, 10_000_000
+
+
+def check(job: Job) -> None:
+    """The hold-out covers every model."""
+
+
+def run(job: Job) -> MethodResult:
+    found = prepare(job)
+    model, counted, name = found.model, found.held_out, str(found.candidate)
+    rows = Verification(model, counted.X, counted.y, found.claim.threat)
+    groups = counted.units if job.is_grouped else None
+    certificate = count_errors(found.claim, rows.wrong, ~rows.proven, counted.y, groups, name)
+    return MethodResult(model, found.candidate, certificate, found.training, counted)
+
+
+def recompute(stored: Evidence) -> Theorem:
+    if len(stored.training) > len(stored.pilot):
+        raise ValueError("the model was trained on counted rows")
+    rows = Verification(stored.model, stored.counted.X, stored.counted.y, stored.threat)
+    return partial(_mean_bound, rows.wrong, ~rows.proven, stored.counted.y, stored.groups)
+
+
+def count_errors(
+    claim: Claim, wrong: Array, unsafe: Array, y: Array, groups: Array | None, model: str
+) -> Certificate:
+    """The hold-out certificate, given which untouched rows the model fails on."""
+    theorem = partial(_mean_bound, wrong, unsafe, y, groups)
+    return claim.prove(theorem, y, method="holdout", model=model, groups=groups)
+
+
+def _mean_bound(
+    wrong: Array, unsafe: Array, y: Array, groups: Array | None, quantity: Quantity, budget: Budget
+) -> BoundTerms:
+    rows, metric = quantity.rows(y), quantity.metric
+    values = quantity.values(wrong, unsafe)[rows]
+    # The bound is on a loss from 0 at the metric's best to 1 at its worst.
+    best, worst = metric.limits if metric.side == "upper" else metric.limits[::-1]
+    losses = pd.Series((values - best) / (worst - best))
+    if groups is None and values.dtype == bool:
+        parameters = {"errors": int(losses.sum())}
+        limit = clopper_pearson(parameters["errors"], len(losses), confidence_level=budget.level)
+    else:
+        parameters = {"rows": len(losses)}
+        losses = losses if groups is None else losses.groupby(groups[rows]).mean()
+        limit = kl_upper(losses.mean(), np.log(1 / budget.delta) / len(losses))
+    bound, empirical = (best + each * (worst - best) for each in (limit, losses.mean()))
+    return BoundTerms.of_bound(bound, empirical, len(losses), **parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The split, and all that is learnt from its first part. `model` is fitted on `training`."""
+
+    training: Sample
+    held_out: Sample
+    claim: Claim
+    candidate: Candidate
+    model: Estimator
+
+
+@once_per_job
+def prepare(job: Job) -> Prepared:
+    first, held_out = job.splits.after(training_size(job))
+    training, claim = without_wild_rows(job, first, first, job.claim(first))
+    tuning = _enough_to_tune(training) if job.models.is_named else training
+    search = job.models.search(tuning, claim.threat, len(training), n_tuning=len(tuning))
+    candidate, error = choose(search, tuning, claim.threat, job.n_jobs)
+    model = training.fit(candidate.estimator)
+    has_fallback = job.models.is_named and claim.threat.is_active
+    if has_fallback and loses_to_constant(model, error, training, claim.threat):
+        candidate = constant_like(candidate, training)
+        model = training.fit(candidate.estimator)
+    return Prepared(training, held_out, claim, candidate, model)
+
+
+def _enough_to_tune(training: Sample) -> Sample:
+    """On large dense tables, a part chooses nearly the same settings in far less memory."""
+    if sparse.issparse(training.source):
+        return training
+    share = max(_ROWS_TO_TUNE, _CELLS_TO_TUNE / training.source.shape[1]) / len(training)
+    return training.split(max(int(share * training.n_units), training.units_until_two_classes()))[0]

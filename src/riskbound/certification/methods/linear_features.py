@@ -1,0 +1,103 @@
+"""For theorems that hold for every linear model at once: fixed features, and a plane in them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.certification.job import Job, NotApplicableError
+from riskbound.certification.methods.uniform import by_model_class, require_two_classes
+from riskbound.certification.splits import Sample
+from riskbound.inputs import Array, Estimator, Matrix, Rows, dense, take, to_float
+from riskbound.threat import Ball, ThreatModel
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.linear import Plane
+from riskbound.verification.readers.steps import read_steps
+from riskbound.verification.registry import is_linear, read_model
+from riskbound.wrappers import Unwrapped, unwrap
+
+
+def require_planes(job: Job, method: str) -> None:
+    require_two_classes(job, method)
+    for core in job.models.cores:
+        if not is_linear(core):
+            raise NotApplicableError(
+                f"{method} is proven for linear models, not for {type(core).__name__}. Use holdout."
+            )
+    require_unmixed_steps(job)
+
+
+def require_unmixed_steps(job: Job) -> None:
+    pilot, _ = job.splits.pilot()
+    threat = job.claim(pilot).threat
+    for alike in by_model_class(job.models.candidates, pilot) if threat.is_active else []:
+        parts = unwrap(alike[0].estimator)
+        _carried_ball(parts, read_steps(parts.steps), job.splits.sample.source, threat)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The counted rows as the classifier sees them, and a ball there that holds the attack.
+
+    The range is dropped: the theorems are about the unconfined attacker, who can do more.
+    """
+
+    X: Matrix
+    y: Array
+    ball: Ball
+
+    @classmethod
+    def of(cls, model: Estimator, sample: Sample, threat: ThreatModel) -> "Features":
+        parts, plain, X = unwrap(model), read_model(model), sample.X
+        signs = np.where(sample.y == plain.classes_[1], 1.0, -1.0)
+        features = to_float(plain.transform(parts.aligned(X)))
+        if not threat.is_active:
+            return cls(
+                features, signs, replace(threat.enclosing_ball(), radii=np.zeros(features.shape[1]))
+            )
+        return cls(features, signs, _carried_ball(parts, plain.steps, X, threat))
+
+    def frame(self, seen: "Features | None", declared: ThreatModel) -> tuple[Array, float]:
+        """A centre and the largest spread of a feature: from pilot rows, a range, or 0 and 1."""
+        centre, spread = np.zeros(self.X.shape[1]), 1.0
+        if seen is not None:
+            centre = centre if sparse.issparse(seen.X) else seen.X.mean(axis=0)
+            spread = np.sqrt(((seen.X * seen.X).mean(axis=0) - centre**2).max().clip(min=0))
+        elif declared.is_bounded and not sparse.issparse(self.X):
+            centre, spread = (
+                (declared.low + declared.high) / 2,
+                (declared.high - declared.low).max() / 2,
+            )
+        return centre, float(spread) or 1.0
+
+    def squared_distances(self, centre: Array) -> Array:
+        offsets = self.X - centre if centre.any() else self.X
+        return np.asarray((offsets * offsets).sum(axis=1))
+
+    def margins(self, model: Estimator, attacked: bool) -> Array:
+        w, b = plane(model)
+        return np.asarray(self.y * (self.X @ w + b) - attacked * self.ball.reach(w))
+
+    def errors(self, model: Estimator, attacked: bool) -> Array:
+        """The rows whose margin is not clearly above 0."""
+        w, b = plane(model)
+        sizes = abs(self.X) @ np.abs(w) + abs(b) + self.ball.reach(w)
+        return np.asarray(self.margins(model, attacked) <= 1e-6 * sizes)
+
+
+def plane(model: Estimator) -> tuple[Array, float]:
+    score = read_model(model).core.score()
+    assert isinstance(score, Plane)
+    return score.w, score.b
+
+
+def _carried_ball(parts: Unwrapped, steps: Any, X: Rows, threat: ThreatModel) -> Ball:
+    rows = AttackedRows.of(parts, take(X, slice(1)), threat, False).through(steps)
+    jacobian, ball = abs(sparse.csr_array(rows.jacobian)), threat.enclosing_ball()
+    if max(dense((jacobian > 0).sum(axis=axis)).max() for axis in (0, 1)) > 1:
+        raise NotApplicableError(
+            "A step such as PCA mixes the attacked features, and this method is proven only for "
+            "steps that scale or select them. Use holdout."
+        )
+    return Ball(np.asarray(ball.radii @ jacobian), ball.q)

@@ -1,0 +1,1 @@
+"""Which model to train: candidates, their preprocessing, and tuning."""

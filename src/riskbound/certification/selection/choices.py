@@ -1,0 +1,84 @@
+"""What there is to choose from: a user's estimator with its grid, or a model given by name."""
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import get_tags
+
+from riskbound.certification.selection.named_models import MODELS, NamedSearch, scaled_lobag
+from riskbound.certification.selection.search import Candidate, GridSearch, Search
+from riskbound.certification.splits import Sample
+from riskbound.inputs import Estimator
+from riskbound.resampling.lobag import LobagClassifier, base_of
+from riskbound.threat import ThreatModel
+from riskbound.verification.readers.scikit_learn import is_svm
+from riskbound.wrappers import unwrap
+
+# Training a kernel SVM takes time quadratic in the rows, so "auto" stops trying somewhere.
+_MOST_KERNEL_WORK = 3e10
+
+
+def learns_its_kernel(core: Estimator) -> bool:
+    if isinstance(core, LobagClassifier):
+        models = [
+            clone(base_of(core)).set_params(**each) for each in ParameterGrid(core.param_grid or {})
+        ]
+        return any(map(learns_its_kernel, models)) or (
+            core.param_grid is None and is_svm(base_of(core))
+        )
+    return is_svm(core) and core.kernel != "linear" and core.gamma == "scale"
+
+
+class OwnModel:
+    """`cores` are the kinds of classifier that may be trained."""
+
+    is_named = False
+
+    def __init__(self, estimator: Estimator, param_grid: Any) -> None:
+        if get_tags(estimator).input_tags.pairwise:
+            raise ValueError(
+                "A precomputed kernel cannot be split into training and counted rows. "
+                "Pass the rows themselves, and name the kernel."
+            )
+        self._search = GridSearch(estimator, param_grid)
+        (self.candidates,) = self._search.paths()
+        parts = [unwrap(each.estimator) for each in self.candidates]
+        self.cores = [each.core for each in parts]
+        self.needs_pilot = any(each.steps or learns_its_kernel(each.core) for each in parts)
+
+    def search(self, uncounted: Sample, threat: ThreatModel, *_: Any, **__: Any) -> Search:
+        return self._search
+
+
+class NamedModel:
+    is_named = needs_pilot = True
+
+    def __init__(self, name: str, rng: np.random.Generator, n_jobs: int | None) -> None:
+        if name not in MODELS:
+            raise ValueError(f"Unknown model {name!r}. Choose {', '.join(MODELS)}.")
+        self.name, self._rng, self._n_jobs = name, rng, n_jobs
+        self.cores, self.candidates = [MODELS[name]], list[Candidate]()
+
+    @cached_property
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**31))
+
+    def search(
+        self,
+        uncounted: Sample,
+        threat: ThreatModel,
+        n_training: int,
+        with_kernels: bool = True,
+        n_tuning: int | None = None,
+    ) -> Search:
+        if self.name == "lobag":
+            return GridSearch(scaled_lobag(uncounted.X, threat, self._seed, self._n_jobs), None)
+        n_classes, n_rows = len(np.unique(uncounted.y)), n_tuning or n_training
+        with_kernels &= n_training**2 * max(uncounted.source.shape[1], 100) <= _MOST_KERNEL_WORK
+        return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels)
+
+
+ModelChoice: TypeAlias = OwnModel | NamedModel

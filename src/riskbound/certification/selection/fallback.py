@@ -1,0 +1,82 @@
+"""A constant answer takes the place of a named model that the attack makes worse than one."""
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from riskbound.certification.selection.search import Candidate
+from riskbound.certification.splits import Sample
+from riskbound.inputs import Array, Estimator, class_index
+from riskbound.models.constant import ConstantClassifier
+from riskbound.resampling.lobag import LobagClassifier
+from riskbound.threat import ThreatModel
+from riskbound.verification.engine import Verification
+from riskbound.verification.readers.scikit_learn import is_svm
+from riskbound.wrappers import Unwrapped, unwrap
+
+_ROWS_TO_CHECK = 300
+_FEWEST_TO_RECHECK = 30
+_MEMBERS_TO_CHECK = 5
+
+
+def constant_like(candidate: Candidate, training: Sample) -> Candidate:
+    """The commonest class, behind the same preprocessing, so that it is stored like the rest."""
+    answer = _commonest(training)
+    steps = [*candidate.estimator.steps[:-1], ("model", ConstantClassifier(answer))]
+    return Candidate(Pipeline(steps), {"answer": answer})
+
+
+def loses_to_constant(
+    model: Estimator, validation_error: float | None, training: Sample, threat: ThreatModel
+) -> bool:
+    """Whether the fitted model is worse by a standard error, on unseen rows or on its own.
+
+    Its own rows show what cross-validation can miss, such as an intercept that falls on a tie.
+    With more columns than rows they show nothing, so the model must win by a standard error.
+    """
+    core, rows = unwrap(model).core, training[:_ROWS_TO_CHECK]
+    leeway = -1 if training.source.shape[1] > len(training) else 1
+    if isinstance(core, LobagClassifier):
+        return _exceeds(_out_of_bag_error(model, rows, threat), rows, leeway)
+    if validation_error is not None and _exceeds(validation_error, training, leeway):
+        unseen, rest = training.split(min(training.n_units // 5, _ROWS_TO_CHECK))
+        # Tuning verifies a kernel in haste, which overstates its error on many rows.
+        is_doubtful = is_svm(core) and len(unseen) >= _FEWEST_TO_RECHECK and rest.has_two_classes()
+        if not is_doubtful or _exceeds(
+            _error(rest.fit(model), unseen, threat), unseen, min(leeway, 0)
+        ):
+            return True
+    return _exceeds(_error(model, rows, threat), rows, 1)
+
+
+def _exceeds(error: float, sample: Sample, leeway: int) -> bool:
+    """Whether an error on these rows is above a constant's plus so many standard errors."""
+    others = sample.y != _commonest(sample)
+    # Weights may ask for a model that errs on more rows than the constant does.
+    rate = max(others.mean(), np.average(others, weights=_weights(sample)))
+    n = sample.n_units
+    return bool(error > max(0, rate + leeway * np.sqrt((rate * (1 - rate) + 1 / n) / n)))
+
+
+def _error(model: Estimator, sample: Sample, threat: ThreatModel) -> float:
+    return float(np.mean(~Verification(model, sample.X, sample.y, threat).proven))
+
+
+def _out_of_bag_error(model: Estimator, first_rows: Sample, threat: ThreatModel) -> float:
+    parts, unsafe = unwrap(model), []
+    vote = parts.core
+    for member, is_out in zip(vote.estimators_[:_MEMBERS_TO_CHECK], vote.out_of_bag_, strict=False):
+        if len(member.classes_) > 1 and len(unseen := first_rows[is_out[: len(first_rows)]]):
+            codes = class_index(vote.classes_, unseen.y)
+            unsafe += list(
+                ~Verification(Unwrapped(parts.steps, member), unseen.X, codes, threat).proven
+            )
+    return sum(unsafe) / max(1, len(unsafe))
+
+
+def _commonest(sample: Sample) -> object:
+    classes, codes = np.unique(sample.y, return_inverse=True)
+    return classes.tolist()[np.bincount(codes, _weights(sample)).argmax()]
+
+
+def _weights(sample: Sample) -> Array | None:
+    return sample.weights if sample.is_weighted.any() else None

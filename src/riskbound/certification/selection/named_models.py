@@ -1,0 +1,135 @@
+"""The models that can be asked for by name, set up from rows that no bound counts."""
+
+from dataclasses import replace
+from typing import Any
+
+from scipy import sparse
+from sklearn.svm import SVC
+
+from riskbound.certification.selection.scalings import Preparation
+from riskbound.certification.selection.search import Candidate, Trial, WarmStartPath
+from riskbound.inputs import Estimator, Rows
+from riskbound.models.norm_ball import RobustLinearClassifier
+from riskbound.models.svc import RobustLinearSVC
+from riskbound.resampling.lobag import LobagClassifier, default_grid
+from riskbound.solvers.libsvm import iteration_cap
+from riskbound.threat import ThreatModel
+
+# Each name, with an estimator of the kind that it always tries.
+MODELS: dict[str, Estimator] = {
+    "auto": RobustLinearSVC(),
+    "linear": RobustLinearSVC(),
+    "sparse": RobustLinearClassifier(),
+    "rbf": SVC(kernel="rbf"),
+    "poly": SVC(kernel="poly", coef0=1.0),
+    "lobag": LobagClassifier(),
+}
+
+# For features of mean variance 1. C is divided by the number of rows, as it weighs their sum.
+_TOTAL_COSTS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0)
+_RADII = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
+_TRIMS = 5
+# The error rate has settled long before the objective has.
+_TOL = 1e-3
+# A width is gamma times the number of features; a polynomial's shape is its degree.
+_SHAPES = {"rbf": (0.3, 0.1, 1.0, 3.0), "poly": (2, 3)}
+_KERNEL_COSTS = (0.3, 3.0, 30.0)
+_PROMISING = 1.15
+
+
+def scaled_lobag(X: Rows, threat: ThreatModel, seed: int, n_jobs: int | None) -> Estimator:
+    """Lobag brings its own search."""
+    prepared = Preparation(X, threat)
+    vote = LobagClassifier(random_state=seed, n_jobs=n_jobs)
+    model = prepared.pipeline(next(iter(prepared.scalers)), vote)
+    if prepared.rows.shape != X.shape:
+        # Lobag would measure its kernel's widths on the wild rows too.
+        vote.set_params(param_grid=default_grid(SVC(), model[:-1].transform(prepared.rows)))
+    return model
+
+
+class NamedSearch:
+    """First the regularisation and the scaling, and a probe of each kernel. Then trimming for the
+    best linear model, and a grid for a kernel whose probe came close."""
+
+    is_smooth = True
+
+    def __init__(
+        self,
+        name: str,
+        X: Rows,
+        n_classes: int,
+        threat: ThreatModel,
+        n_training: int,
+        with_kernels: bool,
+    ) -> None:
+        self._prepared = prepared = Preparation(X, threat)
+        self._ball, self._scalers, self._n_features = (
+            prepared.threat.enclosing_ball(),
+            prepared.scalers,
+            prepared.n_features,
+        )
+        self._max_iter = iteration_cap(n_training)
+        self._knob = "radius" if name == "sparse" else "C"
+        self._levels = _RADII if name == "sparse" else [cost / n_training for cost in _TOTAL_COSTS]
+        # Training ignores the range, and sets each class against all the others at once. Both
+        # overstate what the attacker can do.
+        is_overstated = threat.is_confined or n_classes > 2
+        self._strengths = [1.0, 0.5] if threat.is_active and is_overstated else [1.0]
+        self._only_kernel = name if name in _SHAPES else None
+        self._probes = name == "auto" and with_kernels and not sparse.issparse(X)
+
+    def paths(self) -> list[WarmStartPath]:
+        if self._only_kernel:
+            return [path for each in self._scalers for path in self._grid(self._only_kernel, each)]
+        linear = [
+            [self._linear(scaling, level, strength, trim=0) for level in self._levels]
+            for scaling in self._scalers
+            for strength in self._strengths
+        ]
+        probes = [
+            [self._kernel(kernel, scaling, shapes[0], _KERNEL_COSTS[1])]
+            for kernel, shapes in _SHAPES.items()
+            for scaling in self._scalers
+        ]
+        return linear + probes if self._probes else linear
+
+    def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
+        if self._only_kernel:
+            return []
+        ranked = sorted(trials, key=lambda trial: trial.score)
+        best = next(each for each in ranked if "kernel" not in each.candidate.params)
+        params = best.candidate.params
+        # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
+        levels = [level for level in self._levels if level >= params[self._knob]][:3]
+        strength = params.get("training_attack", 1.0)
+        paths = [[self._linear(params["scaling"], level, strength, _TRIMS) for level in levels]]
+        probe = next((each for each in ranked if "kernel" in each.candidate.params), None)
+        if probe is not None and probe.validation_error < _PROMISING * best.validation_error:
+            paths += self._grid(probe.candidate.params["kernel"], probe.candidate.params["scaling"])
+        return paths
+
+    def _grid(self, kernel: str, scaling: str) -> list[WarmStartPath]:
+        return [
+            [self._kernel(kernel, scaling, shape, C) for C in _KERNEL_COSTS]
+            for shape in _SHAPES[kernel]
+        ]
+
+    def _kernel(self, kernel: str, scaling: str, shape: float, C: float) -> Candidate:
+        settings: dict[str, Any] = {"kernel": kernel, "C": C, "gamma": shape / self._n_features}
+        if kernel == "poly":
+            settings |= {"gamma": 1 / self._n_features, "degree": shape, "coef0": 1.0}
+        # Among so many candidates, a kernel would often beat a better linear model by luck.
+        candidate = self._candidate(SVC(**settings, max_iter=self._max_iter), settings, scaling)
+        return replace(candidate, handicap=0.0 if self._only_kernel else 1.0)
+
+    def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
+        kind = RobustLinearClassifier if self._knob == "radius" else RobustLinearSVC
+        settings: dict[str, Any] = {self._knob: level, **({"trim": trim} if trim else {})}
+        eps = strength * self._ball.radii / self._scalers[scaling].scale
+        model = kind(eps=eps, attack_norm=self._ball.attack_norm, tol=_TOL, **settings)
+        settings |= {"training_attack": strength} if strength != 1 else {}
+        return self._candidate(model, settings, scaling)
+
+    def _candidate(self, model: Estimator, settings: dict[str, Any], scaling: str) -> Candidate:
+        return Candidate(self._prepared.pipeline(scaling, model), settings | {"scaling": scaling})

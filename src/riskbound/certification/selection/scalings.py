@@ -1,0 +1,61 @@
+"""How a named model turns raw rows into features: it codes a table, then scales."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from riskbound.certification.selection.wild_cells import tame_rows
+from riskbound.inputs import Array, Estimator, Matrix, Rows, to_float
+from riskbound.preprocessing.affine import FixedScaler
+from riskbound.preprocessing.table_coder import TableCoder
+from riskbound.threat import ThreatModel, standard_deviations
+
+# An indicator keeps the deviation of a fair coin, since its own would magnify rare categories.
+_INDICATOR_SCALE = 0.5
+
+
+class Preparation:
+    """`scalers` are the distinct ways to weigh the features, and `threat` is in coded units.
+
+    All is learnt from `rows`, those of X that have no wild cell.
+    """
+
+    def __init__(self, X: Rows, threat: ThreatModel) -> None:
+        self.rows = X = tame_rows(X)
+        self.coder = None if sparse.issparse(X) else TableCoder.learn(X)
+        values = to_float(X) if self.coder is None else self.coder.transform(X)
+        self.threat = threat if self.coder is None else self.coder.carried(threat)
+        self.n_features = values.shape[1]
+        if self.n_features == 0:
+            raise ValueError("No column is numeric, or has a category that occurs twice.")
+        n_numeric = self.n_features if self.coder is None else len(self.coder.numeric)
+        self.scalers = _scalers(values, self.threat, n_numeric)
+
+    def pipeline(self, scaling: str, model: Estimator) -> Pipeline:
+        coding = [] if self.coder is None else [("code", self.coder)]
+        return Pipeline([*coding, ("scale", self.scalers[scaling]), ("model", model)])
+
+
+def _scalers(values: Matrix, threat: ThreatModel, n_numeric: int) -> dict[str, FixedScaler]:
+    deviations, radii = standard_deviations(values)[:n_numeric], threat.radii[:n_numeric]
+    if threat.is_bounded:
+        units = {"range": (threat.high - threat.low)[:n_numeric]}
+    elif np.all(radii == radii[:1]):
+        units = {"standard": deviations, "common": np.ones(n_numeric)}
+    else:
+        units = {"standard": deviations, "attack": radii}
+    centre = 0.0 if sparse.issparse(values) else values.mean(axis=0)
+    found: dict[str, FixedScaler] = {}
+    for name, unit in units.items():
+        scale = np.full(values.shape[1], _INDICATOR_SCALE)
+        scale[:n_numeric] = _with_unit_variance(unit, deviations)
+        if not any(np.allclose(scale, other.scale, rtol=0.2, atol=0) for other in found.values()):
+            found[name] = FixedScaler(centre, scale)
+    return found
+
+
+def _with_unit_variance(unit: Array, deviations: Array) -> Array:
+    """A multiple of `unit` that leaves a mean variance of 1. Where it is 0, the deviation."""
+    usable = (unit > 0) & (deviations > 0)
+    size = np.sqrt(np.mean((deviations[usable] / unit[usable]) ** 2)) if usable.any() else 1.0
+    return np.where(unit > 0, unit * size, np.where(deviations > 0, deviations, 1.0))

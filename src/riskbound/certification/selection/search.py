@@ -1,0 +1,84 @@
+"""The settings to choose from: a user's grid, or those of a model given by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import ParameterGrid
+
+from riskbound.inputs import Estimator
+from riskbound.wrappers import unwrap
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    estimator: Estimator
+    params: Mapping[str, Any]
+    # How many standard errors better than the others it must be.
+    handicap: float = 0.0
+
+    def __str__(self) -> str:
+        settings = ", ".join(
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in self.params.items()
+        )
+        name = type(unwrap(self.estimator).core).__name__
+        return f"{name} ({settings})" if settings else name
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's mean robust error, when trained on `n_training` draws."""
+
+    candidate: Candidate
+    score: float
+    validation_error: float
+    training_error: float
+    n_training: float
+
+
+# Candidates in an order in which each one's solution is a good start for the next.
+WarmStartPath = list[Candidate]
+
+
+class Search(Protocol):
+    # Whether neighbours on a path are so alike that their scores may be averaged.
+    is_smooth: bool
+
+    def paths(self) -> list[WarmStartPath]:
+        """What to try first."""
+
+    def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
+        """What to try next, given the results so far."""
+
+
+class GridSearch:
+    is_smooth = False
+
+    def __init__(self, estimator: Estimator, param_grid: Any) -> None:
+        _refuse_frozen([estimator, param_grid])
+        self._candidates = [
+            Candidate(clone(estimator).set_params(**clone(params, safe=False)), params)
+            for params in ParameterGrid(param_grid or {})
+        ]
+
+    def paths(self) -> list[WarmStartPath]:
+        return [self._candidates]
+
+    def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
+        return []
+
+
+def _refuse_frozen(part: Any) -> None:
+    if isinstance(part, FrozenEstimator):
+        raise ValueError(
+            "A FrozenEstimator was fitted on rows that cannot be told from the counted ones. "
+            "Pass it unfitted, or fit the whole model yourself and call certify on fresh rows."
+        )
+    if hasattr(part, "get_params") and not isinstance(part, type):
+        part = part.get_params(deep=False)
+    if isinstance(part, Mapping | list | tuple):
+        for inner in part.values() if isinstance(part, Mapping) else part:
+            _refuse_frozen(inner)

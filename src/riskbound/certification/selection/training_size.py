@@ -1,0 +1,40 @@
+"""How many rows the hold-out method trains on."""
+
+import numpy as np
+from scipy.special import betainccinv
+
+from riskbound.certification.job import Job
+from riskbound.certification.selection.tuning import try_paths
+from riskbound.resampling.lobag import LobagClassifier
+
+_FIRST_SHARE = 0.3
+_LAST_SHARE = 0.8
+_ENOUGH_TO_FORECAST = 3000
+_FEWEST_TO_FORECAST = 30
+# The error in excess of the best possible is taken to fall as this power of the training rows.
+_LEARNING_RATE = 0.75
+
+
+def training_size(job: Job) -> int:
+    """How many draws to train on, forecast from the first ones, which all go to training."""
+    n = job.splits.sample.n_units
+    fewest = int(_FIRST_SHARE * n)
+    is_costly = any(isinstance(core, LobagClassifier) for core in job.models.cores)
+    if fewest < _FEWEST_TO_FORECAST or is_costly:
+        return n // 2
+    first, _ = job.splits.after(min(fewest, _ENOUGH_TO_FORECAST))
+    claim, n_read = job.claim(first), first.n_units
+    first = first.tamed(first) if job.models.is_named else first
+    search = job.models.search(first, claim.threat, n // 2)
+    paths = [path[1::2] or path if search.is_smooth else path for path in search.paths()]
+    if not (trials := try_paths(search, paths, first, claim.threat, job.n_jobs)):
+        return n // 2
+    trial = min(trials, key=lambda trial: trial.score)
+
+    # Training and validation error close in on the best possible from either side.
+    excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training
+    limit = max(0.0, trial.validation_error - excess)
+    sizes = np.unique(np.linspace(fewest, _LAST_SHARE * n, 51).astype(int))
+    rates = np.minimum(limit + excess * (trial.n_training / sizes) ** _LEARNING_RATE, 0.99)
+    bounds = betainccinv(rates * (n - sizes) + 1, (1 - rates) * (n - sizes), claim.budget.delta)
+    return max(int(sizes[bounds.argmin()]), n_read)

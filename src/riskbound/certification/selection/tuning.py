@@ -1,0 +1,95 @@
+"""Choose among candidates by their cross-validated robust error, on rows that no bound counts."""
+
+from functools import partial
+
+import numpy as np
+
+from riskbound.certification.selection.search import Candidate, Search, Trial, WarmStartPath
+from riskbound.certification.splits import Sample
+from riskbound.inputs import Array
+from riskbound.parallel import run_tasks
+from riskbound.threat import ThreatModel
+from riskbound.verification.engine import Verification
+
+_FOLDS = 5
+# More validation rows than this barely change the choice, so further folds are skipped.
+_ENOUGH_VALIDATION_ROWS = 3000
+
+
+def choose(
+    search: Search, sample: Sample, threat: ThreatModel, n_jobs: int | None
+) -> tuple[Candidate, float | None]:
+    """The candidate to train, and its validation error if there was a choice."""
+    paths = search.paths()
+    is_only = len(paths) == 1 and len(paths[0]) == 1
+    trials = [] if is_only else try_paths(search, paths, sample, threat, n_jobs)
+    if not trials:
+        return paths[0][len(paths[0]) // 2], None
+    trials += try_paths(search, search.variations(trials), sample, threat, n_jobs)
+    best = min(trials, key=lambda trial: trial.score)
+    return best.candidate, best.validation_error
+
+
+def try_paths(
+    search: Search,
+    paths: list[WarmStartPath],
+    sample: Sample,
+    threat: ThreatModel,
+    n_jobs: int | None,
+) -> list[Trial]:
+    """A trial of each candidate, or none if there are too few rows to tell them apart."""
+    folds = _folds(sample)
+    if not folds:
+        return []
+    tasks = [partial(_walk, path, fold) for path in paths for fold in folds]
+    errors = iter(run_tasks(tasks, (sample.detached(), threat), n_jobs))
+    n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
+    trials, n_checked = [], sum(sample[fold].n_units for fold in folds)
+    for path in paths:
+        per_fold = [next(errors) for _ in folds]
+        validation, training = np.average(per_fold, axis=0, weights=[f.sum() for f in folds]).T
+        scores = _smoothed(validation) if search.is_smooth else validation
+        noise = np.sqrt((validation * (1 - validation) + 1 / n_checked) / n_checked)
+        scores = scores + noise * [candidate.handicap for candidate in path]
+        trials += [
+            Trial(*each, n_training)
+            for each in zip(path, scores, validation, training, strict=True)
+        ]
+    return trials
+
+
+def _walk(path: WarmStartPath, fold: Array, sample: Sample, threat: ThreatModel) -> Array:
+    """Each candidate's validation and training error."""
+    errors, model, training, validation = [], None, sample[~fold], sample[fold]
+    checked = validation + training[: len(validation)]
+    X, n = checked.X, len(validation)
+    for candidate in path:
+        model = training.fit(candidate.estimator, start=model)
+        unsafe = ~Verification(model, X, checked.y, threat, is_thorough=False).proven
+        errors.append([_rate(unsafe[part], checked.units[part]) for part in (np.s_[:n], np.s_[n:])])
+    return np.array(errors)
+
+
+def _rate(errors: Array, units: Array) -> float:
+    codes = np.unique(units, return_inverse=True)[1]
+    return float(np.mean(np.bincount(codes, errors) / np.bincount(codes)))
+
+
+def _folds(sample: Sample) -> list[Array]:
+    """Masks of validation rows. Groups stay whole, and each class is dealt out evenly."""
+    _, first, unit_of_row = np.unique(sample.units, return_index=True, return_inverse=True)
+    fold_of_unit = np.empty(len(first), dtype=int)
+    fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % _FOLDS
+    folds = [fold_of_unit[unit_of_row] == fold for fold in range(_FOLDS)]
+    usable = [f for f in folds if f.any() and sample[~f].has_two_classes()]
+    return usable[: int(np.ceil(_FOLDS * _ENOUGH_VALIDATION_ROWS / len(sample)))]
+
+
+def _smoothed(errors: Array) -> Array:
+    """Each error leans on its neighbours', so that one lucky fold decides less."""
+    padded = np.pad(errors, 1, mode="edge")
+    # A neighbour that has collapsed says nothing about this candidate's luck.
+    ceiling = 1.2 * errors + 0.005
+    return np.asarray(
+        errors / 2 + (np.minimum(padded[:-2], ceiling) + np.minimum(padded[2:], ceiling)) / 4
+    )

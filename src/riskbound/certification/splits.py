@@ -1,0 +1,142 @@
+"""Labelled rows in a random order, and the one way in which they are split: first, and rest."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.base import clone
+
+from riskbound.certification.selection.wild_cells import TameRange
+from riskbound.inputs import Array, Estimator, Rows, as_given, take
+from riskbound.models.base import start_from
+from riskbound.resampling.lobag import LobagClassifier
+from riskbound.solvers.libsvm import fit_interruptibly
+from riskbound.wrappers import routing_by_name, unwrap, weight_parameter
+
+_PILOT_SHARE = 0.1
+_PILOT_LIMITS = 30, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`index` selects from `source`, so that taking part of a sample copies no rows.
+
+    `units` numbers the independent draws in order: the groups, or else the rows themselves.
+    """
+
+    source: Rows
+    index: Array
+    y: Array
+    weights: Array | None
+    units: Array
+
+    @classmethod
+    def shuffled(
+        cls,
+        X: Rows,
+        y: Array,
+        weights: Array | None,
+        groups: Array | None,
+        rng: np.random.Generator,
+    ) -> "Sample":
+        """The order depends on the seed alone; it is never stratified."""
+        units = np.arange(len(y)) if groups is None else groups
+        units = rng.permutation(units.max() + 1)[units]
+        return cls(X, np.arange(len(y)), y, weights, units)[np.argsort(units, kind="stable")]
+
+    @property
+    def X(self) -> Rows:
+        return take(self.source, self.index)
+
+    def detached(self) -> "Sample":
+        """With a source of these rows alone, for sending to workers."""
+        return replace(self, source=self.X, index=np.arange(len(self)))
+
+    @property
+    def n_units(self) -> int:
+        return len(np.unique(self.units))
+
+    @property
+    def is_weighted(self) -> Array:
+        """The rows that count for something in training."""
+        return np.ones(len(self), dtype=bool) if self.weights is None else self.weights > 0
+
+    def has_two_classes(self) -> bool:
+        return len(np.unique(self.y[self.is_weighted])) > 1
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Array | slice) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(self.source, self.index[rows], self.y[rows], weights, self.units[rows])
+
+    def __add__(self, other: "Sample") -> "Sample":
+        weights = None if self.weights is None else np.r_[self.weights, other.weights]
+        index, units = np.r_[self.index, other.index], np.r_[self.units, other.units]
+        return Sample(self.source, index, np.concatenate([self.y, other.y]), weights, units)
+
+    def split(self, n_units: int) -> tuple["Sample", "Sample"]:
+        """The first `n_units` draws, and the rest."""
+        first = np.isin(self.units, np.unique(self.units)[:n_units])
+        return self[first], self[~first]
+
+    def among(self, positions: Array) -> "Sample":
+        """The rows that stand at these positions of the source, in their order here."""
+        return self[np.isin(self.index, positions)]
+
+    def tamed(self, uncounted: "Sample") -> "Sample":
+        """Without the rows that are wild by the measure of `uncounted`, which it begins with."""
+        tame = TameRange.learn(uncounted.X)
+        if not uncounted[~tame.is_wild(uncounted.X)].has_two_classes():
+            return self
+        return self[~tame.is_wild(self.X)]
+
+    def units_until_two_classes(self) -> int:
+        """How many draws it takes to see two classes twice each. It reads no later draw."""
+        seen: dict[object, int] = {}
+        n_repeated = 0
+        for row, label in enumerate(self.y):
+            if self.weights is None or self.weights[row] > 0:
+                seen[label] = seen.get(label, 0) + 1
+                n_repeated += seen[label] == 2
+            if n_repeated == 2:
+                return self[: row + 1].n_units
+        return self.n_units
+
+    def fit(self, estimator: Estimator, start: Estimator = None) -> Estimator:
+        """A copy of `estimator` fitted on these rows, helped along by a similar fitted model."""
+        model = clone(estimator)
+        start_from(core := unwrap(model).core, unwrap(start).core)
+        weights = {} if self.weights is None else {weight_parameter(model): self.weights}
+        with routing_by_name(weights):
+            if isinstance(core, LobagClassifier):
+                # Its members heed Ctrl-C one by one, so that none is started afterwards.
+                model.fit(as_given(self.X), self.y, **weights)
+            else:
+                fit_interruptibly(model, as_given(self.X), self.y, **weights)
+        return model
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Every method counts the rows after some first ones, which is what `verify` checks."""
+
+    sample: Sample
+    needs_pilot: bool
+
+    def pilot(self) -> tuple[Sample, Sample]:
+        """Rows set aside for whatever must be learnt first, and the rows left to count."""
+        if not self.needs_pilot:
+            return self.sample.split(0)
+        n = self.sample.n_units
+        return self.after(min(int(np.clip(_PILOT_SHARE * n, *_PILOT_LIMITS)), n // 4))
+
+    def after(self, n_first: int) -> tuple[Sample, Sample]:
+        """At least `n_first` draws that a model can be trained on, and the rest."""
+        first, rest = self.sample.split(max(n_first, self.sample.units_until_two_classes()))
+        if len(rest) == 0:
+            raise ValueError(
+                "Too few rows outside the largest class: training needs two rows each of two "
+                "classes, and that leaves none to certify on. Add rows of the rarer classes."
+            )
+        return first, rest

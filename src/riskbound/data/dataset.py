@@ -1,0 +1,131 @@
+"""From cells to features and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from riskbound.data import values
+from riskbound.data.classes import LeftOut, label_column, labelled_rows
+from riskbound.data.features import dense_features, named_by_position, sparse_features
+from riskbound.data.readers import read
+from riskbound.data.schema import Schema
+from riskbound.data.source import Cells, ReadOptions, find, folded
+from riskbound.data.suspects import suspect_columns, wild_cells
+from riskbound.inputs import Array, Rows
+
+__all__ = ["Dataset", "Schema", "load", "load_like"]
+
+_DIALECT = "separator", "decimal", "encoding", "header", "sheet"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`numbers` gives each row's number in the file. `y` is empty if labels were not asked for."""
+
+    X: Rows
+    y: Array
+    schema: Schema
+    numbers: Array
+    notes: list[str]
+    groups: Array | None = None
+    predictions: Array | None = None
+    image_shape: tuple[int, ...] | None = None
+    # The rows of the file that are not in X: without a label, and of classes not asked for.
+    n_unlabelled: int = 0
+    n_other_classes: int = 0
+    kept_classes: list[str | int] | None = None
+
+
+def load(source: str, reading: ReadOptions) -> Dataset:
+    """The labelled rows of the classes asked for. The label is the last column unless named."""
+    return _table(source, read(source, reading), reading, None, needs_label=True)
+
+
+def load_like(
+    source: str, reading: ReadOptions, schema: Schema, *, needs_label: bool = True
+) -> Dataset:
+    """Further rows for a model: its columns are found by name, and any others are ignored.
+
+    What neither `reading` nor the file itself settles is read as in the model's own file.
+    """
+    label = (reading.label or schema.label) if needs_label else None
+    reading = replace(reading, label=label, drop=(), categorical=())
+    cells = read(source, reading, schema)
+    if cells.dialect.get("header") is False:
+        cells = named_by_position(cells, schema, needs_label)
+    return _table(source, cells, reading, schema, needs_label)
+
+
+def _table(
+    source: str, cells: Cells, reading: ReadOptions, like: Schema | None, needs_label: bool
+) -> Dataset:
+    frame, notes, names = cells.frame, list(cells.notes), list(cells.frame.columns)
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        remedy = ", or pass --no-header if that line is a row" if cells.dialect else ""
+        raise ValueError(f"Two columns of {source} are named {name!r}. Rename one{remedy}.")
+    if not len(frame):
+        raise ValueError(f"{source} has no rows.")
+    groups, group_column = _groups(reading, frame)
+    answers = reading.predictions and find(reading.predictions, names, "column")
+    dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
+    rest = [name for name in names if name not in (group_column, answers, *dropped)]
+    kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
+    left_out: LeftOut = 0, 0, None
+    classes: Sequence[str | int] = like.classes if like else ()
+    if needs_label:
+        if not (reading.label or (rest and cells.has_label)):
+            raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
+        label = find(reading.label, names, "column") if reading.label else rest[-1]
+        if label == answers:
+            raise ValueError("--predictions and --label name the same column.")
+        column = label_column(cells, label, answers, reading, classes, notes)
+        kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
+        classes = sorted(column.iloc[: len(frame)].dropna().unique().tolist())
+
+    X: Rows
+    if answers:
+        X, schema = np.zeros((len(y), 0)), Schema(label, [], [], 0)
+    elif cells.sparse is not None:
+        X, schema = sparse_features(cells, kept, label, reading, like, notes)
+    else:
+        features = [name for name in rest if name != label]
+        X, schema = dense_features(cells, kept, features, label, reading, like, notes)
+        if like is None:
+            notes += suspect_columns(X, y) + wild_cells(X, frame.index[kept], cells.row_name)
+    if like is None:
+        given = {name: getattr(reading, name) for name in _DIALECT}
+        dialect = {name: value for name, value in given.items() if value is not None}
+        schema = replace(
+            schema, dialect={**dialect, **cells.dialect}, classes=classes, columns=names
+        )
+    shape = (
+        cells.image_shape
+        if cells.image_shape and np.prod(cells.image_shape) == X.shape[1]
+        else None
+    )
+    numbers = frame.index.to_numpy()[kept]
+    groups = None if groups is None else groups[kept]
+    return Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out)
+
+
+def _groups(reading: ReadOptions, frame: pd.DataFrame) -> tuple[Array | None, str | None]:
+    """From a column, or from the last column of a file of its own."""
+    if reading.groups is None:
+        return None, None
+    name = None
+    if reading.groups not in frame and Path(reading.groups).is_file():
+        column = read(reading.groups, ReadOptions()).frame.iloc[:, -1]
+        if len(column) != len(frame):
+            raise ValueError(
+                f"{reading.groups} has {len(column):,} rows and the data {len(frame):,}."
+            )
+    else:
+        column = frame[name := find(reading.groups, list(frame.columns), "column")]
+    groups = values.as_text(column)
+    if groups.isna().any():
+        raise ValueError(f"Row {groups.isna().idxmax()} has no group. Give every row one.")
+    return groups.map(folded).to_numpy(), name

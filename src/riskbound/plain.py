@@ -1,0 +1,104 @@
+"""Values as JSON holds them, and models as JSON and arrays. Nothing is ever pickled."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array
+
+_SPARSE_PARTS = "data", "indices", "indptr", "shape"
+
+
+class Storable:
+    """A dataclass of numbers, text, arrays, tuples and other storables.
+
+    `kind` and the names of its fields are part of the run format.
+    """
+
+    kinds: ClassVar[dict[str, type]] = {}
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None, **others: Any) -> None:
+        super().__init_subclass__(**others)
+        if kind is not None:
+            Storable.kinds[kind], cls.kind = cls, kind
+
+    def stored_form(self) -> "Storable":
+        return self
+
+
+def to_arrays(model: Storable) -> dict[str, Array]:
+    """`description` is JSON that refers to the other arrays by name."""
+    arrays: dict[str, Array] = {}
+    # Members of an ensemble may share an array. Holding it keeps its id from being reused.
+    known: dict[int, tuple[Any, Any]] = {}
+
+    def describe(value: Any, path: str) -> Any:
+        if isinstance(value, Storable):
+            value = value.stored_form()
+            own = (f.name for f in fields(value) if f.compare)  # type: ignore[arg-type]
+            parts = {name: describe(getattr(value, name), f"{path}{name}.") for name in own}
+            return {"kind": value.kind, **parts}
+        if isinstance(value, list | tuple):
+            return [describe(each, f"{path}{i}.") for i, each in enumerate(value)]
+        if isinstance(value, np.ndarray) or sparse.issparse(value):
+            if id(value) not in known:
+                known[id(value)] = value, describe_array(value, path)
+            return known[id(value)][1]
+        value = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, str | int | float | None):
+            raise ValueError(f"{value!r} cannot be stored as plain arrays.")
+        return value
+
+    def describe_array(value: Any, path: str) -> dict[str, Any]:
+        if sparse.issparse(value):
+            rows = sparse.csr_array(value)
+            arrays.update({path + name: np.asarray(getattr(rows, name)) for name in _SPARSE_PARTS})
+            return {"sparse": path}
+        if value.dtype == object:
+            return {"objects": describe(value.tolist(), path)}
+        arrays[path[:-1]] = value
+        return {"array": path[:-1]}
+
+    return {"description": np.array(json.dumps(describe(model, ""))), **arrays}
+
+
+def from_arrays(arrays: Mapping[str, Array]) -> Any:
+    shared: dict[str, Any] = {}
+
+    def build(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return tuple(map(build, value)) if isinstance(value, list) else value
+        if "kind" in value:
+            parts = {name: build(each) for name, each in value.items() if name != "kind"}
+            return Storable.kinds[value["kind"]](**parts)
+        if "objects" in value:
+            return np.array(value["objects"], dtype=object)
+        if "array" in value:
+            return arrays[value["array"]]
+        if value["sparse"] not in shared:
+            shared[value["sparse"]] = sparse_rows(arrays, value["sparse"])
+        return shared[value["sparse"]]
+
+    return build(json.loads(arrays["description"].item()))
+
+
+def sparse_rows(arrays: Mapping[str, Array], prefix: str) -> Any:
+    *parts, shape = (arrays[prefix + name] for name in _SPARSE_PARTS)
+    rows = sparse.csr_array(tuple(parts), shape=tuple(shape))
+    rows.check_format()
+    return rows
+
+
+def plain(value: Any) -> Any:
+    """The value with numpy's types replaced by Python's, and infinity spelled out."""
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return str(value) if isinstance(value, float) and not np.isfinite(value) else value

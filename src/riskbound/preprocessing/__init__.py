@@ -1,0 +1,1 @@
+"""The steps before a classifier, as plain arrays that can be verified and stored."""

@@ -1,0 +1,93 @@
+"""Steps that scale, project or select columns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import validate_data
+
+from riskbound.inputs import Array, Matrix, Rows, dense, take_columns, to_float
+from riskbound.preprocessing.step import Step
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler(Step, kind="scaler"):
+    """(x - centre) / scale * factor + shift, in which each of scikit-learn's scalers is exact."""
+
+    centre: Array | float = 0.0
+    scale: Array | float = 1.0
+    factor: Array | float = 1.0
+    shift: Array | float = 0.0
+
+    def transform(self, X: Rows) -> Matrix:
+        X = to_float(X)
+        if sparse.issparse(X) and not (np.any(self.centre) or np.any(self.shift)):
+            return X @ self.jacobian(np.ones(X.shape[1]))
+        return (dense(X) - self.centre) / self.scale * self.factor + self.shift
+
+    def jacobian(self, moving: Array) -> Matrix:
+        slopes = np.broadcast_to(self.factor / np.float64(self.scale), len(moving))
+        return sparse.diags_array(slopes, format="csr")
+
+
+class Prefitted(Step, TransformerMixin, BaseEstimator):
+    """A step of our own pipelines. Its constants are given, so fitting learns nothing."""
+
+    gives_doubles = True
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+@dataclass(eq=False, repr=False)
+class FixedScaler(Prefitted, kind="fixed_scaler"):
+    """(x - centre) / scale, for finite rows."""
+
+    centre: Array | float = 0.0
+    scale: Array | float = 1.0
+
+    def transform(self, X: Rows) -> Matrix:
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        if sparse.issparse(X):
+            return Scaler(self.centre, self.scale).transform(X)
+        return (X - self.centre) / self.scale
+
+    def jacobian(self, moving: Array) -> Matrix:
+        return Scaler(self.centre, self.scale).jacobian(moving)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(Step, kind="projection"):
+    """x `matrix` - `offset`."""
+
+    matrix: Array
+    offset: Array
+
+    def transform(self, X: Rows) -> Matrix:
+        return to_float(X) @ self.matrix - self.offset
+
+    def jacobian(self, moving: Array) -> Matrix:
+        return self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(Step, kind="selection"):
+    positions: Array
+    is_exact = True
+
+    def transform(self, X: Rows) -> Rows:
+        return take_columns(X, self.positions)
+
+    def jacobian(self, moving: Array) -> Matrix:
+        return selecting(len(moving), self.positions)
+
+
+def selecting(width: int, positions: Array, n_further: int = 0) -> Matrix:
+    """The Jacobian of taking these columns, and adding some that do not move."""
+    cells = np.ones(len(positions)), (positions, np.arange(len(positions)))
+    return sparse.csr_array(cells, shape=(width, len(positions) + n_further))

@@ -1,0 +1,140 @@
+"""From a table with categories and gaps to numbers, by a recipe that is fixed once it is learnt."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskbound.inputs import (
+    MISSING,
+    Array,
+    Matrix,
+    Rows,
+    as_pandas,
+    column_names,
+    dense,
+    numeric_columns,
+    to_float,
+)
+from riskbound.preprocessing.affine import Prefitted, selecting
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.threat import ThreatModel
+
+_MOST_INDICATORS = 100
+
+
+@dataclass(eq=False, repr=False)
+class TableCoder(Prefitted, kind="table_coder"):
+    """Gives the numeric columns with their gaps filled, then an indicator of a gap for each column
+    in `flagged`, then one for each known category. Other categories give no indicator.
+
+    `categories` has None for a numeric column. Categories are in lower case, and a gap is "".
+    """
+
+    names: Sequence[Any] | None
+    categories: Sequence[Sequence[str] | None]
+    fills: Array
+    flagged: Array
+    is_exact = True
+
+    @classmethod
+    def learn(cls, X: Rows) -> "TableCoder":
+        """Medians, and the commonest categories that occur at least twice."""
+        numeric = numeric_columns(X)
+        values = pd.DataFrame(to_float(X)[:, numeric], copy=False)
+        categories: list[list[str] | None] = [None] * len(numeric)
+        for j in np.flatnonzero(~numeric).tolist():
+            counts = spellings(X, j).value_counts()
+            categories[j] = sorted(counts[counts > 1].index[:_MOST_INDICATORS])
+        flagged = np.flatnonzero(values.isna().any())
+        return cls(column_names(X), categories, values.median().fillna(0).to_numpy(), flagged)
+
+    @property
+    def feature_names_in_(self) -> Sequence[Any] | None:
+        return self.names
+
+    @property
+    def numeric(self) -> Array:
+        return np.flatnonzero([each is None for each in self.categories])
+
+    @property
+    def n_indicators(self) -> int:
+        return len(self.flagged) + sum(len(each or ()) for each in self.categories)
+
+    def require_width(self, width: int) -> None:
+        if width != len(self.categories):
+            raise ValueError(f"X has {width} features, but the model takes {len(self.categories)}.")
+
+    def transform(self, X: Rows) -> Array:
+        X = as_pandas(X)
+        if isinstance(X, pd.DataFrame) and self.names is not None and list(X) != list(self.names):
+            X = X[list(self.names)]
+        self.require_width(X.shape[1])
+        if not (is_number := numeric_columns(X)[self.numeric]).all():
+            column = self.numeric[is_number.argmin()]
+            raise ValueError(
+                f"Column {(self.names or range(X.shape[1]))[column]!r} must hold numbers."
+            )
+        values = dense(to_float(X))
+        values = values if len(self.numeric) == X.shape[1] else values[:, self.numeric]
+        gaps = np.isnan(values)
+        parts = [
+            np.where(gaps, self.fills, values) if gaps.any() else values,
+            gaps[:, self.flagged],
+        ]
+        for j, known in enumerate(self.categories):
+            if known is not None:
+                parts.append(
+                    pd.Index(known).get_indexer(spellings(X, j))[:, None] == np.arange(len(known))
+                )
+        return np.hstack(parts) if self.n_indicators else parts[0]
+
+    def unknown_categories(self, X: Rows) -> list[str]:
+        """A sentence on each column in which some of these rows get no indicator."""
+        self.require_width(X.shape[1])
+        found = []
+        for j, known in enumerate(self.categories):
+            texts = None if known is None else spellings(X, j)
+            if texts is not None and len(unknown := texts[~texts.isin(known)]):
+                commonest = ", ".join(map(repr, unknown.value_counts().index[:3]))
+                found.append(
+                    f"In column {(self.names or range(X.shape[1]))[j]!r}, {len(unknown):,} of "
+                    f"{len(texts):,} rows have a category that is unknown to the model, such as "
+                    f"{commonest}. It treats them all alike."
+                )
+        return found
+
+    def jacobian(self, moving: Array) -> Matrix:
+        """Neither a category nor a gap can be changed, so the indicators never move."""
+        if np.delete(moving, self.numeric).any():
+            raise UnverifiableError(
+                "The attack moves a column that the model reads as categories. Give it eps 0."
+            )
+        return selecting(len(moving), self.numeric, self.n_indicators)
+
+    def carried(self, threat: ThreatModel) -> ThreatModel:
+        """The attack on the output, but for its not touching gaps."""
+        return threat.with_indicators(self.numeric, self.n_indicators)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
+def spellings(X: Rows, position: int) -> pd.Series:
+    column = X.iloc[:, position] if isinstance(X, pd.DataFrame) else pd.Series(X[:, position])
+    codes, values = pd.factorize(column)
+    return pd.Series(np.array([*map(_spelling, values.tolist()), ""], dtype=object)[codes])
+
+
+def _spelling(value: object) -> str:
+    """The same however the cell was read: whether "01" becomes 1 or 1.0 depends on its column."""
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    if text in MISSING:
+        return ""
+    try:
+        return repr(float(text.replace(",", "."))).removesuffix(".0")
+    except ValueError:
+        return text.casefold()

@@ -1,0 +1,208 @@
+"""The files of a run: writing and sealing them, and reading them in any format."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial, reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riskbound.certification.certificate import Certificate, quantity_of
+from riskbound.data import Dataset, ReadOptions, Schema
+from riskbound.inputs import Array, Estimator
+from riskbound.runs import format_1
+from riskbound.runs.hashes import (
+    data_hash,
+    file_hash,
+    fingerprints_among,
+    group_fingerprints,
+    loose_fingerprints,
+    row_fingerprints,
+    seal,
+)
+from riskbound.runs.model_file import load_model, reading_like, save_model
+from riskbound.seen import SeenRows
+from riskbound.threat import ThreatModel
+from riskbound.verification.model import VerifiableModel
+from riskbound.verification.registry import read_model
+
+FORMAT = 2
+RECORD, MODEL, ROWS, REPORT = "certificate.json", "model.npz", "rows.npz", "report.html"
+DAMAGE = ValueError, OSError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error
+_NEEDED = (
+    "statement", "bound", "clean_bound", "confidence_level", "model", "seed", "versions", "n_rows",
+    "n_counted_rows", "request.model", "request.fixed", "split.counted_rows", "hashes.data",
+    "hashes.model", "hashes.rows", "seal",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    """`written` is certificate.json as it stands, and `record` the same in today's format."""
+
+    folder: Path
+    written: Mapping[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "StoredRun":
+        """It may have been altered, but its record is complete."""
+        if not (folder / RECORD).is_file():
+            raise ValueError(
+                f"{folder} is not a run: it has no {RECORD}. Make one with certify --out."
+            )
+        with _readable(folder):
+            run = cls(folder, dict(json.loads((folder / RECORD).read_text(encoding="utf-8-sig"))))
+            is_newer = run.written["format"] > FORMAT
+        if is_newer:
+            raise ValueError(
+                f"{folder} has format {run.written['format']}, from a later riskbound. Upgrade to "
+                "open it."
+            )
+        with _readable(folder):
+            for path in _NEEDED:
+                reduce(getitem, path.split("."), run.record)
+            repr((run.certificate, run.schema, run.reading))
+        return run
+
+    @classmethod
+    def open_unaltered(cls, folder: Path) -> "StoredRun":
+        if changed := (run := cls.open(folder)).alterations():
+            raise ValueError(f"In {folder}, {' '.join(changed)} Restore the run, or certify again.")
+        return run
+
+    @property
+    def is_format_1(self) -> bool:
+        return bool(self.written["format"] == 1)
+
+    @cached_property
+    def record(self) -> Mapping[str, Any]:
+        return format_1.upgraded(self.written) if self.is_format_1 else self.written
+
+    @property
+    def own_certificates(self) -> list[Mapping[str, Any]]:
+        """Of the method whose model was kept, the headline first."""
+        return [
+            each for each in self.record["certificates"] if each["method"] == self.record["method"]
+        ]
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        headline, *companions = map(certificate_from, self.own_certificates)
+        return replace(headline, companions=tuple(companions))
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(**self.record["columns"])
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.record["reading"])
+
+    @cached_property
+    def model(self) -> VerifiableModel:
+        if self.is_format_1:
+            return reading_like(format_1.load_model(self.folder / MODEL), self.schema)
+        return load_model(self.folder / MODEL)
+
+    def remembering_model(self) -> VerifiableModel:
+        """The model, able to tell the rows that shaped it."""
+        return replace(self.model, seen_rows_=self.seen("shaping"))
+
+    def seen(self, name: str) -> SeenRows:
+        """The rows that were `shaping` the model, or all that are `known` to the run."""
+        keys = self.rows(name)
+        return SeenRows(keys, partial(fingerprints_among, keys, self.schema))
+
+    def rows(self, name: str) -> Array:
+        with np.load(self.folder / ROWS, allow_pickle=False) as file:
+            arrays = format_1.row_arrays(self.record, file) if self.is_format_1 else file
+            return np.asarray(arrays[name])
+
+    def alterations(self) -> list[str]:
+        """How the files differ from what was written."""
+        is_sealed = self.written["seal"] == seal(self.written)
+        found = [] if is_sealed else [f"{RECORD} was changed after it was written."]
+        for key, name in (("model", MODEL), ("rows", ROWS)):
+            if not (self.folder / name).is_file():
+                found.append(f"{name} is missing.")
+            elif file_hash(self.folder / name) != self.written["hashes"][key]:
+                found.append(f"{name} is not the {key} file that was certified.")
+        return found
+
+
+def certificate_from(stored: Mapping[str, Any]) -> Certificate:
+    def numeric(value: Any) -> Any:
+        return np.array(value, dtype=float) if isinstance(value, list) else float(value)
+
+    values = {
+        field.name: stored[field.name] for field in fields(Certificate) if field.name in stored
+    }
+    values = {
+        name: tuple(each) if isinstance(each, list) else each for name, each in values.items()
+    }
+    values["eps"] = numeric(stored["eps"])
+    values["feature_range"] = stored["feature_range"] and tuple(
+        map(numeric, stored["feature_range"])
+    )
+    found = Certificate(**values)
+    if "clean" in stored:
+        return replace(found, companions=(certificate_from(stored["clean"]),))
+    if found.label is None or not (quantity := quantity_of(found)).attacked:
+        return found
+    clean = replace(
+        found,
+        quantity=replace(quantity, attacked=False).name,
+        remarks=("The run holds this class's figures under attack only, which are no smaller.",),
+        **ThreatModel.none(float(found.attack_norm)).to_dict(),
+    )
+    return replace(found, companions=(clean,))
+
+
+def save_run(
+    folder: Path,
+    record: Mapping[str, Any],
+    model: Estimator,
+    rows: Dataset,
+    training: Array,
+    earlier: StoredRun | None,
+) -> StoredRun:
+    """Complete a folder that holds the report.
+
+    `earlier` is the run that the model came from, whose rows it has seen too.
+    """
+    plain = read_model(model)
+    save_model(plain if earlier else reading_like(plain, rows.schema), folder / MODEL)
+    exact, loose = row_fingerprints(rows.X), loose_fingerprints(rows.X)
+    seen = {"known": loose, "shaping": loose[training], "groups": group_fingerprints(rows)}
+    if earlier is not None:
+        seen = {
+            kind: np.append(earlier.rows(kind), new[~np.isin(new, earlier.rows(kind))])
+            for kind, new in seen.items()
+        }
+    np.savez_compressed(
+        folder / ROWS, allow_pickle=False, fingerprints=exact, training=training, **seen
+    )
+    hashes = {"data": data_hash(rows, exact)}
+    for key, name in (("model", MODEL), ("rows", ROWS), ("report", REPORT)):
+        hashes[key] = file_hash(folder / name)
+    stored = {**record, "format": FORMAT, "hashes": hashes}
+    text = json.dumps({**stored, "seal": seal(stored)}, indent=1, allow_nan=False)
+    (folder / RECORD).write_text(text, encoding="utf-8")
+    return StoredRun.open(folder)
+
+
+@contextmanager
+def _readable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"{folder / RECORD} is damaged ({cause}). Restore it from a copy."
+        ) from None

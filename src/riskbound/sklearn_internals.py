@@ -1,0 +1,43 @@
+"""Every use of scikit-learn's private attributes. tests/test_registry.py checks each."""
+
+import numpy as np
+from sklearn.svm import SVC
+
+from riskbound.inputs import Array, Estimator
+
+
+def fitted_gamma(svm: Estimator) -> float:
+    """The number that gamma="scale" came to."""
+    return float(svm._gamma)
+
+
+def set_intercept(model: Estimator, intercept: float) -> None:
+    """Of a fitted model of two classes."""
+    model.intercept_ = np.array([intercept])
+    if isinstance(model, SVC):
+        # libsvm predicts from this copy, which has the opposite sign.
+        model._intercept_ = -model.intercept_
+
+
+def input_positions(step: Estimator) -> dict[str, list[int]]:
+    """The columns that each part of a fitted ColumnTransformer reads."""
+    return dict(step._transformer_to_input_indices)
+
+
+def output_widths(encoder: Estimator) -> list[int]:
+    """How many columns an encoder of categories makes of each of its own."""
+    return list(getattr(encoder, "_n_features_outs", [1] * len(encoder.categories_)))
+
+
+def declared_kind(model: Estimator) -> str | None:
+    """How a model from before scikit-learn's tags calls itself a classifier or a regressor."""
+    return getattr(model, "_estimator_type", None)
+
+
+class CheckedSVC(SVC):
+    """Skips checking the same labels anew, which takes as long as a small fit itself."""
+
+    def _validate_targets(self, y: Array) -> Array:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.class_weight_ = np.ones(len(self.classes_))
+        return codes.astype(float)

@@ -1,0 +1,78 @@
+"""The attacker's best move against a linear function, exactly.
+
+`weights` is one vector for all rows, or a vector for each.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array, Matrix, blocks, dense
+from riskbound.threat.ball import norm
+from riskbound.threat.model import ThreatModel
+
+
+def largest_drops(threat: ThreatModel, values: Matrix, weights: Array) -> Array:
+    """For each row, how far the attack can lower `weights · x`."""
+    cells = values.data if sparse.issparse(values) else values
+    if not threat.is_confined and not np.isnan(cells).any():
+        return np.full(values.shape[0], threat.enclosing_ball().reach(weights))
+    used = _used(threat, weights)
+    drops = np.zeros(values.shape[0])
+    for block in blocks(values.shape[0], len(used)):
+        own = weights[used] if weights.ndim == 1 else weights[block][:, used]
+        drops[block] = -np.vecdot(_moves(threat, dense(values[block][:, used]), own, used), own)
+    return drops
+
+
+def best_moves(threat: ThreatModel, values: Array, weights: Array) -> Array:
+    """For each row, the change that lowers `weights · x` most."""
+    used = _used(threat, weights)
+    moves = np.zeros(values.shape)
+    moves[:, used] = _moves(threat, values[:, used], weights[..., used], used)
+    return moves
+
+
+def room(threat: ThreatModel, values: Array, weights: Array | int, used: Array) -> Array:
+    """How many radii, up to 1, each value may move against the sign of its weight."""
+    # A value outside the range may move towards it, but no further out. A gap stays a gap.
+    distance = np.where(weights > 0, values - threat.low[used], threat.high[used] - values)
+    return np.asarray(np.fmax(np.minimum(distance / threat.radii[used], 1), 0))
+
+
+def _used(threat: ThreatModel, weights: Array) -> Array:
+    return np.flatnonzero(np.atleast_2d(weights).any(axis=0) * threat.radii)
+
+
+def _moves(threat: ThreatModel, values: Array, weights: Array, used: Array) -> Array:
+    radii = threat.radii[used]
+    caps, gains = room(threat, values, weights, used), np.atleast_2d(np.abs(weights) * radii)
+    if threat.q == 1:
+        caps = _fill_best_first(caps, gains)
+    elif threat.q == 2 and len(used):
+        caps = _fill_in_proportion(caps, gains)
+    return np.asarray(-np.sign(weights) * radii * caps)
+
+
+def _fill_best_first(caps: Array, gains: Array) -> Array:
+    """Maximise gains·x with 0 ≤ x ≤ caps and Σ x ≤ 1."""
+    order = np.argsort(-gains, axis=1)
+    spent = np.minimum(np.cumsum(np.take_along_axis(caps, order, axis=1), axis=1), 1)
+    steps = np.empty_like(caps)
+    np.put_along_axis(steps, order, np.diff(spent, axis=1, prepend=0), axis=1)
+    return np.asarray(np.minimum(steps, caps))
+
+
+def _fill_in_proportion(caps: Array, gains: Array) -> Array:
+    """Maximise gains·x with 0 ≤ x ≤ caps and ‖x‖₂ ≤ 1, which x = min(caps, level·gains) does."""
+    gains = np.maximum(gains / np.maximum(gains.max(axis=1, keepdims=True), 1e-300), 1e-150)
+    if np.all(caps == 1):
+        return np.asarray(caps * gains / norm(gains, 2)[:, None])
+    order = np.argsort(caps / gains, axis=1)
+    squares = np.take_along_axis(caps, order, axis=1) ** 2
+    capped = np.cumsum(squares, axis=1) - squares
+    free = np.cumsum(np.take_along_axis(gains, order, axis=1)[:, ::-1] ** 2, axis=1)[:, ::-1]
+    # Each guess at how many features are capped overstates the length, so the level that is
+    # right is the largest.
+    level = np.sqrt((np.maximum(1 - capped, 0) / free).max(axis=1))
+    steps = np.minimum(caps, level[:, None] * gains)
+    return np.asarray(steps / np.maximum(norm(steps, 2), 1)[:, None])

@@ -1,0 +1,66 @@
+"""Radii that are measured on rows."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from riskbound.inputs import Array, Matrix, Rows, dense, to_float
+
+_RELATIVE = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(sd|%)\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class RelativeRadius:
+    """A radius such as "0.1sd" or "5%": a multiple of each feature's own spread."""
+
+    amount: float
+    unit: Literal["sd", "range"]
+
+    @classmethod
+    def parse(cls, eps: Any) -> "RelativeRadius | None":
+        """The radius that a string names; None for anything that is not a string."""
+        if not isinstance(eps, str):
+            return None
+        match = _RELATIVE.fullmatch(eps)
+        if match is None:
+            raise ValueError(
+                f"Cannot read eps {eps!r}. Give a number in the data's units (0.05), a share of "
+                "each feature's range (5%), or standard deviations (0.1sd)."
+            )
+        amount = float(match[1])
+        if amount < 0:
+            raise ValueError(f"eps is a radius and cannot be negative; got {eps}. Use 0 or more.")
+        return cls(amount / 100, "range") if match[2] == "%" else cls(amount, "sd")
+
+    def measure(self, X: Rows) -> Array:
+        """The radii in the units of `X`."""
+        spread = standard_deviations if self.unit == "sd" else ranges
+        return self.amount * spread(to_float(X))
+
+    def __str__(self) -> str:
+        if self.unit == "range":
+            return f"{100 * self.amount:g}% of its range"
+        return f"{self.amount:g} standard deviation{'' if self.amount == 1 else 's'}"
+
+
+def ranges(X: Matrix) -> Array:
+    """Each column's largest value less its smallest, gaps ignored."""
+    if sparse.issparse(X):
+        spread = dense(X.nanmax(axis=0)).ravel() - dense(X.nanmin(axis=0)).ravel()
+    else:
+        spread = np.fmax.reduce(X, axis=0) - np.fmin.reduce(X, axis=0)
+    return np.asarray(np.nan_to_num(spread))
+
+
+def standard_deviations(X: Matrix) -> Array:
+    """Each column's standard deviation, gaps ignored; exactly 0 for a constant column."""
+    if sparse.issparse(X):
+        variances = mean_variance_axis(X, axis=0)[1]
+    else:
+        variances = pd.DataFrame(X, copy=False).var(ddof=0).to_numpy()
+    return np.where(ranges(X) > 0, np.sqrt(variances), 0.0)

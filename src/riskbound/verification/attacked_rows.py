@@ -1,0 +1,130 @@
+"""Rows as some part of a model sees them, and how the attacker can move them there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array, Matrix, Rows, dense, machine_epsilon, magnitudes, take, to_float
+from riskbound.preprocessing.affine import Selection
+from riskbound.preprocessing.columns import SideBySide
+from riskbound.preprocessing.step import Step
+from riskbound.threat import ThreatModel
+from riskbound.wrappers import Unwrapped
+
+_DOUBLE = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class AttackedRows:
+    """Moving a row of `raw` by Δ moves the same row of `values` by Δ `jacobian`.
+
+    The user's model holds these values to `precision`, and held none to less than `coarsest`.
+    Its rounding so far shifts them by at most `coarsest` times Σ sizes @ gain over `operands`.
+    """
+
+    raw: Matrix
+    threat: ThreatModel
+    is_thorough: bool
+    values: Rows
+    jacobian: Matrix
+    precision: float
+    coarsest: float
+    operands: tuple[tuple[Matrix, Matrix], ...] = ()
+
+    @classmethod
+    def of(
+        cls, model: Unwrapped, X: Rows, threat: ThreatModel, is_thorough: bool
+    ) -> "AttackedRows":
+        """At the input of the model's first step."""
+        # The last column stands for any that X lacks, which the model does not read.
+        shape, own = (X.shape[1], X.shape[1] + 1), machine_epsilon(X)
+        moving = sparse.diags_array((threat.radii > 0) * 1.0, shape=shape, format="csr")
+        values, jacobian = model.aligned(X), moving[:, model.order(X)]
+        return cls(to_float(X), threat, is_thorough, values, jacobian, own, own)
+
+    @cached_property
+    def features(self) -> Matrix:
+        return to_float(self.values)
+
+    @cached_property
+    def reach(self) -> Array:
+        """How far the attack can shift each value, as one row."""
+        return np.asarray(self.threat.radii @ abs(self.jacobian))[None]
+
+    @cached_property
+    def _magnitudes(self) -> Matrix:
+        return magnitudes(self.features)
+
+    def rounding(self, weights: Array, intercept: float, n_terms: int) -> Array:
+        """How far rounding can move each row's sum of `n_terms` terms of these sizes."""
+        own = self._magnitudes @ weights + self.reach @ weights + intercept
+        earlier = sum(sizes @ (gain @ weights) for sizes, gain in self.operands)
+        # Twice, for the model's arithmetic and for ours.
+        of_sum = n_terms * (self.precision + _DOUBLE)
+        return np.asarray(of_sum * own + self.coarsest * (4 * own + earlier))
+
+    def feature_errors(self, rows: Array) -> Array:
+        """How far rounding can move each feature of these rows."""
+        own = dense(self._magnitudes[rows]) + self.reach
+        earlier = sum(dense(_rows(sizes, rows) @ gain) for sizes, gain in self.operands)
+        return np.asarray(self.coarsest * (4 * own + earlier))
+
+    def rows(self, chosen: Array) -> "AttackedRows":
+        operands = tuple((_rows(sizes, chosen), gain) for sizes, gain in self.operands)
+        values = take(self.values, chosen)
+        return replace(self, raw=self.raw[chosen], values=values, operands=operands)
+
+    def through(self, steps: Iterable[Step | SideBySide]) -> "AttackedRows":
+        found = self
+        for step in steps:
+            found = (
+                _propagate(found, step) if isinstance(step, Step) else _side_by_side(found, step)
+            )
+        return found
+
+
+def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
+    own, values = step.jacobian(rows.reach[0] > 0), step.transform(rows.values)
+    own = sparse.csr_array((rows.jacobian.shape[1], values.shape[1])) if own is None else own
+    gain = abs(own)
+    operands = [(sizes, before @ gain) for sizes, before in rows.operands]
+    if not step.is_exact:
+        # Fixed columns count too: a sum with one large term is coarse in all the others.
+        gain = gain * (3 + (own != 0).sum(axis=0).max(initial=0))
+        operands += [(magnitudes(rows.values), gain), (rows.reach, gain)]
+    held = _DOUBLE if step.gives_doubles else max(rows.precision, machine_epsilon(values))
+    return replace(
+        rows,
+        values=values,
+        jacobian=rows.jacobian @ own,
+        precision=held,
+        coarsest=max(rows.coarsest, held),
+        operands=tuple(operands),
+    )
+
+
+def _side_by_side(rows: AttackedRows, step: SideBySide) -> AttackedRows:
+    parts = [rows.through([Selection(part.positions), *part.steps]) for part in step.parts]
+    values, start, jacobians, operands = step.joined([each.values for each in parts]), 0, [], []
+    for part, found in zip(step.parts, parts, strict=True):
+        width = found.jacobian.shape[1]
+        place = abs(part.weight) * sparse.eye_array(width, values.shape[1], k=start, format="csr")
+        jacobians.append(sparse.csr_array(found.jacobian) * part.weight)
+        operands += [(sizes, gain @ place) for sizes, gain in found.operands]
+        start += width
+    return replace(
+        rows,
+        values=values,
+        jacobian=sparse.hstack(jacobians, format="csr"),
+        precision=max(each.precision for each in parts),
+        coarsest=max(each.coarsest for each in parts),
+        operands=tuple(operands),
+    )
+
+
+def _rows(sizes: Matrix, chosen: Array) -> Matrix:
+    """A single row stands for all."""
+    return sizes if sizes.shape[0] == 1 else sizes[chosen]

@@ -1,0 +1,93 @@
+"""Which rows a fitted model gets wrong, and which are proven right under every attack."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from riskbound.inputs import Array, Estimator, Rows, class_index, require_finite, take
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.threat import ThreatModel
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.model import ClassVerifier, VerifiableModel
+from riskbound.verification.registry import read_model
+from riskbound.wrappers import ask, unwrap
+
+_CELLS_AT_ONCE = 8_000_000
+_HARDLY = 1e-9
+
+
+class Verification:
+    """`margin_lower_bounds` is positive on the `proven` rows, and lower nearer to defeat."""
+
+    def __init__(
+        self, model: Estimator, X: Rows, y: Array, threat: ThreatModel, *, is_thorough: bool = True
+    ) -> None:
+        if threat.is_active:
+            require_finite(X, allow_nan=True)
+        answers = predict(model, X)
+        self.wrong: Array = answers != y
+        self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)
+        if threat.is_active:
+            if is_thorough and not isinstance(model, VerifiableModel):
+                _require_same_answers(model, X, answers, threat)
+            for rows, verifier in verifiers(model, X, y, threat, is_thorough):
+                self.margin_lower_bounds[rows] = verifier.margin_lower_bounds
+                self.visit(rows, verifier)
+        self.proven: Array = self.margin_lower_bounds > 0
+        if np.any(self.proven & self.wrong):
+            raise _misread(model)
+
+    def visit(self, rows: Array, verifier: ClassVerifier) -> None:
+        """Sees each verifier while it is at hand."""
+
+
+def verifiers(
+    model: Estimator, X: Rows, y: Array, threat: ThreatModel, is_thorough: bool
+) -> Iterator[tuple[Array, ClassVerifier]]:
+    """Batches of rows of one class that the model knows, each with its verifier."""
+    parts, plain = unwrap(model), read_model(model)
+    truth = class_index(plain.classes_, y)
+    n_batches = -(-X.size // _CELLS_AT_ONCE)
+    for own in np.unique(truth[truth >= 0]).tolist():
+        of_class = np.flatnonzero(truth == own)
+        for rows in np.array_split(of_class, max(1, round(n_batches * len(of_class) / len(y)))):
+            attacked = AttackedRows.of(parts, take(X, rows), threat, is_thorough)
+            yield rows, plain.verifier(attacked, own)
+
+
+def _require_same_answers(model: Estimator, X: Rows, answers: Array, threat: ThreatModel) -> None:
+    """What was read may differ from the model only at ties, where nothing can be proven."""
+    parts, plain = unwrap(model), read_model(model)
+    size = max(1, _CELLS_AT_ONCE * X.shape[0] // max(1, X.size))
+    for start in range(0, len(answers), size):
+        rows = take(X, slice(start, start + size))
+        own = plain.core.predict(plain.transform(parts.aligned(rows)))
+        if len(odd := np.flatnonzero(own != answers[start : start + size])):
+            found = verifiers(model, take(rows, odd), own[odd], threat.scaled(_HARDLY), False)
+            if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in found):
+                raise _misread(model)
+
+
+def _misread(model: Estimator) -> UnverifiableError:
+    name = type(unwrap(model).core).__name__
+    return UnverifiableError(f"The predictions of this {name} do not follow from its coefficients.")
+
+
+def predict(model: Estimator, X: Rows) -> Array:
+    """The model's answers, with columns matched by name."""
+    if not hasattr(model, "predict"):
+        raise TypeError(f"Expected a fitted classifier; {type(model).__name__} has no predict.")
+    if type(model).__name__ == "Booster":
+        raise ValueError(
+            "A Booster's predict gives scores, not classes. Pass the library's classifier "
+            "(XGBClassifier, LGBMClassifier), or give your own answers to certify_predictions."
+        )
+    answers = ask(model, "predict", X)
+    if answers.shape not in ((X.shape[0],), (X.shape[0], 1)):
+        raise ValueError(f"predict must give one label a row; it gave shape {answers.shape}.")
+    if answers.dtype.kind == "f" and (is_score := answers != np.round(answers)).any():
+        raise ValueError(
+            f"{type(model).__name__}.predict gave {answers[is_score][0]:g}, which is a score and "
+            "not a class. Pass a classifier, or give your own answers to certify_predictions."
+        )
+    return answers.ravel().astype(object)

@@ -1,0 +1,163 @@
+"""A fitted model's error under attack, on given rows."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.bounds.rounding import digits_up
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Matrix,
+    Rows,
+    as_given,
+    as_labels,
+    as_rows,
+    blocks,
+    dense,
+    take,
+    to_float,
+)
+from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.categories import threat_to
+from riskbound.verification.engine import Verification, predict
+from riskbound.verification.model import ClassVerifier
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustError:
+    """The share of the given rows that an attacker can get misclassified. It is no certificate.
+
+    Attributes
+    ----------
+    examples : X, with each fooled row replaced by an input that `predict` gets wrong.
+    fooled : the rows for which such an input was found. A misclassified row is its own.
+    proven : the rows on which no attack can succeed.
+    clean_error : the share misclassified without an attack.
+    """
+
+    examples: Rows
+    fooled: Array
+    proven: Array
+    clean_error: float
+
+    @property
+    def lower(self) -> float:
+        """The share of rows on which an attack was found."""
+        return float(np.mean(self.fooled))
+
+    @property
+    def upper(self) -> float:
+        """The share of rows not proven safe."""
+        return float(np.mean(~self.proven))
+
+    @property
+    def exact(self) -> bool:
+        """Whether every row was decided."""
+        return bool(np.all(self.fooled | self.proven))
+
+    def __repr__(self) -> str:
+        return (
+            f"RobustError(lower={self.lower:.4g}, upper={digits_up(self.upper)}, "
+            f"exact={self.exact}, clean_error={self.clean_error:.4g}, n={len(self.fooled)})"
+        )
+
+
+def robust_error(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    eps: Any,
+    attack_norm: Any = "inf",
+    feature_range: Any = None,
+) -> RobustError:
+    """How many of these rows an attacker can get a fitted model to misclassify.
+
+    For linear models the answer is exact, except that a row which the attacker can bring to a
+    tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. For kernels,
+    one-vs-one models and ensembles, some rows may stay undecided.
+
+    Parameters
+    ----------
+    eps : float, or one radius a feature (0: cannot be changed), in the units of `X`.
+        The attacker may add any Δ with ‖Δ / eps‖ ≤ 1.
+    attack_norm : 1, 2 or "inf"
+    feature_range : (low, high), optional
+        Numbers or one a feature. No value is moved out of this range, or further out of it.
+    """
+    X = as_rows(X)
+    y = as_labels(y, X.shape[0])
+    attack = Attack(eps, attack_norm, feature_range)
+    threat = threat_to(model, X, attack)
+    if spared := np.flatnonzero(threat.radii != attack.on(X).radii).tolist():
+        names = ", ".join(repr((threat.names or range(X.shape[1]))[j]) for j in spared)
+        warnings.warn(
+            f"The model reads {names} as categories, which cannot be moved.", stacklevel=2
+        )
+    found = attack_rows(model, X, y, threat)
+    return replace(found, examples=as_given(found.examples))
+
+
+def attack_rows(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> RobustError:
+    search = _CounterexampleSearch(model, X, y, threat)
+    examples = X.copy()
+    if search.found:
+        rows, values = zip(*search.found, strict=True)
+        stack = sparse.vstack if sparse.issparse(X) else np.vstack
+        examples = _with_values(X, np.concatenate(rows), stack(values), threat)
+    return RobustError(
+        examples, search.wrong | search.fooled, search.proven, float(search.wrong.mean())
+    )
+
+
+class _CounterexampleSearch(Verification):
+    """A verification that also tries attacks on `predict`, wherever nothing was proven."""
+
+    def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:
+        self.model, self.X, self.y, self.threat = model, X, y, threat
+        self.fooled = np.zeros(len(y), dtype=bool)
+        self.found: list[tuple[Array, Matrix]] = []
+        super().__init__(model, X, y, threat)
+
+    def visit(self, rows: Array, verifier: ClassVerifier) -> None:
+        open_ = np.flatnonzero((verifier.margin_lower_bounds <= 0) & ~self.wrong[rows])
+        for block in blocks(len(open_), self.X.shape[1]):
+            chosen = rows[open_[block]]
+            part = take(self.X, chosen)
+            for moves in verifier.attempts(open_[block]):
+                values = _moved(dense(to_float(part)), moves, self.threat)
+                attacked = _with_values(part, np.arange(len(chosen)), values, self.threat)
+                works = (predict(self.model, attacked) != self.y[chosen]) & ~self.fooled[chosen]
+                self.fooled[chosen[works]] = True
+                kept = sparse.csr_array(values[works]) if sparse.issparse(part) else values[works]
+                self.found.append((chosen[works], kept))
+                if self.fooled[chosen].all():
+                    break
+
+
+def _moved(values: Array, moves: Array, threat: ThreatModel) -> Array:
+    low, high = np.fmin(values, threat.low), np.fmax(values, threat.high)
+    return np.asarray(np.clip(values + moves, low, high))
+
+
+def _with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
+    """A copy of `X` whose movable columns hold `values` in these rows."""
+    if sparse.issparse(X):
+        source = np.arange(X.shape[0])
+        source[rows] = X.shape[0] + np.arange(len(rows))
+        return type(X)(sparse.vstack([X, sparse.csr_array(values)], format="csr")[source])
+    moving = np.flatnonzero(threat.radii)
+    columns = to_float(X)[:, moving]
+    columns[rows] = values[:, moving]
+    if isinstance(X, pd.DataFrame):
+        changed = X.copy()
+        changed.isetitem(list(moving), pd.DataFrame(columns, index=X.index))
+        return changed.copy()
+    changed = X.astype(object if X.dtype == object else float)
+    changed[:, moving] = columns
+    return changed

@@ -1,0 +1,110 @@
+"""The kernels that can be verified."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import euclidean_distances
+
+from riskbound.inputs import Array, Estimator, Matrix, blocks, dense
+from riskbound.plain import Storable
+
+# Expanding ‖x - s‖² costs gamma ‖x‖² rounding errors in the exponent. Beyond this, differences
+# are taken one by one.
+_FAR = 1e3
+
+
+@dataclass(frozen=True)
+class Kernel(Storable, kind="kernel"):
+    """exp(-gamma ‖x - s‖²) if `degree` is None, else (gamma x·s + coef0)^degree."""
+
+    gamma: float
+    degree: int | None = None
+    coef0: float = 0.0
+
+    @classmethod
+    def of(cls, svm: Estimator, gamma: float) -> "Kernel":
+        if svm.kernel == "linear":
+            return LINEAR
+        return (
+            cls(float(gamma)) if svm.kernel == "rbf" else cls(float(gamma), svm.degree, svm.coef0)
+        )
+
+    def __call__(self, X: Matrix, vectors: Matrix) -> Array:
+        return self.of_base(self.base(X, vectors))
+
+    def base(self, X: Matrix, vectors: Matrix) -> Array:
+        """The costly part, which all kernels of this kind share."""
+        return (
+            squared_distances(X, vectors, self.gamma)
+            if self.degree is None
+            else dense(X @ vectors.T)
+        )
+
+    def of_base(self, base: Array) -> Array:
+        if self.degree is None:
+            return np.exp(-self.gamma * base)
+        return np.asarray((self.gamma * base + self.coef0) ** self.degree)
+
+    def diagonal(self, X: Matrix) -> Array:
+        return self.of_base((X * X).sum(axis=1) * (self.degree is not None))
+
+    def steepest(self, lengths: Array, vectors: Array) -> Array:
+        """For inputs of at most these lengths, each vector's largest slope."""
+        if self.degree is None:
+            return np.full((len(lengths), len(vectors)), np.sqrt(2 * self.gamma / math.e))
+        pulls = self.gamma * np.linalg.norm(vectors, axis=1)
+        inner = np.outer(lengths, pulls) + abs(self.coef0)
+        return np.asarray(self.degree * pulls * inner ** max(self.degree - 1, 0))
+
+
+LINEAR = Kernel(1.0, 1)
+
+
+def squared_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
+    """Accurate enough to go into exp(-gamma ·)."""
+    if sparse.issparse(vectors):
+        return _sparse_distances(sparse.csr_array(X, dtype=float), vectors, gamma)
+    # Expanding the square is fast, but cancels away the digits of a row far from the centre.
+    X, vectors = dense(X).astype(float, copy=False), vectors.astype(float, copy=False)
+    centre = np.median(vectors[:: 1 + len(vectors) // 100], axis=0)
+    offsets, others = X - centre, vectors - centre
+    squares = np.vecdot(offsets, offsets)
+    # By hand, as scikit-learn's checks take longer than the product does on a few rows.
+    found: Array = offsets @ (-2 * others.T)
+    found += squares[:, None]
+    found += np.vecdot(others, others)
+    if (is_far := gamma * squares > _FAR).any():
+        found[is_far] = cdist(X[is_far], vectors, "sqeuclidean")
+    return np.maximum(found, 0, out=found)
+
+
+def _sparse_distances(X: Matrix, vectors: Matrix, gamma: float) -> Array:
+    """Centring would fill the rows, so the columns with large values are set apart instead."""
+    vectors = sparse.csr_array(vectors, dtype=float)
+    far = X[gamma * (X * X).sum(axis=1) > _FAR]
+    lengths = np.diff(far.indptr)
+    large = np.unique(far.indices[gamma * far.data**2 * np.repeat(lengths, lengths) > _FAR])
+    found = np.zeros((X.shape[0], vectors.shape[0]))
+    for block in blocks(len(large), max(found.shape)):
+        found += cdist(*(dense(each[:, large[block]]) for each in (X, vectors)), "sqeuclidean")
+    if len(large):
+        small = sparse.diags_array(np.isin(np.arange(X.shape[1]), large, invert=True) * 1.0)
+        X, vectors = X @ small, vectors @ small
+    found += euclidean_distances(X, vectors, squared=True)
+    return found
+
+
+def gamma_of(svm: Estimator, X: Matrix, counts: Array | None = None) -> float:
+    """The number that the SVM's gamma comes to on these rows, each taken `counts` times."""
+    if svm.gamma == "auto":
+        return float(1 / X.shape[1])
+    if svm.gamma != "scale":
+        return float(svm.gamma)
+    mean = np.average(X.mean(axis=1), weights=counts)
+    offsets = X if sparse.issparse(X) else X - mean
+    variance = np.average((offsets * offsets).mean(axis=1), weights=counts)
+    variance -= mean**2 * sparse.issparse(X)
+    return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0

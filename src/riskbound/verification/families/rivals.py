@@ -1,0 +1,109 @@
+"""From scores to a class: by the highest score, or by a vote of pairs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+
+from riskbound.inputs import Array, dense
+from riskbound.threat.moves import best_moves
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.model import ClassVerifier, MarginVerifier, Score
+
+_RIVALS_TRIED = 3
+
+
+class Rivals(ClassVerifier):
+    """The true class against each of the others."""
+
+    def __init__(self, margins: list[MarginVerifier], rows: AttackedRows) -> None:
+        self.margins, self.rows = margins, rows
+        self.leads = np.column_stack([each.margin_lower_bounds for each in margins])
+        self.margin_lower_bounds = self.leads.min(axis=1)
+
+    def attempts(self, rows: Array) -> Iterator[Array]:
+        total = np.zeros((len(rows), self.rows.raw.shape[1]))
+        for rank, rivals in enumerate(np.argsort(self.leads[rows], axis=1).T[:_RIVALS_TRIED]):
+            moves = np.zeros(total.shape)
+            for rival in np.unique(rivals):
+                moves[rivals == rival] = self.margins[rival].moves(rows[rivals == rival])
+            yield moves
+            total += moves
+            if rank:
+                yield furthest_along(total, self.rows, rows)
+
+    def gradients(self) -> Array:
+        found, nearest = np.zeros(self.rows.raw.shape), self.leads.argmin(axis=1)
+        for rival in np.unique(nearest):
+            found[nearest == rival] = self.margins[rival].gradients(
+                np.flatnonzero(nearest == rival)
+            )
+        return found
+
+    def distances(self) -> Array | float:
+        if self.rows.threat.is_confined:
+            return np.nan
+        return np.asarray(reduce(np.minimum, (each.distances() for each in self.margins)))
+
+
+class HighestScore(Rivals):
+    """A single score stands for the second class's lead over the first."""
+
+    def __init__(self, each_class: Sequence[Score], rows: AttackedRows, own: int) -> None:
+        if len(each_class) == 1:
+            leads = [each_class[0] if own else -each_class[0]]
+        else:
+            leads = [each_class[own] - each for k, each in enumerate(each_class) if k != own]
+        super().__init__([lead.verifier(rows) for lead in leads], rows)
+
+
+class Pairwise(Rivals):
+    """Each pair of classes casts a vote. `pair(i, j)`, for i < j, is positive where i gets it."""
+
+    def __init__(
+        self,
+        pair: Callable[[int, int], tuple[Score, AttackedRows]],
+        n_classes: int,
+        rows: AttackedRows,
+        own: int,
+    ) -> None:
+        others, margins = [k for k in range(n_classes) if k != own], []
+        for other in others:
+            score, seen = pair(min(own, other), max(own, other))
+            margins.append((score if own < other else -score).verifier(seen))
+        super().__init__(margins, rows)
+
+        # A lost pair need not lose the vote: the rival may be bound to lose as many.
+        wins = (self.leads > 0).sum(axis=1)
+        open_ = np.flatnonzero((self.margin_lower_bounds <= 0) & (wins > (n_classes - 1) / 2))
+        most_votes = n_classes - 1 - (self.leads[open_] > 0)
+        for (a, i), (b, j) in combinations(enumerate(others), 2) if len(open_) else ():
+            score, seen = pair(i, j)
+            prefers_first = score(seen.features[open_]) > 0
+            for side, kept, loser in ((prefers_first, score, b), (~prefers_first, -score, a)):
+                if (matters := side & (most_votes[:, loser] >= wins[open_])).any():
+                    found = kept.verifier(seen.rows(open_[matters]))
+                    most_votes[matters, loser] -= found.margin_lower_bounds > 0
+        self.margin_lower_bounds[open_[most_votes.max(axis=1) < wins[open_]]] = np.finfo(float).tiny
+
+    def distances(self) -> Array | float:
+        return super().distances() if len(self.margins) == 1 else np.nan
+
+
+def pairwise_winners(scores: Array, n_classes: int, breaks_ties: bool) -> Array:
+    """The class with most votes. A tie goes to the first, or to the larger sum of scores."""
+    if n_classes == 2:
+        return (scores[:, 0] <= 0).astype(int)
+    first, second = np.eye(n_classes)[list(combinations(range(n_classes), 2))].transpose(1, 0, 2)
+    votes = (scores > 0) @ first + (scores <= 0) @ second
+    if breaks_ties:
+        sums = scores @ (first - second)
+        votes += sums / (3 * (np.abs(sums) + 1))
+    return np.asarray(votes.argmax(axis=1))
+
+
+def furthest_along(direction: Array, rows: AttackedRows, chosen: Array) -> Array:
+    """The allowed move that goes furthest in each direction, measured in radii."""
+    radii = np.where(rows.threat.radii > 0, rows.threat.radii, 1)
+    return best_moves(rows.threat, dense(rows.raw[chosen]), -direction / radii**2)

@@ -1,0 +1,95 @@
+"""Ensembles whose members vote, and the member that always votes alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from riskbound.inputs import Array, Rows, class_index, to_float
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.kernel.support_model import SupportModel, predict_all
+from riskbound.verification.families.linear import Linear
+from riskbound.verification.families.rivals import Rivals, furthest_along
+from riskbound.verification.model import ClassVerifier, Family, VerifiableModel
+
+_MEMBERS_TRIED = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Family, kind="constant"):
+    """A member whose resample held one class."""
+
+    classes_: Array
+
+    def predict(self, X: Rows) -> Array:
+        return np.repeat(self.classes_, X.shape[0])
+
+    def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
+        return _VoteVerifier(np.ones(rows.raw.shape[0]), [], rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Vote(Family, kind="vote"):
+    """Members answer with positions in `classes_`, and a tie goes to the first.
+
+    In a soft vote they are linear, and each spreads its vote by the softmax of its scores.
+    """
+
+    members: tuple[VerifiableModel, ...]
+    classes_: Array
+    is_soft: bool = False
+
+    def predict(self, X: Rows) -> Array:
+        votes, everyone = np.zeros((X.shape[0], len(self.classes_))), np.arange(X.shape[0])
+        shared: dict[int, list[SupportModel]] = {}
+        for member in self.members:
+            if self.is_soft and isinstance(member.core, Linear):
+                votes[:, member.classes_] += softmax(
+                    member.core.scores(member.transform(X)), axis=1
+                )
+            elif isinstance(member.core, SupportModel) and not member.steps:
+                shared.setdefault(id(member.core.vectors), []).append(member.core)
+            else:
+                votes[everyone, member.core.predict(member.transform(X))] += 1
+        for svms in shared.values():
+            for answers in predict_all(svms, to_float(X)):
+                votes[everyone, answers] += 1
+        return np.asarray(self.classes_[votes.argmax(axis=1)])
+
+    def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
+        """The true class wins if it is sure of more than half of the votes."""
+        sure, verifiers = np.zeros(rows.raw.shape[0]), []
+        for member in self.members:
+            # A resample may lack some classes.
+            (place,) = class_index(member.classes_, np.array([own]))
+            if place < 0:
+                continue
+            found = member.verifier(rows, place)
+            if len(member.classes_) > 1:
+                verifiers.append(found)
+            if self.is_soft and isinstance(found, Rivals):
+                sure += np.exp(-logsumexp(np.pad(-found.leads, [(0, 0), (0, 1)]), axis=1))
+            else:
+                sure += found.margin_lower_bounds > 0
+        return _VoteVerifier(sure / len(self.members), verifiers, rows)
+
+
+class _VoteVerifier(ClassVerifier):
+    def __init__(
+        self, least_share: Array, members: list[ClassVerifier], rows: AttackedRows
+    ) -> None:
+        self.members, self.rows = members, rows
+        self.margin_lower_bounds = least_share - 0.5 - 1e-9
+
+    def attempts(self, rows: Array) -> Iterator[Array]:
+        if self.members:
+            total = sum(next(member.attempts(rows)) for member in self.members)
+            yield furthest_along(np.asarray(total), self.rows, rows)
+        for member in islice(self.members, _MEMBERS_TRIED):
+            yield next(member.attempts(rows))
+
+    def gradients(self) -> Array:
+        found = (member.gradients() for member in self.members)
+        return sum((each for each in found if each is not None), np.zeros(self.rows.raw.shape))

@@ -1,0 +1,113 @@
+"""A model that can be verified, and stored: plain steps, and a classifier of a known family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from riskbound.inputs import Array, Matrix, Rows, as_rows
+from riskbound.plain import Storable
+from riskbound.preprocessing.columns import SideBySide
+from riskbound.preprocessing.step import Step, UnverifiableError
+from riskbound.seen import SeenRows
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.wrappers import Unwrapped
+
+
+class ClassVerifier(ABC):
+    """Whether a model must give one class to each of some rows, whatever the attacker does."""
+
+    # Positive only where that is proven. Lower means nearer to defeat.
+    margin_lower_bounds: Array
+
+    @abstractmethod
+    def attempts(self, rows: Array) -> Iterator[Array]:
+        """Changes to try on these raw rows, the most promising first."""
+
+    def gradients(self) -> Array | None:
+        """For each row, the direction in which its lead over the nearest rival grows."""
+        return None
+
+    def distances(self) -> Array | float:
+        """The multiple of the attack at which each row falls, or NaN where there is no formula."""
+        return np.nan
+
+
+class MarginVerifier(Protocol):
+    """Whether the attacker can bring one score to 0."""
+
+    margin_lower_bounds: Array
+
+    def moves(self, rows: Array) -> Array:
+        """The most harmful change found for each of these rows."""
+
+    def gradients(self, rows: Array) -> Array:
+        """The direction in which the score grows at each of these rows, in raw units."""
+
+    def distances(self) -> Array | float:
+        """As for a `ClassVerifier`, under an attack that no range confines."""
+
+
+class Score(Protocol):
+    """A real function of the features, with weights in a Hilbert space and an intercept `b`."""
+
+    @property
+    def b(self) -> float: ...
+
+    def __call__(self, X: Matrix) -> Array: ...
+
+    def __neg__(self) -> Self: ...
+
+    def __sub__(self, other: Any) -> Self: ...
+
+    def dot(self, other: Any) -> float:
+        """The inner product of the weights."""
+
+    def verifier(self, rows: AttackedRows) -> MarginVerifier: ...
+
+
+class Family(Storable, ABC):
+    """A kind of classifier. docs/architecture.md says how to add one."""
+
+    classes_: Array
+
+    @abstractmethod
+    def predict(self, X: Rows) -> Array: ...
+
+    @abstractmethod
+    def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
+        """For rows whose true class is number `own`."""
+
+    def score(self) -> Score:
+        """Positive where a model of two classes names the second."""
+        raise UnverifiableError(
+            f"A model of the family {self.kind!r} has no single score, so it cannot be compared "
+            "with others one-vs-rest or one-vs-one."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class VerifiableModel(Storable, kind="model"):
+    steps: tuple[Step | SideBySide, ...]
+    core: Family
+    feature_names_in_: Sequence[Any] | None = None
+    seen_rows_: SeenRows | None = field(default=None, compare=False)
+
+    @property
+    def classes_(self) -> Array:
+        return self.core.classes_
+
+    def transform(self, X: Rows) -> Rows:
+        """What the core sees of rows whose columns are in the model's order."""
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def predict(self, X: Rows) -> Array:
+        """Each row's class. A DataFrame's columns are matched by name."""
+        return self.core.predict(self.transform(Unwrapped((), self).aligned(as_rows(X))))
+
+    def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
+        return self.core.verifier(rows.through(self.steps), own)

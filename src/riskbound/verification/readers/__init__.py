@@ -1,0 +1,1 @@
+"""From each library's fitted objects to ours."""

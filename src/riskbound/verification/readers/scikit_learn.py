@@ -1,0 +1,98 @@
+"""scikit-learn's classifiers, and ours that are built like them.
+
+A reader gets the fitted classifier, and the function that reads any model within it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import comb
+
+import joblib
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC, NuSVC
+
+from riskbound.inputs import Estimator, dense
+from riskbound.preprocessing.affine import Selection
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.families.kernel.support_model import SupportModel
+from riskbound.verification.families.linear import Linear
+from riskbound.verification.families.multiclass import OneVsOne, OneVsRest
+from riskbound.verification.families.votes import Vote
+from riskbound.verification.model import Family, VerifiableModel
+from riskbound.wrappers import unwrap
+
+Read = Callable[[Estimator], VerifiableModel]
+
+
+def is_svm(core: Estimator) -> bool:
+    return type(core) in (SVC, NuSVC) and core.kernel in ("linear", "rbf", "poly")
+
+
+def linear(core: Estimator, read: Read) -> Family:
+    weights = np.atleast_2d(dense(core.coef_)).astype(float)
+    intercepts = np.broadcast_to(core.intercept_, len(weights)).astype(float)
+    return Linear(weights, intercepts, np.asarray(core.classes_))
+
+
+def svm(core: Estimator, read: Read) -> Family:
+    if not is_svm(core):
+        raise UnverifiableError(
+            f"The worst case of {type(core).__name__}(kernel={core.kernel!r}) cannot be proven. "
+            "Use a linear, RBF or polynomial kernel. With eps=0, any model works."
+        )
+    if len(core.intercept_) != comb(len(core.classes_), 2):
+        raise UnverifiableError(
+            "A whole class had weight 0, so this SVM mislabels its classes. Drop those rows."
+        )
+    return SupportModel.of(core)
+
+
+def one_vs_rest(core: Estimator, read: Read) -> VerifiableModel:
+    members = list(map(read, core.estimators_))
+    if len({joblib.hash(unwrap(each).steps) for each in core.estimators_}) > 1:
+        raise UnverifiableError(
+            "Each class of this OneVsRestClassifier preprocesses in its own way. Put the steps "
+            "before the OneVsRestClassifier instead."
+        )
+    cores = tuple(each.core for each in members)
+    return VerifiableModel(members[0].steps, OneVsRest(cores, core.classes_))
+
+
+def one_vs_one(core: Estimator, read: Read) -> Family:
+    return OneVsOne(tuple(map(read, core.estimators_)), core.classes_)
+
+
+def hard_vote(core: Estimator, read: Read) -> Family:
+    members = list(core.estimators_)
+    if svms := {i: each for i, each in enumerate(members) if isinstance(each, SupportModel)}:
+        # They share all the training rows, of which only the support vectors are kept.
+        used = np.unique(np.concatenate([each.support for each in svms.values()]))
+        vectors = next(iter(svms.values())).vectors[used]
+        for i, each in svms.items():
+            members[i] = replace(each, vectors=vectors, support=np.searchsorted(used, each.support))
+    return Vote(tuple(_member(each, read) for each in members), core.classes_)
+
+
+def bagging(core: Estimator, read: Read) -> Family:
+    members, inner = [], unwrap(core.estimators_[0]).core
+    for each, columns in zip(core.estimators_, core.estimators_features_, strict=True):
+        member = _member(each, read)
+        if not np.array_equal(columns, np.arange(core.n_features_in_)):
+            member = replace(member, steps=(Selection(columns), *member.steps))
+        members.append(member)
+    is_soft = hasattr(core.estimators_[0], "predict_proba")
+    if is_soft and type(inner) not in (LogisticRegression, LinearDiscriminantAnalysis):
+        raise UnverifiableError(
+            f"This BaggingClassifier averages the probabilities of {type(inner).__name__}, which "
+            "cannot be bounded. These work: members without predict_proba, LogisticRegression and "
+            "LinearDiscriminantAnalysis."
+        )
+    return Vote(tuple(members), core.classes_, is_soft)
+
+
+def _member(model: Estimator, read: Read) -> VerifiableModel:
+    """Bagging weighs rows instead of drawing them, so its SVMs do lose classes."""
+    parts = unwrap(model)
+    return read(replace(parts, core=SupportModel.of(parts.core)) if is_svm(parts.core) else model)

@@ -1,0 +1,171 @@
+"""scikit-learn's preprocessing steps."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import feature_selection, preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
+from sklearn.impute import SimpleImputer
+
+from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
+from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
+from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide
+from riskbound.preprocessing.step import Step, UnverifiableError
+from riskbound.preprocessing.table_coder import TableCoder
+from riskbound.sklearn_internals import input_positions, output_widths
+from riskbound.wrappers import Unwrapped, flattened
+
+
+def read_steps(steps: Iterable[Estimator]) -> tuple[Step | SideBySide, ...]:
+    """Exact types only, since a subclass may transform in any way."""
+    found: list[Step | SideBySide] = []
+    for step in flattened(steps):
+        if type(step) is ColumnTransformer:
+            found.append(_side_by_side(step))
+        else:
+            found.append(step if type(step) in (FixedScaler, TableCoder) else FittedStep(step))
+    return tuple(found)
+
+
+class FittedStep(Step):
+    """A user's step. Values always come from the step itself, whose handling of odd cells no copy
+    could be trusted to match. Its plain form gives only its Jacobian, and is what is stored.
+    """
+
+    def __init__(self, step: Estimator, takes_series: bool = False) -> None:
+        self.step, self.takes_series = step, takes_series
+        is_known = not (takes_series or getattr(step, "clip", False))
+        self._reader = _READERS.get(type(step)) if is_known else None
+        self.is_exact = type(step) in (*_SELECTORS, SimpleImputer)
+
+    def transform(self, X: Rows) -> Rows:
+        if not self.takes_series:
+            return Unwrapped((self.step,), None).transform(X)
+        given = as_given(X.copy())
+        column = given[:, 0] if isinstance(X, np.ndarray) else given[X.columns[0]]
+        return as_pandas(self.step.transform(column))
+
+    def jacobian(self, moving: Array) -> Matrix | None:
+        is_affine = self._reader not in (None, _encoder)
+        if self._reader and is_affine and (plain := self._reader(self.step)):
+            return plain.jacobian(moving)
+        if not moving.any():
+            return None
+        name = type(self.step).__name__ + (
+            "(clip=True)" if getattr(self.step, "clip", False) else ""
+        )
+        raise UnverifiableError(
+            f"The step {name} is not known to be affine, so no attack through it can be verified. "
+            "These work: StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, "
+            "TruncatedSVD, feature selectors, SimpleImputer on NaN, and ColumnTransformer, where "
+            "columns with eps 0 may pass through any step. With eps=0, any model works."
+        )
+
+    def stored_form(self) -> Step:
+        if self._reader and (plain := self._reader(self.step)):
+            return plain
+        raise ValueError(f"The step {type(self.step).__name__} cannot be stored as plain arrays.")
+
+
+def _standard(step: Estimator) -> Scaler:
+    return Scaler(step.mean_ if step.with_mean else 0.0, step.scale_ if step.with_std else 1.0)
+
+
+def _robust(step: Estimator) -> Scaler:
+    centre = step.center_ if step.with_centering else 0.0
+    return Scaler(centre, step.scale_ if step.with_scaling else 1.0)
+
+
+def _projection(step: Estimator) -> Projection:
+    matrix, spread = step.components_.T, np.ones(1)
+    mean = getattr(step, "mean_", np.zeros(len(matrix)))
+    if getattr(step, "whiten", False):
+        spread = np.sqrt(step.explained_variance_)
+        spread = np.maximum(spread, np.finfo(spread.dtype).eps)
+    # The offset is rounded as the step rounds it, which may be in float32.
+    offset = (mean.reshape(1, -1) @ matrix)[0]
+    return Projection(matrix.astype(float) / spread, offset.astype(float) / spread)
+
+
+def _imputer(step: Estimator) -> Imputer | None:
+    marker = step.missing_values
+    # With a number as its marker, a tiny move onto that number would jump to the fill value.
+    if isinstance(marker, int | float | np.number) and not np.isnan(marker):
+        return None
+    inputs = getattr(step, "feature_names_in_", [f"x{j}" for j in range(step.n_features_in_)])
+    kept = np.flatnonzero(np.isin(inputs, step.get_feature_names_out()))
+    flagged = step.indicator_.features_ if step.add_indicator else kept[:0]
+    fills = pd.Series(step.statistics_).infer_objects().to_numpy()
+    is_none_a_gap = marker is None or marker is pd.NA
+    return Imputer(fills, kept, flagged, marker if isinstance(marker, str) else None, is_none_a_gap)
+
+
+def _encoder(step: Estimator) -> Encoder | None:
+    """Read from its own answers for each category, and for one that it has not seen."""
+    known, takes_others = tuple(step.categories_), step.handle_unknown != "error"
+    if any(each.dtype.kind not in "biufO" for each in known):
+        return None
+    tried = [np.append(each, _unseen(each)) if takes_others else each for each in known]
+    probe = pd.DataFrame(
+        {
+            j: pd.Series(np.resize(e, max(map(len, tried))), dtype=e.dtype)
+            for j, e in enumerate(tried)
+        }
+    )
+    probe.columns = getattr(step, "feature_names_in_", probe.columns)
+    with warnings.catch_warnings(action="ignore"):
+        answers = step.transform(probe)
+    outputs = sparse.csr_array(answers if sparse.issparse(answers) else np.asarray(answers, float))
+    ends = np.cumsum([0, *output_widths(step)])
+    tables = (outputs[: len(each), ends[j] : ends[j + 1]] for j, each in enumerate(tried))
+    return Encoder(type(step).__name__, known, tuple(tables), sparse.issparse(answers))
+
+
+def _unseen(categories: Any) -> Any:
+    if categories.dtype == object:
+        return np.array(["\0 unseen"], dtype=object)
+    return np.setdiff1d(np.arange(len(categories) + 1), categories)[:1]
+
+
+def _side_by_side(step: Estimator) -> SideBySide:
+    parts = []
+    for name, inner, columns in step.transformers_:
+        if step.output_indices_[name].stop == step.output_indices_[name].start:
+            continue
+        # One column given bare, such as a text for a vectoriser, arrives as a series.
+        steps = (
+            (FittedStep(inner, takes_series=True),) if np.isscalar(columns) else read_steps([inner])
+        )
+        weight = (step.transformer_weights or {}).get(name, 1.0)
+        parts.append(Part(np.array(input_positions(step)[name]), steps, weight))
+    return SideBySide(tuple(parts), bool(step.sparse_output_))
+
+
+_SELECTORS = (
+    feature_selection.GenericUnivariateSelect,
+    feature_selection.RFE,
+    feature_selection.RFECV,
+    feature_selection.SelectFdr,
+    feature_selection.SelectFpr,
+    feature_selection.SelectFromModel,
+    feature_selection.SelectFwe,
+    feature_selection.SelectKBest,
+    feature_selection.SelectPercentile,
+    feature_selection.SequentialFeatureSelector,
+    feature_selection.VarianceThreshold,
+)
+_READERS: dict[type, Callable[[Estimator], Step | None]] = {
+    preprocessing.StandardScaler: _standard,
+    preprocessing.RobustScaler: _robust,
+    preprocessing.MaxAbsScaler: lambda step: Scaler(scale=step.scale_),
+    preprocessing.MinMaxScaler: lambda step: Scaler(factor=step.scale_, shift=step.min_),
+    **dict.fromkeys((preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder), _encoder),
+    **dict.fromkeys((PCA, IncrementalPCA, TruncatedSVD), _projection),
+    **dict.fromkeys(_SELECTORS, lambda step: Selection(step.get_support(indices=True))),
+    SimpleImputer: _imputer,
+}

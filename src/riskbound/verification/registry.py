@@ -1,0 +1,78 @@
+"""The one list of the models that can be verified, and so stored."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from sklearn.multiclass import OneVsRestClassifier
+
+from riskbound.inputs import Estimator
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.model import Family, VerifiableModel
+from riskbound.verification.readers import scikit_learn
+from riskbound.verification.readers.scikit_learn import Read, is_svm
+from riskbound.verification.readers.steps import read_steps
+from riskbound.wrappers import unwrap
+
+Reader = Callable[[Estimator, Read], Family | VerifiableModel]
+
+# By package and class, so that no library need be imported. Types are exact: a subclass may
+# predict in any way, and other models have a `coef_` of the same shape that means something else.
+READERS: dict[str, Reader] = {
+    "riskbound.RobustLinearClassifier": scikit_learn.linear,
+    "riskbound.RobustLinearSVC": scikit_learn.linear,
+    "riskbound.ConstantClassifier": scikit_learn.linear,
+    "riskbound.LobagClassifier": scikit_learn.hard_vote,
+    "sklearn.LinearSVC": scikit_learn.linear,
+    "sklearn.LogisticRegression": scikit_learn.linear,
+    "sklearn.LogisticRegressionCV": scikit_learn.linear,
+    "sklearn.SGDClassifier": scikit_learn.linear,
+    "sklearn.RidgeClassifier": scikit_learn.linear,
+    "sklearn.RidgeClassifierCV": scikit_learn.linear,
+    "sklearn.Perceptron": scikit_learn.linear,
+    "sklearn.LinearDiscriminantAnalysis": scikit_learn.linear,
+    "sklearn.SVC": scikit_learn.svm,
+    "sklearn.NuSVC": scikit_learn.svm,
+    "sklearn.OneVsRestClassifier": scikit_learn.one_vs_rest,
+    "sklearn.OneVsOneClassifier": scikit_learn.one_vs_one,
+    "sklearn.BaggingClassifier": scikit_learn.bagging,
+}
+
+
+def read_model(model: Estimator) -> VerifiableModel:
+    """A fitted model as plain arrays. `Verification` checks them against its own `predict`."""
+    parts = unwrap(model)
+    found = parts.core
+    if not isinstance(found, Family | VerifiableModel):
+        if (reader := _reader(found)) is None or not hasattr(found, "classes_"):
+            names = ", ".join(key.partition(".")[2] for key in READERS)
+            raise UnverifiableError(
+                f"The worst case of {type(found).__name__} cannot be proven. These work, once "
+                f"fitted: {names}. With eps=0, any model works."
+            )
+        found = reader(found, read_model)
+    found = VerifiableModel((), found) if isinstance(found, Family) else found
+    steps = (*read_steps(parts.steps), *found.steps)
+    return replace(found, steps=steps, feature_names_in_=parts.feature_names)
+
+
+def is_linear(core: Estimator) -> bool:
+    """Whether this kind of model, fitted on two classes, decides by the side of a plane."""
+    if type(core) is OneVsRestClassifier:
+        return is_linear(core.estimator)
+    return _reader(core) is scikit_learn.linear or (is_svm(core) and core.kernel == "linear")
+
+
+def _reader(core: Estimator) -> Reader | None:
+    """A subclass of one of our own models is read as that, if it predicts by the same code."""
+    own = type(core)
+    for kind in own.__mro__:
+        package = kind.__module__.partition(".")[0]
+        reader = READERS.get(f"{package}.{kind.__name__}")
+        if reader and (kind is own or (package == "riskbound" and _predict_alike(own, kind))):
+            return reader
+    return None
+
+
+def _predict_alike(one: type, other: type) -> bool:
+    names = "predict", "predict_proba", "decision_function"
+    return all(getattr(one, name, None) is getattr(other, name, None) for name in names)

@@ -1,0 +1,223 @@
+"""Whatever can be verified can be stored, and a family, a metric or a method is one entry."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.stats import beta
+from sklearn import linear_model, preprocessing
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import BaggingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.svm import SVC, LinearSVC, NuSVC
+
+import riskbound
+from riskbound import certify, quantities, robust_error, sklearn_internals
+from riskbound.certification.budget import Budget
+from riskbound.certification.claim import Claim
+from riskbound.certification.methods.holdout import count_errors
+from riskbound.models.constant import ConstantClassifier
+from riskbound.quantities.metric import Metric
+from riskbound.runs.model_file import load_model, save_model
+from riskbound.threat import ThreatModel
+from riskbound.verification import registry
+from riskbound.verification.families.votes import Constant
+
+CORES = [
+    riskbound.RobustLinearClassifier(),
+    riskbound.RobustLinearSVC(),
+    riskbound.LobagClassifier(param_grid={}, n_estimators=5, random_state=0),
+    riskbound.LobagClassifier(LogisticRegression(), n_estimators=4, random_state=0),
+    ConstantClassifier(1),
+    LinearSVC(),
+    LogisticRegression(),
+    linear_model.LogisticRegressionCV(Cs=2, cv=2),
+    linear_model.SGDClassifier(random_state=0),
+    linear_model.RidgeClassifier(),
+    linear_model.RidgeClassifierCV(),
+    linear_model.Perceptron(),
+    LinearDiscriminantAnalysis(),
+    SVC(),
+    SVC(kernel="linear", break_ties=True),
+    NuSVC(kernel="poly"),
+    OneVsRestClassifier(SVC(gamma=0.1)),
+    OneVsOneClassifier(make_pipeline(StandardScaler(), LinearSVC())),
+    BaggingClassifier(LogisticRegression(), 4, max_features=0.7, random_state=0),
+    BaggingClassifier(SVC(), 9, max_samples=8, random_state=1),
+]
+
+
+def assert_stored_alike(model, X, y, eps, tmp_path):
+    save_model(model, tmp_path / "model.npz")
+    stored = load_model(tmp_path / "model.npz")
+    np.testing.assert_array_equal(stored.predict(X), model.predict(X))
+    expected, found = (robust_error(each, X, y, eps=eps) for each in (model, stored))
+    np.testing.assert_array_equal(found.proven, expected.proven)
+    assert not np.any(found.proven & expected.fooled)
+    return stored
+
+
+def test_every_reader_is_tried():
+    assert {type(each).__name__ for each in CORES} == {k.split(".")[1] for k in registry.READERS}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*number of samples")
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("core", CORES, ids=lambda core: type(core).__name__)
+def test_every_classifier_is_stored(core, n_classes, wine, tmp_path):
+    X, y = (each[wine[1] < n_classes] for each in wine)
+    noisy = X[1::2, :4] + np.random.default_rng(0).normal(size=X[1::2, :4].shape)
+    stored = assert_stored_alike(core.fit(X[::2, :4], y[::2]), noisy, y[1::2], 0.1, tmp_path)
+    if n_classes == 3 and type(core) is BaggingClassifier and type(core.estimator) is SVC:
+        assert min(len(each.classes_) for each in stored.core.members) == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "form"),
+    [
+        (StandardScaler(), np.asarray),
+        (StandardScaler(with_mean=False), sparse.csr_array),
+        (preprocessing.MinMaxScaler((-2, 5)), np.asarray),
+        (preprocessing.MaxAbsScaler(), sparse.csr_array),
+        (preprocessing.RobustScaler(), np.asarray),
+        (PCA(3, whiten=True), np.asarray),
+        (TruncatedSVD(3, random_state=0), sparse.csr_array),
+        (SelectKBest(k=3), pd.DataFrame),
+        (SimpleImputer(add_indicator=True), np.asarray),
+        (SimpleImputer(add_indicator=True), sparse.csr_array),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_every_step_is_stored(step, form, wine, tmp_path):
+    X, y = wine[0] + 1, wine[1]
+    if isinstance(step, SimpleImputer):
+        X[::7, 2] = np.nan
+    model = make_pipeline(step, LogisticRegression(max_iter=500)).fit(form(X[::2]), y[::2])
+    stored = assert_stored_alike(model, form(X[1::2]), y[1::2], 0.3, tmp_path)
+    found, expected = (sparse.csr_array(e.transform(form(X))) for e in (stored, model[:-1]))
+    assert abs(found - expected).max() < 1e-12
+
+
+@pytest.mark.filterwarnings("ignore:Found unknown categories")
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OneHotEncoder(handle_unknown="ignore"),
+        OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=3, drop="first"),
+        OrdinalEncoder(
+            handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=9
+        ),
+        make_pipeline(
+            SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+        ),
+    ],
+)
+def test_a_table_with_categories_is_stored(encoder, wine, tmp_path):
+    rng, y = np.random.default_rng(0), wine[1]
+    X = pd.DataFrame(wine[0][:, :3], columns=["a", "b", "unused"])
+    X["ward"] = pd.Series(rng.choice(["n", "e", "s", "w", None], len(y)), dtype=object)
+    X["grade"] = y + rng.integers(3, size=len(y))
+    X.loc[3::10, "ward"], X.loc[5::10, "grade"], X.loc[::9, "ward"] = "new", 77, np.nan
+    step = make_column_transformer((encoder, ["grade", "ward"]), (StandardScaler(), ["b", "a"]))
+    step.set_params(transformer_weights={"standardscaler": -2.0})
+    model = make_pipeline(step, LogisticRegression(max_iter=500)).fit(X[::2], y[::2])
+    stored = assert_stored_alike(model, X[1::2], y[1::2], [0.2, 0.2, 0.2, 0, 0], tmp_path)
+    found, expected = (sparse.csr_array(each.transform(X)) for each in (stored, model[:-1]))
+    assert abs(found - expected).max() < 1e-12
+
+
+def test_a_step_that_is_code_is_verified_but_not_stored(wine, tmp_path):
+    step = make_column_transformer(
+        (preprocessing.FunctionTransformer(np.tanh), [0]), ("passthrough", [1])
+    )
+    model = make_pipeline(step, LinearSVC()).fit(wine[0][:, :2], wine[1])
+    assert robust_error(model, wine[0][:, :2], wine[1], eps=[0, 0.1]).exact
+    with pytest.raises(ValueError, match=r"FunctionTransformer cannot be stored"):
+        save_model(model, tmp_path / "model.npz")
+
+
+def test_a_model_that_was_misread_is_refused(wine, monkeypatch):
+    model = LogisticRegression().fit(*wine)
+
+    def careless(core, read):
+        return replace(registry.scikit_learn.linear(core, read), intercept=np.array([9.0, 0, 0]))
+
+    monkeypatch.setitem(registry.READERS, "sklearn.LogisticRegression", careless)
+    # No row of class 0 is among these, so no proof contradicts a label.
+    with pytest.raises(ValueError, match="do not follow from its coefficients"):
+        robust_error(model, wine[0][wine[1] > 0], wine[1][wine[1] > 0], eps=0.1)
+
+
+def test_a_family_is_one_class_and_one_line(wine, tmp_path, monkeypatch):
+    @dataclass(frozen=True, eq=False)
+    class Commonest(Constant, kind="commonest"):
+        pass
+
+    model = DummyClassifier().fit(*wine)
+    with pytest.raises(ValueError, match=r"DummyClassifier cannot be proven.*LinearSVC"):
+        certify(model, *wine, eps=1)
+    monkeypatch.setitem(
+        registry.READERS,
+        "sklearn.DummyClassifier",
+        lambda core, read: Commonest(core.classes_[[core.class_prior_.argmax()]]),
+    )
+    assert certify(model, *wine, eps=1).empirical == np.mean(wine[1] != 1)
+    assert type(assert_stored_alike(model, *wine, 1, tmp_path).core) is Commonest
+
+
+def test_a_metric_is_one_entry(monkeypatch):
+    accuracy = Metric(
+        "accuracy", "is right on {limit} of {rows}", np.invert, lambda s, _: s.max(), "lower"
+    )
+    monkeypatch.setattr(quantities, "METRICS", [*quantities.METRICS, accuracy])
+    wrong, y = np.arange(200) < 13, np.arange(200) % 2
+    claim = Claim(ThreatModel.none(), Budget.of(0.95), metric=accuracy)
+    found = count_errors(claim, wrong, wrong, y, None, "a model")
+    assert found.bound == pytest.approx(beta.ppf(0.05, 187, 14))
+    assert (
+        found.statement == "With 95% confidence, this model is right on at least 89.8% of new rows."
+    )
+    assert (found.vacuous, found.per_class[1].quantity) == (False, "class_accuracy")
+
+
+def test_scikit_learns_private_attributes_mean_what_we_take_them_to(cancer):
+    X, y = cancer
+    svm = SVC().fit(X, y)
+    assert sklearn_internals.fitted_gamma(svm) == pytest.approx(1 / (X.shape[1] * X.var()))
+    expected = svm.decision_function(X) - svm.intercept_ + 0.7
+    sklearn_internals.set_intercept(svm, 0.7)
+    np.testing.assert_allclose(svm.decision_function(X), expected)
+    labels = np.take(["b", "a"], y)
+    quick, plain = (kind().fit(X, labels) for kind in (sklearn_internals.CheckedSVC, SVC))
+    np.testing.assert_array_equal(quick.decision_function(X), plain.decision_function(X))
+    assert hasattr(SVC, "_validate_targets")
+
+    table = pd.DataFrame({"a": list("xyzx"), "b": list("uvuv"), "c": 1.0})
+    step = make_column_transformer((OneHotEncoder(drop="first"), ["b", "a"])).fit(table)
+    assert sklearn_internals.input_positions(step) == {"onehotencoder": [1, 0], "remainder": [2]}
+    assert sklearn_internals.output_widths(step.transformers_[0][1]) == [1, 2]
+    assert sklearn_internals.declared_kind(type("Old", (), {"_estimator_type": "x"})()) == "x"
+
+
+def test_nothing_reads_meaning_from_a_quantitys_name():
+    pattern = re.compile(
+        r"\" in [\w.\[\]\"]*quantity|quantity\"?\]?\.(startswith|endswith|replace)"
+    )
+    sources = [
+        each
+        for kind in ("py", "html")
+        for each in Path(riskbound.__file__).parent.rglob(f"*.{kind}")
+    ]
+    assert [each.name for each in sources if pattern.search(each.read_text())] == []

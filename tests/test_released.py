@@ -1,0 +1,162 @@
+"""What was written against a release, or stored by one, keeps working."""
+
+import hashlib
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from surface import surface
+
+from riskbound import CertifiedClassifier, RobustLinearSVC, certify, load_run
+from riskbound.certification.selection import named_models
+from riskbound.certification.splits import Sample
+from riskbound.runs.hashes import file_hash, seal
+
+HERE = Path(__file__).parent
+RUNS = HERE / "runs" / "format-1" / "methods"
+# The SHA-256 of what the release's `predict` printed for each run's own data.
+ANSWERS = json.loads((RUNS / "answers.json").read_text())
+
+
+def lacking(released, today, path=()):
+    if not isinstance(released, dict):
+        return [] if released == today else [(*path, released, today)]
+    missing = [(*path, key) for key in released if key not in today]
+    inner = (lacking(released[key], today[key], (*path, key)) for key in released if key in today)
+    return missing + [each for found in inner for each in found]
+
+
+def test_every_released_name_argument_flag_and_key_stands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    today = {
+        f"{part}: {name}": each for part, all_ in surface().items() for name, each in all_.items()
+    }
+    released = json.loads((HERE / "surface.json").read_text())
+    assert lacking(released, today) == []
+    for name in (name for name in released if name.startswith("names")):
+        added = set(today[name].get("()", today[name])) - set(
+            released[name].get("()", released[name])
+        )
+        assert not [e for e in added if "required" in today[name].get("()", today[name])[e]], name
+
+
+@pytest.fixture
+def untrainable(monkeypatch):
+    """Verification may neither train nor look at today's grids."""
+    monkeypatch.setattr(Sample, "fit", lambda *_, **__: pytest.fail("It trained."))
+    for grid in ("_TOTAL_COSTS", "_RADII", "_SHAPES", "_KERNEL_COSTS"):
+        monkeypatch.delattr(named_models, grid)
+
+
+def resealed(folder, change):
+    record = json.loads((folder / "certificate.json").read_text())
+    change(record)
+    record["hashes"]["model"] = file_hash(folder / "model.npz")
+    (folder / "certificate.json").write_text(json.dumps(record | {"seal": seal(record)}))
+
+
+def assert_recomputed(command, folder, data):
+    """It verifies, to the stored digit, and neither a lower bound nor another model does."""
+    assert command("verify", folder, data)[0] == 0
+    original, top = (folder / "certificate.json").read_text(), load_run(folder).certificate
+    # For an altered run, a bound that is recomputed lower is reported too.
+    (folder / "certificate.json").write_text(original.replace('"seed"', '"note": 0, "seed"', 1))
+    differences = json.loads(command("verify", folder, data, "--json")[1])["differences"]
+    assert differences == ["certificate.json was changed after it was written."]
+    resealed(folder, lambda record: record.update(bound=0.99 * top.bound))
+    assert "The bound is stored as" in command("verify", folder, data)[1]
+
+    (folder / "certificate.json").write_text(original)
+    with np.load(folder / "model.npz") as file:
+        arrays = {name: -file[name] if name.endswith("scale") else file[name] for name in file}
+    np.savez(folder / "model.npz", **arrays)
+    resealed(folder, dict)
+    assert top.bound == 1 or "recomputed as" in command("verify", folder, data)[1]
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_every_method_of_format_1_opens_predicts_and_verifies(name, command, tmp_path, untrainable):
+    run = load_run(folder := shutil.copytree(RUNS / name, tmp_path / "run"))
+    data, stored = RUNS / run.record["data"], json.loads((folder / "certificate.json").read_text())
+    assert (run.record, run.certificate.bound) == (stored, stored["bound"])
+    assert hashlib.sha256(command("predict", folder, data)[1].encode()).hexdigest() == ANSWERS[name]
+    assert_recomputed(command, folder, data)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"--model linear --method {each}" for each in ("holdout", "vc", "margin", "pac-bayes")),
+        "--model sparse --method rademacher",
+        "--model linear --method compression --feature-range -5,10",
+        "--model rbf --method compression",
+        "--model sparse --method pick-to-learn",
+        "--model rbf --method pick-to-learn-cold",
+    ],
+)
+def test_todays_runs_verify_without_training(options, command, tmp_path, request):
+    lines = (RUNS / "methods.csv").read_text().splitlines()[:201]
+    lines[1] = "9999," + lines[1].partition(",")[2]
+    (data := tmp_path / "rows.csv").write_text(
+        "\n".join(lines if "compr" in options else lines[:1] + lines[2:])
+    )
+    assert (
+        command("certify", data, "--eps", 0.1, *options.split(), "--out", tmp_path / "run")[0] == 0
+    )
+    request.getfixturevalue("untrainable")
+    assert_recomputed(command, tmp_path / "run", data)
+
+
+def test_what_format_1_left_unsaid_is_said(command, tmp_path):
+    assert "of class no or yes" in load_run(RUNS / "groups").certificate.statement
+    attacked = load_run(RUNS / "holdout").certificate.per_class["no"]
+    assert (attacked.clean.quantity, attacked.clean.bound) == ("class_error", attacked.bound)
+    assert "under attack only" in str(attacked.clean)
+    page = shutil.copytree(RUNS / "groups", tmp_path / "run") / "report.html"
+    page.write_text(page.read_text().replace("at most 11", "at most 1"))
+    assert "report.html was changed" in command("verify", tmp_path / "run", RUNS / "groups.csv")[1]
+
+
+def test_a_run_of_format_1_is_certified_again_into_todays(command, tmp_path):
+    for name, data in (("out-of-bag", "methods.csv"), ("sparse-rbf", "sparse.svm")):
+        assert (
+            command("certify", RUNS / data, "--model", RUNS / name, "--out", tmp_path / name)[0]
+            == 0
+        )
+        assert load_run(tmp_path / name).record["format"] == 2
+        assert command("verify", tmp_path / name, RUNS / data)[0] == 0
+        answers = (command("predict", folder / name, RUNS / data)[1] for folder in (RUNS, tmp_path))
+        assert len(set(answers)) == 1
+
+
+def test_a_pickled_estimator_finds_its_parts_where_the_release_had_them(wine):
+    X, y = wine[0][::3, :2], wine[1][::3]
+    model = CertifiedClassifier("lobag", random_state=0).fit(X, y)
+    content = pickle.dumps(model, protocol=2)
+    for today, released in {
+        b"preprocessing.affine": b"robustness.transparent",
+        b"preprocessing.table_coder": b"robustness.table_coder",
+        b"verification.families.kernel.": b"robustness.",
+    }.items():
+        assert today in content
+        content = content.replace(today, released)
+    np.testing.assert_array_equal(pickle.loads(content).predict(X), model.predict(X))
+
+
+def test_a_pickled_estimator_remembers_its_training_rows(wine):
+    state = vars(RobustLinearSVC().fit(*wine)).copy()
+    state["_training_keys"] = state.pop("seen_rows_").keys
+    (model := RobustLinearSVC()).__setstate__(state)
+    with pytest.warns(UserWarning, match="trained on 178 of"):
+        certify(model, *wine)
+
+
+def test_a_weaker_attack_under_the_same_words_does_not_verify(command, tmp_path):
+    command(
+        "certify", RUNS / "fresh.csv", "--model", "sparse", "--eps", 1, "--out", tmp_path / "run"
+    )
+    resealed(tmp_path / "run", lambda record: record["certificates"][0].update(eps=[1e-9, 1e-9, 0]))
+    assert "The statement is not" in command("verify", tmp_path / "run", RUNS / "fresh.csv")[1]
