@@ -40,7 +40,7 @@ def to_arrays(model: Storable) -> dict[str, Array]:
     def describe(value: Any, path: str) -> Any:
         if isinstance(value, Storable):
             value = value.stored_form()
-            own = (f.name for f in fields(value) if f.compare)  # type: ignore[arg-type]
+            own = (f.name for f in fields(value) if f.compare)
             parts = {name: describe(getattr(value, name), f"{path}{name}.") for name in own}
             return {"kind": value.kind, **parts}
         if isinstance(value, list | tuple):
