@@ -97,9 +97,9 @@ def test_more_commas_than_separators(separator, header, read):
 
 
 def test_a_second_possible_separator_is_reported_and_the_choice_carries_over(read, reread):
-    content = "1|a,b,c,d|p\n2|e,f,g,h|q\n3|a,b,c,d|p\n"
+    content = "u|a,b,c,d|p\nv|e,f,g,h|q\nw|a,b,c,d|p\n"
     assert "Every row holds '|'" in read(content, header=False).notes[1]
-    assert reread(read(content, separator="|"), content).X["2"][0] == "a,b,c,d"
+    assert reread(read(content, separator="|", header=False), content).X["2"][0] == "a,b,c,d"
 
 
 def test_a_first_row_of_a_rare_class_or_with_a_hash_is_a_row(read):

@@ -1,5 +1,7 @@
 import gzip
+import json
 import zipfile
+from dataclasses import asdict
 from decimal import Decimal
 
 import numpy as np
@@ -12,7 +14,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn.utils import Bunch
 
-from riskbound.data import ReadOptions, arff, load, load_like, readers, text
+from riskbound.data import ReadOptions, Schema, arff, load, load_like, readers, text
 
 HEAD = "@relation r\n@attribute a numeric\n@attribute b string\n@attribute k {n,y}\n@data\n"
 WORDS = "@relation r\n@attribute k {n,y}\n@attribute u real\n@attribute v real\n@data\n"
@@ -361,3 +363,120 @@ def test_rows_to_predict_lose_the_column_of_the_models_label(read, write):
     assert load_like(path, ReadOptions(), schema, needs_label=False).X.toarray().tolist() == [
         [5, 6]
     ]
+
+
+def parquet_of(**columns):
+    stream = pa.BufferOutputStream()
+    parquet.write_table(pa.table(columns), stream)
+    return stream.getvalue().to_pybytes()
+
+
+def further(path, rows, **reading):
+    """Read for a model whose schema has been stored."""
+    schema = Schema(**json.loads(json.dumps(asdict(rows.schema))))
+    return load_like(path, ReadOptions(**reading), schema, needs_label=False)
+
+
+@pytest.mark.parametrize("header", ["a;b;dose;k\n", ""])
+@pytest.mark.parametrize("marks", [".,", ",."])
+def test_a_column_keeps_its_own_decimal_mark(read, write, header, marks):
+    def marked(rows):
+        return header + rows.translate(str.maketrans(".,", marks))
+
+    rows = read(marked("0.13;-0.13;3,16;low\n0.5;0.25;4,5;high\n"), "t.csv")
+    for line, right in (
+        ("0.25;0.11;3,125;low", [0.25, 0.11, 3.125]),
+        ("1.250;2;3,16;low", [1.25, 2, 3.16]),
+        ("0.25;0.11;3.5;low", [0.25, 0.11, 3.5]),
+    ):
+        assert further(write(marked(line), "n.csv"), rows).X.to_numpy().tolist() == [right]
+    doubtful = write(marked("0.25;0.11;3.125;low"), "n.csv")
+    with pytest.raises(ValueError, match="had its own decimal mark"):
+        further(doubtful, rows)
+    assert further(doubtful, rows, decimal=marks[0]).X.iloc[0, 2] == 3.125
+
+
+def test_numbers_stored_as_text_follow_the_decimal_mark(read, write):
+    rows = read("a;b;k\n1.500;0,5;n\n2.500;1,5;y\n", "t.csv", decimal=",")
+    content = parquet_of(a=["3.200"], b=[Decimal("1.125")], k=["n"])
+    strings = HEAD.replace("a numeric", "a string").replace("b string", "b real")
+    for each, name in (content, "n.parquet"), (strings + "3.200,1.125,n\n", "n.arff"):
+        assert further(write(each, name), rows).X.to_numpy().tolist() == [[3200, 1.125]]
+        assert further(write(each, name), rows, decimal=".").X["a"][0] == 3.2
+        assert read(each, name, decimal=",").X.to_numpy().tolist() == [[3200, 1.125]]
+    points = further(write(parquet_of(a=["3.200"], b=["0.5"]), "n.parquet"), rows)
+    assert points.X["a"][0] == 3.2
+    assert "of other cells" in said(points)
+
+
+def test_long_labels_stay_exact(read):
+    a, b = 10**18 + 1, 10**18 + 2
+    for content, name in (
+        (f"x,k\n1,{a}\n2,{b}.0\n3,\n", "t.csv"),
+        (f"{a} 1:1\n+{b} 1:2\n? 1:3\n", "t.svm"),
+        (parquet_of(x=[1, 2, 3], k=[a, b, None]), "t.parquet"),
+    ):
+        assert read(content, name).y.tolist() == [a, b]
+        assert read(content, name, classes=[str(b)]).y.tolist() == [b]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (f"x,k\n1,{10**19}\n2,1\n", "t.csv"),
+        (f"x,k\n1,{10**25}\n2,1\n", "t.csv"),
+        ("1e30 1:1\n1 1:2\n", "t.svm"),
+        (HEAD.replace("{n,y}", "real") + f"1,p,{10**18 + 1}\n2,p,{10**18 + 2}\n", "t.arff"),
+    ],
+)
+def test_labels_that_cannot_be_exact_are_refused(read, content, name):
+    with pytest.raises(ValueError, match="too many digits"):
+        read(content, name)
+
+
+def test_codes_that_spell_one_number_stay_apart_or_are_reported(read):
+    codes = ["0101", "101"]
+    for content, name in (
+        ('p,k\n"101","0101"\n"0101","101"\n', "t.csv"),
+        (parquet_of(p=codes[::-1], k=codes), "t.parquet"),
+    ):
+        rows = read(content, name, predictions="p")
+        assert (rows.y.tolist(), rows.predictions.tolist()) == (codes, codes[::-1])
+    padded = "p,k\n1,01\n2,02\n"
+    assert "one class '01' and '1'" in said(read(padded, "t.csv", predictions="p"))
+    assert read(padded, "t.csv", predictions="p", keep_case=True).y.tolist() == ["01", "02"]
+    assert read("x,k\n1,1\n2,1.0\n3,+1\n4,-0.0\n5,0\n", "t.csv").y.tolist() == [1, 1, 1, 0, 0]
+
+
+def test_groups_are_exact_or_reported(read):
+    rows = read(f"g,x,k\n{10**18 + 1},1,n\n{10**18 + 2},2,y\n", "t.csv", groups="g")
+    assert len(set(rows.groups)) == 2
+    for a, b in ("0101", "101"), ("1.1", "1.10"), ("Ann", "ann"):
+        rows = read(f"g,x,k\n{a},1,n\n{b},2,y\n", "t.csv", groups="g")
+        assert f"one group {a!r} and {b!r}" in said(rows)
+    assert "too long" in said(read(HEAD + f"{10**18 + 1},p,n\n", "t.arff", groups="a"))
+
+
+def test_columns_that_position_would_mismatch_are_refused(read, write, large, tmp_path):
+    rows = read(WORDS + "{0 y,1 2}\n{2 3}\n", "t.arff")
+    assert further(write(WORDS + "{1 5}\n", "n.arff"), rows).X.toarray().tolist() == [[5, 0]]
+    swapped = WORDS.replace("u real\n@attribute v", "v real\n@attribute u")
+    with pytest.raises(ValueError, match="names or order"):
+        further(write(swapped + "{2 5}\n", "n.arff"), rows)
+    with pytest.raises(ValueError, match="4 columns and the model's had 3"):
+        further(write("7,1,2,0\n8,3,4,1\n", "n.csv"), read("1,2,0\n3,4,1\n", "t.csv"))
+    for width in 2, 3:
+        np.savez(tmp_path / f"{width}.npz", X=np.eye(2, width), y=[0, 1])
+    with pytest.raises(ValueError, match="X has 3 columns"):
+        further(str(tmp_path / "3.npz"), load(str(tmp_path / "2.npz"), ReadOptions()))
+
+
+def test_libsvm_labels_alone_have_no_features(read):
+    with pytest.raises(ValueError, match="no features"):
+        read("1\n-1\n", "t.svm")
+
+
+@pytest.mark.parametrize("top", ["", "Survey\nx|tags|k\n"])
+def test_pipes_between_numbers_outrank_commas(read, top):
+    rows = read(top + "0.5|a,b,c,d|p\n1.5|e,f,g,h|q\n" * 5, "t.csv")
+    assert rows.X.to_numpy()[:2].tolist() == [[0.5, "a,b,c,d"], [1.5, "e,f,g,h"]]

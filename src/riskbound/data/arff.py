@@ -1,5 +1,6 @@
 """Weka's ARFF as a table with named columns or, if large and sparse, as sparse rows."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from riskbound.data.source import (
     Cells,
     ReadOptions,
     find,
+    folded,
     is_among,
     listed,
     numbered,
@@ -151,4 +153,7 @@ def _sparse(relation: Relation, names: list[str], label: int, reading: ReadOptio
     if n_indicators := sum(_is_indicator(attributes[j]) for j in features):
         notes.append(f"Read {n_indicators:,} attributes of the values {{0, 1}} as numbers.")
     rows = matrix[:, features].sorted_indices()
-    return Cells(numbered(frame), "Data row", notes=tuple(notes), sparse=rows)
+    digest = hashlib.sha256("\n".join(folded(attributes[j].name) for j in features).encode())
+    return Cells(
+        numbered(frame), "Data row", notes=tuple(notes), sparse=rows, names_hash=digest.hexdigest()
+    )

@@ -21,9 +21,9 @@ def label_column(
     notes: list[str],
 ) -> pd.Series:
     """The labels, followed by any predictions, so that both are spelled alike."""
-    columns = [cells.frame[name] for name in (label, answers) if name]
+    columns = [cells.as_written(name) for name in (label, answers) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
-    declared = values.declared_classes(columns[0])
+    declared = values.declared_classes(columns[0], cells.decimal)
     return values.labels(together, cells, reading.keep_case, notes, declared, known)
 
 

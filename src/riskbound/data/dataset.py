@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from riskbound.data import values
 from riskbound.data.classes import LeftOut, label_column, labelled_rows
 from riskbound.data.features import dense_features, named_by_position, sparse_features
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
-from riskbound.data.source import Cells, ReadOptions, find, folded
+from riskbound.data.source import Cells, ReadOptions, find, folded, listed
 from riskbound.data.suspects import suspect_columns, wild_cells
 from riskbound.inputs import Array, Rows
 
@@ -55,7 +54,7 @@ def load_like(
     reading = replace(reading, label=label, drop=(), categorical=())
     cells = read(source, reading, schema)
     if cells.dialect.get("header") is False:
-        cells = named_by_position(cells, schema, needs_label)
+        cells = named_by_position(cells, schema, reading)
     return _table(source, cells, reading, schema, needs_label)
 
 
@@ -69,7 +68,7 @@ def _table(
         raise ValueError(f"Two columns of {source} are named {name!r}. Rename one{remedy}.")
     if not len(frame):
         raise ValueError(f"{source} has no rows.")
-    groups, group_column = _groups(reading, frame)
+    groups, group_column = _groups(reading, cells, notes)
     answers = reading.predictions and find(reading.predictions, names, "column")
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
     rest = [name for name in names if name not in (group_column, answers, *dropped)]
@@ -112,20 +111,36 @@ def _table(
     return Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out)
 
 
-def _groups(reading: ReadOptions, frame: pd.DataFrame) -> tuple[Array | None, str | None]:
+def _groups(
+    reading: ReadOptions, cells: Cells, notes: list[str]
+) -> tuple[Array | None, str | None]:
     """From a column, or from the last column of a file of its own."""
     if reading.groups is None:
         return None, None
-    name = None
-    if reading.groups not in frame and Path(reading.groups).is_file():
-        column = read(reading.groups, ReadOptions()).frame.iloc[:, -1]
-        if len(column) != len(frame):
+    n_rows, is_apart = (
+        len(cells.frame),
+        reading.groups not in cells.frame and Path(reading.groups).is_file(),
+    )
+    if is_apart:
+        cells = read(reading.groups, ReadOptions())
+        if len(cells.frame) != n_rows:
             raise ValueError(
-                f"{reading.groups} has {len(column):,} rows and the data {len(frame):,}."
+                f"{reading.groups} has {len(cells.frame):,} rows and the data {n_rows:,}."
             )
-    else:
-        column = frame[name := find(reading.groups, list(frame.columns), "column")]
-    groups = values.as_text(column)
+    names = list(cells.frame.columns)
+    name = names[-1] if is_apart else find(reading.groups, names, "column")
+    groups = values.as_text(cells.frame[name])
     if groups.isna().any():
         raise ValueError(f"Row {groups.isna().idxmax()} has no group. Give every row one.")
-    return groups.map(folded).to_numpy(), name
+    # Spellings are joined, so that no group is on both sides of a split, or missed in a later file.
+    groups, written = groups.map(folded), cells.as_written(name)
+    if joined := values.joined_spellings(values.as_text(written), groups):
+        notes.append(
+            f"In {name!r}, read as one group {listed(joined)}. If they differ, rename one."
+        )
+    if rounded := values.first_rounded(written):
+        notes.append(
+            f"Groups such as {rounded:g} in {name!r} are too long for floats, so several may "
+            "have become one. Store them as text."
+        )
+    return groups.to_numpy(), None if is_apart else name

@@ -1,6 +1,6 @@
 """Delimited text: find the table in the file, check its shape, and let pandas parse it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from statistics import mode
@@ -17,7 +17,7 @@ from riskbound.data.source import Cells, ReadOptions, require_within_limits
 from riskbound.data.text import bounded_lines, require_few_lines
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_SAMPLE_LINES = 4000
+SAMPLE_LINES = 4000
 _SAMPLE_CHARACTERS = 4_000_000
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
@@ -32,7 +32,7 @@ def read_delimited(
     if len(separator := _SEPARATOR_NAMES.get(separator, separator)) != 1:
         raise ValueError(f"--separator takes one character, tab or space; got {separator!r}.")
     if not (sampled := list(records(sample, separator))):
-        raise ValueError(f"it is empty, at least in its first {_SAMPLE_LINES:,} lines.")
+        raise ValueError(f"it is empty, at least in its first {SAMPLE_LINES:,} lines.")
     top = _below_title(sampled, like)
     rows = [record.cells for record in top]
     place = f"{row_name} {top[0].position + 1 if is_sheet else top[0].line}"
@@ -59,26 +59,31 @@ def read_delimited(
         require_few_lines(stream, width)
     with open_text() as stream:
         positions, numbers = row_numbers(stream, separator, top, has_header, width, row_name, notes)
+    is_labelled = reading.label is not None
+    meant = names or (like.layout(width, is_labelled) if like else ())
     decimal = reading.decimal or decimal_mark(
-        rows[has_header:], names, separator, like, reading.label is not None, notes
+        rows[has_header:], meant, separator, like, is_labelled, notes
     )
-
     is_row = np.bincount(positions).astype(bool)
-    with open_text() as stream:
-        frame = pd.read_csv(
-            stream,
-            sep=separator,
-            header=None,
-            usecols=range(width),
-            skiprows=lambda position: position >= len(is_row) or not is_row[position],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            decimal=decimal or ".",
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-    frame, unnamed = _named(frame.set_axis(np.asarray(numbers)), names, like)
+
+    def parse(columns: Sequence[int], dtype: type | None = None) -> pd.DataFrame:
+        with open_text() as stream:
+            return pd.read_csv(
+                stream,
+                sep=separator,
+                header=None,
+                usecols=columns,
+                dtype=dtype,
+                skiprows=lambda position: position >= len(is_row) or not is_row[position],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                decimal=decimal or ".",
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+            )
+
+    frame, kept, unnamed = _named(parse(range(width)).set_axis(np.asarray(numbers)), names, like)
     found = {"separator": separator, "decimal": decimal, "header": has_header}
     return Cells(
         frame,
@@ -88,13 +93,14 @@ def read_delimited(
         dialect={name: value for name, value in found.items() if value is not None},
         is_decimal_given=reading.decimal is not None and not is_sheet,
         unnamed_first=unnamed,
+        text_at=lambda j: parse([kept[j]], str).iloc[:, 0],
     )
 
 
 def _sample(open_text: Opener) -> list[str]:
     lines, size = [], 0
     with open_text() as stream:
-        for line in islice(bounded_lines(stream), _SAMPLE_LINES):
+        for line in islice(bounded_lines(stream), SAMPLE_LINES):
             lines.append(line)
             if (size := size + len(line)) > _SAMPLE_CHARACTERS:
                 break
@@ -128,8 +134,8 @@ def _below_title(top: list[Record], like: Schema | None) -> list[Record]:
 
 def _named(
     frame: pd.DataFrame, header: list[str], like: Schema | None
-) -> tuple[pd.DataFrame, str | None]:
-    """The frame without its padding, and what its first column is called if the header omits it."""
+) -> tuple[pd.DataFrame, list[int], str | None]:
+    """The frame without padding, its columns' positions, and any name made up for the first."""
     given = [name.strip() for name in header or [""] * frame.shape[1]][: frame.shape[1]]
     taken, needed = set(given), set(like.names or ()) if like else set()
     names = [
@@ -141,4 +147,4 @@ def _named(
         for j, name in enumerate(names)
     ]
     unnamed = names[0] if header and not given[0] and is_kept[0] else None
-    return frame.set_axis(names, axis=1).loc[:, is_kept], unnamed
+    return frame.set_axis(names, axis=1).loc[:, is_kept], np.flatnonzero(is_kept).tolist(), unnamed

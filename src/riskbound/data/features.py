@@ -49,12 +49,16 @@ def dense_features(
         raise ValueError(
             "There is one column and no feature. If the separator was missed, pass --separator."
         )
-    columns = {
-        name: values.feature(frame[own], cells, kind, notes) for name, (own, kind) in wanted.items()
-    }
+    columns, own_marks = {}, {}
+    for name, (own, kind) in wanted.items():
+        usual = like.own_marks.get(name) if like and not reading.decimal else None
+        column = cells.as_written(own).loc[kept] if usual else frame[own]
+        columns[name], mark = values.feature(column, cells, kind, usual, notes)
+        if mark != cells.decimal:
+            own_marks[name] = mark
     X = pd.DataFrame(columns).reset_index(drop=True)
     categorical = list(X.columns[~numeric_columns(X)])
-    return X, like or Schema(label, list(X.columns), categorical, X.shape[1])
+    return X, like or Schema(label, list(X.columns), categorical, X.shape[1], own_marks=own_marks)
 
 
 def sparse_features(
@@ -70,12 +74,23 @@ def sparse_features(
         raise ValueError(
             "Sparse rows have only numbered, numeric columns, and named ones are needed."
         )
+    if not schema.n_features:
+        raise ValueError("The rows have labels but no features. Add them, as in 1:0.5 2:3.")
+    if schema.names_hash and cells.names_hash not in ("", schema.names_hash):
+        raise ValueError(
+            "The attributes differ from the model's in their names or order, and sparse rows are "
+            "matched by position. Write the rows under the header of the model's file."
+        )
     entries = cells.sparse[kept].tocoo()
+    if not cells.sparse.shape[1]:
+        notes.append("The rows have labels but no features, so every feature is read as 0.")
     columns = entries.col + cells.first_index - schema.first_index
     known = (columns >= 0) & (columns < schema.n_features)
     if not known.all():
         notes.append(f"Ignored {(~known).sum():,} values of features that the model does not have.")
-    schema = like or replace(schema, emptied=schema.positions(reading.drop))
+    schema = like or replace(
+        schema, emptied=schema.positions(reading.drop), names_hash=cells.names_hash
+    )
     known &= ~np.isin(columns, schema.emptied)
     parts = (
         entries.data[known],
@@ -86,21 +101,23 @@ def sparse_features(
     return X, schema
 
 
-def named_by_position(cells: Cells, like: Schema, needs_label: bool) -> Cells:
+def named_by_position(cells: Cells, like: Schema, reading: ReadOptions) -> Cells:
     """Columns without a header take the names of the model's, if they are as many."""
-    features, label, columns = like.names or (), like.label, like.columns
-    used = {*features, label} if needs_label else set(features)
-    if used <= set(cells.frame.columns) and not like.dialect.get("header"):
+    features, own, needs_label = like.names or (), cells.frame.columns, reading.label is not None
+    used = {*features, like.label} if needs_label else set(features)
+    is_numbered = not like.dialect.get("header")
+    unasked = [name for name in own if name not in (reading.label, reading.groups)]
+    is_wider = bool(like.columns and set(unasked[-1:]) - set(like.columns))
+    if is_numbered and used <= set(own) and not is_wider:
         return cells
-    layouts = [columns, [name for name in columns if name in used]]
-    if not needs_label:
-        layouts[1:] = [name for name in columns if name != label], features
-    names = next((each for each in layouts if len(each) == cells.frame.shape[1]), None)
-    if names is None:
-        if not like.dialect.get("header"):
+    if not (names := like.layout(len(own), needs_label)):
+        if is_numbered and not used <= set(own):
             return cells
         raise ValueError(
-            f"The file has {cells.frame.shape[1]:,} columns and no header that names the model's: "
+            f"The file has {len(own):,} columns and the model's had {len(like.columns):,}. Without "
+            "a header they are matched by position, so remove the others."
+            if is_numbered
+            else f"The file has {len(own):,} columns and no header that names the model's: "
             f"{listed(features)}. Add one."
         )
     note = f"Took the columns to be, in this order, {listed(names)}."

@@ -62,7 +62,7 @@ def read_libsvm(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     X = sparse.csr_array((np.asarray(values), columns, row_starts), shape=shape)
     X.sort_indices()
     notes = [] if like or 0 in dropped else _serial_numbers(X)
-    frame = pd.DataFrame({"label": labels})
+    frame = pd.DataFrame({"label": labels}, dtype=object)
     if any(queries):
         frame.insert(0, "qid", queries)
         if not (reading.groups or like):
@@ -80,6 +80,8 @@ def _label(word: str) -> float:
             "Keep one label a row."
         )
     try:
+        if whole := re.fullmatch(r"([-+]?\d{1,99})(\.0*)?", word):
+            return int(whole[1])
         return nan if word == "?" else float(word)
     except ValueError:
         raise ValueError(

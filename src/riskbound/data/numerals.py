@@ -67,8 +67,9 @@ def decimal_mark(
     dialect, ignored = like.dialect if like else {}, set()
     usual: str | None = dialect.get("decimal")
     if like and usual:
-        # A column that the model does not read as numbers must not overrule its mark.
-        numeric = set(map(folded, like.names or ())) - set(map(folded, like.categorical))
+        # A column that the model does not read with this mark must not overrule it.
+        others = *like.categorical, *like.own_marks
+        numeric = set(map(folded, like.names or ())) - set(map(folded, others))
         ignored = {j for j, name in enumerate(names) if folded(name) not in numeric}
     mark, doubtful = evident_mark(c for row in rows for j, c in enumerate(row) if j not in ignored)
     if doubtful is None:
@@ -95,8 +96,8 @@ def decimal_mark(
     return "."
 
 
-def parsed(text: pd.Series, decimal: str) -> pd.Series:
-    """Floats, NaN where the text is not a number."""
+def plain(text: pd.Series, decimal: str) -> pd.Series:
+    """Numbers spelled as Python spells them."""
     thousands = OTHER_MARK[decimal] + " \u00a0\u202f'’"
     text = text.astype(str).str.replace("−", "-")
     text = text.mask(
@@ -105,6 +106,12 @@ def parsed(text: pd.Series, decimal: str) -> pd.Series:
     )
     if decimal == ",":
         text = text.mask(text.str.contains(".", regex=False)).str.replace(",", ".")
+    return text
+
+
+def parsed(text: pd.Series, decimal: str) -> pd.Series:
+    """Floats, NaN where the text is not a number."""
+    text = plain(text, decimal)
     # to_numeric finds the numbers, but only float reads every digit of them.
     return text.where(pd.to_numeric(text, errors="coerce").notna()).astype(float)
 

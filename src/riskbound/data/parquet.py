@@ -26,7 +26,8 @@ def read_parquet(path: Path, reading: ReadOptions, like: Schema | None) -> Cells
             file = parquet.ParquetFile(stream)
             require_within_limits(file.metadata.num_rows, file.metadata.num_columns)
             unread = [each.name for each in file.schema_arrow if not _is_read(each, reading, like)]
-            frame = file.read().drop_columns(unread).to_pandas()
+            # As floats, long whole numbers beside a gap would lose digits.
+            frame = file.read().drop_columns(unread).to_pandas(integer_object_nulls=True)
     except ArrowException as error:
         raise ValueError(str(error)) from None
 

@@ -16,8 +16,9 @@ from scipy import sparse
 from sklearn import datasets
 
 from riskbound.data.arff import read_arff
-from riskbound.data.delimited import read_delimited
+from riskbound.data.delimited import SAMPLE_LINES, read_delimited
 from riskbound.data.libsvm import looks_like_libsvm, read_libsvm
+from riskbound.data.numerals import decimal_mark
 from riskbound.data.parquet import read_parquet
 from riskbound.data.schema import Schema
 from riskbound.data.source import (
@@ -26,6 +27,7 @@ from riskbound.data.source import (
     Cells,
     ReadOptions,
     find,
+    folded,
     is_among,
     listed,
     numbered,
@@ -57,10 +59,11 @@ def read(source: str, reading: ReadOptions, like: Schema | None = None) -> Cells
             frame = bunch.data.assign(**{"class": bunch.target_names[bunch.target]})
             return Cells(numbered(frame), image_shape=(8, 8) if source == "digits" else None)
         if source.startswith("openml:"):
-            return _openml(source.removeprefix("openml:"), reading, like)
+            cells = _openml(source.removeprefix("openml:"), reading, like)
+            return _with_decimal_mark(cells, reading, like)
         raise ValueError(f"There is no file {source}. The built-in sets are {', '.join(BUILT_IN)}.")
     try:
-        return _file(path, reading, like)
+        return _with_decimal_mark(_file(path, reading, like), reading, like)
     except UnicodeError:
         # A model's encoding comes second, as most encodings would garble UTF-8 without an error.
         if like and not reading.encoding and (usual := like.dialect.get("encoding")):
@@ -71,6 +74,19 @@ def read(source: str, reading: ReadOptions, like: Schema | None = None) -> Cells
         ) from None
     except _DAMAGED as error:
         raise ValueError(f"Cannot read {source}: {error}") from None
+
+
+def _with_decimal_mark(cells: Cells, reading: ReadOptions, like: Schema | None) -> Cells:
+    """Formats with typed columns may still hold numbers as text."""
+    if cells.dialect:
+        return cells
+    mark, notes = reading.decimal, list(cells.notes)
+    if not mark and like and like.dialect.get("decimal"):
+        top = cells.frame.head(SAMPLE_LINES).select_dtypes(exclude="number")
+        rows = [[each if isinstance(each, str) else "" for each in row] for row in top.to_numpy()]
+        mark = decimal_mark(rows, list(top), like.dialect.get("separator", ""), like, True, notes)
+    is_given = reading.decimal is not None
+    return replace(cells, decimal=mark or ".", is_decimal_given=is_given, notes=tuple(notes))
 
 
 def _file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
@@ -85,7 +101,7 @@ def _file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
         case ".arff":
             return read_arff(path, reading, like)
         case ".npz":
-            return _npz(path, reading)
+            return _npz(path, reading, like)
         case ".pkl" | ".pickle" | ".joblib":
             raise ValueError(
                 "a pickle can run code, so it is never opened. Save the table as CSV or Parquet."
@@ -99,7 +115,7 @@ def _file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     return read_delimited(lambda: decoded(path, reading), reading, like)
 
 
-def _npz(path: Path, reading: ReadOptions) -> Cells:
+def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     with opened(path) as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
         if "X" not in file:
             raise ValueError(
@@ -122,6 +138,12 @@ def _npz(path: Path, reading: ReadOptions) -> Cells:
         )
     require_within_limits(len(X), prod(X.shape[1:]))
     frame = pd.DataFrame(X.reshape(len(X), -1), copy=False).add_prefix("x")
+    had = set(map(folded, like.columns)) if like and like.names else set()
+    if had and (extra := [name for name in frame if name not in had]):
+        raise ValueError(
+            f"X has {frame.shape[1]:,} columns, of which the model's file lacked {listed(extra)}. "
+            "They are matched by position, so store just those that it had, in its order."
+        )
     shape = X.shape[1:] if X.ndim == 3 or X.shape[3:] == (3,) else _square(frame.shape[1])
     return Cells(numbered(frame.assign(**columns)), image_shape=shape, has_label=bool(asked[-1]))
 

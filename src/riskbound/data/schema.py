@@ -24,6 +24,19 @@ class Schema:
     classes: Sequence[str | int] = ()
     # All the file's columns, by which those of a later file without a header are named.
     columns: Sequence[str] = ()
+    # The decimal marks of the columns that did not have the file's.
+    own_marks: Mapping[str, str] = field(default_factory=dict)
+    # Of the sparse columns' names, which may be too many to store.
+    names_hash: str = ""
+
+    def layout(self, width: int, needs_label: bool) -> Sequence[str]:
+        """The names of so many columns without a header, or none if that number does not fit."""
+        features = self.names or ()
+        used = {*features, self.label}
+        layouts = [self.columns, [name for name in self.columns if name in used]]
+        if not needs_label:
+            layouts[1:] = [name for name in self.columns if name != self.label], features
+        return next((each for each in layouts if len(each) == width), ())
 
     def name(self, position: int) -> str:
         return str(self.first_index + position) if self.names is None else self.names[position]

@@ -70,7 +70,10 @@ def find_separator(sample: list[str], like: Schema | None) -> str:
     lower = lines[len(lines) // 2 :]
     for shown, options in (lines, "skip=0"), (lower, "skip=0"), (lower, "null_padding=true"):
         # What stands beside a tab or a semicolon in every line is a decimal mark or punctuation.
-        for likelier, others in ("\t", "[,;|]"), (";", ","):
+        ranks = [("\t", "[,;|]"), (";", ",")]
+        if _count_numbers(shown, "|") > _count_numbers(shown, ","):
+            ranks.append(("|", ","))
+        for likelier, others in ranks:
             if all(likelier in line for line in shown):
                 shown = [re.sub(others, "", line) for line in shown]
         found = _sniff(shown, options)[0]
@@ -78,6 +81,10 @@ def find_separator(sample: list[str], like: Schema | None) -> str:
             return found
     # A space, which the sniffer does not try, also leaves a single column whole.
     return usual if like and usual and like.n_features == 1 else " "
+
+
+def _count_numbers(lines: Sequence[str], separator: str) -> int:
+    return sum(looks_numeric(cell) for line in lines for cell in line.split(separator))
 
 
 def _holds(row: Sequence[str], names: Sequence[str]) -> bool:
@@ -94,7 +101,9 @@ def find_header(rows: Table, like: Schema | None) -> tuple[bool, bool]:
         if _holds(first, like.names) or words & set(map(folded, first)):
             return True, True
     elif any(map(looks_numeric, first)):
-        return len(first) > 3 and _holds(first, like.names), False
+        # A row may hold the columns' numbers by chance, but hardly those alone.
+        is_known = not like.columns or _holds(like.columns, list(filter(looks_numeric, first)))
+        return len(first) > 3 and is_known and _holds(first, like.names), False
     # A first row without the model's names is a row, unless it clearly is not.
     return (True, True) if _guess_header(rows) == (True, True) else (False, False)
 

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,6 +64,19 @@ class Cells:
     is_decimal_given: bool = False
     # What the first column is called, if the header has no name for it.
     unnamed_first: str | None = None
+    # The text of the column at a position, if the reader has made numbers of text.
+    text_at: Callable[[int], pd.Series] | None = None
+    # Of the names that the sparse columns have in the file, if any.
+    names_hash: str = ""
+
+    def as_written(self, name: str) -> pd.Series:
+        """A column with the zeros, digits and marks that reading it as numbers would lose."""
+        column = self.frame[name]
+        if self.text_at is None or column.dtype.kind not in "iuf":
+            return column
+        text = self.text_at(list(self.frame.columns).index(name)).str.strip()
+        text = text.str.replace(rf"^\+|[{self.decimal}]0*$", "", regex=True)
+        return text.set_axis(column.index).rename(name)
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:

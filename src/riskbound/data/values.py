@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
-from riskbound.data.numerals import OTHER_MARK, is_symbol, parsed, units
+from riskbound.data.numerals import OTHER_MARK, is_symbol, parsed, plain, units
 from riskbound.data.source import MOST_CATEGORIES, MOST_CLASSES, Cells, folded, listed, tidy
 from riskbound.inputs import MISSING, Array
 
@@ -16,29 +17,42 @@ _FEW_AMOUNTS = 20
 _FEW_AMOUNTS_OF_ONE_UNIT = 3
 
 
-def as_text(column: pd.Series, gaps: Collection[str] = MISSING) -> pd.Series:
+def as_text(column: pd.Series, gaps: Collection[str] = MISSING, decimal: str = ".") -> pd.Series:
     """Stripped text, NaN for a gap. A whole number reads the same with or without ".0"."""
+
+    def spelled(value: object) -> str:
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
+        return (
+            str(value).replace(".", decimal) if isinstance(value, float | Decimal) else tidy(value)
+        )
+
     codes, values = pd.factorize(column)
-    texts = [
-        str(int(value)) if isinstance(value, float) and value.is_integer() else tidy(value)
-        for value in values.tolist()
-    ]
+    texts = list(map(spelled, values.tolist()))
     lookup = np.array([*(np.nan if text in gaps else text for text in texts), np.nan], dtype=object)
     return pd.Series(lookup[codes], column.index, dtype=object, name=column.name)
 
 
 def feature(
-    column: pd.Series, cells: Cells, is_categorical: bool | None, notes: list[str]
-) -> pd.Series:
-    """Floats or text. `is_categorical` is None where the cells are to decide."""
-    name = column.name
+    column: pd.Series,
+    cells: Cells,
+    is_categorical: bool | None,
+    own_mark: str | None,
+    notes: list[str],
+) -> tuple[pd.Series, str]:
+    """Floats or text, and the decimal mark that was used.
+
+    `is_categorical` is None where the cells are to decide. `own_mark` is from a model's file.
+    """
+    name, mark = column.name, cells.decimal
     if is_categorical is None and isinstance(column.dtype, pd.CategoricalDtype):
         is_categorical = True
     if column.dtype.kind in "iuf" and not is_categorical:
         values, text = column.astype(float), column
     else:
-        text = as_text(column)
-        values = text if is_categorical else _numbers(text, cells, notes)
+        text = values = as_text(column, decimal="." if is_categorical else own_mark or mark)
+        if not is_categorical:
+            values, mark = _numbers(text, cells, own_mark, notes)
         if is_categorical is None and 2 * values.count() < text.count():
             is_categorical = not _holds_measurements(text, notes)
         if is_categorical:
@@ -47,7 +61,7 @@ def feature(
                     f"Column {name!r} is over the limit of {MOST_CATEGORIES:,} categories. "
                     "Leave it out with --drop."
                 )
-            return text
+            return text, cells.decimal
     if (bad := text.notna() & ~np.isfinite(values)).any():
         row = bad.idxmax()
         cell = str(text[row])
@@ -56,27 +70,38 @@ def feature(
             f"{cells.row_name} {row} has {_shortened(cell)!r} in column {name!r}, which holds "
             f"numbers. {remedy}, or name the column in --categorical or --drop."
         )
-    return values
+    return values, mark
 
 
 def _shortened(cell: str) -> str:
     return cell if len(cell) <= 60 else f"{cell[:57]}..."
 
 
-def _numbers(text: pd.Series, cells: Cells, notes: list[str]) -> pd.Series:
-    """With the file's decimal mark, unless only the other makes numbers of the whole column."""
-    values, other = parsed(text, cells.decimal), OTHER_MARK[cells.decimal]
+def _numbers(
+    text: pd.Series, cells: Cells, own_mark: str | None, notes: list[str]
+) -> tuple[pd.Series, str]:
+    """With the expected decimal mark, unless only the other makes numbers of the whole column."""
+    mark = own_mark or cells.decimal
+    values, other = parsed(text, mark), OTHER_MARK[mark]
     unread = text[text.notna() & values.isna()]
+    if own_mark and unread.empty and not any(mark in cell for cell in text.dropna()):
+        doubtful = [cell for cell in text.dropna() if other in cell]
+        if doubtful and parsed(text, other).count() == text.count():
+            raise ValueError(
+                f"Column {text.name!r} had its own decimal mark {mark!r} in the model's file, so "
+                f"{doubtful[0]!r} may hold decimals or thousands. Write the file with one mark, "
+                "and name that with --decimal."
+            )
     if cells.is_decimal_given or unread.empty or other not in unread.iloc[0]:
-        return values
+        return values, mark
     otherwise = parsed(text, other)
     if otherwise.count() < text.count():
-        return values
+        return values, mark
     notes.append(
         f"Column {text.name!r} has its own decimal mark: read {unread.iloc[0]!r} as "
         f"{otherwise[unread.index[0]]:g}. If it holds no numbers, pass --categorical."
     )
-    return otherwise
+    return otherwise, other
 
 
 def _holds_measurements(text: pd.Series, notes: list[str]) -> bool:
@@ -114,25 +139,55 @@ def labels(
     Classes that the file has `declared` stay apart. Those `known` to a model set the spelling.
     """
     names = [each for each in known if isinstance(each, str)]
-    text, name = as_text(column, MISSING - {*declared, *names} | {"", "?"}), column.name
-    values = parsed(text, cells.decimal)
+    gaps, name = MISSING - {*declared, *names} | {"", "?"}, column.name
+    if rounded := first_rounded(column):
+        raise _too_long(f"{rounded:g}", name)
+    text = as_text(column, gaps, cells.decimal)
+    bare = text.astype(str).str.replace(
+        rf"^\+?(-?\d+)(?:\.0|[{cells.decimal}]0*)?$", r"\1", regex=True
+    )
+    values = parsed(bare, cells.decimal)
     numbers = values.dropna()
     is_whole = np.isfinite(numbers).all() and (numbers % 1 == 0).all()
     is_numeric = len(numbers) == text.count() > 0
     if declared:
-        is_numeric = is_numeric and is_whole and numbers.nunique() == text.nunique()
+        is_numeric = is_numeric and is_whole
     if is_numeric and not names:
         if not (declared or (is_whole and numbers.nunique() <= max(100, len(numbers) / 2))):
             raise ValueError(
                 f"The label {name!r} is continuous, with {numbers.nunique():,} different numbers. "
                 "Name a column of classes with --label."
             )
-        text = values.astype("Int64").astype(object).where(values.notna())
+        whole = _whole_numbers(bare, cells.decimal)
+        spellings = bare.replace("-0", "0")
+        joined = joined_spellings(spellings, whole)
+        # Labels may pad their numbers where predictions do not, but one column spells a class once.
+        is_label = ~text.index.duplicated()
+        are_codes = (
+            joined
+            and not known
+            and (
+                keep_case
+                or any(
+                    joined_spellings(spellings[part], whole[part]) for part in (is_label, ~is_label)
+                )
+            )
+        )
+        if are_codes:
+            notes.append(
+                f"In {name!r}, kept apart {listed(joined)}. To join them, spell them alike."
+            )
+        elif not (declared and joined_spellings(text[is_label], whole[is_label])):
+            text = whole
+            if joined:
+                remedy = "" if known else " To keep them apart, pass --keep-case."
+                notes.append(f"In {name!r}, read as one class {listed(joined)}.{remedy}")
     elif not names and (known or (not declared and len(numbers) > 0.98 * text.count())):
         if (bad := text.notna() & (values % 1 != 0)).any():
-            row = (text.notna() & values.isna() if len(numbers) < text.count() else bad).idxmax()
+            at = (text.notna() & values.isna() if len(numbers) < text.count() else bad).argmax()
             raise ValueError(
-                f"{cells.row_name} {row} has {text[row]!r} among the numbers of {name!r}. "
+                f"{cells.row_name} {text.index[at]} has {text.iloc[at]!r} among the numbers of "
+                f"{name!r}. "
                 + (f"Write it as one of the classes {listed(known)}." if known else "Correct it.")
             )
     elif not keep_case:
@@ -143,6 +198,39 @@ def labels(
             "Name another with --label."
         )
     return text
+
+
+def _whole_numbers(text: pd.Series, decimal: str) -> pd.Series:
+    """Python's integers, since floats would join those above 2**53."""
+    codes, kinds = pd.factorize(plain(text, decimal))
+    numbers = [Decimal(each.replace(" ", "")) for each in kinds]
+    for kind, number in zip(kinds, numbers, strict=True):
+        if not -(2**63) <= number < 2**63 or number != int(number):
+            raise _too_long(kind, text.name)
+    lookup = np.array([*map(int, numbers), np.nan], dtype=object)
+    return pd.Series(lookup[codes], text.index, dtype=object, name=text.name)
+
+
+def _too_long(number: str, name: object) -> ValueError:
+    return ValueError(
+        f"The class {_shortened(number)} of {name!r} has too many digits to be held exactly. "
+        "Number the classes from 0, or start their names with a letter."
+    )
+
+
+def first_rounded(column: pd.Series) -> float | None:
+    """A float so large that it also stands for its neighbours among the whole numbers."""
+    floats = (each for each in column.unique().tolist() if isinstance(each, float))
+    return next((each for each in floats if 2**53 <= abs(each) < np.inf), None)
+
+
+def joined_spellings(text: pd.Series, meanings: pd.Series) -> list[str]:
+    """The sets of different texts that have one meaning, for a message."""
+    is_first = (text.notna() & ~text.duplicated()).to_numpy()
+    spellings: dict[object, list[str]] = {}
+    for each, meaning in zip(text[is_first], meanings[is_first], strict=True):
+        spellings.setdefault(meaning, []).append(repr(each))
+    return [" and ".join(each) for each in spellings.values() if len(each) > 1]
 
 
 def _respelled(
@@ -169,11 +257,11 @@ def _respelled(
     return text.map(lambda each: changes.get(each, each), na_action="ignore")
 
 
-def declared_classes(column: pd.Series) -> list[str]:
+def declared_classes(column: pd.Series, decimal: str) -> list[str]:
     """Those of an ARFF attribute or of a categorical column in Parquet."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return []
-    return list(as_text(pd.Series(column.cat.categories), gaps=()))
+    return list(as_text(pd.Series(column.cat.categories), (), decimal))
 
 
 def as_classes(column: pd.Series) -> Array:
