@@ -15,9 +15,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= linear_program svm two_cores growth main_job kernels complexity resampling by_hand methods groups
+BENCHMARKS ?= linear_program svm two_cores growth main_job kernels complexity resampling tree_verifier boosting by_hand named_trees methods groups
 
 bench: .venv/.dev
+	$(BIN)/python -m pip install --quiet dtai-veritas
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 audit: .venv/.dev

@@ -11,10 +11,10 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
-from sklearn.tree import DecisionTreeClassifier
 
 from riskbound import LobagClassifier, RobustLinearSVC, certify, robust_error
 from riskbound.verification.families.kernel.verifier import KernelVerifier
@@ -150,7 +150,7 @@ def test_bagged_svms_that_lost_a_class_are_left_unproven():
     ("model", "message"),
     [
         (SVC(kernel="sigmoid"), "SVC.kernel='sigmoid'"),
-        (BaggingClassifier(DecisionTreeClassifier(), 2), "DecisionTreeClassifier"),
+        (BaggingClassifier(KNeighborsClassifier(), 2), "KNeighborsClassifier"),
     ],
 )
 def test_other_parts_are_refused_by_name(model, message, cancer):

@@ -22,6 +22,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
+from tree_models import MODELS, WITHOUT_GAPS
 
 import riskbound
 from riskbound import certify, quantities, robust_error, sklearn_internals
@@ -70,7 +71,8 @@ def assert_stored_alike(model, X, y, eps, tmp_path):
 
 
 def test_every_reader_is_tried():
-    assert {type(each).__name__ for each in CORES} == {k.split(".")[1] for k in registry.READERS}
+    tried = [*CORES, *(make() for make in (MODELS | WITHOUT_GAPS).values())]
+    assert {type(each).__name__ for each in tried} == {k.split(".")[1] for k in registry.READERS}
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*number of samples")

@@ -8,12 +8,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     MaxAbsScaler,
@@ -194,7 +194,7 @@ class Contrary(LogisticRegression):
 @pytest.mark.parametrize(
     ("model", "name"),
     [
-        (RandomForestClassifier(3), "RandomForestClassifier"),
+        (KNeighborsClassifier(), "KNeighborsClassifier"),
         (Contrary(), "Contrary"),
         (make_pipeline(Normalizer(), LinearSVC()), "Normalizer"),
         (make_pipeline(MinMaxScaler(clip=True), LinearSVC()), r"MinMaxScaler\(clip=True\)"),

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from riskbound.boosting.classifier import RobustBoostingClassifier as RobustBoostingClassifier
     from riskbound.certification.certificate import Certificate as Certificate
     from riskbound.certification.classifier import CertifiedClassifier as CertifiedClassifier
     from riskbound.certification.curve import CertifiedCurve as CertifiedCurve
@@ -50,6 +51,7 @@ _HOMES = {
     "ErrorPatterns": "complexity.patterns",
     "LobagClassifier": "resampling.lobag",
     "RademacherComplexity": "complexity.rademacher",
+    "RobustBoostingClassifier": "boosting.classifier",
     "RobustError": "verification.error",
     "RobustLinearClassifier": "models.norm_ball",
     "RobustLinearSVC": "models.svc",

@@ -41,3 +41,18 @@ class CheckedSVC(SVC):
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.class_weight_ = np.ones(len(self.classes_))
         return codes.astype(float)
+
+
+def boosted_nodes(model: Estimator) -> tuple[Array, list[list[tuple[Array, Array]]]]:
+    """A HistGradientBoostingClassifier's first scores, and by round and class a tree's nodes with
+    its bit sets of categories. Its features are the categorical columns, and then the others."""
+    rounds = [
+        [(tree.nodes, tree.raw_left_cat_bitsets) for tree in each] for each in model._predictors
+    ]
+    return model._baseline_prediction, rounds
+
+
+def boosted_categories(model: Estimator) -> list[Array]:
+    """Of each of its categorical columns."""
+    step = model._preprocessor
+    return [] if step is None else list(step.named_transformers_["encoder"].categories_)

@@ -19,6 +19,8 @@ from sklearn.preprocessing import FunctionTransformer
 from riskbound.inputs import Array, Estimator, Rows, as_given, as_pandas
 from riskbound.sklearn_internals import input_positions
 
+_BOOSTERS = "xgboost.", "lightgbm."
+
 
 class MissingColumnError(ValueError):
     """The rows lack a column that the model names."""
@@ -40,8 +42,10 @@ class Unwrapped:
         # A nested pipeline that begins with "passthrough" has no names, unlike its next step.
         for first in ((*self.steps, self.core)[0], next(flattened(self.steps), self.core)):
             if (names := getattr(first, "feature_names_in_", None)) is not None:
-                return list(names)
-        return None
+                return list(names.tolist() if isinstance(names, np.ndarray) else names)
+        # CatBoost's, which are the positions if it was fitted on an array.
+        own = [] if self.steps else list(getattr(self.core, "feature_names_", None) or [])
+        return None if own == list(map(str, range(len(own)))) else own
 
     @property
     def classes_(self) -> Array:
@@ -72,7 +76,9 @@ class Unwrapped:
         if names is None or sparse.issparse(X):
             return X
         if not isinstance(X, pd.DataFrame):
-            is_table = X.shape[1:] == (len(names),)
+            # These take an array's numbers as codes of categories, and refuse them in a frame.
+            takes_codes = not self.steps and type(self.core).__module__.startswith(_BOOSTERS)
+            is_table = X.shape[1:] == (len(names),) and not (takes_codes and X.dtype != object)
             return pd.DataFrame(X, columns=names, copy=False) if is_table else X
         order = self.order(X)
         return X.iloc[:, order] if order.min() >= 0 else X.reindex(columns=names)

@@ -91,7 +91,7 @@ def claim_on_unseen(
     model: Estimator, X: Rows, y: Array, attack: Attack, confidence_level: float, is_grouped: bool
 ) -> Claim:
     """What to prove about a fitted model, after checking what can be checked of the rows."""
-    threat = threat_to(model, X, attack_for(model, X, attack))
+    threat, _ = threat_to(model, X, attack_for(model, X, attack))
     claim = _unseen(threat, confidence_level, is_grouped)
     _require_shared_labels(getattr(model, "classes_", None), y)
     doubts = [*threat.doubts(X), *unknown_categories(model, X)]

@@ -5,11 +5,14 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from riskbound.boosting.classifier import RobustBoostingClassifier, training_attack
 from riskbound.certification.certificate import Certificate, attack_of
 from riskbound.inputs import Estimator, Rows
 from riskbound.models.base import RobustLinearModel
 from riskbound.threat import Attack
 from riskbound.wrappers import is_skipped, unwrap
+
+_Robust = RobustLinearModel | RobustBoostingClassifier
 
 
 def attack_for(model: Estimator, X: Rows, asked: Attack) -> Attack:
@@ -29,7 +32,7 @@ def attack_for(model: Estimator, X: Rows, asked: Attack) -> Attack:
 def intended_attack(model: Estimator, asked: Attack, grid: Any = None) -> Attack:
     """With `eps` and the norm filled in from the robust estimator in `model`, if there is one."""
     searched, is_transformed = _searched_names(grid), False
-    while not isinstance(model, RobustLinearModel | None):
+    while not isinstance(model, _Robust | None):
         searched |= _searched_names(getattr(model, "param_grid", None))
         searched |= _searched_names(getattr(model, "param_distributions", None))
         if isinstance(model, Pipeline):
@@ -38,7 +41,12 @@ def intended_attack(model: Estimator, asked: Attack, grid: Any = None) -> Attack
         else:
             model = getattr(model, "estimator", None)
 
-    own = Attack(0.0, "inf") if model is None else Attack(model.eps, model.attack_norm)
+    own = Attack(0.0, "inf")
+    if isinstance(model, RobustLinearModel):
+        own = Attack(model.eps, model.attack_norm)
+    elif model is not None:
+        whole = training_attack(model)
+        own = whole if asked.eps is None else Attack(norm=whole.norm)
     for name, value in (("eps", asked.eps), ("attack_norm", asked.norm)):
         if value is None and name in searched:
             raise ValueError(
@@ -59,7 +67,7 @@ def _searched_names(grid: Any) -> set[str]:
         for key, values in part.items():
             names.add(key.rpartition("__")[2])
             if isinstance(values, list | tuple) and any(
-                isinstance(value, RobustLinearModel) for value in values
+                isinstance(value, _Robust) for value in values
             ):
                 names.add("eps")
     return names

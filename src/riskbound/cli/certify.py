@@ -33,7 +33,8 @@ class Asked:
     ] = None
     fixed: options.Fixed = None
     model: Annotated[
-        str, Option(metavar="NAME", help="auto, linear, sparse, rbf, poly, lobag, or a stored run.")
+        str,
+        Option(metavar="NAME", help="auto, linear, sparse, rbf, poly, trees, lobag, or a run."),
     ] = "auto"
     method: Annotated[
         str,

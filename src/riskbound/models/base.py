@@ -64,12 +64,7 @@ class RobustLinearModel(LinearScorer, ABC):
         attack = ball_on(X if hasattr(X, "columns") else values, self.eps, self.attack_norm)
         y = as_labels(y, values.shape[0])
         weights = as_weights(sample_weight, len(y))
-        classes = _classes_among(y[weights > 0])
-        codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)
-        weights = (
-            weights * self._class_weights(classes, y[weights > 0], weights[weights > 0])[codes]
-        )
-        _classes_among(y[weights > 0])
+        classes, codes, weights = class_weighted(y, weights, self.class_weight)
 
         keys = row_keys(values)
         rows = _DistinctRows.of(values, keys, codes, weights)
@@ -115,12 +110,6 @@ class RobustLinearModel(LinearScorer, ABC):
             solution = replace(solution, multipliers=multipliers)
         return solution
 
-    def _class_weights(self, classes: Array, y: Array, weights: Array) -> Array:
-        found = compute_class_weight(self.class_weight, classes=classes, y=y, sample_weight=weights)
-        if not np.all(np.isfinite(found) & (found >= 0)):
-            raise ValueError("class_weight must be finite and not negative.")
-        return np.asarray(found)
-
     def _starts(self, shape: tuple[int, int]) -> list[Start]:
         ends = getattr(self, "_ends", []) if self.warm_start else []
         return ends if ends and (len(ends), len(ends[0][0])) == shape else [None] * shape[0]
@@ -139,6 +128,20 @@ def start_from(model: Any, guide: Any) -> None:
     """Let a model's next fit begin where a similar one's ended, if both are of this kind."""
     if isinstance(model, RobustLinearModel) and isinstance(guide, RobustLinearModel):
         model.warm_start, model._ends = True, guide._ends  # noqa: SLF001
+
+
+def class_weighted(y: Array, weights: Array, class_weight: Any) -> tuple[Array, Array, Array]:
+    """The classes with weight, each row's place among them, and its weight times its class's."""
+    classes, used = _classes_among(y[weights > 0]), weights > 0
+    codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)
+    factors = compute_class_weight(
+        class_weight, classes=classes, y=y[used], sample_weight=weights[used]
+    )
+    if not np.all(np.isfinite(factors) & (factors >= 0)):
+        raise ValueError("class_weight must be finite and not negative.")
+    weights = weights * factors[codes]
+    _classes_among(y[weights > 0])
+    return classes, codes, weights
 
 
 def _classes_among(y: Array) -> Array:

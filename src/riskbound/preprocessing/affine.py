@@ -24,7 +24,10 @@ class Scaler(Step, kind="scaler"):
     def transform(self, X: Rows) -> Matrix:
         X = to_float(X)
         if sparse.issparse(X) and not (np.any(self.centre) or np.any(self.shift)):
-            return X @ self.jacobian(np.ones(X.shape[1]))
+            # A product would drop stored zeros, which XGBoost tells from absent cells.
+            scaled = X.copy()
+            scaled.data *= self.jacobian(np.ones(X.shape[1])).diagonal()[X.indices]
+            return scaled
         return (dense(X) - self.centre) / self.scale * self.factor + self.shift
 
     def jacobian(self, moving: Array) -> Matrix:

@@ -120,3 +120,42 @@ def _objects(X: Rows) -> Array:
         if isinstance(kind, pd.ArrowDtype):
             cells[X.iloc[:, j].isna(), j] = np.nan if kind.kind in "iuf" else None
     return np.asarray(cells)
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryCodes(Step, kind="category_codes"):
+    """Each category's position among its column's `categories`, and NaN for any other.
+
+    A numeric column has None. Unless `reads_numbers`, numbers are taken to be codes already.
+    """
+
+    categories: tuple[Array | None, ...]
+    reads_numbers: bool
+    is_exact = True
+
+    @property
+    def categorical(self) -> Array:
+        return np.flatnonzero([each is not None for each in self.categories])
+
+    def transform(self, X: Rows) -> Matrix:
+        if sparse.issparse(X) and not self.reads_numbers:
+            return X
+        values, is_numeric = dense(to_float(X)).copy(), numeric_columns(X)
+        for j in self.categorical.tolist():
+            if self.reads_numbers or not is_numeric[j]:
+                column = pd.Index(_objects(take_columns(X, np.array([j])))[:, 0], dtype=object)
+                codes = pd.Index(self.categories[j], dtype=object).get_indexer(column)
+                values[:, j] = np.where((codes < 0) | column.isna(), np.nan, codes)
+        return values
+
+    def jacobian(self, moving: Array) -> Matrix:
+        require_unmoved(self.categorical, moving)
+        return selecting(len(moving), np.arange(len(moving)))
+
+
+def require_unmoved(categorical: Array, moving: Array) -> None:
+    if len(moved := categorical[moving[categorical]]):
+        raise UnverifiableError(
+            f"The attack moves the classifier's feature {moved[0]} (counted from 0), which it "
+            "reads as categories. Give that column eps 0."
+        )

@@ -43,12 +43,8 @@ class TableCoder(Prefitted, kind="table_coder"):
     @classmethod
     def learn(cls, X: Rows) -> "TableCoder":
         """Medians, and the commonest categories that occur at least twice."""
-        numeric = numeric_columns(X)
-        values = pd.DataFrame(to_float(X)[:, numeric], copy=False)
-        categories: list[list[str] | None] = [None] * len(numeric)
-        for j in np.flatnonzero(~numeric).tolist():
-            counts = spellings(X, j).value_counts()
-            categories[j] = sorted(counts[counts > 1].index[:_MOST_INDICATORS])
+        values = pd.DataFrame(to_float(X)[:, numeric_columns(X)], copy=False)
+        categories = _commonest(X, _MOST_INDICATORS)
         flagged = np.flatnonzero(values.isna().any())
         return cls(column_names(X), categories, values.median().fillna(0).to_numpy(), flagged)
 
@@ -61,6 +57,10 @@ class TableCoder(Prefitted, kind="table_coder"):
         return np.flatnonzero([each is None for each in self.categories])
 
     @property
+    def categorical(self) -> Array:
+        return np.flatnonzero([each is not None for each in self.categories])
+
+    @property
     def n_indicators(self) -> int:
         return len(self.flagged) + sum(len(each or ()) for each in self.categories)
 
@@ -68,7 +68,7 @@ class TableCoder(Prefitted, kind="table_coder"):
         if width != len(self.categories):
             raise ValueError(f"X has {width} features, but the model takes {len(self.categories)}.")
 
-    def transform(self, X: Rows) -> Array:
+    def _checked(self, X: Rows) -> Rows:
         X = as_pandas(X)
         if isinstance(X, pd.DataFrame) and self.names is not None and list(X) != list(self.names):
             X = X[list(self.names)]
@@ -78,7 +78,10 @@ class TableCoder(Prefitted, kind="table_coder"):
             raise ValueError(
                 f"Column {(self.names or range(X.shape[1]))[column]!r} must hold numbers."
             )
-        values = dense(to_float(X))
+        return X
+
+    def transform(self, X: Rows) -> Array:
+        values = dense(to_float(X := self._checked(X)))
         values = values if len(self.numeric) == X.shape[1] else values[:, self.numeric]
         gaps = np.isnan(values)
         parts = [
@@ -121,6 +124,34 @@ class TableCoder(Prefitted, kind="table_coder"):
 
     def __sklearn_clone__(self) -> Self:
         return self
+
+
+class CategoryNumberer(TableCoder, kind="category_numberer"):
+    """For trees: the columns in place, with their gaps, and each known category as its number."""
+
+    @classmethod
+    def numbering(cls, X: Rows, names: Sequence[str] | None, most: int) -> "CategoryNumberer":
+        return cls(names, _commonest(X, most), np.zeros(0), np.zeros(0, dtype=int))
+
+    def transform(self, X: Rows) -> Matrix:
+        values = to_float(X := self._checked(X))
+        values = dense(values).copy() if len(self.categorical) else values
+        for j in self.categorical.tolist():
+            codes = pd.Index(self.categories[j], dtype=object).get_indexer(spellings(X, j))
+            values[:, j] = np.where(codes < 0, np.nan, codes)
+        return values
+
+    def jacobian(self, moving: Array) -> Matrix:
+        super().jacobian(moving)
+        return selecting(len(moving), np.arange(len(moving)))
+
+
+def _commonest(X: Rows, most: int) -> list[list[str] | None]:
+    categories: list[list[str] | None] = [None] * X.shape[1]
+    for j in np.flatnonzero(~numeric_columns(X)).tolist():
+        counts = spellings(X, j).value_counts()
+        categories[j] = sorted(counts[counts > 1].index[:most])
+    return categories
 
 
 def spellings(X: Rows, position: int) -> pd.Series:

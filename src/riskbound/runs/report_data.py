@@ -17,6 +17,7 @@ from riskbound.threat import ThreatModel
 from riskbound.threat.moves import best_moves
 from riskbound.verification.engine import predict, verifiers
 from riskbound.verification.error import attack_rows
+from riskbound.verification.registry import read_model
 
 _CELLS_EXAMINED = 2_000_000
 _MOST_ROWS_EXAMINED = 500
@@ -73,7 +74,8 @@ def _gains(result: Result, rows: Dataset, some: Array, threat: ThreatModel) -> A
     """What each feature's move takes off each row's lead over its nearest rival, to first order."""
     X = take(rows.X, some)
     gains = np.zeros(X.shape)
-    for own, verifier in verifiers(result.model, X, rows.y[some], threat, is_thorough=False):
+    plain = read_model(result.model)
+    for own, verifier in verifiers(result.model, plain, X, rows.y[some], threat, is_thorough=False):
         if (slopes := verifier.gradients()) is not None:
             gains[own] = -slopes * best_moves(threat, dense(to_float(take(X, own))), slopes)
     return gains

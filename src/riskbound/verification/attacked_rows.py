@@ -72,6 +72,12 @@ class AttackedRows:
         earlier = sum(dense(_rows(sizes, rows) @ gain) for sizes, gain in self.operands)
         return np.asarray(self.coarsest * (4 * own + earlier))
 
+    def step_errors(self, rows: Array, columns: Array) -> Array:
+        """The same for these features, but 0 where the steps only copied values."""
+        own = dense(self._magnitudes[rows][:, columns]) + self.reach[:, columns]
+        earlier = sum(dense(_rows(sizes, rows) @ gain[:, columns]) for sizes, gain in self.operands)
+        return np.asarray(self.coarsest * (4 * own * (earlier > 0) + earlier))
+
     def rows(self, chosen: Array) -> "AttackedRows":
         operands = tuple((_rows(sizes, chosen), gain) for sizes, gain in self.operands)
         values = take(self.values, chosen)

@@ -1,16 +1,18 @@
 """Which rows a fitted model gets wrong, and which are proven right under every attack."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from riskbound.inputs import Array, Estimator, Rows, class_index, require_finite, take
+from riskbound.inputs import Array, Estimator, Rows, as_given, class_index, require_finite, take
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.model import ClassVerifier, VerifiableModel
 from riskbound.verification.registry import read_model
-from riskbound.wrappers import ask, unwrap
+from riskbound.wrappers import Unwrapped, ask, unwrap
 
 _CELLS_AT_ONCE = 8_000_000
 _HARDLY = 1e-9
@@ -28,9 +30,10 @@ class Verification:
         self.wrong: Array = answers != y
         self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)
         if threat.is_active:
+            plain = read_model(model)
             if is_thorough and not isinstance(model, VerifiableModel):
-                _require_same_answers(model, X, answers, threat)
-            for rows, verifier in verifiers(model, X, y, threat, is_thorough):
+                _require_same_answers(model, plain, X, answers, threat)
+            for rows, verifier in verifiers(model, plain, X, y, threat, is_thorough):
                 self.margin_lower_bounds[rows] = verifier.margin_lower_bounds
                 self.visit(rows, verifier)
         self.proven: Array = self.margin_lower_bounds > 0
@@ -42,10 +45,15 @@ class Verification:
 
 
 def verifiers(
-    model: Estimator, X: Rows, y: Array, threat: ThreatModel, is_thorough: bool
+    model: Estimator,
+    plain: VerifiableModel,
+    X: Rows,
+    y: Array,
+    threat: ThreatModel,
+    is_thorough: bool,
 ) -> Iterator[tuple[Array, ClassVerifier]]:
     """Batches of rows of one class that the model knows, each with its verifier."""
-    parts, plain = unwrap(model), read_model(model)
+    parts = unwrap(model)
     truth = class_index(plain.classes_, y)
     n_batches = -(-X.size // _CELLS_AT_ONCE)
     for own in np.unique(truth[truth >= 0]).tolist():
@@ -55,17 +63,27 @@ def verifiers(
             yield rows, plain.verifier(attacked, own)
 
 
-def _require_same_answers(model: Estimator, X: Rows, answers: Array, threat: ThreatModel) -> None:
+def _require_same_answers(
+    model: Estimator, plain: VerifiableModel, X: Rows, answers: Array, threat: ThreatModel
+) -> None:
     """What was read may differ from the model only at ties, where nothing can be proven."""
-    parts, plain = unwrap(model), read_model(model)
+    parts = unwrap(model)
     size = max(1, _CELLS_AT_ONCE * X.shape[0] // max(1, X.size))
     for start in range(0, len(answers), size):
         rows = take(X, slice(start, start + size))
-        own = plain.core.predict(plain.transform(parts.aligned(rows)))
+        own = plain.core.predict(features := plain.transform(parts.aligned(rows)))
+        if not plain.core.matches_library(features, partial(_given_to_core, parts, rows)):
+            raise _misread(model)
         if len(odd := np.flatnonzero(own != answers[start : start + size])):
-            found = verifiers(model, take(rows, odd), own[odd], threat.scaled(_HARDLY), False)
+            found = verifiers(
+                model, plain, take(rows, odd), own[odd], threat.scaled(_HARDLY), False
+            )
             if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in found):
                 raise _misread(model)
+
+
+def _given_to_core(parts: Unwrapped, X: Rows) -> Any:
+    return as_given(parts.transform(X))
 
 
 def _misread(model: Estimator) -> UnverifiableError:

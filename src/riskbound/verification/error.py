@@ -92,9 +92,8 @@ def robust_error(
     """
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    attack = Attack(eps, attack_norm, feature_range)
-    threat = threat_to(model, X, attack)
-    if spared := np.flatnonzero(threat.radii != attack.on(X).radii).tolist():
+    threat, spared = threat_to(model, X, Attack(eps, attack_norm, feature_range))
+    if len(spared):
         names = ", ".join(repr((threat.names or range(X.shape[1]))[j]) for j in spared)
         warnings.warn(
             f"The model reads {names} as categories, which cannot be moved.", stacklevel=2

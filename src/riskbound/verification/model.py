@@ -1,7 +1,7 @@
 """A model that can be verified, and stored: plain steps, and a classifier of a known family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
@@ -79,6 +79,10 @@ class Family(Storable, ABC):
     @abstractmethod
     def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
         """For rows whose true class is number `own`."""
+
+    def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
+        """Whether it scores these features as the model that it was read from does its `given`."""
+        return True
 
     def score(self) -> Score:
         """Positive where a model of two classes names the second."""

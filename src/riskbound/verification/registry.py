@@ -8,7 +8,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from riskbound.inputs import Estimator
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.model import Family, VerifiableModel
-from riskbound.verification.readers import scikit_learn
+from riskbound.verification.readers import boosters, catboost, scikit_learn, scikit_learn_trees
 from riskbound.verification.readers.scikit_learn import Read, is_svm
 from riskbound.verification.readers.steps import read_steps
 from riskbound.wrappers import unwrap
@@ -22,6 +22,9 @@ READERS: dict[str, Reader] = {
     "riskbound.RobustLinearSVC": scikit_learn.linear,
     "riskbound.ConstantClassifier": scikit_learn.linear,
     "riskbound.LobagClassifier": scikit_learn.hard_vote,
+    "riskbound.RobustBoostingClassifier": lambda core, _: VerifiableModel(
+        (core.coder_,), core.trees_
+    ),
     "sklearn.LinearSVC": scikit_learn.linear,
     "sklearn.LogisticRegression": scikit_learn.linear,
     "sklearn.LogisticRegressionCV": scikit_learn.linear,
@@ -35,6 +38,17 @@ READERS: dict[str, Reader] = {
     "sklearn.OneVsRestClassifier": scikit_learn.one_vs_rest,
     "sklearn.OneVsOneClassifier": scikit_learn.one_vs_one,
     "sklearn.BaggingClassifier": scikit_learn.bagging,
+    "sklearn.DecisionTreeClassifier": scikit_learn_trees.single,
+    "sklearn.ExtraTreeClassifier": scikit_learn_trees.single,
+    "sklearn.RandomForestClassifier": scikit_learn_trees.forest,
+    "sklearn.ExtraTreesClassifier": scikit_learn_trees.forest,
+    "sklearn.AdaBoostClassifier": scikit_learn_trees.adaboost,
+    "sklearn.GradientBoostingClassifier": scikit_learn_trees.gradient_boosting,
+    "sklearn.HistGradientBoostingClassifier": scikit_learn_trees.hist_gradient_boosting,
+    "xgboost.XGBClassifier": boosters.xgboost,
+    "xgboost.XGBRFClassifier": boosters.xgboost,
+    "lightgbm.LGBMClassifier": boosters.lightgbm,
+    "catboost.CatBoostClassifier": catboost.catboost,
 }
 
 
@@ -43,7 +57,7 @@ def read_model(model: Estimator) -> VerifiableModel:
     parts = unwrap(model)
     found = parts.core
     if not isinstance(found, Family | VerifiableModel):
-        if (reader := _reader(found)) is None or not hasattr(found, "classes_"):
+        if (reader := _reader(found)) is None or getattr(found, "classes_", None) is None:
             names = ", ".join(key.partition(".")[2] for key in READERS)
             raise UnverifiableError(
                 f"The worst case of {type(found).__name__} cannot be proven. These work, once "

@@ -9,6 +9,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
 from riskbound.certification.selection.named_models import MODELS, NamedSearch, scaled_lobag
+from riskbound.certification.selection.named_trees import TreeSearch
 from riskbound.certification.selection.search import Candidate, GridSearch, Search
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Estimator
@@ -76,6 +77,8 @@ class NamedModel:
     ) -> Search:
         if self.name == "lobag":
             return GridSearch(scaled_lobag(uncounted.X, threat, self._seed, self._n_jobs), None)
+        if self.name == "trees":
+            return TreeSearch(uncounted, threat, self._seed, self._n_jobs)
         n_classes, n_rows = len(np.unique(uncounted.y)), n_tuning or n_training
         with_kernels &= n_training**2 * max(uncounted.source.shape[1], 100) <= _MOST_KERNEL_WORK
         return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels)

@@ -1,12 +1,14 @@
 """A constant answer takes the place of a named model that the attack makes worse than one."""
 
 import numpy as np
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, class_index
 from riskbound.models.constant import ConstantClassifier
+from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.resampling.lobag import LobagClassifier
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import Verification
@@ -21,8 +23,11 @@ _MEMBERS_TO_CHECK = 5
 def constant_like(candidate: Candidate, training: Sample) -> Candidate:
     """The commonest class, behind the same preprocessing, so that it is stored like the rest."""
     answer = _commonest(training)
-    steps = [*candidate.estimator.steps[:-1], ("model", ConstantClassifier(answer))]
-    return Candidate(Pipeline(steps), {"answer": answer})
+    if isinstance(candidate.estimator, Pipeline):
+        steps = candidate.estimator.steps[:-1]
+    else:
+        steps = [] if sparse.issparse(training.source) else [("code", TableCoder.learn(training.X))]
+    return Candidate(Pipeline([*steps, ("model", ConstantClassifier(answer))]), {"answer": answer})
 
 
 def loses_to_constant(

@@ -6,6 +6,7 @@ from typing import Any
 from scipy import sparse
 from sklearn.svm import SVC
 
+from riskbound.boosting.classifier import RobustBoostingClassifier
 from riskbound.certification.selection.scalings import Preparation
 from riskbound.certification.selection.search import Candidate, Trial, WarmStartPath
 from riskbound.inputs import Estimator, Rows
@@ -22,6 +23,7 @@ MODELS: dict[str, Estimator] = {
     "sparse": RobustLinearClassifier(),
     "rbf": SVC(kernel="rbf"),
     "poly": SVC(kernel="poly", coef0=1.0),
+    "trees": RobustBoostingClassifier(),
     "lobag": LobagClassifier(),
 }
 

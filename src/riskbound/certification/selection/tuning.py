@@ -38,7 +38,7 @@ def try_paths(
     n_jobs: int | None,
 ) -> list[Trial]:
     """A trial of each candidate, or none if there are too few rows to tell them apart."""
-    folds = _folds(sample)
+    folds = validation_folds(sample)
     if not folds:
         return []
     tasks = [partial(_walk, path, fold) for path in paths for fold in folds]
@@ -75,14 +75,14 @@ def _rate(errors: Array, units: Array) -> float:
     return float(np.mean(np.bincount(codes, errors) / np.bincount(codes)))
 
 
-def _folds(sample: Sample) -> list[Array]:
+def validation_folds(sample: Sample, n_folds: int = _FOLDS) -> list[Array]:
     """Masks of validation rows. Groups stay whole, and each class is dealt out evenly."""
     _, first, unit_of_row = np.unique(sample.units, return_index=True, return_inverse=True)
     fold_of_unit = np.empty(len(first), dtype=int)
-    fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % _FOLDS
-    folds = [fold_of_unit[unit_of_row] == fold for fold in range(_FOLDS)]
+    fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % n_folds
+    folds = [fold_of_unit[unit_of_row] == fold for fold in range(n_folds)]
     usable = [f for f in folds if f.any() and sample[~f].has_two_classes()]
-    return usable[: int(np.ceil(_FOLDS * _ENOUGH_VALIDATION_ROWS / len(sample)))]
+    return usable[: int(np.ceil(n_folds * _ENOUGH_VALIDATION_ROWS / len(sample)))]
 
 
 def _smoothed(errors: Array) -> Array:

@@ -21,6 +21,7 @@ from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.multiclass import OneVsOne, OneVsRest
 from riskbound.verification.families.votes import Vote
 from riskbound.verification.model import Family, VerifiableModel
+from riskbound.verification.readers.scikit_learn_trees import bagged, is_tree
 from riskbound.wrappers import unwrap
 
 Read = Callable[[Estimator], VerifiableModel]
@@ -76,6 +77,8 @@ def hard_vote(core: Estimator, read: Read) -> Family:
 
 
 def bagging(core: Estimator, read: Read) -> Family:
+    if is_tree(core.estimators_[0]):
+        return bagged(core, read)
     members, inner = [], unwrap(core.estimators_[0]).core
     for each, columns in zip(core.estimators_, core.estimators_features_, strict=True):
         member = _member(each, read)
@@ -86,8 +89,8 @@ def bagging(core: Estimator, read: Read) -> Family:
     if is_soft and type(inner) not in (LogisticRegression, LinearDiscriminantAnalysis):
         raise UnverifiableError(
             f"This BaggingClassifier averages the probabilities of {type(inner).__name__}, which "
-            "cannot be bounded. These work: members without predict_proba, LogisticRegression and "
-            "LinearDiscriminantAnalysis."
+            "cannot be bounded. These work: trees, members without predict_proba, "
+            "LogisticRegression and LinearDiscriminantAnalysis."
         )
     return Vote(tuple(members), core.classes_, is_soft)
 

@@ -1,0 +1,1 @@
+"""Gradient boosting on the loss of each row's worst leaves. See docs/theory/trees.md."""

@@ -1,0 +1,184 @@
+"""Boosted trees that are trained against an attacker."""
+
+from contextlib import closing
+from itertools import islice
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskbound.boosting.binning import GAP, Bins
+from riskbound.boosting.rounds import Boosting
+from riskbound.inputs import (
+    Array,
+    Rows,
+    Seed,
+    as_generator,
+    as_labels,
+    as_pandas,
+    as_rows,
+    as_weights,
+    check_int,
+    check_positive,
+    require_finite,
+    take,
+)
+from riskbound.models.base import class_weighted
+from riskbound.preprocessing.table_coder import CategoryNumberer
+from riskbound.seen import SeenRows, value_keys
+from riskbound.threat import Attack
+from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.trees.nodes import Tree
+
+_DEEPEST = 30
+
+
+class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
+    """Gradient boosting on the logistic loss of each row's worst leaves under an L∞ attack.
+
+    It takes dense or sparse rows, gaps, and frames with categories or text. Neither a gap nor a
+    category can be changed by the attacker. With eps=0 it is ordinary histogram boosting.
+
+    Parameters
+    ----------
+    eps : float or one radius a feature, in the units of this estimator's input.
+    attack : the whole attack, in place of `eps`. Training takes its enclosing box.
+    n_estimators : the rounds. Each adds a tree, or with more than two classes one for each.
+    max_depth, learning_rate : of each tree
+    max_features : the share of the columns that each node draws to choose from
+    class_weight : None, "balanced" or a dict from label to weight
+    n_jobs : threads. The result does not depend on it.
+
+    Attributes
+    ----------
+    classes_ : the labels, sorted
+    train_loss_ : after each round, the mean logistic loss of the worst leaves. Each tree faces its
+        own worst attack there, so it is at least the loss under any one attack.
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: Any = 0.0,
+        attack: Attack | None = None,
+        n_estimators: int = 300,
+        max_depth: int = 4,
+        learning_rate: float = 0.2,
+        max_features: float = 0.3,
+        class_weight: Any = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.attack = attack
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train. A weight of k counts a row k times."""
+        n_rounds = check_int("n_estimators", self.n_estimators)
+        boosting, losses = prepared(self, X, y, sample_weight), []
+        trees: list[Tree] = []
+        with closing(boosting.rounds(joblib.effective_n_jobs(self.n_jobs))) as rounds:
+            for grown, chances in islice(rounds, n_rounds):
+                trees += grown
+                losses.append(-boosting.weights @ np.log(np.maximum(chances, 1e-300)))
+        base = boosting.base
+        self.trees_ = Trees.of(trees, np.arange(len(trees)) % len(base), base, self)
+        self.train_loss_ = np.array(losses) / boosting.weights.sum()
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Each class's score, or with two classes the second's lead over the first."""
+        scores = self._scores(X)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """The softmax of the scores. Training against an attack makes it cautious."""
+        return np.asarray(softmax(self._scores(X), axis=1))
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        winners = self._scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self, "trees_")
+        X = _checked(self, X, reset=False)
+        return self.trees_.scores(self.coder_.transform(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def training_attack(model: RobustBoostingClassifier) -> Attack:
+    if model.attack is not None and Attack(model.eps).is_active:
+        raise ValueError("Give either eps or attack, not both.")
+    return (model.attack or Attack()).filled_from(Attack(model.eps, "inf"))
+
+
+def prepared(model: RobustBoostingClassifier, X: Any, y: Any, sample_weight: Any) -> Boosting:
+    """The problem to boost, of the rows with weight. The model learns their classes and coding."""
+    if check_int("max_depth", model.max_depth) > _DEEPEST:
+        raise ValueError(f"max_depth can be at most {_DEEPEST}; got {model.max_depth}.")
+    if check_positive("max_features", model.max_features) > 1:
+        raise ValueError(f"max_features is a share of at most 1; got {model.max_features!r}.")
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
+        )
+    X = _checked(model, X, reset=True)
+    y = as_labels(y, X.shape[0])
+    model.classes_, labels, weights = class_weighted(
+        y, as_weights(sample_weight, len(y)), model.class_weight
+    )
+    if not weights.all():
+        kept = np.flatnonzero(weights)
+        X, labels, weights = take(X, kept), labels[kept], weights[kept]
+    names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+    model.coder_, model.seen_rows_ = (
+        CategoryNumberer.numbering(X, names, GAP),
+        SeenRows(value_keys(X)),
+    )
+    threat = training_attack(model).on(X)
+    return Boosting(
+        Bins.of(model.coder_.transform(X), weights, threat, model.coder_.categorical),
+        labels,
+        len(model.classes_),
+        weights,
+        model.max_depth,
+        check_positive("learning_rate", model.learning_rate),
+        model.max_features,
+        int(as_generator(model.random_state).integers(2**31)),
+    )
+
+
+def _checked(model: RobustBoostingClassifier, X: Any, reset: bool) -> Rows:
+    X = as_pandas(X)
+    if not (hasattr(X, "columns") or (isinstance(X, np.ndarray) and _has_text(X))):
+        X = validate_data(
+            model,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float64,
+            ensure_all_finite="allow-nan",
+        )
+        return sparse.csr_array(X) if sparse.issparse(X) else X
+    require_finite(as_rows(X), allow_nan=True)
+    return validate_data(model, X, reset=reset, skip_check_array=True)
+
+
+def _has_text(X: Array) -> bool:
+    return X.dtype.kind in "OU" and any(isinstance(cell, str) for cell in X.flat)

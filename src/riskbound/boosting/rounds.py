@@ -1,0 +1,110 @@
+"""The rounds of boosting: a tree for each class, or one for two classes."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from riskbound.boosting.binning import GAP, Bins
+from riskbound.boosting.growing import (
+    Growth,
+    apply_splits,
+    find_splits,
+    plant,
+    refit_leaves,
+    worst_leaves,
+)
+from riskbound.inputs import Array
+from riskbound.verification.families.trees.nodes import Tree
+
+# A row that is predicted this well adds next to nothing to a histogram.
+_LEAST_RESIDUAL = 1e-4
+# Below this many cells for a level, handing work to threads takes longer than it saves.
+_WORTH_THREADS = 200_000
+_MOST_REPLIES = 8
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Boosting:
+    """Rows of weight 0 train nothing, but get scores, so they can serve for validation."""
+
+    bins: Bins
+    labels: Array
+    n_classes: int
+    weights: Array
+    depth: int
+    rate: float
+    max_features: float
+    seed: int
+
+    @property
+    def base(self) -> Array:
+        shares = np.log(np.bincount(self.labels, self.weights, self.n_classes) + 1e-3)
+        return np.asarray(shares[1:] - shares[0] if self.n_classes == 2 else shares - shares.mean())
+
+    def rounds(self, n_threads: int = 1) -> Generator[tuple[Iterator[Tree], Array], None, None]:
+        """Without end, each round's trees, and each row's worst-case probability of its class.
+
+        The trees are built only if they are read, which must be before the next round.
+        """
+        n, base = len(self.labels), self.base
+        scores, rng = np.tile(base[:, None], n), np.random.default_rng(self.seed)
+        is_positive = self.labels == np.arange(self.n_classes)[-len(base) :, None]
+        growths, codes = [Growth.empty(n, self.depth) for _ in base], self.bins.codes
+        n_drawn = min(len(codes), max(1, round(self.max_features * len(codes))))
+        n_threads = n_threads if n * n_drawn * len(base) > _WORTH_THREADS else 1
+        n_replies = min(self.depth - 1, _MOST_REPLIES) if np.diff(self.bins.ends).any() else 0
+        with ThreadPoolExecutor(n_threads) as pool:
+            threaded: Map = pool.map if n_threads > 1 else map
+            # The threads share the classes, or else one tree's features and rows.
+            outer, inner = (threaded, map) if len(base) > 1 else (map, threaded)
+            parts = np.array_split(np.arange(n, dtype=np.int32), 1 if inner is map else n_threads)
+
+            def grow(residuals: Array, seeds: list[int], k: int) -> int:
+                plant(tree := growths[k], residuals[k], self.weights, _LEAST_RESIDUAL)
+                n_nodes = self._split(tree, seeds[k], n_drawn, inner, len(parts))
+                refit_leaves(tree, codes, is_positive[k], n_nodes, n_replies)
+                leaves = inner(partial(worst_leaves, tree, codes, is_positive[k]), parts)
+                scores[k] += self.rate * tree.value[np.concatenate(list(leaves))]
+                return n_nodes
+
+            sizes: list[int] = []
+            while True:
+                chances = expit(scores) if len(base) == 1 else softmax(scores, axis=0)
+                residuals = chances - is_positive
+                if sizes:
+                    yield map(self._tree, growths, sizes), 1 - np.abs(residuals).max(axis=0)
+                seeds = rng.integers(2**31, size=len(base)).tolist()
+                sizes = list(outer(partial(grow, residuals, seeds), range(len(base))))
+
+    def _split(self, tree: Growth, seed: int, n_drawn: int, run: Map, n_parts: int) -> int:
+        bins, first, n_nodes = self.bins, 0, 1
+        table = bins.codes, bins.ends, bins.n_codes, bins.is_categorical
+        for level in range(self.depth + 1):
+            found = np.empty((n_nodes - first, n_drawn if level < self.depth else 0, 5))
+            if found.size:
+                search = partial(
+                    find_splits, tree, *table, first, seed, n_parts=n_parts, found=found
+                )
+                list(run(search, range(n_parts)))
+            first, n_nodes = n_nodes, apply_splits(tree, *table, first, found)
+        return n_nodes
+
+    def _tree(self, grown: Growth, n: int) -> Tree:
+        bins, feature, threshold, listed = self.bins, grown.feature[:n].copy(), np.zeros(n), {}
+        splits = np.flatnonzero(feature >= 0)
+        for node, f, b in zip(
+            splits.tolist(), feature[splits].tolist(), grown.bin[splits].tolist(), strict=True
+        ):
+            if bins.is_categorical[f]:
+                listed[node] = np.flatnonzero(grown.sides[node, :GAP] == 1)
+            else:
+                threshold[node] = bins.cuts[f][b] if b < len(bins.cuts[f]) else np.inf
+        feature[splits], left = bins.columns[feature[splits]], grown.left[:n].copy()
+        values = self.rate * np.where(feature < 0, grown.value[:n], 0)[:, None]
+        return Tree(feature, threshold, left, left + 1, grown.sides[:n, GAP] == 1, values, listed)

@@ -1,0 +1,1 @@
+"""Sums of decision trees. docs/theory/trees.md describes their verification."""

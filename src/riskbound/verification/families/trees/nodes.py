@@ -1,0 +1,152 @@
+"""Trees as flat arrays, and the compiled walks down them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.solvers.compiling import compiled
+
+
+class Tree(NamedTuple):
+    """One tree, with its root first. A leaf has feature -1, and a row of `values`.
+
+    A number goes left if it is at most the threshold, as doubles. At a node in `categories`, it
+    goes left if it is listed.
+    """
+
+    feature: Array
+    threshold: Array
+    left: Array
+    right: Array
+    gap_left: Array
+    values: Array
+    categories: Mapping[int, Array] | None = None
+
+
+class Nodes(NamedTuple):
+    """The nodes of all trees. `left` is a leaf's number, and a categorical threshold is NaN.
+
+    Node i lists `categories[category_starts[i] : category_starts[i + 1]]`.
+    """
+
+    feature: Array
+    threshold: Array
+    left: Array
+    right: Array
+    gap_left: Array
+    category_starts: Array
+    categories: Array
+    roots: Array
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> tuple["Nodes", Array]:
+        """With the leaves' values."""
+        sizes = [len(tree.feature) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        feature, threshold, left, right, gap_left = (
+            np.concatenate([tree[part] for tree in trees]).astype(kind)
+            for part, kind in enumerate((np.int32, float, np.int32, np.int32, bool))
+        )
+        is_leaf, offsets = feature < 0, np.repeat(roots, sizes).astype(np.int32)
+        left, right = left + offsets, right + offsets
+        feature[is_leaf], left[is_leaf] = -1, np.arange(is_leaf.sum())
+        counts, listed = np.zeros(len(feature) + 1, dtype=np.int32), [np.zeros(0)]
+        for root, tree in zip(roots, trees, strict=True):
+            for node, codes in sorted((tree.categories or {}).items()):
+                threshold[root + node], counts[root + node + 1] = np.nan, len(codes)
+                listed.append(np.sort(codes))
+        starts, categories = np.cumsum(counts, dtype=np.int32), np.concatenate(listed)
+        values = np.concatenate([tree.values[tree.feature < 0] for tree in trees], dtype=float)
+        return cls(feature, threshold, left, right, gap_left, starts, categories, roots), values
+
+
+def after_float32(threshold: Array, is_strict: bool = False) -> Array:
+    """The largest doubles that are at most the threshold, or below it, once cast to float32."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        below = threshold.astype(np.float32)
+        is_above = below >= threshold if is_strict else below > threshold
+        below = np.where(is_above, np.nextafter(below, np.float32(-np.inf)), below)
+        middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
+        found = np.where(middle.astype(np.float32) <= below, middle, np.nextafter(middle, -np.inf))
+    return np.where(np.isfinite(threshold), found, threshold)
+
+
+@compiled
+def goes_left(nodes: Nodes, node: int, value: float) -> bool:
+    if np.isnan(value):
+        return bool(nodes.gap_left[node])
+    if not np.isnan(nodes.threshold[node]):
+        return bool(value <= nodes.threshold[node])
+    for place in range(nodes.category_starts[node], nodes.category_starts[node + 1]):
+        if nodes.categories[place] == np.floor(value):
+            return True
+    return False
+
+
+@compiled
+def add_leaves(nodes: Nodes, values: Array, outputs: Array, X: Array, scores: Array) -> None:
+    """Tree by tree, which keeps each in the cache."""
+    for tree in range(len(nodes.roots)):
+        for row in range(len(X)):
+            node = nodes.roots[tree]
+            while nodes.feature[node] >= 0:
+                value, threshold = X[row, nodes.feature[node]], nodes.threshold[node]
+                is_left = value <= threshold
+                if not (is_left or value > threshold):
+                    is_left = goes_left(nodes, node, value)
+                node = nodes.left[node] if is_left else nodes.right[node]
+            for k in range(values.shape[1]):
+                scores[row, outputs[tree] + k] += values[nodes.left[node], k]
+
+
+@compiled
+def least_leads(
+    nodes: Nodes,
+    values: Array,
+    doubts: Array,
+    outputs: Array,
+    own: int,
+    low: Array,
+    high: Array,
+    may_vanish: Array,
+    leads: Array,
+) -> None:
+    """Add each tree's worst leaf in each row's box to the row's lead over each class."""
+    stack, width = np.empty(len(nodes.feature) + 1, np.int32), values.shape[1]
+    least, most = np.empty(width), -np.inf
+    for tree in range(len(nodes.roots)):
+        for row in range(len(low)):
+            stack[0], n_open, most = nodes.roots[tree], 1, -np.inf
+            for k in range(width):
+                least[k] = np.inf
+            while n_open:
+                n_open -= 1
+                node = stack[n_open]
+                while nodes.feature[node] >= 0:
+                    f = nodes.feature[node]
+                    threshold = nodes.threshold[node]
+                    left, right = low[row, f] <= threshold, high[row, f] > threshold
+                    if not (left or right):
+                        left = goes_left(nodes, node, low[row, f])
+                        right = not left
+                    if may_vanish[row, f]:
+                        left |= nodes.gap_left[node]
+                        right |= not nodes.gap_left[node]
+                    if left and right:
+                        stack[n_open] = nodes.right[node]
+                        n_open += 1
+                    node = nodes.left[node] if left else nodes.right[node]
+                leaf = nodes.left[node]
+                if width == 1:
+                    least[0] = min(least[0], values[leaf, 0] - doubts[leaf])
+                    most = max(most, values[leaf, 0] + doubts[leaf])
+                else:
+                    for k in range(width):
+                        least[k] = min(least[k], values[leaf, own] - values[leaf, k] - doubts[leaf])
+            if width > 1 or outputs[tree] == own:
+                for k in range(leads.shape[1]):
+                    leads[row, k] += least[k if width > 1 else 0]
+            else:
+                leads[row, outputs[tree]] -= most

@@ -1,0 +1,214 @@
+"""What is left of the trees within one row's box."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.solvers.compiling import compiled
+from riskbound.verification.families.trees.nodes import Nodes, goes_left
+
+# A move may cost this much of the attacker's budget of 1, which leaves room for rounding.
+MOST_COST = 1 + 1e-9
+
+
+class Box(NamedTuple):
+    """For each feature. If it `may_vanish`, it can become a gap.
+
+    A shift by one of its `units` takes the whole budget. The first `errors` of it are free.
+    """
+
+    centre: Array
+    low: Array
+    high: Array
+    may_vanish: Array
+    units: Array
+    errors: Array
+
+
+class Workspace(NamedTuple):
+    """Arrays that are used again for every row. Pruning can at most double the nodes."""
+
+    cut: Array
+    children: Array
+    value: Array
+    parent: Array
+    edge_cost: Array
+    stack: Array
+    stack_costs: Array
+    numbering: Array
+
+    @classmethod
+    def for_trees(cls, n_nodes: int, n_cuts: int, n_features: int) -> "Workspace":
+        size = 2 * n_nodes + 2
+        return cls(
+            np.empty(size, np.int32),
+            np.empty(2 * size, np.int32),
+            np.empty(size),
+            np.empty((size, 2), np.int32),
+            np.empty(size),
+            np.empty((size, 5), np.int32),
+            np.empty((size, 2)),
+            np.full(n_cuts + n_features, -1, np.int32),
+        )
+
+
+class Pruned(NamedTuple):
+    """Trees over variables, each of which lies in one of the cells between its cuts.
+
+    Variable v has the cuts from `starts[v]` up to `starts[v + 1]`. Its position p is in that range,
+    or its end, and it goes left at cut c if p ≤ c. That cell is number p + v. A feature that may
+    vanish has a second variable with one cut, on whose right it is a gap.
+
+    A leaf's `cut` is -1. Node i has the `children` 2i and 2i + 1, which come after it.
+    """
+
+    cut: Array
+    children: Array
+    value: Array
+    roots: Array
+    constant: float
+    variable: Array
+    starts: Array
+    places: Array
+    origin: Array
+    costs: Array
+
+
+@compiled
+def crossing_cost(box: Box, feature: int, threshold: float, q: float) -> float:
+    """The least share of the budget that it takes to get to the other side."""
+    distance = abs(threshold - box.centre[feature]) - box.errors[feature]
+    distance -= 4e-16 * (abs(threshold) + box.units[feature])
+    if q == np.inf or distance <= 0 or box.units[feature] == 0:
+        return 0.0
+    return float((distance / box.units[feature]) ** q)
+
+
+@compiled
+def prune(
+    nodes: Nodes,
+    values: Array,
+    doubts: Array,
+    outputs: Array,
+    places: Array,
+    cut_features: Array,
+    cut_thresholds: Array,
+    box: Box,
+    space: Workspace,
+    own: int,
+    rival: int,
+    q: float,
+) -> Pruned:
+    """The trees that make up the lead of `own` over `rival`, with the leaves within reach."""
+    cut, children, stack, n_cuts = space.cut, space.children, space.stack, len(cut_features)
+    roots, n_roots, n, constant = np.empty(len(nodes.roots), np.int32), 0, 0, 0.0
+    unused = len(children) - 1
+    for tree in range(len(nodes.roots)):
+        if values.shape[1] == 1 and outputs[tree] != own and outputs[tree] != rival:
+            continue
+        first, n_open = n, 1
+        # An entry: the node, two places for its number, its parent, and the feature paid for.
+        stack[0, 0], stack[0, 1], stack[0, 2] = nodes.roots[tree], unused, unused
+        stack[0, 3], stack[0, 4], space.stack_costs[0, 0], space.stack_costs[0, 1] = -1, -1, 0, 0
+        while n_open:
+            n_open -= 1
+            node, spent = stack[n_open, 0], space.stack_costs[n_open, 0]
+            children[stack[n_open, 1]] = children[stack[n_open, 2]] = n
+            space.parent[n, 0], space.parent[n, 1] = stack[n_open, 3], stack[n_open, 4]
+            space.edge_cost[n] = space.stack_costs[n_open, 1]
+            f, left, right, is_forked, cost, extra = 0, True, False, False, 0.0, 0.0
+            while nodes.feature[node] >= 0:
+                f = nodes.feature[node]
+                threshold = nodes.threshold[node]
+                left, right = box.low[f] <= threshold, box.high[f] > threshold
+                cost, extra = 0.0, 0.0
+                if not (left or right):
+                    left = goes_left(nodes, node, box.low[f])
+                    right = not left
+                elif left and right and q != np.inf and not box.may_vanish[f]:
+                    cost = extra = crossing_cost(box, f, threshold, q)
+                    above = n
+                    while above >= 0:
+                        if space.parent[above, 1] == f:
+                            extra = min(extra, max(0.0, cost - space.edge_cost[above]))
+                        above = space.parent[above, 0]
+                    if spent + extra > MOST_COST:
+                        left = box.centre[f] <= threshold
+                        right = not left
+                is_forked = box.may_vanish[f] and (right if nodes.gap_left[node] else left)
+                if is_forked or (left and right):
+                    break
+                node = nodes.left[node] if left else nodes.right[node]
+            if nodes.feature[node] < 0:
+                leaf = nodes.left[node]
+                if values.shape[1] > 1:
+                    lead = values[leaf, own] - values[leaf, rival]
+                else:
+                    lead = values[leaf, 0] if outputs[tree] == own else -values[leaf, 0]
+                cut[n], space.value[n] = -1, lead - doubts[leaf]
+                n += 1
+                continue
+            parent, gap_slot = n, unused
+            if is_forked:
+                cut[n], gap_slot = n_cuts + f, 2 * n + 1
+                if left and right:
+                    children[2 * n] = n + 1
+                    n += 1
+            for side in range(2):
+                is_gap_side = (side == 0) == nodes.gap_left[node]
+                moves = (side == 0) != (box.centre[f] <= nodes.threshold[node])
+                stack[n_open, 0] = nodes.right[node] if side else nodes.left[node]
+                stack[n_open, 1] = 2 * n + (side if left and right else is_gap_side)
+                stack[n_open, 2] = gap_slot if is_gap_side else unused
+                stack[n_open, 3], stack[n_open, 4] = parent, f if moves else -1
+                space.stack_costs[n_open, 0] = spent + extra * moves
+                space.stack_costs[n_open, 1] = cost
+                n_open += 1
+            if left and right:
+                cut[n] = places[node]
+            n += 1
+        if n == first + 1:
+            constant, n = constant + space.value[first], first
+        else:
+            roots[n_roots] = first
+            n_roots += 1
+    variable, starts, used, origin, costs = _variables(
+        cut[:n], space.numbering, cut_features, cut_thresholds, box, q
+    )
+    parts = cut[:n], children[: 2 * n], space.value[:n], roots[:n_roots]
+    return Pruned(*parts, constant, variable, starts, used, origin, costs)
+
+
+@compiled
+def _variables(
+    cut: Array, numbering: Array, cut_features: Array, cut_thresholds: Array, box: Box, q: float
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Number the cuts that are left, in place, and group them by variable."""
+    for each in cut:
+        if each >= 0:
+            numbering[each] = 0
+    used = np.flatnonzero(numbering == 0)
+    variable, starts = np.empty(len(used), np.int32), np.empty(len(used) + 1, np.int32)
+    n, last = 0, -1
+    for c, place in enumerate(used):
+        feature = cut_features[place] if place < len(cut_features) else -2
+        if feature != last or feature < 0:
+            starts[n] = c
+            n += 1
+        numbering[place], variable[c], last = c, n - 1, feature
+    starts[n] = len(used)
+    for node in range(len(cut)):
+        if cut[node] >= 0:
+            cut[node] = numbering[cut[node]]
+    origin, costs = starts[:n].copy(), np.zeros(len(used) + n)
+    for c, place in enumerate(used):
+        numbering[place], v = -1, variable[c]
+        if place < len(cut_features):
+            feature, threshold = cut_features[place], cut_thresholds[place]
+            is_right = box.centre[feature] > threshold
+            origin[v] += is_right
+            costs[c + v + (not is_right)] = crossing_cost(box, feature, threshold, q)
+        else:
+            origin[v] += box.centre[place - len(cut_features)] == 0
+    return variable, starts[: n + 1], used, origin, costs

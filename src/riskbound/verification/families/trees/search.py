@@ -1,0 +1,232 @@
+"""Branch and bound over the cells of one row's box."""
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.solvers.compiling import compiled
+from riskbound.verification.families.trees.nodes import Nodes
+from riskbound.verification.families.trees.pruning import MOST_COST, Box, Pruned, Workspace, prune
+from riskbound.verification.families.trees.relaxation import (
+    ascend,
+    least_sum,
+    sum_at,
+)
+
+_STEPS_AT_ROOT, _STEPS_AT_NODE = 300, 12
+_DEEPEST = 2000
+# Even a tree that loses nothing by it has a wish, so that granting all wishes attains the bound.
+_LEAST_REGRET = 1e-9
+# An attack stays this far inside the budget, so that it can go a little past each threshold.
+_SPENDABLE = 1 - 1e-6
+
+
+@compiled
+def settle(
+    nodes: Nodes,
+    values: Array,
+    doubts: Array,
+    outputs: Array,
+    places: Array,
+    cut_features: Array,
+    cut_thresholds: Array,
+    box: Box,
+    space: Workspace,
+    own: int,
+    rival: int,
+    offset: float,
+    least_safe: float,
+    slack: float,
+    q: float,
+    budgets: tuple[int, int],
+    point: Array,
+) -> tuple[bool, bool]:
+    """Whether the lead stays at least `least_safe`, and whether `point` clearly takes it below."""
+    cuts = places, cut_features, cut_thresholds
+    trees = prune(nodes, values, doubts, outputs, *cuts, box, space, own, rival, q)
+    worst = trees.origin.copy()
+    offset += trees.constant
+    is_closed, least = _search(trees, offset, least_safe, slack, q, budgets, worst)
+    if least < least_safe:
+        _place(trees, worst, cut_features, cut_thresholds, box, q, point)
+    return is_closed and least >= least_safe, least < least_safe - 2 * slack
+
+
+@compiled
+def _search(
+    trees: Pruned,
+    offset: float,
+    least_safe: float,
+    slack: float,
+    q: float,
+    budgets: tuple[int, int],
+    worst: Array,
+) -> tuple[bool, float]:
+    """Whether no box stayed open, and the least lead that was met, which is at `worst`."""
+    n_variables, n_cuts = len(trees.origin), len(trees.variable)
+    boxes = np.empty((min(n_cuts + 2, _DEEPEST), 2, n_variables), np.int32)
+    best, position = np.empty(len(trees.cut)), np.empty(n_variables, np.int32)
+    multipliers, regrets = np.zeros(len(trees.children) + 1), np.empty((n_cuts, 2))
+    least, goal, n_open = np.inf, least_safe, 0
+    # First without multipliers, and then anew with them.
+    for phase in range(2):
+        allowed = budgets[phase]
+        boxes[0, 0], boxes[0, 1], n_open = trees.starts[:-1], trees.starts[1:], 1
+        n_steps = _STEPS_AT_ROOT * phase
+        while n_open and allowed > 0:
+            n_open, allowed = n_open - 1, allowed - 1
+            low, high = boxes[n_open, 0], boxes[n_open, 1]
+            if q != np.inf and not _fit_to_budget(trees, low, high):
+                continue
+            bound = offset + least_sum(trees, low, high, best)
+            if bound >= goal:
+                continue
+            _add_regrets(trees, low, high, best, regrets)
+            cut, is_left = _choose(trees, low, high, regrets, q, position)
+            lead = offset + sum_at(trees, position)
+            if lead < least:
+                least, worst[:] = lead, position
+            if n_steps and lead >= goal:
+                is_closed, n_taken, lead = ascend(
+                    trees, low, high, multipliers, goal - offset, least - offset, n_steps, position
+                )
+                allowed, n_steps = allowed - n_taken, _STEPS_AT_NODE
+                if offset + lead < least:
+                    least, worst[:] = offset + lead, position
+                if is_closed:
+                    continue
+            if least < least_safe:
+                # Nothing can be proven now, but rounding may yet save the row at this point.
+                goal = least_safe - 2 * slack
+                if least < goal:
+                    return False, least
+            if cut < 0 and bound < goal and lead >= goal:
+                return False, least
+            if cut >= 0:
+                if n_open + 2 > len(boxes):
+                    return False, least
+                boxes[n_open + 1] = boxes[n_open]
+                boxes[n_open + is_left, 1, trees.variable[cut]] = cut
+                boxes[n_open + 1 - is_left, 0, trees.variable[cut]] = cut + 1
+                n_open += 2
+        if not n_open:
+            break
+    return n_open == 0, least
+
+
+@compiled
+def _fit_to_budget(trees: Pruned, low: Array, high: Array) -> bool:
+    """Drop the cells that the attacker cannot afford, and say whether any point is left."""
+    spare = MOST_COST
+    for v in range(len(low)):
+        spare -= trees.costs[min(max(trees.origin[v], low[v]), high[v]) + v]
+    if spare < 0:
+        return False
+    for v in range(len(low)):
+        most = spare + trees.costs[min(max(trees.origin[v], low[v]), high[v]) + v]
+        while trees.costs[low[v] + v] > most:
+            low[v] += 1
+        while trees.costs[high[v] + v] > most:
+            high[v] -= 1
+    return True
+
+
+@compiled
+def _add_regrets(trees: Pruned, low: Array, high: Array, best: Array, regrets: Array) -> None:
+    """For each open cut, what the trees that want its left or its right lose by the other side."""
+    regrets[:] = 0
+    for node in trees.roots:
+        while trees.cut[node] >= 0:
+            cut = trees.cut[node]
+            left, right, v = (
+                trees.children[2 * node],
+                trees.children[2 * node + 1],
+                trees.variable[cut],
+            )
+            if low[v] <= cut < high[v]:
+                side = int(best[right] < best[left])
+                regrets[cut, side] += abs(best[right] - best[left]) + _LEAST_REGRET
+            else:
+                side = int(low[v] > cut)
+            node = right if side else left
+
+
+@compiled
+def _choose(
+    trees: Pruned, low: Array, high: Array, regrets: Array, q: float, position: Array
+) -> tuple[int, int]:
+    """The most contested cut, and whether to try its left first; and a point of little regret."""
+    chosen, most, is_left = -1, 0.0, 0
+    gains, prices = np.zeros(len(low)), np.zeros(len(low))
+    wished, spare, total = position.copy(), _SPENDABLE, regrets.sum()
+    for v in range(len(low)):
+        position[v] = wished[v] = nearest = min(max(trees.origin[v], low[v]), high[v])
+        spare -= trees.costs[nearest + v]
+        for_left, for_right, least, at_nearest = 0.0, 0.0, np.inf, 0.0
+        for cut in range(low[v], high[v]):
+            for_right += regrets[cut, 1]
+        if for_right == 0 and nearest == low[v]:
+            continue
+        for p in range(low[v], high[v] + 1):
+            regret = for_left + for_right
+            if regret < least - _LEAST_REGRET / 2 or (
+                regret < least + _LEAST_REGRET / 2 and p <= nearest
+            ):
+                least, wished[v] = regret, p
+            if p == nearest:
+                at_nearest = regret
+            if p == high[v]:
+                break
+            for_left += regrets[p, 0]
+            # The attacker's budget is one more party, which wants the row where it is.
+            price = total * abs(trees.costs[p + v + (p >= nearest)] - trees.costs[nearest + v])
+            left, right = for_left + price * (p >= nearest), for_right + price * (p < nearest)
+            if regrets[p, 0] + regrets[p, 1] > 0 and left * right > most:
+                chosen, most, is_left = p, left * right, int(for_left > for_right)
+            for_right = max(0.0, for_right - regrets[p, 1])
+        gains[v], prices[v] = (
+            at_nearest - least,
+            trees.costs[wished[v] + v] - trees.costs[nearest + v],
+        )
+    if q == np.inf:
+        position[:] = wished
+        return chosen, is_left
+    for v in np.argsort(prices / (gains + _LEAST_REGRET)):
+        if prices[v] <= max(spare, 0):
+            position[v], spare = wished[v], spare - prices[v]
+    return chosen, is_left
+
+
+@compiled
+def _place(
+    trees: Pruned,
+    position: Array,
+    cut_features: Array,
+    cut_thresholds: Array,
+    box: Box,
+    q: float,
+    point: Array,
+) -> None:
+    """Features in these cells: in the middle under L∞, and otherwise just inside."""
+    point[:] = box.centre
+    for v in range(len(position)):
+        first, p = trees.starts[v], position[v]
+        is_gap_variable = trees.places[first] >= len(cut_features)
+        if is_gap_variable:
+            f = trees.places[first] - len(cut_features)
+            if p > first:
+                point[f] = 0
+            elif point[f] == 0:
+                # A stored 0 would be dropped, so it goes a little to the side.
+                point[f] = 1e-9 * (box.high[f] if box.high[f] > 0 else box.low[f])
+        elif p != trees.origin[v]:
+            f = cut_features[trees.places[first]]
+            low = cut_thresholds[trees.places[p - 1]] if p > first else box.low[f]
+            high = cut_thresholds[trees.places[p]] if p < trees.starts[v + 1] else box.high[f]
+            step = (
+                (high - low) / 2
+                if q == np.inf
+                else min((high - low) / 2, 1e-9 * box.units[f] + 2 * box.errors[f])
+            )
+            point[f] = (
+                max(low + step, np.nextafter(low, np.inf)) if p > trees.origin[v] else high - step
+            )

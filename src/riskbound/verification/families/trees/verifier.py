@@ -1,0 +1,139 @@
+"""From attacked rows to boxes for the trees, and from points in the boxes back to attacks."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array, blocks, dense
+from riskbound.preprocessing.columns import require_unmoved
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.threat import dual, norm
+from riskbound.threat.moves import room
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.trees.nodes import least_leads
+from riskbound.verification.families.trees.pruning import Box, Workspace
+from riskbound.verification.families.trees.search import settle
+from riskbound.verification.model import ClassVerifier
+
+# The bounds that may be worked out for one row and rival, and how many of them without multipliers.
+BUDGET, PLAIN_BUDGET = 10_000, 100
+_TINY, _SINGLE = float(np.finfo(float).tiny), float(np.finfo(np.float32).eps)
+_FLOAT32_SKIPS_INTEGERS = 2.0**24
+
+
+class TreeVerifier(ClassVerifier):
+    def __init__(self, trees: Trees, rows: AttackedRows, own: int) -> None:
+        require_unmoved(trees.categorical, rows.reach[0] > 0)
+        codes = dense(rows.features[:, trees.categorical])
+        if np.any(is_odd := codes % 1 > 0):
+            raise UnverifiableError(
+                f"The trees read feature {trees.categorical[is_odd.any(axis=0)][0]} as codes of "
+                f"categories, and {codes[is_odd][0]:g} is not a whole number."
+            )
+        self.trees, self.rows, self.own = trees, rows, own
+        jacobian = sparse.csr_array(rows.jacobian[:, trees.columns])
+        jacobian.eliminate_zeros()
+        self._moving = np.flatnonzero(np.diff(jacobian.indptr))
+        self._jacobian = jacobian[self._moving]
+        # Otherwise the features share the attacker's budget in a way that a box cannot follow.
+        self._is_one_to_one = jacobian.nnz == len(self._moving) == len(np.unique(jacobian.indices))
+        self._shifts: dict[int, Array] = {}
+        self.margin_lower_bounds = np.empty(rows.raw.shape[0])
+        width = max(rows.raw.shape[1] * (not sparse.issparse(rows.raw)), 4 * len(trees.columns))
+        for block in blocks(rows.raw.shape[0], width):
+            self.margin_lower_bounds[block] = self._verify(np.arange(block.start, block.stop))
+
+    def _verify(self, chosen: Array) -> Array:
+        trees, own, boxes = self.trees, self.own, self._boxes(chosen)
+        slack, doubts = trees.rounding
+        leads = np.tile(trees.base[own] - trees.base - slack, (len(chosen), 1))
+        forest = trees.nodes, trees.values, doubts, trees.outputs
+        least_leads(*forest, own, boxes.low, boxes.high, boxes.may_vanish, leads)
+        rivals = np.arange(len(trees.base))
+        least_safe = np.where((rivals < own) == trees.ties_to_last, 0.0, _TINY)
+        leads[:, own] = np.inf
+        is_open, bounds = leads < least_safe, leads.min(axis=1)
+        is_proven: Array = np.asarray(~is_open.any(axis=1))
+
+        q = self.rows.threat.q if self._is_one_to_one else np.inf
+        budget = (
+            min(PLAIN_BUDGET, BUDGET),
+            max(0, BUDGET - PLAIN_BUDGET) if self.rows.is_thorough else 0,
+        )
+        space = Workspace.for_trees(
+            len(trees.nodes.feature), len(trees.cuts[1]), len(trees.columns)
+        )
+        search = partial(settle, *forest, *trees.cuts)
+        for row in np.flatnonzero(~is_proven).tolist():
+            box = Box(*(part[row] for part in boxes))
+            is_proven[row], point = True, box.centre.copy()
+            for rival in np.argsort(leads[row]).tolist():
+                if not is_open[row, rival]:
+                    continue
+                offset = trees.base[own] - trees.base[rival] - slack
+                is_safe, is_fooled = search(
+                    box, space, own, rival, offset, least_safe[rival], slack, q, budget, point
+                )
+                is_proven[row] &= is_safe
+                if is_fooled:
+                    break
+            if not is_proven[row]:
+                self._shifts[chosen[row]] = np.nan_to_num(point - box.centre)
+        return np.asarray(np.where(is_proven, np.maximum(bounds, _TINY), np.minimum(bounds, 0)))
+
+    def _boxes(self, chosen: Array) -> Box:
+        """Each row's box, around all that the attacker and rounding can make of its features."""
+        rows, trees, threat, moving = self.rows, self.trees, self.rows.threat, self._moving
+        features = rows.features[chosen]
+        centre, raw = trees.used(features), dense(rows.raw[chosen][:, moving])
+        rises, falls = self._jacobian.maximum(0), (-self._jacobian).maximum(0)
+        radii, is_known = threat.radii[moving], ~np.isnan(raw)
+        is_thin = trees.absent_is_gap and sparse.issparse(features)
+        units = np.broadcast_to(radii @ (rises + falls), centre.shape).copy()
+        is_absent = np.zeros(centre.shape, dtype=bool)
+        if is_thin:
+            is_absent = np.isnan(centre) & (dense(features[:, trees.columns]) == 0) & (units > 0)
+            centre = np.where(is_absent, 0, centre)
+        errors = np.nan_to_num(rows.step_errors(chosen, trees.columns))
+        if self._is_one_to_one or threat.q == np.inf:
+            down, up = (radii * room(threat, raw, side, moving) for side in (1, -1))
+            down, up = down @ rises + up @ falls, up @ rises + down @ falls
+        else:
+            reach = sparse.linalg.norm((rises + falls) * radii[:, None], dual(threat.q), axis=0)
+            down = up = np.minimum((radii * is_known) @ (rises + falls), reach)
+        low, high = centre - down - errors, centre + up + errors
+        if threat.is_confined:
+            # The room that a range leaves is itself rounded.
+            spare = 2 * np.finfo(float).eps * (np.abs(centre) + units)
+            low, high = (
+                low - spare * (down < units) * (down > 0),
+                high + spare * (up < units) * (up > 0),
+            )
+        is_single = np.full(centre.shape, rows.precision > np.finfo(float).eps)
+        if trees.integers_in_float32:
+            is_single |= np.abs(centre) + units >= _FLOAT32_SKIPS_INTEGERS
+        if np.any(is_single):
+            with np.errstate(over="ignore"):
+                low = np.where(is_single, np.fmin(low, np.float32(low)), low)
+                high = np.where(is_single, np.fmax(high, np.float32(high)), high)
+            errors = errors + max(_SINGLE, rows.precision) * (np.abs(centre) + units) * is_single
+        # An absent cell that cannot move after all, such as a gap that was filled with 0.
+        stays_absent = is_absent & (low == high)
+        centre, low, high = (np.where(stays_absent, np.nan, each) for each in (centre, low, high))
+        may_vanish = (low <= 0) & (high >= 0) & ((low < high) | (units > 0)) & is_thin
+        return Box(*map(np.ascontiguousarray, (centre, low, high, may_vanish, units, errors)))
+
+    def attempts(self, rows: Array) -> Iterator[Array]:
+        threat, moving, jacobian = self.rows.threat, self._moving, self._jacobian
+        nothing = np.zeros(len(self.trees.columns))
+        shifts = np.stack([self._shifts.get(row, nothing) for row in rows.tolist()])
+        # Exact where each feature has a column of its own, and otherwise a guess.
+        own = (shifts @ jacobian.T) / (jacobian * jacobian).sum(axis=1)
+        radii, moves = threat.radii[moving], np.zeros((len(rows), len(threat.radii)))
+        for guess in (own, *([] if self._is_one_to_one else [np.sign(own) * radii])):
+            guess = np.clip(guess, -radii, radii)
+            moves[:, moving] = guess / np.maximum(norm(guess / radii, threat.q), 1)[:, None]
+            yield moves.copy()

@@ -1,0 +1,140 @@
+"""XGBoost and LightGBM, through Treelite. What it would misread in silence is refused first."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from riskbound.inputs import Array, Estimator
+from riskbound.preprocessing.columns import CategoryCodes
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.trees.nodes import Tree, after_float32
+from riskbound.verification.model import VerifiableModel
+from riskbound.verification.readers.probing import checked
+
+# The margin above which each objective names the second class.
+_XGBOOST_CUTS = {
+    "binary:logistic": 0.0, "binary:hinge": 0.0, "binary:logitraw": 0.5, "multi:softprob": 0.0,
+    "multi:softmax": 0.0,
+}  # fmt: skip
+# LightGBM reads anything of at most this size as 0.
+_LIGHTGBM_ZERO = float(np.float32(1e-35))
+_CATEGORICAL = 2
+
+
+def xgboost(core: Estimator, read: Any) -> VerifiableModel:
+    from treelite import frontend
+
+    booster = core.get_booster()
+    config = json.loads(booster.save_config())["learner"]
+    objective = config["objective"]["name"]
+    _refuse(
+        core,
+        {
+            "booster='gblinear'": config["gradient_booster"]["name"] == "gblinear",
+            f"missing={core.missing}": core.missing is not None and not np.isnan(core.missing),
+            f"objective={objective!r}": objective not in _XGBOOST_CUTS,
+            "several labels a row": int(config["learner_model_param"]["num_target"]) > 1,
+        },
+    )
+    used = booster[: core.best_iteration + 1] if hasattr(core, "best_iteration") else booster
+    content = json.loads(used.save_raw("json"))
+    inner = content["learner"]["gradient_booster"]
+    # Treelite takes the codes of categories, but not the table that gives them.
+    has_table = inner.get("gbtree", inner)["model"].pop("cats", {}).get("enc")
+    # It cuts the names' bytes at the positions of their characters, which garbles all later ones.
+    letters = [code for each in has_table or [] if each.get("offsets") for code in each["values"]]
+    _refuse(core, {"categories that are not ASCII": not all(0 <= each < 128 for each in letters)})
+    tables = booster.get_categories(export_to_arrow=True).to_arrow() if has_table else []
+    categories = tuple(
+        None if e is None else np.array(e.to_pylist(), dtype=object) for _, e in tables
+    )
+    trees, outputs, base = _from_treelite(frontend.from_xgboost_json(json.dumps(content)))
+    trees = [
+        tree._replace(threshold=after_float32(tree.threshold, is_strict=True)) for tree in trees
+    ]
+    cut = _XGBOOST_CUTS[objective]
+    found = Trees.of(trees, outputs, base - cut, core, sums_in_float32=True, absent_is_gap=True)
+
+    def margins(X: Array) -> Array:
+        raw = core.predict(X, output_margin=True, validate_features=False)
+        return np.asarray(raw.astype(float) - cut)
+
+    return _with_codes(checked(found, core, margins), categories)
+
+
+def lightgbm(core: Estimator, read: Any) -> VerifiableModel:
+    from treelite import frontend
+
+    booster, text = core.booster_, core.booster_.model_to_string()
+    objective = next((line for line in text.splitlines()[:20] if line.startswith("objective=")), "")
+    _refuse(
+        core,
+        {
+            "linear_tree=True": "\nis_linear=1" in text,
+            "zero_as_missing=True": "\n[zero_as_missing: 1]" in text,
+            objective or "an objective of its own": objective.partition(" ")[0]
+            not in ("objective=binary", "objective=multiclass"),
+        },
+    )
+    trees, outputs, base = _from_treelite(frontend.from_lightgbm(booster))
+    for tree in trees:
+        near = np.abs(tree.threshold) <= _LIGHTGBM_ZERO
+        below = np.nextafter(-_LIGHTGBM_ZERO, -1)
+        tree.threshold[near] = np.where(tree.threshold[near] < 0, below, _LIGHTGBM_ZERO)
+    found = Trees.of(trees, outputs, base, core, integers_in_float32=True)
+    found = checked(found, core, lambda X: core.predict(X, raw_score=True))
+    # It keeps the categories of a frame's columns in order, but not which columns those were.
+    tables = [np.array(each, dtype=object) for each in booster.pandas_categorical or []]
+    columns = booster.params.get("categorical_column", [])
+    mixed = "a categorical_feature other than the frame's categories, or ordered categories,"
+    _refuse(core, {mixed: len(tables) not in (0, len(columns))})
+    by_column = dict(zip(sorted(columns), tables, strict=False))
+    return _with_codes(found, tuple(map(by_column.get, range(found.n_features))))
+
+
+def _refuse(core: Estimator, settings: dict[str, bool]) -> None:
+    for setting in (name for name, applies in settings.items() if applies):
+        raise UnverifiableError(
+            f"An {type(core).__name__} with {setting} cannot be read exactly, so no attack on it "
+            "can be verified. With eps=0, any model works."
+        )
+
+
+def _with_codes(trees: Trees, categories: tuple[Array | None, ...]) -> VerifiableModel:
+    has_any = any(each is not None for each in categories)
+    return VerifiableModel((CategoryCodes(categories, False),) if has_any else (), trees)
+
+
+def _from_treelite(model: Any) -> tuple[list[Tree], Array, Array]:
+    """The trees, the class that each adds to, and the first scores."""
+    header, trees = model.get_header_accessor(), []
+    for number in range(model.num_tree):
+        field = model.get_tree_accessor(number).get_field
+        kinds, values = field("node_type"), field("leaf_value")[:, None]
+        if len(vectors := field("leaf_vector")):
+            width = header.get_field("leaf_vector_shape")[1]
+            starts = field("leaf_vector_begin").astype(int) * (kinds == 0)
+            values = vectors[starts[:, None] + np.arange(width)]
+        left, right, gap_left = field("cleft"), field("cright"), field("default_left").astype(bool)
+        listed = {}
+        if len(splits := np.flatnonzero(kinds == _CATEGORICAL).tolist()):
+            codes, starts, ends = (field(f"category_list{each}") for each in ("", "_begin", "_end"))
+            listed = {node: codes[starts[node] : ends[node]].copy() for node in splits}
+            swaps = field("category_list_right_child").astype(bool) & (kinds == _CATEGORICAL)
+            left, right, gap_left = (
+                np.where(swaps, right, left),
+                np.where(swaps, left, right),
+                gap_left ^ swaps,
+            )
+        feature = np.where(kinds == 0, -1, field("split_index"))
+        parts = (
+            field("threshold").astype(float),
+            left.copy(),
+            right.copy(),
+            gap_left,
+            values.astype(float),
+        )
+        trees.append(Tree(feature, *parts, listed))
+    return trees, header.get_field("class_id").clip(0), header.get_field("base_scores").copy()

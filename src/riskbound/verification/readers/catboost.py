@@ -1,0 +1,83 @@
+"""CatBoost, from its export to JSON. Treelite does not read it."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from riskbound.inputs import Array, Estimator
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.trees.nodes import Tree, after_float32
+from riskbound.verification.readers.probing import checked
+
+
+def catboost(core: Estimator, read: Any) -> Trees:
+    if (
+        core.get_cat_feature_indices()
+        or core.get_text_feature_indices()
+        or core.get_embedding_feature_indices()
+    ):
+        raise UnverifiableError(
+            "A CatBoostClassifier with categorical, text or embedding features cannot be read "
+            "exactly. Encode them in a Pipeline before it. With eps=0, any model works."
+        )
+    with TemporaryDirectory() as folder:
+        core.save_model(path := str(Path(folder, "model.json")), format="json")
+        content = json.loads(Path(path).read_text(encoding="utf-8"))
+    features = content["features_info"]["float_features"]
+    gap_left = np.array([each["nan_value_treatment"] != "AsTrue" for each in features])
+    scale, bias = content["scale_and_bias"]
+    nested = [
+        *map(_symmetric, content.get("oblivious_trees", [])),
+        *map(_nested, content.get("trees", [])),
+    ]
+    trees = [
+        Tree(feature, after_float32(border), left, right, gap_left[feature], scale * values)
+        for feature, border, left, right, values in nested
+    ]
+    width = trees[0].values.shape[1]
+    cut = logit(core.get_probability_threshold()) if width == 1 else 0.0
+    shape = SimpleNamespace(classes_=core.classes_, n_features_in_=len(features))
+    found = Trees.of(trees, 0, np.broadcast_to(bias, width) - cut, shape)
+    return checked(found, core, lambda X: core.predict(X, prediction_type="RawFormulaVal") - cut)
+
+
+def _symmetric(tree: dict[str, Any]) -> tuple[Array, ...]:
+    """All nodes of a level share a split, and the first split is a leaf number's lowest bit."""
+    splits = (tree["splits"] or [])[::-1]
+    n_leaves, counts = 2 ** len(splits), 2 ** np.arange(len(splits))
+    feature = np.repeat([each["float_feature_index"] for each in splits], counts).astype(int)
+    border = np.repeat([each["border"] for each in splits], counts)
+    values = np.pad(np.reshape(tree["leaf_values"], (n_leaves, -1)), [(n_leaves - 1, 0), (0, 0)])
+    left = 2 * np.arange(2 * n_leaves - 1) + 1
+    return (
+        np.append(feature, [-1] * n_leaves),
+        np.pad(border, (0, n_leaves)),
+        left,
+        left + 1,
+        values,
+    )
+
+
+def _nested(root: dict[str, Any]) -> tuple[Array, ...]:
+    nodes, left = [root], []
+    for node in nodes:
+        left.append(len(nodes))
+        nodes += [node[side] for side in ("left", "right") if "split" in node]
+    splits = [node.get("split", {"float_feature_index": -1, "border": 0.0}) for node in nodes]
+    feature, border = (
+        np.array([each[key] for each in splits]) for key in ("float_feature_index", "border")
+    )
+    values = np.broadcast_arrays(*(np.atleast_1d(node.get("value", 0.0)) for node in nodes))
+    return (
+        feature,
+        border.astype(float),
+        np.array(left),
+        np.array(left) + 1,
+        np.array(values, dtype=float),
+    )

@@ -1,0 +1,66 @@
+"""Check trees that were read against the library that made them, on both sides of thresholds."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from riskbound.inputs import Array, Estimator
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.trees.nodes import Nodes
+
+_MOST_SPLITS, _MOST_CELLS = 200, 2_000_000
+_LARGEST = 1e30
+
+
+def checked(
+    trees: Trees,
+    model: Estimator,
+    scores_of: Callable[[Array], Array],
+    *,
+    takes_gaps: bool = True,
+    decode: Callable[[Array], Array] = np.asarray,
+) -> Trees:
+    """`scores_of` gives the library's scores for rows, which `decode` makes from our features."""
+    X, trees = _probes(trees, takes_gaps), replace(trees, library_scores=scores_of)
+    with warnings.catch_warnings(action="ignore"):
+        answers = np.ravel(model.predict(decode(X)))
+    ranked = np.sort(trees.scores(X), axis=1)
+    is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > trees.tolerance
+    is_off = np.any(is_clear & (answers != trees.predict(X)))
+    if is_off or not trees.matches_library(X, lambda: decode(X)):
+        raise UnverifiableError(
+            f"The trees of this {type(model).__name__} cannot be read exactly: at a threshold, "
+            "they give other scores than the model does."
+        )
+    return trees
+
+
+def _probes(trees: Trees, takes_gaps: bool) -> Array:
+    """For some splits, rows that reach the split, with its feature just on either side or a gap."""
+    nodes, rng = trees.nodes, np.random.default_rng(0)
+    splits, parents = np.flatnonzero(nodes.feature >= 0), np.full(len(nodes.feature), -1)
+    parents[nodes.left[splits]] = parents[nodes.right[splits]] = splits
+    count = min(len(splits), _MOST_SPLITS, _MOST_CELLS // (3 * trees.n_features) + 1)
+    X = np.zeros((count + 1, 3, trees.n_features))
+    for rows, split in zip(X, rng.choice(splits, count, replace=False).tolist(), strict=False):
+        path = [split]
+        while parents[path[-1]] >= 0:
+            path.append(parents[path[-1]])
+        for parent, child in reversed(list(zip(path[1:], path, strict=False))):
+            side = int(child == nodes.right[parent])
+            rows[:, trees.columns[nodes.feature[parent]]] = _sides(nodes, parent)[side]
+        last = np.nan if takes_gaps else 0
+        rows[:, trees.columns[nodes.feature[split]]] = *_sides(nodes, split), last
+    return np.clip(X.reshape(-1, trees.n_features), -_LARGEST, _LARGEST)
+
+
+def _sides(nodes: Nodes, node: int) -> tuple[float, float]:
+    """A value that just goes left, and one that just goes right."""
+    if not np.isnan(threshold := nodes.threshold[node]):
+        return threshold, math.nextafter(threshold, math.inf)
+    listed = nodes.categories[nodes.category_starts[node] : nodes.category_starts[node + 1]]
+    return listed.max(initial=0), np.setdiff1d(np.arange(len(listed) + 1), listed)[0]
