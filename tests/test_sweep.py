@@ -41,7 +41,8 @@ def test_delta_is_shared_over_the_grid(result):
         assert certificate.confidence_level == 0.95
     assert result.best["certificate"] == result.table["certificate"].min()
     bounds = result.table.groupby(result.table["eps"] > 0)["clean_certificate"].min()
-    assert result.attack_tightens_clean_bound == (bounds[True] < bounds[False])
+    printed = np.ceil(1000 * bounds)
+    assert result.attack_tightens_clean_bound == (printed[True] < printed[False])
     assert "all 12 settings" in result.summary()[0]
 
 
@@ -150,4 +151,4 @@ def test_the_summary_claims_only_what_the_printed_bounds_show(result, totals, pl
 
 def test_the_text_rounds_bounds_up(result):
     first_row = repr(with_totals(result, [0.30000001, 1, 1])).splitlines()[1]
-    assert first_row.split()[-2:] == ["0.7001", "30.1%"]
+    assert first_row.split()[-3:-1] == ["0.7001", "30.1%"]

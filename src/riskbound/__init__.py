@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from riskbound.report.plots import BiasVarianceDisplay as BiasVarianceDisplay
     from riskbound.report.plots import ComplexityDisplay as ComplexityDisplay
     from riskbound.report.plots import CurveDisplay as CurveDisplay
+    from riskbound.report.plots import DefenceDisplay as DefenceDisplay
     from riskbound.report.plots import DiagnosisDisplay as DiagnosisDisplay
     from riskbound.report.plots import SweepDisplay as SweepDisplay
     from riskbound.resampling.bias_variance import bias_variance as bias_variance
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from riskbound.resampling.lobag import LobagClassifier as LobagClassifier
     from riskbound.runs.run import Run as Run
     from riskbound.runs.run import load_run as load_run
+    from riskbound.studies.defence import DefenceSweep as DefenceSweep
+    from riskbound.studies.defence import sweep_defence as sweep_defence
     from riskbound.studies.diagnose import Diagnosis as Diagnosis
     from riskbound.studies.diagnose import diagnose as diagnose
     from riskbound.studies.sweep import Sweep as Sweep
@@ -46,6 +49,8 @@ _HOMES = {
     "CertifiedCurve": "certification.curve",
     "ComplexityDisplay": "report.plots",
     "CurveDisplay": "report.plots",
+    "DefenceDisplay": "report.plots",
+    "DefenceSweep": "studies.defence",
     "Diagnosis": "studies.diagnose",
     "DiagnosisDisplay": "report.plots",
     "ErrorPatterns": "complexity.patterns",
@@ -69,6 +74,7 @@ _HOMES = {
     "rademacher_complexity": "complexity.rademacher",
     "robust_error": "verification.error",
     "sweep": "studies.sweep",
+    "sweep_defence": "studies.defence",
 }
 __all__ = list(_HOMES)
 

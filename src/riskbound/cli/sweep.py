@@ -1,6 +1,7 @@
 """riskbound sweep"""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -16,6 +17,10 @@ def sweep(
     eps: Annotated[
         str, Option(metavar="E,E", help="Attack sizes: all in the file's units, in % or in sd.")
     ] = "0,2%,5%,10%,20%",
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Train this model at each size, and certify it at all."),
+    ] = None,
     radius: Annotated[str, Option(metavar="H,H", help="Radii of the weight ball.")] = "10",
     n: Annotated[
         str | None, Option("--n", metavar="N,N", help="Sample sizes. Default: half, at most 1,000.")
@@ -37,7 +42,7 @@ def sweep(
     workers: options.Cluster,
     layout: options.Layout,
 ) -> None:
-    """Risk, complexity and the certificate as the attack grows."""
+    """Risk, complexity and bounds as the attack grows; or how much defence to buy."""
     from dataclasses import replace
 
     from riskbound.cli import output
@@ -45,28 +50,41 @@ def sweep(
     from riskbound.data import load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
-    from riskbound.runs.record import about, record_of_sweep
+    from riskbound.runs.record import about, record_of_defence, record_of_sweep
     from riskbound.runs.sources import of_kept_rows
-    from riskbound.studies import sweep as studies
+    from riskbound.studies import defence
+    from riskbound.studies import sweep as papers
+
+    sizes: Any = None if n is None else options.numbers("--n", n, int)
+    if model is None:
+        study: Any = partial(
+            papers.sweep,
+            radius=options.numbers("--radius", radius, float),
+            n=sizes,
+            weight_norm=weight_norm,
+            fit_intercept=intercept,
+            standardize=feature_range is None,
+            balanced=balanced,
+            n_draws=draws,
+        )
+        steps: Any = record_of_sweep, files.write_sweep, terminal.sweep
+    else:
+        _refuse_the_papers_options(context, sizes)
+        study = partial(defence.sweep_defence, model=model, n=sizes[0] if sizes else None)
+        steps = record_of_defence, files.write_defence, terminal.defence
+    record_of, write, draw = steps
 
     require_room(results.out, results.force, [data])
     with long_run(workers.scheduler):
         rows = output.noted(load(data, columns.reading(layout)))
         with output.progress("Sweeping") as advance:
-            result = studies.sweep(
+            result = study(
                 rows.X,
                 rows.y,
                 eps=[options.radius(each) for each in options.items(eps)],
-                radius=options.numbers("--radius", radius, float),
-                n=None if n is None else options.numbers("--n", n, int),
                 attack_norm=norm,
-                weight_norm=weight_norm,
-                fit_intercept=intercept,
                 feature_range=options.limits(feature_range),
                 fixed=rows.schema.positions(options.items(fixed)),
-                standardize=feature_range is None,
-                balanced=balanced,
-                n_draws=draws,
                 confidence_level=confidence,
                 random_state=seed,
                 n_jobs=workers.count(rows.X.size),
@@ -74,8 +92,16 @@ def sweep(
             )
         kept = [of_kept_rows(each, rows) for each in result.certificates]
         result = replace(result, certificates=kept)
-        record = record_of_sweep(result, about(rows, data, options.command_line(context), seed))
+        record = record_of(result, about(rows, data, options.command_line(context), seed))
         if results.out is not None:
             with new_folder(results.out, results.force) as folder:
-                files.write_sweep(folder, result, record)
-    output.show(record, results.as_json, terminal.sweep, results.out)
+                write(folder, result, record)
+    output.show(record, results.as_json, draw, results.out)
+
+
+def _refuse_the_papers_options(context: typer.Context, sizes: list[int] | None) -> None:
+    for name in ("radius", "weight_norm", "intercept", "balanced", "draws"):
+        if getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE":
+            raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
+    if sizes and len(sizes) > 1:
+        raise ValueError("With --model, --n takes one number: the rows that train.")

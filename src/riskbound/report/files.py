@@ -14,9 +14,15 @@ from riskbound.bounds.rounding import percent_up
 from riskbound.report import tables
 from riskbound.report.canvas import drawn, panels
 from riskbound.report.pictures import picture
-from riskbound.report.plots import DiagnosisDisplay, SweepDisplay, draw_certified_curve
+from riskbound.report.plots import (
+    DefenceDisplay,
+    DiagnosisDisplay,
+    SweepDisplay,
+    draw_certified_curve,
+)
 from riskbound.report.text import as_csv
 from riskbound.runs.report_data import ReportData
+from riskbound.studies.defence import DefenceSweep
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 
@@ -37,6 +43,12 @@ def write_sweep(folder: Path, result: Sweep, record: Mapping[str, Any]) -> None:
     drawn(SweepDisplay(result)).savefig(folder / "sweep.png", dpi=150)
     each = [drawn(SweepDisplay(result, only=key)) for key, _ in tables.sweep_curves(record)]
     _page(folder, "sweep", record, figures=[_embedded(figure) for figure in each])
+
+
+def write_defence(folder: Path, result: DefenceSweep, record: Mapping[str, Any]) -> None:
+    _tables(folder, "sweep", result.table, record)
+    (figure := drawn(DefenceDisplay(result))).savefig(folder / "sweep.png", dpi=150)
+    _page(folder, "defence", record, figure=_embedded(figure))
 
 
 def write_diagnosis(folder: Path, result: Diagnosis, record: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 
 from riskbound.certification.curve import CertifiedCurve
 from riskbound.complexity.rademacher import RademacherComplexity
@@ -21,8 +22,11 @@ from riskbound.report.canvas import (
     as_percentages,
 )
 from riskbound.resampling.decomposition import BiasVariance
+from riskbound.studies.defence import DefenceSweep
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
+
+_HOLDOUT = "hold-out bound (proven error rate)"
 
 
 class SweepDisplay(Display):
@@ -50,6 +54,8 @@ class SweepDisplay(Display):
                 ms=4,
                 label="certificate (proven error rate)",
             )
+            holdout = curve["holdout_certificate"]
+            ax.plot(eps, holdout, "o-", color="black", mfc="white", ms=4, lw=1, label=_HOLDOUT)
             ax.plot(eps, curve["paper_sum"], "--", color=PURPLE, label="training risk + relaxation")
             ax.plot(eps, curve["empirical_risk"], ".-", color=GREY, label="training risk (ramp)")
             ax.errorbar(
@@ -72,6 +78,24 @@ class SweepDisplay(Display):
             )
         else:
             axes.flat[0].legend(fontsize="small")
+
+
+class DefenceDisplay(Display):
+    """The proven error against the size of the training attack, with a line for each attack."""
+
+    def __init__(self, result: DefenceSweep) -> None:
+        self.table, self.eps_unit = result.table, result.eps_unit
+
+    def _draw(self, axes: Array, owns_figure: bool) -> None:
+        curves = self.table.groupby("eps")
+        shades = colormaps["viridis"](np.linspace(0, 0.85, len(curves)))
+        for (eps, curve), shade in zip(curves, shades, strict=True):
+            label = f"{eps:g}" if eps else "none"
+            self.ax_.plot(curve["training_eps"], curve["certificate"], "o-", c=shade, label=label)
+        self.ax_.set_xlabel(f"training attack, in {self.eps_unit}")
+        self.ax_.set(ylabel="proven error", ylim=(0, None))
+        as_percentages(self.ax_.yaxis)
+        self.ax_.legend(title="attack", fontsize="small", frameon=False, bbox_to_anchor=(1, 1))
 
 
 def _draw_bracket(ax: Any, x: Any, relaxation: Any, lower: Any, stderr: Any, upper: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from riskbound.bounds.rounding import decimals_up, percent_up
@@ -12,7 +13,12 @@ _BIASED_ROWS_SHOWN = 30
 
 SWEEP_KEY = (
     "train and test are ramp risks; relaxation, lower and upper are the complexity; sum is the "
-    "paper's train + relaxation. Only the certificate, on the error rate, is proven."
+    "paper's train + relaxation. Proven, on the error rate, are the certificate from the "
+    "complexity and the two hold-out bounds: each column on its own, for all settings at once."
+)
+DEFENCE_KEY = (
+    "Each row is one model, and each column an attack on it. All of these bounds on the error "
+    "hold at once, so you may choose among them."
 )
 NO_REUSE = "Settings chosen from these results void a later certificate on the same rows."
 
@@ -137,6 +143,29 @@ def _sweep_row(cell: Record) -> list[str]:
         f"{cell['paper_sum']:.3f}",
         percent_up(cell["certificate"]),
     ]
+
+
+def holdout_bounds(record: Record) -> Cells:
+    rows = [
+        [f"{cell['n']:,}", f"{cell['radius']:g}", f"{cell['eps']:g}"]
+        + [percent_up(cell[name]) for name in ("holdout_certificate", "clean_holdout_certificate")]
+        for cell in record["table"]
+    ]
+    return Cells(["rows", "weight radius", "eps", "attacked", "no attack"], rows)
+
+
+def defences(record: Record) -> Cells:
+    by_training = [list(cells) for _, cells in groupby(record["table"], itemgetter("training_eps"))]
+    headers = ["trained at", *(f"eps {cell['eps']:g}" for cell in by_training[0]), "model"]
+    rows = [
+        [
+            f"{cells[0]['training_eps']:g}",
+            *(percent_up(cell["certificate"]) for cell in cells),
+            cells[0]["model"],
+        ]
+        for cells in by_training
+    ]
+    return Cells(headers, rows)
 
 
 def _setting(params: Record) -> str:

@@ -76,8 +76,16 @@ def sweep(record: Record) -> list[RenderableType]:
     parts = _summary(record) + [line(f"Warning: {each}") for each in record["warnings"]]
     for (n, radius), cells in tables.sweep_curves(record):
         parts += [line(), line(f"{n:,} rows, weight radius {radius:g}"), table(cells)]
+    parts += [line(), line("Hold-out bounds on the error"), table(tables.holdout_bounds(record))]
     where = f"Data: {tables.data(record)}. eps is in {record['eps_unit']}."
     return [*parts, line(), *map(line, (where, tables.SWEEP_KEY, tables.NO_REUSE))]
+
+
+def defence(record: Record) -> list[RenderableType]:
+    parts = _summary(record) + [line(f"Warning: {each}") for each in record["warnings"]]
+    where = f"Data: {tables.data(record)}. eps is in {record['eps_unit']}."
+    notes = map(line, (where, tables.DEFENCE_KEY, tables.NO_REUSE))
+    return [*parts, line(), table(tables.defences(record)), line(), *notes]
 
 
 def diagnosis(record: Record) -> list[RenderableType]:

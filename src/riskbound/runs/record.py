@@ -14,6 +14,7 @@ from riskbound.certification.overlap import announced, training_overlap
 from riskbound.data import Dataset, ReadOptions
 from riskbound.plain import plain
 from riskbound.runs.sources import Request, Result
+from riskbound.studies.defence import DefenceSweep
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 from riskbound.verification.categories import unknown_categories
@@ -127,6 +128,23 @@ def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
         "table": result.table.to_dict("records"),
         "assumptions": result.certificates[-1].assumptions,
         "warnings": result.certificates[-1].warnings,
+    }
+    return dict(plain(record))
+
+
+def record_of_defence(result: DefenceSweep, origin: Mapping[str, Any]) -> dict[str, Any]:
+    last = result.certificates[-1]
+    record = {
+        "format": FORMAT,
+        "summary": result.summary(),
+        "best": result.best.to_dict("records"),
+        "confidence_level": last.confidence_level,
+        **origin,
+        "quantity": last.quantity,
+        "eps_unit": result.eps_unit,
+        "table": result.table.to_dict("records"),
+        "assumptions": last.assumptions,
+        "warnings": last.warnings,
     }
     return dict(plain(record))
 

@@ -22,7 +22,7 @@ from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.threat import Attack, RelativeRadius, standard_deviations
 
 _DEFAULT_SIZE = 1000
-_MOST_TEST_ROWS = 10_000
+_MOST_TEST_ROWS, _MOST_MEASURED = 10_000, 1000
 _UNITS: dict[str | None, tuple[Any, str]] = {
     None: (1.0, "the data's units"),
     "sd": ("1sd", "standard deviations"),
@@ -34,7 +34,7 @@ _UNITS: dict[str | None, tuple[Any, str]] = {
 class StudyRows:
     """An attack of some amount has the radii amount · `eps_unit`, on the scaled features.
 
-    Scaling and radii are measured on the test rows, which no certificate counts.
+    Scaling and radii are measured on the first `n_measured` test rows, which no bound counts.
     """
 
     X: Matrix
@@ -46,6 +46,8 @@ class StudyRows:
     # The raw columns that cannot be moved, and what was noticed in the raw rows.
     fixed: tuple[Any, ...]
     warnings: tuple[str, ...]
+    n_measured: int
+    is_balanced: bool
 
     @classmethod
     def of(
@@ -75,11 +77,13 @@ class StudyRows:
         values, signs = take(X, order), signs[order]
         if len(np.unique(signs[: sizes[0]])) < 2:
             raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
-        test, (amounts, relative) = take(values, slice(sizes[-1], None)), _amounts(eps)
-        unit_eps, name = _UNITS[None if relative is None else relative.unit]
+        # An even number, which leaves a balanced rest.
+        n_measured = int(np.clip((len(order) - sizes[-1]) // 6 * 2, 2, _MOST_MEASURED))
+        test = take(values, slice(sizes[-1], sizes[-1] + n_measured))
+        amounts, unit_eps, name = attack_sizes(eps)
         limits = Attack(unit_eps, "inf", feature_range, fixed).on(X, test)
         unmoved = limits.fixed
-        doubts = limits.doubts(X) + repeated_rows(take(values, slice(sizes[-1])))
+        doubts = limits.doubts(X) + repeated_rows(values)
         if not sparse.issparse(X):
             coder = TableCoder.learn(test)
             values, test, limits = (
@@ -94,13 +98,17 @@ class StudyRows:
         elif feature_range is not None and limits.is_bounded:
             scaler = FixedScaler(limits.low, _or_one(limits.high - limits.low))
         scaled, unit = scaler.fit_transform(values), unit / scaler.scale
-        return cls(scaled, signs, sizes, amounts, unit, name, unmoved, doubts)
+        return cls(scaled, signs, sizes, amounts, unit, name, unmoved, doubts, n_measured, balanced)
 
     def training(self, n: int) -> tuple[Matrix, Array]:
         return self.X[:n], self.y[:n]
 
     def test(self) -> tuple[Matrix, Array]:
         return self.X[self.sizes[-1] :], self.y[self.sizes[-1] :]
+
+    def held_out(self) -> tuple[Matrix, Array]:
+        start = self.sizes[-1] + self.n_measured
+        return self.X[start:], self.y[start:]
 
 
 def _alternating(signs: Array, rng: np.random.Generator) -> Array:
@@ -113,8 +121,8 @@ def _or_one(scale: Array) -> Array:
     return np.where(scale > 0, scale, 1.0)
 
 
-def _amounts(eps: Any) -> tuple[list[float], RelativeRadius | None]:
-    """The sorted sizes, with 0, and one unit of them if they are relative."""
+def attack_sizes(eps: Any) -> tuple[list[float], Any, str]:
+    """The sorted sizes, with 0; their unit as an `eps`; and its name."""
     amounts, units = {0.0}, set()
     for each in [eps] if np.ndim(eps) == 0 else eps:
         relative = RelativeRadius.parse(each)
@@ -123,7 +131,7 @@ def _amounts(eps: Any) -> tuple[list[float], RelativeRadius | None]:
             raise ValueError(f"eps is a radius and cannot be negative or infinite; got {each}.")
         amounts.add(amount)
         if amount > 0:
-            units.add(None if relative is None else RelativeRadius(1.0, relative.unit))
+            units.add(None if relative is None else relative.unit)
     if len(units) > 1:
         raise ValueError("The attack sizes mix units. Give all as numbers, all in % or all in sd.")
-    return sorted(amounts), units.pop() if units else None
+    return sorted(amounts), *_UNITS[units.pop() if units else None]

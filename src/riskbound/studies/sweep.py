@@ -32,7 +32,7 @@ class Sweep:
 
     Attributes
     ----------
-    table : docs/sweep.md lists its columns. Only `certificate` and `clean_certificate` are
+    table : docs/sweep.md lists its columns. Only the four that end in `certificate` are
         guarantees; each of those columns holds for all rows at once.
     certificates : the `Certificate` behind each row. It speaks of the scaled features.
     eps_unit : what the column `eps` is measured in.
@@ -85,6 +85,9 @@ class Sweep:
                 f"{verdict} the bound without an attack: {percent_up(attacked)} against "
                 f"{percent_up(plain)}."
             )
+        sentences += self._holdout_findings()
+        if top.vacuous:
+            sentences.append("To choose a defence, sweep a named model: --model, or sweep_defence.")
         if (self.table["upper"] - self.table["lower"]).max() > 1e-3:
             sentences.append(
                 "These complexities cannot be computed exactly at this size: each lies between "
@@ -92,10 +95,20 @@ class Sweep:
             )
         return sentences
 
+    def _holdout_findings(self) -> list[str]:
+        least = self.table.groupby("eps")["holdout_certificate"].min()
+        each = ", ".join(f"{percent_up(bound)} at eps {eps:g}" for eps, bound in least.items())
+        sentences = [f"The best hold-out bounds on the same models' robust error: {each}."]
+        if len(least) > 1:
+            plain, attacked = self._least_bounds("clean_holdout_certificate")
+            sentences.append(f"On the held-out rows, {effect_on_clean_bound(plain, attacked)}")
+        return sentences
+
     def __repr__(self) -> str:
-        shown = ["n", "radius", "eps", "test_risk", "relaxation", "lower", "upper", "certificate"]
-        upward = {"upper": decimals_up, "certificate": percent_up}
-        table = self.table[shown].to_string(index=False, formatters=upward)
+        shown = ["n", "radius", "eps", "test_risk", "relaxation", "lower", "upper"]
+        bounds = ["certificate", "holdout_certificate"]
+        upward = {"upper": decimals_up, **dict.fromkeys(bounds, percent_up)}
+        table = self.table[shown + bounds].to_string(index=False, formatters=upward)
         return "\n".join([table, *self.summary()])
 
     def _least_bounds(self, column: str) -> tuple[float, float]:
@@ -106,6 +119,14 @@ class Sweep:
 
 def _as_printed(bound: float) -> float:
     return float(percent_up(bound).removesuffix("%"))
+
+
+def effect_on_clean_bound(plain: float, attacked: float) -> str:
+    verdict = "lowered" if _as_printed(attacked) < _as_printed(plain) else "did not lower"
+    return (
+        f"the defence {verdict} the bound on the clean error: {percent_up(attacked)} at best, "
+        f"against {percent_up(plain)} undefended."
+    )
 
 
 def sweep(
@@ -132,7 +153,8 @@ def sweep(
     """The experiment of Oneto et al., Figs 5 to 7, on any two-class data, with honest brackets.
 
     The rows are shuffled. The first `n` train each model, and up to 10,000 of the others test it.
-    One set of signs serves all settings of a sample size, so that their differences are not noise.
+    The hold-out bounds count all of those but the first third, at most 1,000. One set of signs
+    serves all settings of a sample size, so that their differences are not noise.
 
     Parameters
     ----------
@@ -141,7 +163,7 @@ def sweep(
     attack_norm, weight_norm, fit_intercept : as for `RobustLinearClassifier`.
     feature_range : (low, high), to scale the features to [0, 1]. It does not confine the attack.
     fixed : columns that the attacker cannot touch. Nor can categories be changed.
-    standardize : whether to scale them by the mean and deviation of the test rows instead.
+    standardize : whether to scale them by the mean and deviation of those first rows instead.
     balanced : whether to draw equally many rows of each class, as the paper does. All risks,
         and the certificates, then weigh the two classes equally.
     n_draws, refine : as for `rademacher_complexity`.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from riskbound.bounds import clopper_pearson, kl_upper
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.classifier import CertifiedClassifier
@@ -15,6 +16,8 @@ from riskbound.complexity.search import Search, search
 from riskbound.inputs import Array
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.studies.rows import StudyRows
+from riskbound.threat import Attack
+from riskbound.verification.engine import Verification
 
 _SECONDS_OF_MILP = 20.0
 
@@ -77,5 +80,23 @@ class Curve:
             "lower_sum": losses.mean() + lower,
             "certificate": certified.certificate_.bound,
             "clean_certificate": certified.certificate_.clean.bound,
+            **_holdout_bounds(certified.estimator_, rows, budget),
         }
         return record, complexity["scores"][0], certified.certificate_
+
+
+def _holdout_bounds(
+    model: RobustLinearClassifier, rows: StudyRows, budget: Budget
+) -> dict[str, float]:
+    X, y = rows.held_out()
+    bounds = [1.0, 1.0]
+    if n := len(y):
+        found = Verification(model, X, y, Attack(model.eps, model.attack_norm).on(X))
+        # Balanced rows are independent but not alike, which only the kl bound allows.
+        bounds = [
+            kl_upper(errors.mean(), np.log(1 / budget.delta) / n)
+            if rows.is_balanced
+            else clopper_pearson(int(errors.sum()), n, confidence_level=budget.level)
+            for errors in (~found.proven, found.wrong)
+        ]
+    return {"holdout_certificate": bounds[0], "clean_holdout_certificate": bounds[1]}

@@ -85,7 +85,11 @@ class Prepared:
 
 @once_per_job
 def prepare(job: Job) -> Prepared:
-    first, held_out = job.splits.after(training_size(job))
+    return prepare_after(job, training_size(job))
+
+
+def prepare_after(job: Job, n_training: int) -> Prepared:
+    first, held_out = job.splits.after(n_training)
     training, claim = without_wild_rows(job, first, first, job.claim(first))
     tuning = _enough_to_tune(training) if job.models.is_named else training
     search = job.models.search(tuning, claim.threat, len(training), n_tuning=len(tuning))
