@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from riskbound.data import values
+from riskbound.data.labels import as_classes, declared_classes, read_labels
 from riskbound.data.source import Cells, ReadOptions, find, listed
 from riskbound.inputs import Array
 
@@ -23,8 +23,8 @@ def label_column(
     """The labels, followed by any predictions, so that both are spelled alike."""
     columns = [cells.as_written(name) for name in (label, answers) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
-    declared = values.declared_classes(columns[0], cells.decimal)
-    return values.labels(together, cells, reading.keep_case, notes, declared, known)
+    declared = declared_classes(columns[0], cells.decimal)
+    return read_labels(together, cells, reading.keep_case, notes, declared, known)
 
 
 def labelled_rows(
@@ -69,11 +69,11 @@ def labelled_rows(
             f"{listed(reading.classes or ())}. The results say nothing of such rows."
         )
     if len(together) == n:
-        return kept, values.as_classes(column[kept]), None, left_out
+        return kept, as_classes(column[kept]), None, left_out
     predictions = together.iloc[n:][kept]
     if predictions.isna().any():
         raise ValueError(
             f"{cells.row_name} {predictions.isna().idxmax()} has no prediction. Leaving it out "
             "would flatter the model: fill it in."
         )
-    return kept, values.as_classes(column[kept]), values.as_classes(predictions), left_out
+    return kept, as_classes(column[kept]), as_classes(predictions), left_out

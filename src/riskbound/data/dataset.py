@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from riskbound.data import values
 from riskbound.data.classes import LeftOut, label_column, labelled_rows
 from riskbound.data.features import dense_features, named_by_position, sparse_features
+from riskbound.data.labels import first_rounded, joined_spellings
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, folded, listed
 from riskbound.data.suspects import suspect_columns, wild_cells
+from riskbound.data.values import as_text
 from riskbound.inputs import Array, Rows
 
 __all__ = ["Dataset", "Schema", "load", "load_like"]
@@ -129,16 +130,16 @@ def _groups(
             )
     names = list(cells.frame.columns)
     name = names[-1] if is_apart else find(reading.groups, names, "column")
-    groups = values.as_text(cells.frame[name])
+    groups = as_text(cells.frame[name])
     if groups.isna().any():
         raise ValueError(f"Row {groups.isna().idxmax()} has no group. Give every row one.")
     # Spellings are joined, so that no group is on both sides of a split, or missed in a later file.
     groups, written = groups.map(folded), cells.as_written(name)
-    if joined := values.joined_spellings(values.as_text(written), groups):
+    if joined := joined_spellings(as_text(written), groups):
         notes.append(
             f"In {name!r}, read as one group {listed(joined)}. If they differ, rename one."
         )
-    if rounded := values.first_rounded(written):
+    if rounded := first_rounded(written):
         notes.append(
             f"Groups such as {rounded:g} in {name!r} are too long for floats, so several may "
             "have become one. Store them as text."

@@ -1,0 +1,156 @@
+"""Which class or group a cell names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from riskbound.data.numerals import parsed, plain
+from riskbound.data.source import MOST_CLASSES, Cells, folded, listed
+from riskbound.data.values import as_text, shortened
+from riskbound.inputs import MISSING, Array
+
+
+def read_labels(
+    column: pd.Series,
+    cells: Cells,
+    keep_case: bool,
+    notes: list[str],
+    declared: Sequence[str] = (),
+    known: Sequence[str | int] = (),
+) -> pd.Series:
+    """Whole numbers or text, NaN for a gap. Spellings that differ in case or spaces are joined.
+
+    Classes that the file has `declared` stay apart. Those `known` to a model set the spelling.
+    """
+    names = [each for each in known if isinstance(each, str)]
+    gaps, name = MISSING - {*declared, *names} | {"", "?"}, column.name
+    if rounded := first_rounded(column):
+        raise _too_long(f"{rounded:g}", name)
+    text = as_text(column, gaps, cells.decimal)
+    bare = text.astype(str).str.replace(
+        rf"^\+?(-?\d+)(?:\.0|[{cells.decimal}]0*)?$", r"\1", regex=True
+    )
+    values = parsed(bare, cells.decimal)
+    numbers = values.dropna()
+    is_whole = np.isfinite(numbers).all() and (numbers % 1 == 0).all()
+    is_numeric = len(numbers) == text.count() > 0
+    if declared:
+        is_numeric = is_numeric and is_whole
+    if is_numeric and not names:
+        if not (declared or (is_whole and numbers.nunique() <= max(100, len(numbers) / 2))):
+            raise ValueError(
+                f"The label {name!r} is continuous, with {numbers.nunique():,} different numbers. "
+                "Name a column of classes with --label."
+            )
+        whole = _whole_numbers(bare, cells.decimal)
+        spellings = bare.replace("-0", "0")
+        joined = joined_spellings(spellings, whole)
+        # Labels may pad their numbers where predictions do not, but one column spells a class once.
+        is_label = ~text.index.duplicated()
+        are_codes = (
+            joined
+            and not known
+            and (
+                keep_case
+                or any(
+                    joined_spellings(spellings[part], whole[part]) for part in (is_label, ~is_label)
+                )
+            )
+        )
+        if are_codes:
+            notes.append(
+                f"In {name!r}, kept apart {listed(joined)}. To join them, spell them alike."
+            )
+        elif not (declared and joined_spellings(text[is_label], whole[is_label])):
+            text = whole
+            if joined:
+                remedy = "" if known else " To keep them apart, pass --keep-case."
+                notes.append(f"In {name!r}, read as one class {listed(joined)}.{remedy}")
+    elif not names and (known or (not declared and len(numbers) > 0.98 * text.count())):
+        if (bad := text.notna() & (values % 1 != 0)).any():
+            at = (text.notna() & values.isna() if len(numbers) < text.count() else bad).argmax()
+            raise ValueError(
+                f"{cells.row_name} {text.index[at]} has {text.iloc[at]!r} among the numbers of "
+                f"{name!r}. "
+                + (f"Write it as one of the classes {listed(known)}." if known else "Correct it.")
+            )
+    elif not keep_case:
+        text = _respelled(text, declared, names, notes)
+    if text.nunique() > MOST_CLASSES:
+        raise ValueError(
+            f"The label {name!r} is over the limit of {MOST_CLASSES:,} classes. "
+            "Name another with --label."
+        )
+    return text
+
+
+def _whole_numbers(text: pd.Series, decimal: str) -> pd.Series:
+    """Python's integers, since floats would join those above 2**53."""
+    codes, kinds = pd.factorize(plain(text, decimal))
+    numbers = [Decimal(each.replace(" ", "")) for each in kinds]
+    for kind, number in zip(kinds, numbers, strict=True):
+        if not -(2**63) <= number < 2**63 or number != int(number):
+            raise _too_long(kind, text.name)
+    lookup = np.array([*map(int, numbers), np.nan], dtype=object)
+    return pd.Series(lookup[codes], text.index, dtype=object, name=text.name)
+
+
+def _too_long(number: str, name: object) -> ValueError:
+    return ValueError(
+        f"The class {shortened(number)} of {name!r} has too many digits to be held exactly. "
+        "Number the classes from 0, or start their names with a letter."
+    )
+
+
+def first_rounded(column: pd.Series) -> float | None:
+    """A float so large that it also stands for its neighbours among the whole numbers."""
+    floats = (each for each in column.unique().tolist() if isinstance(each, float))
+    return next((each for each in floats if 2**53 <= abs(each) < np.inf), None)
+
+
+def joined_spellings(text: pd.Series, meanings: pd.Series) -> list[str]:
+    """The sets of different texts that have one meaning, for a message."""
+    is_first = (text.notna() & ~text.duplicated()).to_numpy()
+    spellings: dict[object, list[str]] = {}
+    for each, meaning in zip(text[is_first], meanings[is_first], strict=True):
+        spellings.setdefault(meaning, []).append(repr(each))
+    return [" and ".join(each) for each in spellings.values() if len(each) > 1]
+
+
+def _respelled(
+    text: pd.Series, declared: Sequence[str], known: Sequence[str], notes: list[str]
+) -> pd.Series:
+    spellings = list(text.value_counts().index)
+    usual = {folded(each): each for each in [*spellings[::-1], *declared, *known]}
+    # Where classes differ only in case, no spelling can stand for another.
+    distinct = {
+        key
+        for classes in (declared, known)
+        for key, count in Counter(map(folded, set(classes))).items()
+        if count > 1
+    }
+    changes = {
+        each: usual[key]
+        for each in spellings
+        if (key := folded(each)) not in distinct and usual[key] != each
+    }
+    if not changes:
+        return text
+    pairs = [f"{old!r} as {new!r}" for old, new in changes.items()]
+    notes.append(f"In {text.name!r}, read {listed(pairs)}. To keep them apart, pass --keep-case.")
+    return text.map(lambda each: changes.get(each, each), na_action="ignore")
+
+
+def declared_classes(column: pd.Series, decimal: str) -> list[str]:
+    """Those of an ARFF attribute or of a categorical column in Parquet."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return []
+    return list(as_text(pd.Series(column.cat.categories), (), decimal))
+
+
+def as_classes(column: pd.Series) -> Array:
+    """Labels without gaps, as an array of whole numbers or of text."""
+    return np.asarray(column.infer_objects().to_numpy())
