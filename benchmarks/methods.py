@@ -57,7 +57,7 @@ def one_sample(name, rows, eps, seed):
 
 
 if __name__ == "__main__":
-    samples = [(*case[:3], seed) for case in MAIN_CASES for seed in SEEDS]
+    samples = [(*case, seed) for case in MAIN_CASES for seed in SEEDS]
     records = np.vstack(Parallel(-1)(delayed(one_sample)(*each) for each in samples))
     table = pd.DataFrame(records, columns=["case", "method", "bound", "test"])
     means = (

@@ -32,14 +32,14 @@ def table(name, classes=None):
     return frame.iloc[:, :-1].to_numpy(float), frame["class"].to_numpy()
 
 
-# Name, rows for a seed, attack, and the bounds to be reached by hand and by us.
+# Name, rows for a seed, and attack.
 MAIN_CASES = [
-    ("MNIST 5 v 6", lambda seed: images("mnist.npz", [5, 6], 1000, seed), 0.05, 0.189, 0.134),
-    ("MNIST 5 v 6", lambda seed: images("mnist.npz", [5, 6], 1000, seed), 0.1, 0.413, 0.197),
-    ("MNIST 0 v 1", lambda seed: images("mnist.npz", [0, 1], 1000, seed), 0.1, 0.036, 0.026),
-    ("breast cancer", lambda seed: load_breast_cancer(return_X_y=True), "0.25sd", 0.229, 0.173),
-    ("spambase", lambda seed: table("spambase"), "0.1sd", 0.251, 0.206),
-    ("letter B v R", lambda seed: table("letter", ["B", "R"]), "0.1sd", 0.204, 0.187),
+    ("MNIST 5 v 6", lambda seed: images("mnist.npz", [5, 6], 1000, seed), 0.05),
+    ("MNIST 5 v 6", lambda seed: images("mnist.npz", [5, 6], 1000, seed), 0.1),
+    ("MNIST 0 v 1", lambda seed: images("mnist.npz", [0, 1], 1000, seed), 0.1),
+    ("breast cancer", lambda seed: load_breast_cancer(return_X_y=True), "0.25sd"),
+    ("spambase", lambda seed: table("spambase"), "0.1sd"),
+    ("letter B v R", lambda seed: table("letter", ["B", "R"]), "0.1sd"),
 ]
 
 

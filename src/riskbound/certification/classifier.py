@@ -29,8 +29,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     ----------
     estimator : an unfitted classifier or pipeline, or the name of a model that is scaled and tuned
         for you: "linear" (`RobustLinearSVC`), "sparse" (`RobustLinearClassifier`), "rbf", "poly",
-        "trees" (`RobustBoostingClassifier`), "lobag", or "auto", which chooses among linear, rbf
-        and poly by verified robust error. Named models also take categories and missing values.
+        "trees" (`RobustBoostingClassifier`), "lobag", or "auto", which chooses among trees, linear,
+        rbf and poly by verified robust error. Named models also take categories and gaps.
     method : "holdout", "rademacher", "local-rademacher", "vc", "margin", "pac-bayes",
         "compression", "pick-to-learn", "pick-to-learn-cold" or "out-of-bag"; a list of them,
         which share δ equally; or "all" that apply. docs/guarantees.md compares them.

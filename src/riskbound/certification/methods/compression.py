@@ -62,9 +62,7 @@ def run(job: Job) -> MethodResult:
     pilot, counted = job.splits.pilot()
     claim = job.claim(pilot)
     claim = claim.assuming(_EXACT)
-    paths = job.models.search(
-        pilot, claim.threat, len(job.splits.sample), with_kernels=False
-    ).paths()
+    paths = job.models.search(pilot, claim.threat, len(job.splits.sample), is_linear=True).paths()
     classes = by_model_class([each for path in paths for each in path], pilot)
     candidates = [each for alike in classes for each in alike]
     training, claim = without_wild_rows(job, job.splits.sample, pilot, claim)

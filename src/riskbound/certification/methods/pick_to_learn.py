@@ -56,9 +56,7 @@ def run_cold(job: Job, schedule: Schedule = COLD) -> MethodResult:
     """Start from nothing but the pilot rows' preprocessing. The candidates share δ."""
     pilot, counted = job.splits.pilot()
     claim = job.claim(pilot)
-    paths = job.models.search(
-        pilot, claim.threat, len(counted) // 10 + 1, with_kernels=False
-    ).paths()
+    paths = job.models.search(pilot, claim.threat, len(counted) // 10 + 1, is_linear=True).paths()
     # Few rows are ever picked, so a named model's gentler settings have nothing to offer.
     paths = [paths[0][-5::2]] if job.models.is_named else paths
     candidates = [each for alike in by_model_class(paths[0], pilot) for each in alike]

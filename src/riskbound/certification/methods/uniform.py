@@ -133,9 +133,7 @@ def _with_fixed_features(alike: list[Candidate], pilot: Sample) -> list[Candidat
 def _trained_classes(job: Job) -> tuple[list[ModelClass], Claim]:
     pilot, counted = job.splits.pilot()
     claim = job.claim(pilot)
-    paths = job.models.search(
-        pilot, claim.threat, len(job.splits.sample), with_kernels=False
-    ).paths()
+    paths = job.models.search(pilot, claim.threat, len(job.splits.sample), is_linear=True).paths()
     classes, (training, claim) = [], without_wild_rows(job, job.splits.sample, pilot, claim)
     pilot = pilot.among(training.index)
     for candidates in by_model_class([each for path in paths for each in path], pilot):

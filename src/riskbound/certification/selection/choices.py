@@ -9,8 +9,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
 from riskbound.certification.selection.named_models import MODELS, NamedSearch, scaled_lobag
-from riskbound.certification.selection.named_trees import TreeSearch
-from riskbound.certification.selection.search import Candidate, GridSearch, Search
+from riskbound.certification.selection.named_trees import tuned_trees
+from riskbound.certification.selection.search import Candidate, Listed, Search, grid_search
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Estimator
 from riskbound.resampling.lobag import LobagClassifier, base_of
@@ -20,6 +20,8 @@ from riskbound.wrappers import unwrap
 
 # Training a kernel SVM takes time quadratic in the rows, so "auto" stops trying somewhere.
 _MOST_KERNEL_WORK = 3e10
+# Trees take time in proportion to rows, columns and classes, whether or not the rows are sparse.
+_MOST_TREE_WORK = 2e8
 
 
 def learns_its_kernel(core: Estimator) -> bool:
@@ -44,7 +46,7 @@ class OwnModel:
                 "A precomputed kernel cannot be split into training and counted rows. "
                 "Pass the rows themselves, and name the kernel."
             )
-        self._search = GridSearch(estimator, param_grid)
+        self._search = grid_search(estimator, param_grid)
         (self.candidates,) = self._search.paths()
         parts = [unwrap(each.estimator) for each in self.candidates]
         self.cores = [each.core for each in parts]
@@ -72,16 +74,22 @@ class NamedModel:
         uncounted: Sample,
         threat: ThreatModel,
         n_training: int,
-        with_kernels: bool = True,
+        is_linear: bool = False,
         n_tuning: int | None = None,
     ) -> Search:
         if self.name == "lobag":
-            return GridSearch(scaled_lobag(uncounted.X, threat, self._seed, self._n_jobs), None)
+            return grid_search(scaled_lobag(uncounted.X, threat, self._seed, self._n_jobs), None)
         if self.name == "trees":
-            return TreeSearch(uncounted, threat, self._seed, self._n_jobs)
-        n_classes, n_rows = len(np.unique(uncounted.y)), n_tuning or n_training
-        with_kernels &= n_training**2 * max(uncounted.source.shape[1], 100) <= _MOST_KERNEL_WORK
-        return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels)
+            return Listed(
+                [[each] for each in tuned_trees(uncounted, threat, self._seed, self._n_jobs)]
+            )
+        n_classes, width = len(np.unique(uncounted.y)), uncounted.source.shape[1]
+        n_rows, is_open = n_tuning or n_training, self.name == "auto" and not is_linear
+        with_kernels = is_open and n_training**2 * max(width, 100) <= _MOST_KERNEL_WORK
+        trees = []
+        if is_open and n_rows * width * (n_classes if n_classes > 2 else 1) <= _MOST_TREE_WORK:
+            trees = tuned_trees(uncounted, threat, self._seed, self._n_jobs)
+        return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels, trees)
 
 
 ModelChoice: TypeAlias = OwnModel | NamedModel

@@ -1,5 +1,6 @@
 """The models that can be asked for by name, set up from rows that no bound counts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +37,10 @@ _TOL = 1e-3
 # A width is gamma times the number of features; a polynomial's shape is its degree.
 _SHAPES = {"rbf": (0.3, 0.1, 1.0, 3.0), "poly": (2, 3)}
 _KERNEL_COSTS = (0.3, 3.0, 30.0)
-_PROMISING = 1.15
+# How much worse than the leader a probe, or an untrimmed linear model, may be.
+_PROMISING, _WORTH_TRIMMING = 1.15, 1.5
+# Their depth and rounds were chosen on the same rows that they are compared on.
+_HANDICAP_OF_TREES = 0.5
 
 
 def scaled_lobag(X: Rows, threat: ThreatModel, seed: int, n_jobs: int | None) -> Estimator:
@@ -51,8 +55,8 @@ def scaled_lobag(X: Rows, threat: ThreatModel, seed: int, n_jobs: int | None) ->
 
 
 class NamedSearch:
-    """First the regularisation and the scaling, and a probe of each kernel. Then trimming for the
-    best linear model, and a grid for a kernel whose probe came close."""
+    """First the regularisation and the scaling, a probe of each kernel, and any tuned `trees`.
+    Then trimming for the best linear model and a grid for the best kernel, if they came close."""
 
     is_smooth = True
 
@@ -64,6 +68,7 @@ class NamedSearch:
         threat: ThreatModel,
         n_training: int,
         with_kernels: bool,
+        trees: Sequence[Candidate] = (),
     ) -> None:
         self._prepared = prepared = Preparation(X, threat)
         self._ball, self._scalers, self._n_features = (
@@ -79,7 +84,8 @@ class NamedSearch:
         is_overstated = threat.is_confined or n_classes > 2
         self._strengths = [1.0, 0.5] if threat.is_active and is_overstated else [1.0]
         self._only_kernel = name if name in _SHAPES else None
-        self._probes = name == "auto" and with_kernels and not sparse.issparse(X)
+        self._probes = with_kernels and not sparse.issparse(X)
+        self._trees = [[replace(each, handicap=_HANDICAP_OF_TREES)] for each in trees]
 
     def paths(self) -> list[WarmStartPath]:
         if self._only_kernel:
@@ -94,21 +100,24 @@ class NamedSearch:
             for kernel, shapes in _SHAPES.items()
             for scaling in self._scalers
         ]
-        return linear + probes if self._probes else linear
+        return linear + (probes if self._probes else []) + self._trees
 
     def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
         if self._only_kernel:
             return []
         ranked = sorted(trials, key=lambda trial: trial.score)
-        best = next(each for each in ranked if "kernel" not in each.candidate.params)
-        params = best.candidate.params
-        # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
-        levels = [level for level in self._levels if level >= params[self._knob]][:3]
-        strength = params.get("training_attack", 1.0)
-        paths = [[self._linear(params["scaling"], level, strength, _TRIMS) for level in levels]]
-        probe = next((each for each in ranked if "kernel" in each.candidate.params), None)
-        if probe is not None and probe.validation_error < _PROMISING * best.validation_error:
-            paths += self._grid(probe.candidate.params["kernel"], probe.candidate.params["scaling"])
+        probes = [each for each in ranked if "kernel" in each.candidate.params]
+        leader, *_ = others = [each for each in ranked if "kernel" not in each.candidate.params]
+        best, paths = next(each for each in others if self._knob in each.candidate.params), []
+        if best.validation_error <= _WORTH_TRIMMING * leader.validation_error:
+            params = best.candidate.params
+            # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
+            levels = [level for level in self._levels if level >= params[self._knob]][:3]
+            strength = params.get("training_attack", 1.0)
+            paths.append([self._linear(params["scaling"], e, strength, _TRIMS) for e in levels])
+        if probes and probes[0].validation_error < _PROMISING * leader.validation_error:
+            params = probes[0].candidate.params
+            paths += self._grid(params["kernel"], params["scaling"])
         return paths
 
     def _grid(self, kernel: str, scaling: str) -> list[WarmStartPath]:

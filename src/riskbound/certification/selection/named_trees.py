@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from riskbound.boosting.classifier import RobustBoostingClassifier, prepared
 from riskbound.boosting.rounds import Boosting
-from riskbound.certification.selection.search import Candidate, Trial, WarmStartPath
+from riskbound.certification.selection.search import Candidate
 from riskbound.certification.selection.tuning import validation_folds
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array
@@ -21,26 +21,21 @@ _RATE, _MOST_ROUNDS = 0.1, 1000
 # The final model has more rows than a fold's, and the error goes on falling after the loss.
 _MORE_ROUNDS = 1.3
 _PATIENCE, _LEAST_PROGRESS = 25, 5e-4
+_CLEARLY_WORSE = 1.02
 _MANY_FEATURES = 200
 # Training faces the box around an L1 or L2 ball, which overstates the attack by an unknown factor.
 _STRENGTHS_IN_A_BALL = (1.0, 0.5, 0.2)
 
 
-class TreeSearch:
-    is_smooth = False
-
-    def __init__(self, sample: Sample, threat: ThreatModel, seed: int, n_jobs: int | None) -> None:
-        is_box = threat.q == np.inf or not threat.is_active
-        self._paths = [
-            [_tuned(sample[sample.is_weighted], threat, strength, seed, n_jobs)]
-            for strength in ((1.0,) if is_box else _STRENGTHS_IN_A_BALL)
-        ]
-
-    def paths(self) -> list[WarmStartPath]:
-        return self._paths
-
-    def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
-        return []
+def tuned_trees(
+    sample: Sample, threat: ThreatModel, seed: int, n_jobs: int | None
+) -> list[Candidate]:
+    """One for each strength of the training attack."""
+    is_box = threat.q == np.inf or not threat.is_active
+    return [
+        _tuned(sample[sample.is_weighted], threat, strength, seed, n_jobs)
+        for strength in ((1.0,) if is_box else _STRENGTHS_IN_A_BALL)
+    ]
 
 
 def _tuned(
@@ -56,8 +51,12 @@ def _tuned(
     settings: dict[str, float] = {"max_depth": 1, "n_estimators": _PATIENCE}
     if folds := validation_folds(sample, _FOLDS):
         problem = prepared(clone(model), sample.X, sample.y, sample.weights)
-        tasks = [partial(_least_loss, depth) for depth in _DEPTHS]
-        _, depth, n_rounds = min(run_tasks(tasks, (problem, folds), n_jobs))
+        found = run_tasks([partial(_least_loss, d) for d in _DEPTHS[:2]], (problem, folds), n_jobs)
+        # Shallow trees need the most rounds, so they are tried only while depth does not pay.
+        for depth in _DEPTHS[2:]:
+            if found[-1][0] <= _CLEARLY_WORSE * min(found)[0]:
+                found.append(_least_loss(depth, problem, folds))
+        _, depth, n_rounds = min(found)
         settings = {"max_depth": depth, "n_estimators": round(_MORE_ROUNDS * n_rounds)}
     model.set_params(**settings)
     return Candidate(model, settings | ({"training_attack": strength} if strength != 1 else {}))

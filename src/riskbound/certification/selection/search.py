@@ -54,21 +54,27 @@ class Search(Protocol):
         """What to try next, given the results so far."""
 
 
-class GridSearch:
+@dataclass(frozen=True)
+class Listed:
+    """A search whose candidates are all known beforehand."""
+
+    listed: list[WarmStartPath]
     is_smooth = False
 
-    def __init__(self, estimator: Estimator, param_grid: Any) -> None:
-        _refuse_frozen([estimator, param_grid])
-        self._candidates = [
-            Candidate(clone(estimator).set_params(**clone(params, safe=False)), params)
-            for params in ParameterGrid(param_grid or {})
-        ]
-
     def paths(self) -> list[WarmStartPath]:
-        return [self._candidates]
+        return self.listed
 
     def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
         return []
+
+
+def grid_search(estimator: Estimator, param_grid: Any) -> Listed:
+    _refuse_frozen([estimator, param_grid])
+    path = [
+        Candidate(clone(estimator).set_params(**clone(params, safe=False)), params)
+        for params in ParameterGrid(param_grid or {})
+    ]
+    return Listed([path])
 
 
 def _refuse_frozen(part: Any) -> None:

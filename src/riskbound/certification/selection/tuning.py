@@ -1,6 +1,7 @@
 """Choose among candidates by their cross-validated robust error, on rows that no bound counts."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from riskbound.verification.engine import Verification
 _FOLDS = 5
 # More validation rows than this barely change the choice, so further folds are skipped.
 _ENOUGH_VALIDATION_ROWS = 3000
+# A path that is this many standard errors behind after one fold gets no further ones.
+_HOPELESS = 2.5
 
 
 def choose(
@@ -39,15 +42,20 @@ def try_paths(
 ) -> list[Trial]:
     """A trial of each candidate, or none if there are too few rows to tell them apart."""
     folds = validation_folds(sample)
-    if not folds:
+    if not (folds and paths):
         return []
-    tasks = [partial(_walk, path, fold) for path in paths for fold in folds]
-    errors = iter(run_tasks(tasks, (sample.detached(), threat), n_jobs))
+    shared = sample.detached(), threat
+    errors = [[e] for e in run_tasks([partial(_walk, p, folds[0]) for p in paths], shared, n_jobs)]
+    racing = _in_the_race(np.array([e[0][:, 0].min() for e in errors]), sample[folds[0]].n_units)
+    rest = list(product(racing, folds[1:]))
+    tasks = [partial(_walk, paths[i], fold) for i, fold in rest]
+    for (i, _), found in zip(rest, run_tasks(tasks, shared, n_jobs), strict=True):
+        errors[i].append(found)
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
     trials, n_checked = [], sum(sample[fold].n_units for fold in folds)
-    for path in paths:
-        per_fold = [next(errors) for _ in folds]
-        validation, training = np.average(per_fold, axis=0, weights=[f.sum() for f in folds]).T
+    for path, per_fold in zip(paths, errors, strict=True):
+        sizes = [fold.sum() for fold in folds[: len(per_fold)]]
+        validation, training = np.average(per_fold, axis=0, weights=sizes).T
         scores = _smoothed(validation) if search.is_smooth else validation
         noise = np.sqrt((validation * (1 - validation) + 1 / n_checked) / n_checked)
         scores = scores + noise * [candidate.handicap for candidate in path]
@@ -56,6 +64,12 @@ def try_paths(
             for each in zip(path, scores, validation, training, strict=True)
         ]
     return trials
+
+
+def _in_the_race(errors: Array, n: int) -> list[int]:
+    variances = (errors * (1 - errors) + 1 / n) / n
+    noise = np.sqrt(variances + variances[errors.argmin()])
+    return list(np.flatnonzero(errors - errors.min() <= _HOPELESS * noise).tolist())
 
 
 def _walk(path: WarmStartPath, fold: Array, sample: Sample, threat: ThreatModel) -> Array:
