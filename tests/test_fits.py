@@ -89,7 +89,7 @@ def test_an_intercept_at_a_tie_loses_to_a_constant(intercept, loses):
     model = ConstantClassifier(1).fit(X, y)
     model.coef_[:], model.intercept_[:] = 1e-9, intercept
     training = Sample.shuffled(X, y, None, None, np.random.default_rng(0))
-    assert loses_to_constant(model, 0.5, training, Attack(10, "inf").on(X)) == loses
+    assert loses_to_constant(model, 0.5, training, Attack(10).on(X)) == loses
 
 
 @pytest.mark.parametrize("answer", ["a", "b", "c"])

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from riskbound.studies.diagnose import diagnose as diagnose
     from riskbound.studies.sweep import Sweep as Sweep
     from riskbound.studies.sweep import sweep as sweep
+    from riskbound.threat.attack import Attack as Attack
     from riskbound.verification.error import RobustError as RobustError
     from riskbound.verification.error import robust_error as robust_error
 
@@ -42,6 +43,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line's help need not wait for scikit-learn.
 _HOMES = {
+    "Attack": "threat.attack",
     "BiasVariance": "resampling.decomposition",
     "BiasVarianceDisplay": "report.plots",
     "Certificate": "certification.certificate",

@@ -21,7 +21,7 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
 
 _CELLS_PER_BLOCK = 2_000_000
-_LIBRARY = "riskbound.library"
+LIBRARY = "riskbound.library"
 
 
 def as_rows(X: Any, allow_flat: Any = False) -> Rows:
@@ -62,22 +62,20 @@ def as_pandas(X: Any) -> Any:
         return X
     # In Arrow's types, every value survives the way back: dates, nulls and large integers too.
     converted = frame.to_arrow().to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    enums = {name: kind for name, kind in frame.schema.items() if kind == nw.Enum}
-    converted.attrs[_LIBRARY] = str(frame.implementation), enums
+    enums = {n: list(k.categories) for n, k in frame.schema.items() if isinstance(k, nw.Enum)}
+    converted.attrs[LIBRARY] = str(frame.implementation), enums
     return converted
 
 
 def as_given(X: Rows) -> Any:
     """In the kind of frame that the caller passed, which is what their model takes."""
-    library, enums = (
-        X.attrs.get(_LIBRARY, (None, {})) if isinstance(X, pd.DataFrame) else (None, {})
-    )
+    library, enums = X.attrs.get(LIBRARY, (None, {})) if isinstance(X, pd.DataFrame) else (None, {})
     if library not in ("polars", "pyarrow"):
         return X
     frame = nw.from_native(nw.from_native(X.reset_index(drop=True)).to_arrow())
     if library == "pyarrow":
         return frame.to_native()
-    casts = (nw.col(name).cast(kind) for name, kind in enums.items() if name in X)
+    casts = (nw.col(name).cast(nw.Enum(known)) for name, known in enums.items() if name in X)
     return nw.from_native(frame.to_polars()).with_columns(*casts).to_native()
 
 

@@ -1,6 +1,8 @@
 """Rows as one byte a cell, which says where both ends of its attacked value lie among the cuts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +21,9 @@ _COLUMNS_AT_ONCE = 64
 class Bins:
     """Feature j is column `columns[j]`. A row with code c reaches its bins `ends[j, c]`, from the
     lowest to the highest. Bin b lies left of `cuts[j][b]`. A category's bin is its number.
+
+    Where a feature `may_blank`, the attackers can also reach the gap. The categories that they
+    can claim count `as_gaps`, which makes each change of category a blank.
     """
 
     columns: Array
@@ -26,10 +31,19 @@ class Bins:
     ends: Array
     n_codes: Array
     is_categorical: Array
+    may_blank: Array
+    as_gaps: list[list[int]]
     cuts: list[Array]
 
     @classmethod
-    def of(cls, X: Matrix, weights: Array, threat: ThreatModel, categorical: Array) -> "Bins":
+    def of(
+        cls,
+        X: Matrix,
+        weights: Array,
+        attacks: Array,
+        threat: ThreatModel,
+        categorical: Mapping[int, list[int]],
+    ) -> "Bins":
         """Columns with one value are left out, and of too many sparse ones the emptiest."""
         candidates = np.arange(X.shape[1])
         if sparse.issparse(X):
@@ -39,12 +53,15 @@ class Bins:
             candidates = np.sort(fullest[filled[fullest] > 0])
         n_cuts = max(_FEWEST_CUTS, int(weights.sum() // _ROWS_PER_CUT))
         codes = np.empty((len(candidates), X.shape[0]), dtype=np.uint8)
+        falls, rises = threat.shares * threat.radii
         found: list[tuple[int, Array, int, Array]] = []
         for start in range(0, len(candidates), _COLUMNS_AT_ONCE):
             some = candidates[start : start + _COLUMNS_AT_ONCE]
-            for j, values in zip(some, np.ascontiguousarray(dense(X[:, some]).T), strict=True):
-                limits = threat.radii[j], threat.low[j], threat.high[j]
-                own, ends, cuts = _code(values, weights, n_cuts, j in categorical, *limits)
+            for j, values in zip(some, dense(X[:, some]).T.copy(), strict=True):
+                if claimable := categorical.get(j):
+                    values[np.isin(values, claimable)] = np.nan
+                reach = _Reach(falls[j], rises[j], threat.low[j], threat.high[j])
+                own, ends, cuts = _code(values, weights, attacks, n_cuts, j in categorical, reach)
                 if own.min() < own.max():
                     codes[len(found)] = own
                     found.append((j, ends, own[own != GAP].max() + 1, cuts))
@@ -54,50 +71,76 @@ class Bins:
             codes[: len(found)],
             np.array([each[1] for each in found], dtype=np.uint8).reshape(-1, GAP + 1, 2),
             np.array([each[2] for each in found], dtype=np.int64),
-            np.isin(columns, categorical),
+            np.isin(columns, list(categorical)),
+            np.isin(columns, list(threat.discrete)),
+            [categorical.get(j, []) for j in columns.tolist()],
             [each[3] for each in found],
         )
 
 
+class _Reach(NamedTuple):
+    fall: float
+    rise: float
+    low: float
+    high: float
+
+    def ends(self, x: Array) -> tuple[Array, Array]:
+        lowest = np.maximum(x - self.fall, np.minimum(x, self.low))
+        return lowest, np.minimum(x + self.rise, np.maximum(x, self.high))
+
+
 def _code(
-    values: Array,
-    weights: Array,
-    n_cuts: int,
-    is_categorical: bool,
-    radius: float,
-    low: float,
-    high: float,
+    values: Array, weights: Array, attacks: Array, n_cuts: int, is_categorical: bool, reach: _Reach
 ) -> tuple[Array, Array, Array]:
-    """One column's codes, each code's two ends, and the cuts."""
+    """One column's codes, each code's two ends, and the cuts. The last code reaches highest."""
     is_known, ends = ~np.isnan(values), np.tile(np.arange(GAP + 1)[:, None], 2)
     codes = np.full(len(values), GAP, dtype=np.uint8)
     if is_categorical or not is_known.any():
         codes[is_known] = values[is_known]
         return codes, ends, np.zeros(0)
-    known, step = values[is_known], 1 + len(values) // _ROWS_FOR_CUTS
-    distinct, which = np.unique(known[::step], return_inverse=True)
-    masses = np.bincount(which, weights[is_known][::step])
-
-    def reach(x: Array) -> tuple[Array, Array]:
-        return np.maximum(x - radius, np.minimum(x, low)), np.minimum(
-            x + radius, np.maximum(x, high)
-        )
-
-    if radius:
-        pooled, where = np.unique(np.concatenate(reach(distinct)), return_inverse=True)
-        # Both ends rise with the value, so their bins' sum tells them apart, and must fit a byte.
-        cuts = _cuts(pooled, np.bincount(where, np.tile(masses, 2)), min(n_cuts, GAP // 2))
-    else:
-        cuts = _cuts(distinct, masses, min(n_cuts, GAP - 1))
-    lowest, highest = (
-        np.searchsorted(cuts, each) for each in reach(distinct if step == 1 else known)
-    )
-    own = lowest + highest if radius else lowest
-    if radius:
-        ends[:GAP] = 0
-        ends[own, 0], ends[own, 1] = lowest, highest
-    codes[is_known] = own[which] if step == 1 else own
+    is_moved = attacks & bool(reach.fall or reach.rise)
+    kinds = [(is_known & is_moved, reach), (is_known & ~is_moved, _Reach(0, 0, 0, 0))]
+    groups = [_Group.of(values, weights, rows, own) for rows, own in kinds if rows.any()]
+    # A moved row's two ends rise with its value, so it has at most two codes for each cut.
+    points = [(end, group.masses) for group in groups for end in group.ends]
+    pooled, masses = points[0]
+    if len(points) > 1:
+        pooled, where = np.unique(np.concatenate([e for e, _ in points]), return_inverse=True)
+        masses = np.bincount(where, np.concatenate([each for _, each in points]))
+    cuts = _cuts(pooled, masses, min(n_cuts, (GAP - len(groups)) // len(points)))
+    pairs = [group.bins(cuts) for group in groups]
+    distinct = np.unique(np.concatenate(pairs))
+    ends[:GAP] = 0
+    ends[: len(distinct), 1], ends[: len(distinct), 0] = np.divmod(distinct, GAP + 1)
+    for group, own in zip(groups, pairs, strict=True):
+        codes[group.rows] = np.searchsorted(distinct, own)[group.which]
     return codes, ends, cuts
+
+
+class _Group(NamedTuple):
+    """Rows that move alike. They hold `values[which]`, and a sample of them reaches `ends`."""
+
+    rows: Array
+    reach: _Reach
+    values: Array
+    which: Array | slice
+    ends: tuple[Array, ...]
+    masses: Array
+
+    @classmethod
+    def of(cls, column: Array, weights: Array, rows: Array, reach: _Reach) -> "_Group":
+        known, step = column[rows], 1 + len(column) // _ROWS_FOR_CUTS
+        distinct, which = np.unique(known[::step], return_inverse=True)
+        masses = np.bincount(which, weights[rows][::step])
+        ends = reach.ends(distinct) if reach.fall or reach.rise else (distinct,)
+        if step > 1:
+            return cls(rows, reach, known, slice(None), ends, masses)
+        return cls(rows, reach, distinct, which, ends, masses)
+
+    def bins(self, cuts: Array) -> Array:
+        """Each value's highest and lowest bin, as one number."""
+        lowest, highest = (np.searchsorted(cuts, each) for each in self.reach.ends(self.values))
+        return np.asarray(highest * (GAP + 1) + lowest)
 
 
 def _cuts(values: Array, masses: Array, n_cuts: int) -> Array:

@@ -40,13 +40,13 @@ _DEEPEST = 30
 class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
     """Gradient boosting on the logistic loss of each row's worst leaves under an L∞ attack.
 
-    It takes dense or sparse rows, gaps, and frames with categories or text. Neither a gap nor a
-    category can be changed by the attacker. With eps=0 it is ordinary histogram boosting.
+    It takes dense or sparse rows, gaps, and frames with categories or text. With eps=0 it is
+    ordinary histogram boosting.
 
     Parameters
     ----------
     eps : float or one radius a feature, in the units of this estimator's input.
-    attack : the whole attack, in place of `eps`. Training takes its enclosing box.
+    attack : an `Attack`, in place of `eps`. Under L1 or L2, training takes its enclosing box.
     n_estimators : the rounds. Each adds a tree, or with more than two classes one for each.
     max_depth, learning_rate : of each tree
     max_features : the share of the columns that each node draws to choose from
@@ -82,6 +82,10 @@ class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def training_attack(self) -> Attack:
+        """The attack that `attack`, or else `eps`, describes."""
+        return Attack.of(self.attack, self.eps, "inf")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train. A weight of k counts a row k times."""
@@ -122,12 +126,6 @@ class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def training_attack(model: RobustBoostingClassifier) -> Attack:
-    if model.attack is not None and Attack(model.eps).is_active:
-        raise ValueError("Give either eps or attack, not both.")
-    return (model.attack or Attack()).filled_from(Attack(model.eps, "inf"))
-
-
 def prepared(model: RobustBoostingClassifier, X: Any, y: Any, sample_weight: Any) -> Boosting:
     """The problem to boost, of the rows with weight. The model learns their classes and coding."""
     if check_int("max_depth", model.max_depth) > _DEEPEST:
@@ -147,15 +145,18 @@ def prepared(model: RobustBoostingClassifier, X: Any, y: Any, sample_weight: Any
         kept = np.flatnonzero(weights)
         X, labels, weights = take(X, kept), labels[kept], weights[kept]
     names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+    threat = model.training_attack().on(X, None if model.attack is None else X)
     model.coder_, model.seen_rows_ = (
         CategoryNumberer.numbering(X, names, GAP),
         SeenRows(value_keys(X)),
     )
-    threat = training_attack(model).on(X)
+    threat.require_read_as_categories(model.coder_.categorical)
+    attackers = threat.attacks(model.classes_)
+    values, categorical = model.coder_.transform(X), model.coder_.claimable(threat.discrete)
     return Boosting(
-        Bins.of(model.coder_.transform(X), weights, threat, model.coder_.categorical),
+        Bins.of(values, weights, attackers[labels], threat, categorical),
         labels,
-        len(model.classes_),
+        attackers,
         weights,
         model.max_depth,
         check_positive("learning_rate", model.learning_rate),

@@ -19,12 +19,14 @@ _CLEARLY = 1 + 1e-9
 # Drawn towards the mean, a rare category lands in the middle of the order.
 _CATEGORY_PENALTY = 10.0
 _GAIN, _FEATURE, _BIN, _RIGHT_IS_HIGHER, _GAP_LEFT = range(5)
+_EITHER = -1
 
 
 class Growth(NamedTuple):
     """Node i holds `rows[spans[i, 0] : spans[i, 1]]`, whose gradients and hessians are `slopes`.
 
     A row with code c may go left at node i if `sides[i, c]` has bit 1, and right if it has bit 2.
+    `blanks[f]` says whether negative rows, and positive ones, can make feature f a gap.
     """
 
     rows: Array
@@ -35,9 +37,10 @@ class Growth(NamedTuple):
     left: Array
     sides: Array
     value: Array
+    blanks: Array
 
     @classmethod
-    def empty(cls, n_rows: int, depth: int) -> "Growth":
+    def empty(cls, n_rows: int, depth: int, blanks: Array) -> "Growth":
         size = min(2 ** (depth + 1), 2 * n_rows + 2)
         return cls(
             np.empty(n_rows, np.int32),
@@ -48,6 +51,7 @@ class Growth(NamedTuple):
             np.empty(size, np.int32),
             np.empty((size, GAP + 1), np.uint8),
             np.empty(size),
+            blanks,
         )
 
 
@@ -81,6 +85,7 @@ def find_splits(
     """For the nodes from `first`, the best split on each feature drawn, or on this part of them."""
     histogram, features = np.zeros(4 * (GAP + 1)), np.arange(len(codes))
     sums, order = np.empty(4 * (GAP + 1)), np.empty(GAP, np.int64)
+    blanked = np.empty(4 * (GAP + 1))
     for node in range(first, first + len(found)):
         start, stop = tree.spans[node, 0], tree.spans[node, 1]
         state = np.uint64(seed) * np.uint64(1_000_003) + np.uint64(node)
@@ -100,23 +105,51 @@ def find_splits(
             if is_categorical[f]:
                 _rank_categories(histogram, n_codes[f], order)
             n_bins = int(np.int64(ends[f, n_codes[f] - 1, 1])) + 1
-            for k in range(4 * n_bins):
-                sums[k] = 0
-            # A bin's sums if the left leaf is higher, and then if the right is.
-            moves = False
-            for code in range(n_codes[f]):
-                low = order[code] if is_categorical[f] else np.int64(ends[f, code, 0])
-                high = order[code] if is_categorical[f] else np.int64(ends[f, code, 1])
-                moves |= bool(low < high)
-                for k in range(2):
-                    sums[4 * low + k] += histogram[4 * code + k]
-                    sums[4 * high + k] += histogram[4 * code + 2 + k]
-                    sums[4 * high + 2 + k] += histogram[4 * code + k]
-                    sums[4 * low + 2 + k] += histogram[4 * code + 2 + k]
-            for side in range(1 + moves):
-                _scan(sums, histogram, n_bins, side, moves, found, i, place)
+            if not (tree.blanks[f, 0] or tree.blanks[f, 1]):
+                moves = _sum_bins(sums, histogram, ends, f, n_codes[f], is_categorical[f], order)
+                for side in range(1 + moves):
+                    _scan(sums, histogram, n_bins, side, moves, _EITHER, found, i, place)
+            else:
+                # With the gap in the lower leaf the positive rows go there, and else the negative.
+                for positive in range(2):
+                    for k in range(len(histogram)):
+                        blanked[k] = histogram[k]
+                    for code in range(n_codes[f] * tree.blanks[f, positive]):
+                        for k in range(2 * positive, 2 * positive + 2):
+                            blanked[4 * GAP + k] += blanked[4 * code + k]
+                            blanked[4 * code + k] = 0
+                    _sum_bins(sums, blanked, ends, f, n_codes[f], is_categorical[f], order)
+                    for side in range(2):
+                        gap_side = int(side == positive)
+                        _scan(sums, blanked, n_bins, side, True, gap_side, found, i, place)
             if is_categorical[f]:
                 found[i, place, _GAIN] -= _gain_by_chance(histogram, n_codes[f])
+
+
+@compiled
+def _sum_bins(
+    sums: Array,
+    histogram: Array,
+    ends: Array,
+    f: int,
+    n_codes: int,
+    is_categorical: bool,
+    order: Array,
+) -> bool:
+    """Each bin's sums if the left leaf is higher, then if the right is. Whether any row moves."""
+    for k in range(4 * (np.int64(ends[f, n_codes - 1, 1]) + 1)):
+        sums[k] = 0
+    moves = False
+    for code in range(n_codes):
+        low = order[code] if is_categorical else np.int64(ends[f, code, 0])
+        high = order[code] if is_categorical else np.int64(ends[f, code, 1])
+        moves |= bool(low < high)
+        for k in range(2):
+            sums[4 * low + k] += histogram[4 * code + k]
+            sums[4 * high + k] += histogram[4 * code + 2 + k]
+            sums[4 * high + 2 + k] += histogram[4 * code + k]
+            sums[4 * low + 2 + k] += histogram[4 * code + 2 + k]
+    return moves
 
 
 @compiled
@@ -173,18 +206,24 @@ def _scan(
     n_bins: int,
     side: int,
     moves: bool,
+    gap_side: int,
     found: Array,
     i: int,
     place: int,
 ) -> None:
-    """Keep the best cut in `found`. If the feature `moves`, only where that `side` is higher."""
+    """Keep the best cut in `found`. If the feature `moves`, only where that `side` is higher.
+
+    A `gap_side` of 1 sends the gaps left, and one of 0 right.
+    """
     gap_g = histogram[4 * GAP] + histogram[4 * GAP + 2]
     gap_h = histogram[4 * GAP + 1] + histogram[4 * GAP + 3]
-    gradient, hessian, has_gaps = gap_g, gap_h, gap_g != 0 or gap_h != 0
+    gradient, hessian, has_gaps = gap_g, gap_h, gap_g != 0 or gap_h != 0 or gap_side != _EITHER
     for b in range(n_bins):
         gradient, hessian = gradient + sums[4 * b + 2 * side], hessian + sums[4 * b + 2 * side + 1]
     unsplit, most = gradient**2 / (hessian + PENALTY), found[i, place, _GAIN]
     for gap_left in range(1 + has_gaps):
+        if gap_side == 1 - gap_left:
+            continue
         g, h, last_best = gap_left * gap_g, gap_left * gap_h, -1
         for b in range(n_bins):
             own_g, own_h = sums[4 * b + 2 * side], sums[4 * b + 2 * side + 1]
@@ -239,7 +278,8 @@ def apply_splits(
             for code in range(GAP):
                 sides[code] = 1 + (order[code] > b)
         sides[GAP] = 2 - best[_GAP_LEFT]
-        middle = start + _partition(rows, slopes, codes[f], sides, best[_RIGHT_IS_HIGHER] > 0)
+        is_higher = best[_RIGHT_IS_HIGHER] > 0
+        middle = start + _partition(rows, slopes, codes[f], sides, tree.blanks[f], is_higher)
         tree.spans[n_nodes, 0], tree.spans[n_nodes, 1] = start, middle
         tree.spans[n_nodes + 1, 0], tree.spans[n_nodes + 1, 1] = middle, stop
         n_nodes += 2
@@ -248,12 +288,13 @@ def apply_splits(
 
 @compiled
 def _partition(
-    rows: Array, slopes: Array, codes: Array, sides: Array, right_is_higher: bool
+    rows: Array, slopes: Array, codes: Array, sides: Array, blanks: Array, right_is_higher: bool
 ) -> int:
     """Move the rows that go left to the front, in order, and return how many they are."""
     later_rows, later_slopes, n_left, n_right = np.empty_like(rows), np.empty_like(slopes), 0, 0
     for i in range(len(rows)):
         row, gradient, hessian, side = rows[i], slopes[i, 0], slopes[i, 1], sides[codes[rows[i]]]
+        side |= sides[GAP] * blanks[int(gradient < 0)]
         is_left = (side == 1) | ((side == 3) & ((gradient < 0) == right_is_higher))
         # Both are written, which is faster than a branch that cannot be foreseen.
         rows[n_left], slopes[n_left, 0], slopes[n_left, 1] = row, gradient, hessian
@@ -281,6 +322,8 @@ def worst_leaves(tree: Growth, codes: Array, is_positive: Array, rows: Array) ->
             node = stack[n_open]
             while tree.feature[node] >= 0:
                 side = tree.sides[node, codes[tree.feature[node], row]]
+                if tree.blanks[tree.feature[node], int(is_positive[row])]:
+                    side |= tree.sides[node, GAP]
                 stack[n_open] = tree.left[node] + 1
                 n_open += side == 3
                 node = tree.left[node] + (side == 2)

@@ -31,16 +31,23 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Boosting:
-    """Rows of weight 0 train nothing, but get scores, so they can serve for validation."""
+    """Rows of weight 0 train nothing, but get scores, so they can serve for validation.
+
+    `attackers` says for each class whether its rows attack.
+    """
 
     bins: Bins
     labels: Array
-    n_classes: int
+    attackers: Array
     weights: Array
     depth: int
     rate: float
     max_features: float
     seed: int
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.attackers)
 
     @property
     def base(self) -> Array:
@@ -55,10 +62,12 @@ class Boosting:
         n, base = len(self.labels), self.base
         scores, rng = np.tile(base[:, None], n), np.random.default_rng(self.seed)
         is_positive = self.labels == np.arange(self.n_classes)[-len(base) :, None]
-        growths, codes = [Growth.empty(n, self.depth) for _ in base], self.bins.codes
+        leaders, codes = range(self.n_classes)[-len(base) :], self.bins.codes
+        growths = [Growth.empty(n, self.depth, self._blanks(k)) for k in leaders]
         n_drawn = min(len(codes), max(1, round(self.max_features * len(codes))))
         n_threads = n_threads if n * n_drawn * len(base) > _WORTH_THREADS else 1
-        n_replies = min(self.depth - 1, _MOST_REPLIES) if np.diff(self.bins.ends).any() else 0
+        is_attacked = np.diff(self.bins.ends).any() or self.bins.may_blank.any()
+        n_replies = min(self.depth - 1, _MOST_REPLIES) if is_attacked else 0
         with ThreadPoolExecutor(n_threads) as pool:
             threaded: Map = pool.map if n_threads > 1 else map
             # The threads share the classes, or else one tree's features and rows.
@@ -82,6 +91,10 @@ class Boosting:
                 seeds = rng.integers(2**31, size=len(base)).tolist()
                 sizes = list(outer(partial(grow, residuals, seeds), range(len(base))))
 
+    def _blanks(self, leader: int) -> Array:
+        sides = [np.delete(self.attackers, leader).any(), self.attackers[leader]]
+        return np.asarray(self.bins.may_blank[:, None] & sides)
+
     def _split(self, tree: Growth, seed: int, n_drawn: int, run: Map, n_parts: int) -> int:
         bins, first, n_nodes = self.bins, 0, 1
         table = bins.codes, bins.ends, bins.n_codes, bins.is_categorical
@@ -102,7 +115,9 @@ class Boosting:
             splits.tolist(), feature[splits].tolist(), grown.bin[splits].tolist(), strict=True
         ):
             if bins.is_categorical[f]:
-                listed[node] = np.flatnonzero(grown.sides[node, :GAP] == 1)
+                sides = grown.sides[node].copy()
+                sides[bins.as_gaps[f]] = sides[GAP]
+                listed[node] = np.flatnonzero(sides[:GAP] == 1)
             else:
                 threshold[node] = bins.cuts[f][b] if b < len(bins.cuts[f]) else np.inf
         feature[splits], left = bins.columns[feature[splits]], grown.left[:n].copy()

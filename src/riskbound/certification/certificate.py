@@ -31,7 +31,11 @@ class Certificate:
     parameters : other numbers that entered the theorem, among them its share `delta` of δ.
     assumptions : what must be true for the statement to hold, and cannot be checked.
     eps, attack_norm, feature_range : the attack, in the units of the raw input.
-    attack : the same, in words.
+    moves : if the attack was given by column, a dict for each that can change: its `column` and
+        `position`, the `lowest` and `highest` change, its `categories`, and whether it may be
+        `any` or `blank`. `eps` then holds only the longer side of each range.
+    attacker : the true classes whose rows attack, or None for all.
+    attack : all of that, in words.
     fixed : the columns that it cannot move, by name or else by position.
     kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
         the statement is only about new rows like those that were kept.
@@ -61,6 +65,8 @@ class Certificate:
     label: Any = None
     parameters: Mapping[str, float] = field(default_factory=dict)
     fixed: tuple[Any, ...] = ()
+    moves: tuple[Mapping[str, Any], ...] | None = None
+    attacker: tuple[Any, ...] | None = None
     kept_classes: tuple[Any, ...] | None = None
     labelled_only: bool = False
     violations: tuple[str, ...] = ()

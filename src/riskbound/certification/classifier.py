@@ -39,6 +39,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own
         attack, and none for other estimators. An estimator's own `eps` is never changed.
     fixed : names or positions of columns that the attacker cannot touch, whatever `eps` says.
+    attack : an `Attack`, in place of these four.
     confidence_level : float
     random_state : decides the split. Trying several and keeping the best voids the bound.
     n_jobs : workers for tuning, through joblib. The result does not depend on it.
@@ -55,6 +56,9 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     skipped_ : with "all", why each of the other methods does not apply.
     """
 
+    # For estimators that the first release pickled.
+    attack: Attack | None = None
+
     def __init__(
         self,
         estimator: Estimator,
@@ -65,6 +69,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         attack_norm: Any = None,
         feature_range: Any = None,
         fixed: Any = None,
+        attack: Attack | None = None,
         confidence_level: float = 0.95,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -76,6 +81,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.attack_norm = attack_norm
         self.feature_range = feature_range
         self.fixed = fixed
+        self.attack = attack
         self.confidence_level = confidence_level
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -83,7 +89,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Train and certify. The rows of each of the `groups` stay on one side of every split."""
         validate_data(self, X := self._rows(X), y, skip_check_array=True)
-        attack = Attack(self.eps, self.attack_norm, self.feature_range, self.fixed)
+        attack = Attack.of(self.attack, self.eps, self.attack_norm, self.feature_range, self.fixed)
         settings = self.confidence_level, self.random_state, self.n_jobs, self.param_grid
         training = Training(self.estimator, attack, *settings)
         found = training.certify(self.method, X, y, groups, sample_weight)

@@ -24,7 +24,7 @@ class CertifiedCurve:
     """Bounds on the robust error that hold for all attack sizes together.
 
     A size is a multiple of the attack's radii `eps`. Since they hold together, a size may be
-    chosen after looking at the curve.
+    chosen after looking at the curve. Categories and blanks can change at every size above 0.
 
     Attributes
     ----------
@@ -87,6 +87,7 @@ def certify_curve(
     eps: Any = 1.0,
     attack_norm: Any = None,
     feature_range: Any = None,
+    attack: Attack | None = None,
     sizes: Any = None,
     confidence_level: float = 0.95,
 ) -> CertifiedCurve:
@@ -98,7 +99,8 @@ def certify_curve(
     """
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    attack = Attack(eps, attack_norm, feature_range)
+    eps = None if attack is not None and np.isscalar(eps) and eps == 1 else eps
+    attack = Attack.of(attack, eps, attack_norm, feature_range)
     claim = claim_on_unseen(model, X, y, attack, confidence_level, False)
     return curve_of(model, X, y, claim, sizes)
 

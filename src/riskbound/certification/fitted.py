@@ -17,7 +17,7 @@ from riskbound.certification.remarks import constant_answers, remarks_on
 from riskbound.inputs import Array, Estimator, Rows, as_groups, as_labels, as_rows
 from riskbound.quantities import Population
 from riskbound.threat import Attack, ThreatModel
-from riskbound.verification.categories import threat_to, unknown_categories
+from riskbound.verification.categories import absent_categories, threat_to, unknown_categories
 from riskbound.verification.engine import Verification, predict
 from riskbound.wrappers import unwrap
 
@@ -30,6 +30,7 @@ def certify(
     eps: Any = None,
     attack_norm: Any = None,
     feature_range: Any = None,
+    attack: Attack | None = None,
     confidence_level: float = 0.95,
     groups: Any = None,
 ) -> Certificate:
@@ -43,6 +44,7 @@ def certify(
     model : anything with `predict`. Under attack, one that `robust_error` can verify.
     eps, attack_norm, feature_range : the attack, as for `robust_error`. None means the attack
         that a robust estimator was trained against, and no attack for any other model.
+    attack : an `Attack`, in place of these three.
     confidence_level : float
     groups : a label for each row, when rows depend on each other within groups only.
 
@@ -52,7 +54,7 @@ def certify(
     """
     X = as_rows(X, allow_flat=True)
     y = as_labels(y, X.shape[0])
-    codes, attack = as_groups(groups, len(y)), Attack(eps, attack_norm, feature_range)
+    codes, attack = as_groups(groups, len(y)), Attack.of(attack, eps, attack_norm, feature_range)
     claim = claim_on_unseen(model, X, y, attack, confidence_level, codes is not None)
     return certify_claim(model, X, y, codes, claim, type(unwrap(model).core).__name__)
 
@@ -91,10 +93,14 @@ def claim_on_unseen(
     model: Estimator, X: Rows, y: Array, attack: Attack, confidence_level: float, is_grouped: bool
 ) -> Claim:
     """What to prove about a fitted model, after checking what can be checked of the rows."""
-    threat, _ = threat_to(model, X, attack_for(model, X, attack))
+    threat, _ = threat_to(model, X, y, attack_for(model, X, attack))
     claim = _unseen(threat, confidence_level, is_grouped)
     _require_shared_labels(getattr(model, "classes_", None), y)
-    doubts = [*threat.doubts(X), *unknown_categories(model, X)]
+    doubts = [
+        *threat.doubts(X),
+        *unknown_categories(model, X),
+        *absent_categories(threat, X, model),
+    ]
     if not is_grouped:
         doubts += repeated_rows(X)
     if n_seen := training_overlap(model, X):

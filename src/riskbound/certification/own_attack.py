@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from riskbound.boosting.classifier import RobustBoostingClassifier, training_attack
+from riskbound.boosting.classifier import RobustBoostingClassifier
 from riskbound.certification.certificate import Certificate, attack_of
 from riskbound.inputs import Estimator, Rows
 from riskbound.models.base import RobustLinearModel
@@ -20,9 +20,9 @@ def attack_for(model: Estimator, X: Rows, asked: Attack) -> Attack:
     if isinstance(certificate := getattr(model, "certificate_", None), Certificate):
         own = attack_of(certificate)
     else:
-        own = intended_attack(model, Attack(asked.eps, asked.norm))
-    if asked.eps is not None:
-        return asked.filled_from(Attack(norm=own.norm))
+        own = intended_attack(model, Attack(asked.moves, norm=asked.norm))
+    if asked.moves is not None:
+        return asked.filled_from(Attack(None, norm=own.norm))
     if X.ndim == 2 and (own.is_active or own.feature_range is not None):
         parts = unwrap(model)
         own = own.rearranged(parts.feature_names, parts.order(X), X.shape[1])
@@ -41,19 +41,18 @@ def intended_attack(model: Estimator, asked: Attack, grid: Any = None) -> Attack
         else:
             model = getattr(model, "estimator", None)
 
-    own = Attack(0.0, "inf")
-    if isinstance(model, RobustLinearModel):
-        own = Attack(model.eps, model.attack_norm)
-    elif model is not None:
-        whole = training_attack(model)
-        own = whole if asked.eps is None else Attack(norm=whole.norm)
-    for name, value in (("eps", asked.eps), ("attack_norm", asked.norm)):
+    own = Attack(0.0)
+    if model is not None:
+        whole = model.training_attack()
+        own = whole if asked.moves is None else Attack(None, norm=whole.norm)
+    searched |= {"eps"} if "attack" in searched else set()
+    for name, value in (("eps", asked.moves), ("attack_norm", asked.norm)):
         if value is None and name in searched:
             raise ValueError(
                 f"{name} is among the settings being searched, so it is unclear which attack to "
                 f"certify. Pass {name}= as well."
             )
-    if asked.eps is None and is_transformed and own.is_active:
+    if asked.moves is None and is_transformed and own.is_active:
         raise ValueError(
             f"The eps of {type(model).__name__} is in the units of the transformer before it, "
             "so it is unclear which attack to certify. Pass eps= in the units of the raw input."

@@ -27,7 +27,7 @@ def remarks_on(model: Estimator, X: Rows, threat: ThreatModel) -> tuple[str, ...
     is_constant = constant_answers(predict(model, take(X, slice(_FIRST_LOOK))))
     if is_constant and (found := constant_answers(predict(model, X))):
         return found
-    if threat.fixed and _ignores(model, X, threat.radii > 0):
+    if threat.fixed and _ignores(model, X, threat.movable):
         return (
             "The model ignores every column that the attacker can move: exchanging their values "
             "between rows changes none of its answers.",
@@ -40,13 +40,13 @@ def _ignores(model: Estimator, X: Rows, movable: Array) -> bool:
     order = rng.permutation(X.shape[0])
     for size in (_FIRST_LOOK, *[_ROWS_EXCHANGED] * _EXCHANGES):
         rows = take(X, order[:size])
-        mixed = _with_columns_of(rows, take(X, rng.permutation(order)[:size]), movable)
+        mixed = with_columns_of(rows, take(X, rng.permutation(order)[:size]), movable)
         if np.any(predict(model, mixed) != predict(model, rows)):
             return False
     return True
 
 
-def _with_columns_of(X: Rows, other: Rows, chosen: Array) -> Rows:
+def with_columns_of(X: Rows, other: Rows, chosen: Array) -> Rows:
     if sparse.issparse(X):
         return X @ sparse.diags_array(1.0 * ~chosen) + other @ sparse.diags_array(1.0 * chosen)
     if not isinstance(X, pd.DataFrame):

@@ -25,11 +25,13 @@ from riskbound.inputs import (
     as_groups,
     as_labels,
     as_weights,
+    numeric_columns,
     require_finite,
 )
 from riskbound.quantities import Population
 from riskbound.seen import SeenRows, value_keys
 from riskbound.threat import Attack
+from riskbound.verification.categories import absent_categories
 
 _FEWEST_ROWS = 10
 
@@ -77,7 +79,11 @@ class Training:
         models, y = self._models(rng), as_labels(y, X.shape[0])
         attack = intended_attack(self.estimator, self.attack, self.param_grid)
         # The radii are measured later. The other arguments can be checked now.
-        doubts = replace(attack, eps=1.0 if attack.needs_rows else attack.eps).on(X).doubts(X)
+        asked = attack.unmeasured_on(X)
+        asked.require_classes(y)
+        if models.is_named and asked.discrete:
+            asked.require_read_as_categories(np.flatnonzero(~numeric_columns(X)))
+        doubts = (*asked.doubts(X), *absent_categories(asked, X))
         if models.is_named or attack.is_active:
             require_finite(X, allow_nan=not sparse.issparse(X))
         doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=4)

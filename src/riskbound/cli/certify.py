@@ -26,6 +26,18 @@ class Asked:
             "in standard deviations. Default: no attack.",
         ),
     ] = None
+    move: Annotated[
+        list[str] | None,
+        text(
+            "COL=SPEC",
+            "In place of --eps, what may change in one column: a radius (5000, 0.1sd, 5%), a range "
+            "of changes (0:20), any, some categories (a,b) or blank. Repeat it for each column; * "
+            "is all other numeric ones.",
+        ),
+    ] = None
+    attacker: Annotated[
+        list[str] | None, text("CLASSES", "Only rows of these true classes attack. Default: all.")
+    ] = None
     norm: Annotated[str | None, text("inf|2|1", "The attack's norm. Default: inf.")] = None
     feature_range: Annotated[
         str | None,
@@ -49,13 +61,19 @@ class Asked:
 
     def request(self) -> "Request":
         from riskbound.runs.sources import Request
-        from riskbound.threat import Attack
 
-        eps = None if self.eps is None else options.radius(self.eps)
-        attack = Attack(
-            eps, self.norm, options.limits(self.feature_range), options.items(self.fixed)
+        return Request(
+            self.model,
+            options.items(self.method),
+            self.confidence,
+            self.seed,
+            None if self.eps is None else options.radius(self.eps),
+            self.norm,
+            options.limits(self.feature_range),
+            options.items(self.fixed),
+            self.move or [],
+            options.items(self.attacker),
         )
-        return Request(self.model, options.items(self.method), attack, self.confidence, self.seed)
 
 
 def certify(

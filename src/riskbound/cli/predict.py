@@ -58,5 +58,11 @@ def predict(
         )
     if quantity_of(stored.certificate).attacked:
         output.note(f"{table['stable'].sum():,} of {len(table):,} answers are proven stable.")
+        if attacker := stored.certificate.attacker:
+            output.note(
+                f"The certificate is about attackers of class {listed(attacker)}. A row's true "
+                "class is unknown here, so stable means that the answer stays the same if that row "
+                "attacks, whatever its class."
+            )
     else:
         output.note("The run certifies no attack, so every answer is stable.")

@@ -27,7 +27,6 @@ from riskbound.inputs import (
 )
 from riskbound.models.norm_ball import RobustLinearClassifier, weight_ball
 from riskbound.parallel import run_tasks
-from riskbound.threat import ball_on
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -149,7 +148,7 @@ def ramp_class(estimator: Estimator, X: Any, y: Any) -> RampClass:
         )
     X = as_rows(X)
     require_finite(X)
-    attack = ball_on(X, estimator.eps, estimator.attack_norm)
+    attack = estimator.training_attack().on(X).enclosing_ball()
     radius, p = weight_ball(estimator)
     return RampClass(
         to_float(X), as_signs(y, X.shape[0]), attack, radius, p, bool(estimator.fit_intercept)

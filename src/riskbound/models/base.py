@@ -22,10 +22,11 @@ from riskbound.inputs import (
     require_finite,
     row_keys,
 )
+from riskbound.models.attacked_problem import AttackedProblem, with_blanks
 from riskbound.models.linear_scorer import LinearScorer
 from riskbound.seen import SeenRows, numeric_keys
 from riskbound.solvers import HingeProblem, Solution, Start
-from riskbound.threat import ball_on
+from riskbound.threat import Attack
 
 
 class RobustLinearModel(LinearScorer, ABC):
@@ -33,6 +34,8 @@ class RobustLinearModel(LinearScorer, ABC):
 
     eps: Any
     attack_norm: Any
+    # With a default for estimators that the first release pickled.
+    attack: Attack | None = None
     fit_intercept: bool
     class_weight: Any
     trim: int
@@ -46,6 +49,10 @@ class RobustLinearModel(LinearScorer, ABC):
 
     def _keep_multipliers(self, signed: Array) -> None:
         """Receives each problem's multipliers times the labels, for the rows given to `fit`."""
+
+    def training_attack(self) -> Attack:
+        """The attack that `attack`, or else `eps` and `attack_norm`, describe."""
+        return Attack.of(self.attack, self.eps, self.attack_norm)
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """Train on dense or sparse rows. A weight of k counts a row k times."""
@@ -61,25 +68,38 @@ class RobustLinearModel(LinearScorer, ABC):
         )
         values = sparse.csr_array(values) if sparse.issparse(values) else values
         require_finite(values)
-        attack = ball_on(X if hasattr(X, "columns") else values, self.eps, self.attack_norm)
+        table = X if hasattr(X, "columns") else values
+        threat = self.training_attack().on(table, None if self.attack is None else values)
+        if threat.discrete:
+            raise ValueError(
+                f"{type(self).__name__} takes neither categories nor gaps, so it cannot train "
+                f"against a change of column {threat.name(min(threat.discrete))!r}. Use the model "
+                '"linear" of CertifiedClassifier, which codes them.'
+            )
         y = as_labels(y, values.shape[0])
         weights = as_weights(sample_weight, len(y))
         classes, codes, weights = class_weighted(y, weights, self.class_weight)
 
         keys = row_keys(values)
-        rows = _DistinctRows.of(values, keys, codes, weights)
+        extended, origin = with_blanks(values, threat.attacks(y), threat)
+        own_keys = keys if extended is values else row_keys(extended)
+        rows = _DistinctRows.of(extended, own_keys, codes[origin], weights[origin])
+        attacks, of_each = threat.attacks(classes)[rows.codes], rows.of_each[: len(y)]
         leaders = [1] if len(classes) == 2 else range(len(classes))
         starts = self._starts((len(leaders), values.shape[1]))
-        solutions, signed = [], []
+        solutions, signed, intercepts = [], [], []
         for leader, start in zip(leaders, starts, strict=True):
             signs = np.where(rows.codes == leader, 1.0, -1.0)
-            problem = HingeProblem(rows.X, signs, rows.costs, attack, bool(self.fit_intercept))
-            solutions.append(self._solve_and_trim(problem, start))
-            signed.append((signs * solutions[-1].multipliers / rows.costs)[rows.of_each] * weights)
+            attacked = AttackedProblem.of(
+                rows.X, signs, rows.costs, attacks, threat, bool(self.fit_intercept)
+            )
+            solutions.append(solution := self._solve_and_trim(attacked.problem, start))
+            intercepts.append(attacked.intercept(solution.w, solution.b))
+            signed.append((signs * solution.multipliers / rows.costs)[of_each] * weights)
 
         self.classes_ = classes
         self.coef_ = np.stack([solution.w for solution in solutions])
-        self.intercept_ = np.array([solution.b for solution in solutions])
+        self.intercept_ = np.array(intercepts)
         self.objective_ = sum(solution.objective for solution in solutions)
         self.duality_gap_ = sum(solution.gap for solution in solutions)
         self.n_iter_ = max(solution.rounds for solution in solutions)

@@ -6,6 +6,7 @@ from typing import Any
 from riskbound.inputs import check_positive
 from riskbound.models.base import RobustLinearModel
 from riskbound.solvers import HingeProblem, Solution, Start, solve
+from riskbound.threat import Attack
 
 
 class RobustLinearClassifier(RobustLinearModel):
@@ -18,6 +19,8 @@ class RobustLinearClassifier(RobustLinearModel):
     ----------
     eps : float or one radius a feature, in the units of this estimator's input.
     attack_norm : 1, 2 or "inf"
+    attack : an `Attack` on numbers, in place of these two. Training ignores its `feature_range`,
+        and under L1 or L2 takes each column's longer side both ways.
     weight_norm : 1 or 2
     radius : the largest norm that the weights may have. The intercept is free.
     fit_intercept : bool
@@ -42,6 +45,7 @@ class RobustLinearClassifier(RobustLinearModel):
         *,
         eps: Any = 0.0,
         attack_norm: Any = "inf",
+        attack: Attack | None = None,
         weight_norm: int = 1,
         radius: float = 10.0,
         fit_intercept: bool = True,
@@ -53,6 +57,7 @@ class RobustLinearClassifier(RobustLinearModel):
     ) -> None:
         self.eps = eps
         self.attack_norm = attack_norm
+        self.attack = attack
         self.weight_norm = weight_norm
         self.radius = radius
         self.fit_intercept = fit_intercept

@@ -8,6 +8,7 @@ import numpy as np
 from riskbound.inputs import Array, check_positive
 from riskbound.models.base import RobustLinearModel
 from riskbound.solvers import HingeProblem, Solution, Start, solve, solve_hard_margin
+from riskbound.threat import Attack
 
 
 class RobustLinearSVC(RobustLinearModel):
@@ -20,6 +21,8 @@ class RobustLinearSVC(RobustLinearModel):
     ----------
     eps : float or one radius a feature, in the units of this estimator's input.
     attack_norm : 1, 2 or "inf"
+    attack : an `Attack` on numbers, in place of these two. Training ignores its `feature_range`,
+        and under L1 or L2 takes each column's longer side both ways.
     C : the price of a unit of hinge. `inf` is the hard margin, which needs separable rows.
     fit_intercept : bool
     class_weight : None, "balanced" or a dict from label to weight
@@ -45,6 +48,7 @@ class RobustLinearSVC(RobustLinearModel):
         *,
         eps: Any = 0.0,
         attack_norm: Any = "inf",
+        attack: Attack | None = None,
         C: float = 1.0,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -55,6 +59,7 @@ class RobustLinearSVC(RobustLinearModel):
     ) -> None:
         self.eps = eps
         self.attack_norm = attack_norm
+        self.attack = attack
         self.C = C
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight

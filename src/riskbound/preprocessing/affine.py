@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import validate_data
 
 from riskbound.inputs import Array, Matrix, Rows, dense, take_columns, to_float
-from riskbound.preprocessing.step import Step
+from riskbound.preprocessing.step import Outputs, Step, column_by_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,7 @@ class Scaler(Step, kind="scaler"):
     scale: Array | float = 1.0
     factor: Array | float = 1.0
     shift: Array | float = 0.0
+    is_affine = True
 
     def transform(self, X: Rows) -> Matrix:
         X = to_float(X)
@@ -33,6 +34,9 @@ class Scaler(Step, kind="scaler"):
     def jacobian(self, moving: Array) -> Matrix:
         slopes = np.broadcast_to(self.factor / np.float64(self.scale), len(moving))
         return sparse.diags_array(slopes, format="csr")
+
+    def outputs(self, X: Rows) -> Outputs:
+        return column_by_column(X)
 
 
 class Prefitted(Step, TransformerMixin, BaseEstimator):
@@ -53,6 +57,7 @@ class FixedScaler(Prefitted, kind="fixed_scaler"):
 
     centre: Array | float = 0.0
     scale: Array | float = 1.0
+    is_affine = True
 
     def transform(self, X: Rows) -> Matrix:
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
@@ -63,6 +68,9 @@ class FixedScaler(Prefitted, kind="fixed_scaler"):
     def jacobian(self, moving: Array) -> Matrix:
         return Scaler(self.centre, self.scale).jacobian(moving)
 
+    def outputs(self, X: Rows) -> Outputs:
+        return column_by_column(X)
+
 
 @dataclass(frozen=True, eq=False)
 class Projection(Step, kind="projection"):
@@ -70,6 +78,7 @@ class Projection(Step, kind="projection"):
 
     matrix: Array
     offset: Array
+    is_affine = True
 
     def transform(self, X: Rows) -> Matrix:
         return to_float(X) @ self.matrix - self.offset
@@ -77,17 +86,23 @@ class Projection(Step, kind="projection"):
     def jacobian(self, moving: Array) -> Matrix:
         return self.matrix
 
+    def outputs(self, X: Rows) -> None:
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Selection(Step, kind="selection"):
     positions: Array
-    is_exact = True
+    is_exact = is_affine = True
 
     def transform(self, X: Rows) -> Rows:
         return take_columns(X, self.positions)
 
     def jacobian(self, moving: Array) -> Matrix:
         return selecting(len(moving), self.positions)
+
+    def outputs(self, X: Rows) -> Outputs:
+        return Outputs(self.positions)
 
 
 def selecting(width: int, positions: Array, n_further: int = 0) -> Matrix:

@@ -1,5 +1,6 @@
 """Steps that fill gaps, encode categories, or treat some columns apart from others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import sparse
 from riskbound.inputs import Array, Matrix, Rows, dense, numeric_columns, take_columns, to_float
 from riskbound.plain import Storable
 from riskbound.preprocessing.affine import selecting
-from riskbound.preprocessing.step import Step, UnverifiableError
+from riskbound.preprocessing.step import Outputs, Step, UnverifiableError
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,12 @@ class Imputer(Step, kind="imputer"):
     def jacobian(self, moving: Array) -> Matrix:
         return selecting(len(moving), self.kept, len(self.flagged))
 
+    def outputs(self, X: Rows) -> Outputs:
+        sources = np.append(self.kept, self.flagged).astype(int)
+        markers = [None] if self.is_none_a_gap else [] if self.marker is None else [self.marker]
+        is_flag = np.arange(len(sources)) >= len(self.kept)
+        return Outputs(sources, is_flag, dict.fromkeys(range(X.shape[1]), markers))
+
 
 @dataclass(frozen=True, eq=False)
 class Encoder(Step, kind="encoder"):
@@ -71,6 +78,14 @@ class Encoder(Step, kind="encoder"):
                 f"The attack moves a column that the step {self.name} reads as categories, which "
                 "is not affine. Give it eps 0."
             )
+
+    def outputs(self, X: Rows) -> Outputs:
+        return encoded(self.categories, [table.shape[1] for table in self.tables])
+
+
+def encoded(categories: Sequence[Array], widths: Sequence[int]) -> Outputs:
+    known = {j: each.tolist() for j, each in enumerate(categories)}
+    return Outputs(np.repeat(np.arange(len(widths)), widths), True, known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +166,16 @@ class CategoryCodes(Step, kind="category_codes"):
     def jacobian(self, moving: Array) -> Matrix:
         require_unmoved(self.categorical, moving)
         return selecting(len(moving), np.arange(len(moving)))
+
+    def outputs(self, X: Rows) -> Outputs:
+        is_read = self.reads_numbers | ~numeric_columns(X)
+        known = {
+            j: each.tolist()
+            for j, each in enumerate(self.categories)
+            if each is not None and is_read[j]
+        }
+        positions = np.arange(X.shape[1])
+        return Outputs(positions, np.isin(positions, list(known)), known)
 
 
 def require_unmoved(categorical: Array, moving: Array) -> None:

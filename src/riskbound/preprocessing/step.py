@@ -1,6 +1,10 @@
 """What every step offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from riskbound.inputs import Array, Matrix, Rows
 from riskbound.plain import Storable
@@ -10,10 +14,22 @@ class UnverifiableError(ValueError):
     """The worst case of this model, or of one of its steps, cannot be proven."""
 
 
+class Outputs(NamedTuple):
+    """For each output of a step, the one input that it is a function of.
+
+    One that `is_coded` tells apart only a gap, its input's `categories`, and all other values.
+    """
+
+    sources: Array
+    is_coded: Array | bool = False
+    categories: Mapping[int, Sequence[Any]] = {}
+
+
 class Step(Storable, ABC):
     # Whether it only copies values, and whether it gives doubles for any input.
     is_exact = False
     gives_doubles = False
+    is_affine = False
 
     @abstractmethod
     def transform(self, X: Rows) -> Rows:
@@ -22,3 +38,11 @@ class Step(Storable, ABC):
     @abstractmethod
     def jacobian(self, moving: Array) -> Matrix | None:
         """J such that a change Δ in the `moving` inputs shifts the output by Δ J; None for 0."""
+
+    @abstractmethod
+    def outputs(self, X: Rows) -> Outputs | None:
+        """For rows like these. None if each output is an affine function of all the inputs."""
+
+
+def column_by_column(X: Rows) -> Outputs:
+    return Outputs(np.arange(X.shape[1]))

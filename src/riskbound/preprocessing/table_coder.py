@@ -1,7 +1,7 @@
 """From a table with categories and gaps to numbers, by a recipe that is fixed once it is learnt."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,10 +20,16 @@ from riskbound.inputs import (
     to_float,
 )
 from riskbound.preprocessing.affine import Prefitted, selecting
-from riskbound.preprocessing.step import UnverifiableError
-from riskbound.threat import ThreatModel
+from riskbound.preprocessing.step import Outputs, UnverifiableError
+from riskbound.threat import Move
 
 _MOST_INDICATORS = 100
+
+
+class Spelling(str):
+    """A category that stands for all the ways of writing it."""
+
+    __slots__ = ()
 
 
 @dataclass(eq=False, repr=False)
@@ -41,11 +47,12 @@ class TableCoder(Prefitted, kind="table_coder"):
     is_exact = True
 
     @classmethod
-    def learn(cls, X: Rows) -> "TableCoder":
+    def learn(cls, X: Rows, may_be_blank: Sequence[int] = ()) -> "TableCoder":
         """Medians, and the commonest categories that occur at least twice."""
-        values = pd.DataFrame(to_float(X)[:, numeric_columns(X)], copy=False)
+        numeric = np.flatnonzero(numeric_columns(X))
+        values = pd.DataFrame(to_float(X)[:, numeric], copy=False)
         categories = _commonest(X, _MOST_INDICATORS)
-        flagged = np.flatnonzero(values.isna().any())
+        flagged = np.flatnonzero(values.isna().any() | np.isin(numeric, may_be_blank))
         return cls(column_names(X), categories, values.median().fillna(0).to_numpy(), flagged)
 
     @property
@@ -111,16 +118,21 @@ class TableCoder(Prefitted, kind="table_coder"):
         return found
 
     def jacobian(self, moving: Array) -> Matrix:
-        """Neither a category nor a gap can be changed, so the indicators never move."""
+        """No move of a number changes an indicator."""
         if np.delete(moving, self.numeric).any():
             raise UnverifiableError(
                 "The attack moves a column that the model reads as categories. Give it eps 0."
             )
         return selecting(len(moving), self.numeric, self.n_indicators)
 
-    def carried(self, threat: ThreatModel) -> ThreatModel:
-        """The attack on the output, but for its not touching gaps."""
-        return threat.with_indicators(self.numeric, self.n_indicators)
+    def outputs(self, X: Rows) -> Outputs:
+        widths = [len(each or ()) for each in self.categories]
+        indicated = np.repeat(np.arange(len(widths)), widths)
+        sources = np.concatenate([self.numeric, self.numeric[self.flagged], indicated])
+        return Outputs(sources, np.arange(len(sources)) >= len(self.numeric), self._known())
+
+    def _known(self) -> dict[int, list[Spelling]]:
+        return {j: list(map(Spelling, self.categories[j] or ())) for j in self.categorical.tolist()}
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -132,6 +144,14 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
     @classmethod
     def numbering(cls, X: Rows, names: Sequence[str] | None, most: int) -> "CategoryNumberer":
         return cls(names, _commonest(X, most), np.zeros(0), np.zeros(0, dtype=int))
+
+    def claimable(self, moves: Mapping[int, Move]) -> dict[int, list[int]]:
+        """For each categorical column, the numbers of the categories that an attacker can claim."""
+        return {
+            j: [known.index(each) for each in within_reach(moves.get(j, Move()), known)]
+            for j, known in enumerate(self.categories)
+            if known is not None
+        }
 
     def transform(self, X: Rows) -> Matrix:
         values = to_float(X := self._checked(X))
@@ -145,6 +165,10 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
         super().jacobian(moving)
         return selecting(len(moving), np.arange(len(moving)))
 
+    def outputs(self, X: Rows) -> Outputs:
+        positions = np.arange(len(self.categories))
+        return Outputs(positions, np.isin(positions, self.categorical), self._known())
+
 
 def _commonest(X: Rows, most: int) -> list[list[str] | None]:
     categories: list[list[str] | None] = [None] * X.shape[1]
@@ -157,10 +181,10 @@ def _commonest(X: Rows, most: int) -> list[list[str] | None]:
 def spellings(X: Rows, position: int) -> pd.Series:
     column = X.iloc[:, position] if isinstance(X, pd.DataFrame) else pd.Series(X[:, position])
     codes, values = pd.factorize(column)
-    return pd.Series(np.array([*map(_spelling, values.tolist()), ""], dtype=object)[codes])
+    return pd.Series(np.array([*map(spelling, values.tolist()), ""], dtype=object)[codes])
 
 
-def _spelling(value: object) -> str:
+def spelling(value: object) -> str:
     """The same however the cell was read: whether "01" becomes 1 or 1.0 depends on its column."""
     text = unicodedata.normalize("NFC", str(value)).strip()
     if text in MISSING:
@@ -169,3 +193,9 @@ def _spelling(value: object) -> str:
         return repr(float(text.replace(",", "."))).removesuffix(".0")
     except ValueError:
         return text.casefold()
+
+
+def within_reach(move: Move, known: Sequence[str]) -> list[str]:
+    """The known categories that the attacker can claim."""
+    claimed = {*map(spelling, move.categories), *([""] if move.may_blank else [])}
+    return [each for each in known if move.is_any or each in claimed]

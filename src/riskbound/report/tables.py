@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from riskbound.bounds.rounding import decimals_up, percent_up
 from riskbound.certification.certificate import alerts as alerts_of
+from riskbound.threat.move import Move, joined
 
 Record = Mapping[str, Any]
 _BIASED_ROWS_SHOWN = 30
@@ -92,6 +93,38 @@ def statements(record: Record) -> Cells:
     return Cells(
         ["error", "at most", "observed", counted], [[name(each), *_numbers(each)] for each in own]
     )
+
+
+def who_attacks(top: Record) -> str:
+    who = "Every row attacks"
+    if top["attacker"]:
+        who = f"Only rows whose true class is {joined(top['attacker'], 'or')} attack"
+    return f"{who}. Columns that are not listed cannot change."
+
+
+def has_discrete_moves(top: Record) -> bool:
+    return any(Move.from_dict(each).is_discrete for each in top["moves"] or ())
+
+
+def moves(top: Record) -> Cells:
+    def row(stored: Record) -> list[str]:
+        move, changes = Move.from_dict(stored), []
+        if move.radius:
+            changes.append(f"by {stored['lowest']:.6g} to {stored['highest']:+.6g}")
+        if move.is_any:
+            changes.append("to any value, also a blank or one that the model never saw")
+        elif move.categories:
+            changes.append(f"to {joined(move.categories, 'or')}")
+        changes += ["to a blank"] if move.may_blank and not move.is_any else []
+        name = stored["column"]
+        return [name if isinstance(name, str) else f"{name} (from 0)", ", or ".join(changes)]
+
+    return Cells(["column", "may change"], list(map(row, top["moves"])))
+
+
+def reliance(shares: Any) -> Cells:
+    rows = [[name, *map("{:.1%}".format, values)] for name, *values in shares.itertuples()]
+    return Cells(["column", "answers that depend on it", "error added by it alone"], rows)
 
 
 def methods(record: Record) -> Cells:

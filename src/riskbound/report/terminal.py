@@ -9,6 +9,8 @@ from riskbound.report import tables
 from riskbound.report.tables import Cells, Record
 from riskbound.report.text import printable
 
+_MOVES_IN_WORDS, _MOST_MOVES_SHOWN = 3, 40
+
 
 def line(text: str = "", style: str = "") -> Text:
     return Text(printable(text), style)
@@ -17,7 +19,7 @@ def line(text: str = "", style: str = "") -> Text:
 def table(cells: Cells) -> Table:
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, header in enumerate(cells.headers):
-        is_words = position == 0 or header in ("terms", "setting")
+        is_words = position == 0 or header in ("terms", "setting", "may change")
         drawn.add_column(line(header), justify="left" if is_words else "right", overflow="fold")
     for row in cells.rows:
         drawn.add_row(*map(line, row))
@@ -35,6 +37,9 @@ def certification(record: Record) -> list[RenderableType]:
         line(f"Each of these holds with {tables.confidence(record)} confidence, on its own:"),
     ]
     parts += [table(tables.statements(record)), line()]
+    top = tables.own_certificates(record)[0]
+    if _MOVES_IN_WORDS < len(top["moves"] or ()) <= _MOST_MOVES_SHOWN:
+        parts += [line(tables.who_attacks(top)), table(tables.moves(top)), line()]
     headlines, assumptions = (
         tables.headlines(record),
         tables.own_certificates(record)[0]["assumptions"],

@@ -57,6 +57,7 @@ def bias_variance(
     eps: Any = 0.0,
     attack_norm: Any = "inf",
     feature_range: Any = None,
+    attack: Attack | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
 ) -> BiasVariance:
@@ -75,13 +76,13 @@ def bias_variance(
         generator, the default is 100.
     sample_weight : for training. The weights are resampled with their rows.
     probabilities : the test rows' true class probabilities, a column for each sorted class.
-    eps, attack_norm, feature_range : as for `robust_error`. Each model then faces its own worst
-        attack, and a row that stays undecided counts as an error.
+    eps, attack_norm, feature_range, attack : as for `robust_error`. Each model then faces its own
+        worst attack, and a row that stays undecided counts as an error.
     """
     rng, n_rounds = as_generator(random_state), check_int("n_rounds", n_rounds)
     if (X_test is None) != (y_test is None):
         raise ValueError("Pass both X_test and y_test, or neither.")
-    attack, classes, resamples = Attack(eps, attack_norm, feature_range), None, None
+    attack, classes, resamples = Attack.of(attack, eps, attack_norm, feature_range), None, None
     if isinstance(X, Generator):
         size = check_int("train_size", train_size or _GENERATED_SIZES[0])
         if X_test is None:
@@ -116,6 +117,7 @@ def bias_variance(
     classes = np.union1d(y, y_test) if classes is None else classes
     if attack.is_active:
         threat = attack.on(X_test)
+        threat.require_classes(classes)
         masks = np.ones(answers.shape, dtype=bool) if tested is None else tested
         tasks = [
             partial(_under_attack, member, mask)

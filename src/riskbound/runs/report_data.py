@@ -1,26 +1,30 @@
-"""What a report shows beside the guarantee: the curve, the attacker's levers, and some attacks."""
+"""What a report shows beside the guarantee: the curve, the columns at stake, and some attacks."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from riskbound.cells import cells_of
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import attack_of
 from riskbound.certification.claim import Claim
 from riskbound.certification.curve import curve_of
+from riskbound.certification.remarks import with_columns_of
 from riskbound.data import Dataset
-from riskbound.inputs import Array, dense, take, to_float
+from riskbound.inputs import Array, Estimator, Rows, dense, numeric_columns, take, to_float
 from riskbound.runs.sources import Result
-from riskbound.threat import ThreatModel
-from riskbound.threat.moves import best_moves
-from riskbound.verification.engine import predict, verifiers
+from riskbound.threat import Attack, ThreatModel
+from riskbound.threat.worst_case import best_moves
+from riskbound.verification.engine import Verification, predict
 from riskbound.verification.error import attack_rows
-from riskbound.verification.registry import read_model
+from riskbound.verification.model import ClassVerifier
 
 _CELLS_EXAMINED = 2_000_000
 _MOST_ROWS_EXAMINED = 500
+# Up to so many movable columns are each examined on their own.
+_FEW_COLUMNS = 40
 _FEATURES_SHOWN = 12
 _EXAMPLES_SHOWN = 6
 _CHANGES_SHOWN = 4
@@ -35,14 +39,18 @@ class Example:
     answer: Any
     before: Array
     after: Array
-    changes: list[tuple[str, float, float]]
+    changes: list[tuple[str, str, str]]
     n_changed: int
 
 
 @dataclass(eq=False)
 class ReportData:
+    """`reliance` has, for each movable column, the shares of the examined rows whose answer
+    changes if it is `shuffled`, and that an attack on it `alone` may turn from right to wrong."""
+
     curve: pd.DataFrame | None = None
     curve_attack: str = ""
+    reliance: pd.DataFrame | None = None
     gains: pd.Series | None = None
     examples: list[Example] = field(default_factory=list)
     image_shape: tuple[int, ...] | None = None
@@ -51,50 +59,96 @@ class ReportData:
 def report_data(result: Result, rows: Dataset) -> ReportData:
     top, found = result.certificate, ReportData(image_shape=rows.image_shape)
     X, y = take(rows.X, result.counted_rows), rows.y[result.counted_rows]
-    attack = attack_of(top)
-    threat = scalable = attack.on(X)
-    if not threat.is_active and len(result.training_rows):
-        scalable = replace(attack, eps="0.1sd").on(X, take(rows.X, result.training_rows))
-    if top.method == "holdout" and rows.groups is None and scalable.is_active:
+    threat = scalable = attack_of(top).on(X)
+    if not threat.is_active and len(result.training_rows) and numeric_columns(X).any():
+        usual = Attack("0.1sd", norm=top.attack_norm, feature_range=top.feature_range)
+        scalable = usual.on(X, take(rows.X, result.training_rows))
+    if top.method == "holdout" and rows.groups is None and scalable.radii.any():
         claim = Claim(scalable, Budget(top.confidence_level, top.parameters["delta"]))
         found.curve_attack = top.attack if threat.is_active else str(scalable)
         found.curve = curve_of(result.model, X, y, claim, is_thorough=False).to_frame()
     if threat.is_active:
-        count = int(np.clip(_CELLS_EXAMINED // X.shape[1], 2, _MOST_ROWS_EXAMINED))
-        some = np.random.default_rng(0).permutation(result.counted_rows)[:count]
-        gains = _gains(result, rows, some, threat)
-        shares = gains.sum(axis=0) / (gains.sum() or 1)
-        most = [j for j in np.argsort(-shares)[:_FEATURES_SHOWN].tolist() if shares[j] > 1e-6]
-        found.gains = pd.Series(shares[most], [rows.schema.name(j) for j in most])
-        found.examples = _examples(result, rows, some, gains, threat)
+        _add_attacks(found, result, rows, threat)
     return found
 
 
-def _gains(result: Result, rows: Dataset, some: Array, threat: ThreatModel) -> Array:
+def _add_attacks(found: ReportData, result: Result, rows: Dataset, threat: ThreatModel) -> None:
+    count = int(np.clip(_CELLS_EXAMINED // rows.X.shape[1], 2, _MOST_ROWS_EXAMINED))
+    some = np.random.default_rng(0).permutation(result.counted_rows)[:count]
+    model, X, y, name = result.model, take(rows.X, some), rows.y[some], rows.schema.name
+    attacked = attack_rows(model, X, y, threat)
+    fooled = np.flatnonzero(attacked.fooled & (predict(model, X) == y))
+    if is_few := threat.movable.sum() <= _FEW_COLUMNS:
+        found.reliance = _reliance(model, X, y, threat).rename(index=name)
+        gains = np.broadcast_to(1.0 * threat.movable, X.shape)
+    else:
+        gains = _Gains(model, X, y, threat).gains
+        # Without gradients, the columns that the attacks use.
+        gains = gains if gains.any() else 1.0 * _is_changed(X, attacked.examples)
+        shares = gains.sum(axis=0) / (gains.sum() or 1)
+        most = [j for j in np.argsort(-shares)[:_FEATURES_SHOWN].tolist() if shares[j] > 1e-6]
+        found.gains = pd.Series(shares[most], list(map(name, most)))
+    if not len(shown := fooled[:_EXAMPLES_SHOWN]):
+        return
+    for i in shown.tolist():
+        before, after = take(X, np.array([i])), take(attacked.examples, np.array([i]))
+        after = _with_fewer_changes(model, before, after, y[i]) if is_few else after
+        moved = np.flatnonzero(_is_changed(before, after)[0])
+        ranked = moved[np.argsort(-gains[i, moved], kind="stable")].tolist()
+        listed = ranked if is_few else ranked[:_CHANGES_SHOWN]
+        changes = [(name(j), _cell(before, j), _cell(after, j)) for j in listed]
+        old, new = (dense(to_float(each))[0] for each in (before, after))
+        answer = predict(model, after)[0]
+        found.examples.append(
+            Example(rows.numbers[some[i]], y[i], answer, old, new, changes, len(moved))
+        )
+
+
+def _reliance(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> pd.DataFrame:
+    answers, found = predict(model, X), {}
+    others = take(X, np.random.default_rng(0).permutation(len(y)))
+    for j in np.flatnonzero(threat.movable).tolist():
+        shuffled = with_columns_of(X, others, np.arange(X.shape[1]) == j)
+        verified = Verification(model, X, y, threat.only(j), is_thorough=False)
+        found[j] = {
+            "shuffled": np.mean(predict(model, shuffled) != answers),
+            "alone": np.mean(~verified.proven & ~verified.wrong),
+        }
+    return pd.DataFrame(found).T.sort_values(["alone", "shuffled"], ascending=False)
+
+
+class _Gains(Verification):
     """What each feature's move takes off each row's lead over its nearest rival, to first order."""
-    X = take(rows.X, some)
-    gains = np.zeros(X.shape)
-    plain = read_model(result.model)
-    for own, verifier in verifiers(result.model, plain, X, rows.y[some], threat, is_thorough=False):
+
+    def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:
+        self.X, self.threat, self.gains = X, threat, np.zeros(X.shape)
+        super().__init__(model, X, y, threat, is_thorough=False)
+
+    def visit(self, rows: Array, verifier: ClassVerifier) -> None:
         if (slopes := verifier.gradients()) is not None:
-            gains[own] = -slopes * best_moves(threat, dense(to_float(take(X, own))), slopes)
-    return gains
+            values = dense(to_float(take(self.X, rows)))
+            self.gains[rows] = -slopes * best_moves(self.threat, values, slopes)
 
 
-def _examples(
-    result: Result, rows: Dataset, some: Array, gains: Array, threat: ThreatModel
-) -> list[Example]:
-    X, y = take(rows.X, some), rows.y[some]
-    found = attack_rows(result.model, X, y, threat)
-    answers, examples = predict(result.model, found.examples), []
-    for i in np.flatnonzero(found.fooled & (predict(result.model, X) == y))[:_EXAMPLES_SHOWN]:
-        before, after = (
-            dense(to_float(take(each, np.array([i]))))[0] for each in (X, found.examples)
-        )
-        moved = np.flatnonzero(np.abs(after - before) > 0)
-        most = moved[np.argsort(-gains[i, moved])[:_CHANGES_SHOWN]].tolist()
-        changes = [(rows.schema.name(j), before[j], after[j]) for j in most]
-        examples.append(
-            Example(rows.numbers[some[i]], y[i], answers[i], before, after, changes, len(moved))
-        )
-    return examples
+def _with_fewer_changes(model: Estimator, before: Rows, after: Rows, label: Any) -> Rows:
+    """One attacked row, without each change in turn that it can do without."""
+    for j in np.flatnonzero(_is_changed(before, after)[0]):
+        undone = with_columns_of(after, before, np.arange(before.shape[1]) == j)
+        after = undone if predict(model, undone)[0] != label else after
+    return after
+
+
+def _is_changed(before: Rows, after: Rows) -> Array:
+    old, new = (dense(to_float(each)) for each in (before, after))
+    found: Array = (old != new) & ~(np.isnan(old) & np.isnan(new))
+    for j in np.flatnonzero(~numeric_columns(before)).tolist():
+        old, new = (pd.Series(cells_of(each, j)).fillna("") for each in (before, after))
+        found[:, j] = old != new
+    return found
+
+
+def _cell(row: Rows, column: int) -> str:
+    value = row.iloc[0, column] if isinstance(row, pd.DataFrame) else row[0, column]
+    if pd.isna(value):
+        return "(blank)"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -45,9 +45,13 @@ class Run(Wrapper):
         return predict(self.model, X).astype(self.model.classes_.dtype)
 
     def stable(self, X: Any) -> Array:
-        """Whether each answer is proven to stay the same under the certified attack."""
+        """Whether each answer is proven to stay the same under the certified attack.
+
+        A row's true class is unknown here, so every row is taken to attack, also if the certificate
+        is about attackers of some classes only.
+        """
         X = unwrap(self.model).aligned(as_rows(X))
-        threat = attack_of(self.certificate).on(X)
+        threat = attack_of(self.certificate).on(X).for_every_class()
         return Verification(self.model, X, predict(self.model, X), threat).proven
 
     def outside_range(self, X: Any) -> Array:

@@ -17,22 +17,43 @@ from riskbound.data.source import folded
 from riskbound.inputs import Array, Estimator, as_groups
 from riskbound.runs.hashes import group_fingerprints
 from riskbound.runs.stored import StoredRun
-from riskbound.threat import Attack
+from riskbound.runs.typed_attack import typed_classes, typed_moves
+from riskbound.threat import Attack, Position
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the certify command was asked. The attack's `fixed` holds names as they were typed."""
+    """What the certify command was asked, with columns and classes as they were typed."""
 
     model: str
     methods: Sequence[str]
-    attack: Attack
     confidence: float
     seed: int
+    eps: float | str | None
+    norm: str | None
+    feature_range: Sequence[float] | None
+    fixed: Sequence[str]
+    moves: Sequence[str]
+    attacker: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if self.moves and self.eps is not None:
+            raise ValueError(
+                "Give either --eps or --move. To move all the other numeric columns, add "
+                f"--move '*={self.eps}'."
+            )
 
     def to_dict(self) -> dict[str, Any]:
-        values = asdict(self)
-        return {**values.pop("attack"), **values}
+        return asdict(self)
+
+    def attack_on(self, rows: Dataset) -> Attack:
+        return Attack(
+            typed_moves(self.moves, rows) if self.moves else self.eps,
+            norm=self.norm,
+            feature_range=self.feature_range,
+            classes=typed_classes(self.attacker, rows) or None,
+            fixed=list(map(Position, rows.schema.positions(self.fixed))),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +101,11 @@ def source_for(request: Request, reading: ReadOptions, needs_model: bool) -> Mod
     return _Stored(request, reading) if is_run else _Trained(request, reading)
 
 
+def _require_moves(attack: Attack) -> None:
+    if attack.classes is not None and (attack.moves is None or not attack.is_active):
+        raise ValueError("--attacker says who attacks. Say how too, with --move or --eps.")
+
+
 class _Trained:
     earlier: StoredRun | None = None
 
@@ -94,7 +120,7 @@ class _Trained:
 
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
         request = self.request
-        attack = replace(request.attack, fixed=rows.schema.positions(request.attack.fixed))
+        _require_moves(attack := request.attack_on(rows))
         training = Training(request.model, attack, request.confidence, request.seed, n_jobs)
         found = training.certify(list(request.methods), rows.X, rows.y, rows.groups)
         return Result(
@@ -110,9 +136,11 @@ class _Trained:
 class _Predictions(_Trained):
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
         request = self.request
-        if request.attack.eps or list(request.methods) != ["holdout"] or request.model != "auto":
+        is_attacked = request.eps or request.moves or request.attacker
+        if is_attacked or list(request.methods) != ["holdout"] or request.model != "auto":
             raise ValueError(
-                "--predictions bounds the clean error only. Drop --eps, --model and --method."
+                "--predictions bounds the clean error only. Drop --eps, --move, --attacker, "
+                "--model and --method."
             )
         found = certify_predictions(
             rows.y, rows.predictions, confidence_level=request.confidence, groups=rows.groups
@@ -125,8 +153,8 @@ class _Stored:
 
     def __init__(self, request: Request, reading: ReadOptions) -> None:
         self.run = StoredRun.open_unaltered(Path(request.model))
-        fixed = [*request.attack.fixed, *self.run.record["request"]["fixed"]]
-        self.request = replace(request, attack=replace(request.attack, fixed=fixed))
+        inherited = [] if request.moves else self.run.record["request"]["fixed"]
+        self.request = replace(request, fixed=[*request.fixed, *inherited])
         self.earlier: StoredRun | None = self.run
         old = self.run.reading
         if old.groups and not reading.groups:
@@ -152,13 +180,14 @@ class _Stored:
         return load_like(data, self.reading, self.run.schema)
 
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
-        run, asked, X, y = self.run, self.request.attack, rows.X, rows.y
-        fixed = rows.schema.positions(asked.fixed)
-        attack = replace(asked, fixed=fixed).filled_from(attack_of(run.certificate))
+        run, X, y = self.run, rows.X, rows.y
+        attack = self.request.attack_on(rows).filled_from(attack_of(run.certificate))
+        _require_moves(attack)
         if attack.needs_rows:
+            asked = "A --move in sd or %" if self.request.moves else f"--eps {self.request.eps}"
             raise ValueError(
-                f"--eps {asked.eps} would be measured on the counted rows. Give it in the file's "
-                "units, or leave it out to keep the run's own attack."
+                f"{asked} would be measured on the counted rows. Give it in the file's units, or "
+                "leave it out to keep the run's own attack."
             )
         groups = as_groups(rows.groups, len(y))
         claim = claim_on_unseen(

@@ -107,7 +107,9 @@ def sweep_defence(
         raise ValueError(f"n must leave some of the {X.shape[0]:,} rows for testing; got {n}.")
     # With one seed, all sizes get the same order of the rows.
     seed = int(as_generator(random_state).integers(2**63))
-    attacks = [Attack(_times(unit, each), attack_norm, feature_range, fixed) for each in amounts]
+    attacks = [
+        Attack.of(None, _times(unit, each), attack_norm, feature_range, fixed) for each in amounts
+    ]
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         jobs = [Training(model, each, confidence_level, seed).job(X, y) for each in attacks]
     tasks = [partial(_defend, position, n) for position in range(len(jobs))]

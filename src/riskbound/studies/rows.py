@@ -81,7 +81,7 @@ class StudyRows:
         n_measured = int(np.clip((len(order) - sizes[-1]) // 6 * 2, 2, _MOST_MEASURED))
         test = take(values, slice(sizes[-1], sizes[-1] + n_measured))
         amounts, unit_eps, name = attack_sizes(eps)
-        limits = Attack(unit_eps, "inf", feature_range, fixed).on(X, test)
+        limits = Attack.of(None, unit_eps, "inf", feature_range, fixed).on(X, test)
         unmoved = limits.fixed
         doubts = limits.doubts(X) + repeated_rows(values)
         if not sparse.issparse(X):

@@ -16,7 +16,6 @@ from riskbound.complexity.search import Search, search
 from riskbound.inputs import Array
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.studies.rows import StudyRows
-from riskbound.threat import Attack
 from riskbound.verification.engine import Verification
 
 _SECONDS_OF_MILP = 20.0
@@ -91,7 +90,7 @@ def _holdout_bounds(
     X, y = rows.held_out()
     bounds = [1.0, 1.0]
     if n := len(y):
-        found = Verification(model, X, y, Attack(model.eps, model.attack_norm).on(X))
+        found = Verification(model, X, y, model.training_attack().on(X))
         # Balanced rows are independent but not alike, which only the kl bound allows.
         bounds = [
             kl_upper(errors.mean(), np.log(1 / budget.delta) / n)

@@ -1,51 +1,152 @@
 """The attack as it was asked for, and how it comes to apply to given columns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from riskbound.inputs import Array, Rows, as_pandas, column_names, numeric_columns
 from riskbound.threat.ball import Ball, exponent
 from riskbound.threat.model import ThreatModel
+from riskbound.threat.move import Move, Position
 from riskbound.threat.radii import RelativeRadius
 
+OTHERS = "*"
 
-@dataclass(frozen=True, eq=False)
+
+class _ForEveryColumn(dict[Any, Any]):
+    """Given as `eps`, a dict must name each column."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Attack:
-    """The arguments of that name, as the public functions take them. None is not yet decided."""
+    """What an attacker may change in each row. Pass it as `attack=`, in place of `eps`.
 
-    eps: Any = None
-    norm: Any = None
+    Parameters
+    ----------
+    moves : whatever `eps` takes, or a dict by column. Columns that it does not name cannot change,
+        and "*" stands for all other numeric ones. A column's move is one of these:
+
+        - a radius: 5000 in its units, "0.1sd", or "5%" of its range;
+        - a tuple (lowest change, highest change) of such, as (0, 20) or ("-0.1sd", 0);
+        - "any" category, which includes a blank and one that the model never saw;
+        - a list of categories, in which None is a blank;
+        - "blank", or a list of a tuple and "blank".
+    norm : 1, 2 or "inf". Under 1 and 2 the numbers share a budget, in which a column's unit is the
+        longer side of its range. Categories and blanks cost nothing.
+    feature_range : (low, high), optional
+        Numbers or one a feature. No value is moved out of this range, or further out of it.
+    classes : only rows of these true classes attack. By default all do.
+    fixed : names or positions of columns that cannot change, whatever `moves` says.
+
+    Examples
+    --------
+    >>> Attack({"Income": (0, 20), "Job": "any"}, classes=["bad"])
+    Attack({'Income': (0, 20), 'Job': 'any'}, classes=['bad'])
+    """
+
+    moves: Any
+    _: KW_ONLY
+    norm: Any = "inf"
     feature_range: Any = None
+    classes: Any = None
     fixed: Any = None
+
+    def __post_init__(self) -> None:
+        if self._by_column is not None and self.norm is not None:
+            exponent(self.norm, "norm")
+        if self._classes == ():
+            raise ValueError("classes is empty, so nobody would attack. Leave it out for all.")
+
+    @classmethod
+    def of(
+        cls,
+        attack: "Attack | None",
+        eps: Any,
+        attack_norm: Any = None,
+        feature_range: Any = None,
+        fixed: Any = None,
+    ) -> "Attack":
+        """From the arguments of a public function. None stands for what is not yet decided."""
+        if attack is None:
+            moves = _ForEveryColumn(eps) if isinstance(eps, Mapping) else eps
+            return cls(moves, norm=attack_norm, feature_range=feature_range, fixed=fixed)
+        if not isinstance(attack, Attack):
+            raise ValueError(f"attack must be an Attack, such as Attack({attack!r}).")
+        given = {
+            "eps": eps is not None and cls.of(None, eps).is_active,
+            "attack_norm": attack_norm is not None
+            and exponent(attack_norm) not in (np.inf, exponent(attack.norm)),
+            "feature_range": feature_range is not None,
+            "fixed": fixed is not None,
+        }
+        for name in (name for name, is_given in given.items() if is_given):
+            raise ValueError(f"Give either {name} or attack, not both: the Attack holds it all.")
+        if attack.moves is None:
+            raise ValueError("The Attack has no moves. Give a radius, or a dict by column.")
+        return attack
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Attack":
         """The attack that `ThreatModel.to_dict` describes."""
-        return cls(stored["eps"], stored["attack_norm"], stored["feature_range"])
+        moves = stored["eps"]
+        if stored.get("moves") is not None:
+            moves = {Position(each["position"]): Move.from_dict(each) for each in stored["moves"]}
+        limits, classes = stored["feature_range"], stored.get("attacker")
+        return cls(moves, norm=stored["attack_norm"], feature_range=limits, classes=classes)
+
+    @classmethod
+    def enclosing_box(cls, threat: ThreatModel) -> "Attack":
+        """The same moves, each with a budget of its own."""
+        return replace(cls.from_dict(threat.to_dict()), norm="inf")
+
+    @cached_property
+    def _by_column(self) -> dict[Any, Move] | None:
+        if not isinstance(self.moves, Mapping) or isinstance(self.moves, _ForEveryColumn):
+            return None
+        return {column: Move.parse(column, given) for column, given in self.moves.items()}
+
+    @cached_property
+    def _classes(self) -> tuple[Any, ...] | None:
+        if self.classes is None:
+            return None
+        listed = self.classes if pd.api.types.is_list_like(self.classes) else [self.classes]
+        plain = (each.item() if isinstance(each, np.generic) else each for each in listed)
+        return tuple(sorted(set(plain), key=lambda label: (isinstance(label, str), label)))
 
     @cached_property
     def relative(self) -> RelativeRadius | None:
-        return RelativeRadius.parse(self.eps)
+        return RelativeRadius.parse(self.moves)
+
+    @property
+    def is_by_column(self) -> bool:
+        return self._by_column is not None
 
     @property
     def is_active(self) -> bool:
-        return bool(np.any(np.asarray(self.eps) != 0))
+        if self._by_column is not None:
+            return any(move.is_active for move in self._by_column.values())
+        return bool(np.any(np.asarray(self.moves) != 0))
 
     @property
     def needs_rows(self) -> bool:
         """Whether the radii depend on data."""
-        relative = self.relative
-        return relative is not None and (relative.unit == "sd" or self.feature_range is None)
+        sizes = [each for move in (self._by_column or {}).values() for each in move.unmeasured]
+        return any(map(self._is_from_rows, [self.relative] if self.relative else sizes))
+
+    def _is_from_rows(self, size: RelativeRadius) -> bool:
+        return size.unit == "sd" or self.feature_range is None
 
     def filled_from(self, other: "Attack") -> "Attack":
-        """With the other's choice wherever this one has made none."""
-        undecided = [name for name in ("eps", "norm", "feature_range") if vars(self)[name] is None]
-        return replace(self, **{name: vars(other)[name] for name in undecided})
+        """With the other's choice wherever this one has made none. Classes go with the moves."""
+        names = ["moves", "norm", "feature_range", *(["classes"] if self.moves is None else [])]
+        found = replace(self, **{n: vars(other)[n] for n in names if vars(self)[n] is None})
+        is_whole = self.moves is None and self.fixed is None
+        return replace(found, fixed=other.fixed) if is_whole else found
 
     def rearranged(self, names: list[Any] | None, order: Array, width: int) -> "Attack":
         """For rows of this width, in which the columns that it was made for stand at `order`."""
@@ -59,12 +160,53 @@ class Attack:
             ordered[order[order >= 0]] = np.asarray(values)[order >= 0]
             return ordered
 
-        limits = None if self.feature_range is None else tuple(map(moved, self.feature_range))
-        return replace(self, eps=moved(self.eps), feature_range=limits)
+        def place(column: Any) -> Any:
+            j = _position(column, names, len(order))
+            return column if j is None else Position(order[j])
 
-    def on(self, X: Rows, measured_on: Rows = None, categorical: Any = ()) -> ThreatModel:
-        """What it allows on the columns of X. `categorical` lists positions of further text."""
-        X, q = as_pandas(X), exponent(self.norm)
+        limits = None if self.feature_range is None else tuple(map(moved, self.feature_range))
+        if self._by_column is None:
+            moves = moved(self.moves)
+        else:
+            moves = {place(c): move for c, move in self._by_column.items() if place(c) != -1}
+        fixed = [place(column) for column in _listed(self.fixed) if place(column) != -1]
+        return replace(self, moves=moves, feature_range=limits, fixed=fixed or None)
+
+    def on(
+        self,
+        X: Rows,
+        measured_on: Rows = None,
+        categorical: Any = (),
+        names: Sequence[Any] | None = None,
+    ) -> ThreatModel:
+        """What it allows on the columns of X.
+
+        `categorical` lists positions of further text, and `names` names the columns of an array.
+        """
+
+        def measure(size: RelativeRadius) -> Array:
+            if measured_on is None:
+                raise ValueError(
+                    f"A radius of {size} would be measured on the very rows that are being "
+                    "judged. Give the radii as numbers, or use CertifiedClassifier, which measures "
+                    "them on other rows."
+                )
+            return size.measure(measured_on)
+
+        return self._on(as_pandas(X), measure, list(categorical), names)
+
+    def unmeasured_on(self, X: Rows) -> ThreatModel:
+        """With 1 for each radius that is yet to be measured, so that the rest can be checked."""
+        return self._on(as_pandas(X), lambda _: np.ones(X.shape[1]), [], None)
+
+    def _on(
+        self,
+        X: Rows,
+        measure: Callable[[RelativeRadius], Array],
+        categorical: list[int],
+        names: Sequence[Any] | None,
+    ) -> ThreatModel:
+        q = exponent(self.norm)
         if X.ndim != 2:
             if self.is_active:
                 raise ValueError(
@@ -72,43 +214,96 @@ class Attack:
                     "your data, for instance with X.reshape(len(X), -1)."
                 )
             return ThreatModel.none(q)
-        low, high = _limits(X, self.feature_range)
-        if self.relative is None:
-            eps = self.eps
-        elif not self.needs_rows:
-            eps = self.relative.amount * (high - low)
-        elif measured_on is not None:
-            eps = self.relative.measure(measured_on)
+        (low, high), is_numeric = _limits(X, self.feature_range), numeric_columns(X).copy()
+        is_numeric[categorical], names = False, column_names(X) or names
+
+        @cache
+        def radii_of(size: RelativeRadius) -> Array:
+            return measure(size) if self._is_from_rows(size) else size.amount * (high - low)
+
+        def radius_of(column: int, size: RelativeRadius) -> float:
+            return float(radii_of(size)[column])
+
+        fixed = [_existing(each, names, X.shape[1], "fixed") for each in _listed(self.fixed)]
+        if self._by_column is None:
+            asked = _radii(X, radii_of(self.relative) if self.relative else self.moves)
+            radii, moves = asked * is_numeric, None
+            if asked.any() and not radii.any():
+                raise ValueError(
+                    "eps would move nothing, as its columns hold text or categories. Make them "
+                    "numbers."
+                )
+            radii[fixed] = 0
         else:
-            raise ValueError(
-                f"eps={self.eps!r} would be measured on the very rows that are being judged. Give "
-                "the radii as numbers, or use CertifiedClassifier, which measures them on other "
-                "rows."
-            )
-        radii = _radii(X, eps)
-        movable = radii * numeric_columns(X)
-        movable[list(categorical)] = 0
-        if radii.any() and not movable.any():
-            raise ValueError(
-                "eps would move nothing, as its columns hold text or categories. Make them numbers."
-            )
-        movable[_positions(X, self.fixed)] = 0
-        return ThreatModel(movable, q, low, high, column_names(X), self.relative)
+            radii, moves = np.zeros(X.shape[1]), {}
+            for j, given in _placed(self._by_column, names, is_numeric).items():
+                move = given.measured(partial(radius_of, j))
+                _require_suitable(j if names is None else names[j], move, X)
+                if move.is_active and j not in fixed:
+                    radii[j], moves[j] = move.radius, move
+        return ThreatModel(radii, q, low, high, names, self.relative, moves, self._classes)
+
+    def __repr__(self) -> str:
+        usual = {"norm": "inf", "feature_range": None, "classes": None, "fixed": None}
+        own = (f", {n}={vars(self)[n]!r}" for n in usual if repr(vars(self)[n]) != repr(usual[n]))
+        return f"Attack({self.moves!r}{''.join(own)})"
 
 
 def ball_on(X: Rows, eps: Any, attack_norm: Any) -> Ball:
-    """The ball that an estimator trains against."""
-    return Attack(eps, attack_norm).on(X).enclosing_ball()
+    """The ball of these arguments."""
+    return Attack.of(None, eps, attack_norm).on(X).enclosing_ball()
 
 
-def _positions(X: Rows, fixed: Any) -> list[int]:
-    names, found = column_names(X) or [], []
-    for column in [] if fixed is None else [fixed] if np.ndim(fixed) == 0 else fixed:
-        is_position = column in range(X.shape[1]) and not isinstance(column, bool | np.bool_)
-        if column not in names and not is_position:
-            raise ValueError(f"fixed names {column!r}, which is no name or position of a column.")
-        found.append(names.index(column) if column in names else column)
-    return found
+def _listed(columns: Any) -> list[Any]:
+    return [] if columns is None else [columns] if np.ndim(columns) == 0 else list(columns)
+
+
+def _position(column: Any, names: Sequence[Any] | None, width: int) -> int | None:
+    if not isinstance(column, Position) and column in (names or ()):
+        return list(names or ()).index(column)
+    is_position = column in range(width) and not isinstance(column, bool | np.bool_)
+    return int(column) if is_position else None
+
+
+def _existing(column: Any, names: Sequence[Any] | None, width: int, argument: str) -> int:
+    if (j := _position(column, names, width)) is None:
+        raise ValueError(f"{argument} names {column!r}, which is no name or position of a column.")
+    return j
+
+
+def _placed(
+    moves: Mapping[Any, Move], names: Sequence[Any] | None, is_numeric: Array
+) -> dict[int, Move]:
+    """By position, in the order in which they were given."""
+    has_others, found = OTHERS in moves and OTHERS not in (names or ()), {}
+    for column, move in moves.items():
+        if has_others and column == OTHERS:
+            continue
+        j = _existing(column, names, len(is_numeric), "The attack")
+        name = j if names is None else names[j]
+        if j in found or (isinstance(column, str) and list(names or ()).count(column) > 1):
+            raise ValueError(f"The attack's column {name!r} occurs twice. Name it once.")
+        if move.radius != 0 and not is_numeric[j]:
+            raise ValueError(
+                f"Column {name!r} holds text or categories, which a radius or a range cannot "
+                'move. Give it "any", or the categories that it may take.'
+            )
+        found[j] = move
+    if not has_others:
+        return found
+    if moves[OTHERS].changes_category or not is_numeric.any():
+        raise ValueError(f'"{OTHERS}" stands for numeric columns. Name those with categories.')
+    return found | {j: moves[OTHERS] for j in np.flatnonzero(is_numeric).tolist() if j not in found}
+
+
+def _require_suitable(name: Any, move: Move, X: Rows) -> None:
+    if not np.isfinite(move.radius):
+        raise ValueError(f"The move of {name!r} is a share of a range that has no end.")
+    if move.is_discrete and sparse.issparse(X):
+        raise ValueError(
+            f"Sparse rows have neither categories nor blanks, so column {name!r} can only be "
+            "given a radius or a range."
+        )
 
 
 def _per_feature(X: Rows, value: Any, name: str) -> Array:

@@ -1,24 +1,28 @@
-"""The changes that an attacker may make to each row, their wording and their stored form."""
+"""The changes that an attacker may make to each row, and their stored form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from riskbound.inputs import Array, Rows, to_float
+from riskbound.inputs import Array, Rows, class_index, to_float
 from riskbound.threat.ball import Ball
+from riskbound.threat.move import Move, joined
 from riskbound.threat.radii import RelativeRadius
-
-_MOST_NAMED = 8
+from riskbound.threat.wording import clause
 
 
 @dataclass(frozen=True, eq=False)
 class ThreatModel:
     """Every change Δ with ‖Δ / radii‖_q ≤ 1 that keeps the row between `low` and `high`.
 
-    A value outside them may move no further out. `names` and `relative` are for the wording.
+    A value outside them may move no further out. `moves`, by position, can shorten a radius on one
+    side, and add changes of categories and blanks, which cost nothing of the norm's budget.
+    Only rows of the true `classes` attack. `names` and `relative` are for the wording.
     """
 
     radii: Array
@@ -27,6 +31,8 @@ class ThreatModel:
     high: Array
     names: Sequence[Any] | None = None
     relative: RelativeRadius | None = None
+    moves: Mapping[int, Move] | None = None
+    classes: tuple[Any, ...] | None = None
 
     @classmethod
     def none(cls, q: float = np.inf) -> "ThreatModel":
@@ -34,7 +40,29 @@ class ThreatModel:
 
     @property
     def is_active(self) -> bool:
-        return bool(self.radii.any())
+        return bool(self.radii.any() or self.discrete)
+
+    @cached_property
+    def discrete(self) -> dict[int, Move]:
+        """The columns whose category can change, or that can be left blank."""
+        return {j: move for j, move in (self.moves or {}).items() if move.is_discrete}
+
+    @cached_property
+    def shares(self) -> Array:
+        """How much of its radius each column may fall, and in a second row, rise."""
+        found = np.ones((2, len(self.radii)))
+        for j, move in (self.moves or {}).items():
+            if move.radius:
+                found[:, j] = move.down.size / move.radius, move.up.size / move.radius
+        return found
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self.moves is None or bool(np.all(self.shares == 1))
+
+    @property
+    def movable(self) -> Array:
+        return (self.radii > 0) | np.isin(np.arange(len(self.radii)), list(self.discrete))
 
     @property
     def is_confined(self) -> bool:
@@ -48,12 +76,65 @@ class ThreatModel:
     @property
     def fixed(self) -> tuple[Any, ...]:
         """The columns that an active attack cannot move, by name or else by position."""
-        positions = np.flatnonzero(self.radii == 0).tolist() if self.is_active else []
-        return tuple(j if self.names is None else self.names[j] for j in positions)
+        positions = np.flatnonzero(~self.movable).tolist() if self.is_active else []
+        return tuple(map(self.name, positions))
+
+    def name(self, position: int) -> Any:
+        return position if self.names is None else self.names[position]
+
+    def attacks(self, y: Array) -> Array:
+        """Which rows with these true classes attack."""
+        if self.classes is None:
+            return np.ones(len(y), dtype=bool)
+        return class_index(np.array(self.classes, dtype=object), y) >= 0
+
+    def require_classes(self, *labels: Array) -> None:
+        """An attacker of a class that does not exist would leave every row unattacked."""
+        if self.classes is None:
+            return
+        known = pd.unique(np.concatenate([np.asarray(each, dtype=object) for each in labels]))
+        if (is_odd := class_index(known, np.array(self.classes, dtype=object)) < 0).any():
+            raise ValueError(
+                f"The attacker's class {self.classes[is_odd.argmax()]!r} is not among the classes, "
+                f"{sorted(known.tolist(), key=str)[:10]}."
+            )
+
+    def require_read_as_categories(self, positions: Any) -> None:
+        """`positions` are the columns that a model reads as categories."""
+        for j, move in self.discrete.items():
+            if move.changes_category and j not in positions:
+                raise ValueError(
+                    f"The attack changes the category of column {self.name(j)!r}, but the model "
+                    "does not read it as categories. Give it a radius, or a range as a tuple "
+                    "such as (0, 20); or make the column categorical."
+                )
+
+    def for_codes(self, classes: Array) -> "ThreatModel":
+        """For labels that are positions in `classes`."""
+        if self.classes is None:
+            return self
+        return replace(self, classes=tuple(np.flatnonzero(self.attacks(classes)).tolist()))
+
+    def only(self, position: int) -> "ThreatModel":
+        """The attack on one of its columns."""
+        radii = self.radii * (np.arange(len(self.radii)) == position)
+        return replace(self, radii=radii, moves=self.moves and {position: self.moves[position]})
+
+    def for_every_class(self) -> "ThreatModel":
+        return replace(self, classes=None)
 
     def enclosing_ball(self) -> Ball:
         """The only way to a `Ball`. It holds every change that is allowed here."""
+        if self.discrete:
+            raise ValueError(
+                f"No ball encloses a change of category or a blank, as of column "
+                f"{self.name(min(self.discrete))!r}."
+            )
         return Ball(self.radii, self.q)
+
+    def weakened_to_ball(self) -> "ThreatModel":
+        """The numbers' radii, both ways and for all rows. It drops the rest: never certify it."""
+        return replace(self, moves=None, classes=None)
 
     def unconfined(self) -> "ThreatModel":
         return replace(
@@ -61,17 +142,17 @@ class ThreatModel:
         )
 
     def scaled(self, factor: float) -> "ThreatModel":
-        relative = self.relative and replace(self.relative, amount=self.relative.amount * factor)
-        return replace(self, radii=self.radii * factor, relative=relative)
+        relative = self.relative and self.relative.scaled(factor)
+        moves = self.moves and {j: move.scaled(factor) for j, move in self.moves.items()}
+        return replace(self, radii=self.radii * factor, relative=relative, moves=moves)
 
     def with_indicators(self, kept: Array, n_indicators: int) -> "ThreatModel":
-        """On these of its columns, followed by some that hold 0 or 1 and never move."""
+        """Its radii and range on these columns, followed by some that hold 0 or 1."""
 
         def moved(values: Array, rest: float) -> Array:
             return np.append(values[kept], np.full(n_indicators, rest))
 
-        low, high = moved(self.low, 0), moved(self.high, 1)
-        return replace(self, radii=moved(self.radii, 0), low=low, high=high, names=None)
+        return ThreatModel(moved(self.radii, 0), self.q, moved(self.low, 0), moved(self.high, 1))
 
     def n_outside(self, X: Rows) -> Array:
         """For each row, how many of its values lie outside the range."""
@@ -95,9 +176,20 @@ class ThreatModel:
         )
 
     def assumptions(self, X: Rows) -> tuple[str, ...]:
-        """For a table with categories or gaps, that the attacker leaves them alone."""
-        if self.is_active and not sparse.issparse(X) and np.isnan(to_float(X)).any():
-            return ("The attacker cannot change a category, fill a gap or make one.",)
+        """For a table with categories or gaps, what the attacker leaves alone."""
+        if not self.is_active or sparse.issparse(X):
+            return ()
+        has_gaps = np.isnan(to_float(X)).any(axis=0)
+        if not self.discrete:
+            untouched = "The attacker cannot change a category, fill a gap or make one."
+            return (untouched,) if has_gaps.any() else ()
+        if len(moved := np.flatnonzero(has_gaps & (self.radii > 0))):
+            names = (
+                joined(map(self.name, moved.tolist()), "or")
+                if len(moved) <= 3
+                else "a numeric column"
+            )
+            return (f"The attacker cannot fill a gap in {names}.",)
         return ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,41 +199,19 @@ class ThreatModel:
             limits = None
         elif np.all(self.low == self.low[0]) and np.all(self.high == self.high[0]):
             limits = float(self.low[0]), float(self.high[0])
+        listed = (
+            {"column": self.name(j), "position": j, **move.to_dict()}
+            for j, move in (self.moves or {}).items()
+        )
         return {
             "eps": float(self.radii[0]) if np.ptp(self.radii) == 0 else self.radii.copy(),
-            "attack_norm": self.enclosing_ball().attack_norm,
+            "attack_norm": Ball(self.radii, self.q).attack_norm,
             "feature_range": limits,
             "attack": str(self),
             "fixed": self.fixed,
+            "moves": None if self.moves is None or not self.is_active else tuple(listed),
+            "attacker": self.classes if self.is_active else None,
         }
 
     def __str__(self) -> str:
-        """As a clause."""
-        if not self.is_active:
-            return "nothing is changed"
-        moving, fixed = self.radii[self.radii > 0], self.fixed
-        if self.relative is not None:
-            size = str(self.relative)
-        elif np.ptp(moving) == 0:
-            size = f"{moving[0]:.10g}"
-        else:
-            size = f"its own radius ({moving.min():.3g} to {moving.max():.3g})"
-        if self.q == np.inf:
-            words = f"every {'movable ' if fixed else ''}feature is moved by up to {size}"
-        elif self.relative is None and np.ptp(moving) == 0:
-            words = f"each row is moved by up to {size} in the L{self.q:g} norm"
-        else:
-            words = (
-                f"each row is moved by up to one L{self.q:g} unit, a feature's unit being {size}"
-            )
-        notes = ["within the declared range"] if self.is_confined else []
-        if fixed:
-            named = ", ".join(map(str, fixed[:_MOST_NAMED]))
-            if self.names is None:
-                named = f"counting from 0, number {named}"
-            if len(fixed) > _MOST_NAMED:
-                named += f" and {len(fixed) - _MOST_NAMED:,} more"
-            notes.append(
-                f"{len(fixed):,} of the {len(self.radii):,} features cannot be moved: {named}"
-            )
-        return words + (f" ({'; '.join(notes)})" if notes else "")
+        return clause(self)

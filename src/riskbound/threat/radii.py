@@ -37,6 +37,13 @@ class RelativeRadius:
             raise ValueError(f"eps is a radius and cannot be negative; got {eps}. Use 0 or more.")
         return cls(amount / 100, "range") if match[2] == "%" else cls(amount, "sd")
 
+    @staticmethod
+    def matches(text: str) -> bool:
+        return _RELATIVE.fullmatch(text) is not None
+
+    def scaled(self, factor: float) -> "RelativeRadius":
+        return RelativeRadius(float(self.amount * factor), self.unit)
+
     def measure(self, X: Rows) -> Array:
         """The radii in the units of `X`."""
         spread = standard_deviations if self.unit == "sd" else ranges

@@ -1,6 +1,6 @@
 """Rows as some part of a model sees them, and how the attacker can move them there."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,9 +12,25 @@ from riskbound.preprocessing.affine import Selection
 from riskbound.preprocessing.columns import SideBySide
 from riskbound.preprocessing.step import Step
 from riskbound.threat import ThreatModel
+from riskbound.verification.lineage import Lineage
 from riskbound.wrappers import Unwrapped
 
 _DOUBLE = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """The categories and blanks that the attacker can pick, in the raw `columns`.
+
+    The `probes` are one row with one cell changed. For column number g, the probes `spans[g]` hold
+    the options, and probe `own[i, g]` the cell of row i. Each feature is a sum of functions of
+    single columns, so a pick shifts it as far as the two probes lie apart.
+    """
+
+    columns: Array
+    probes: "AttackedRows"
+    spans: list[Array]
+    own: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +49,9 @@ class AttackedRows:
     precision: float
     coarsest: float
     operands: tuple[tuple[Matrix, Matrix], ...] = ()
+    choices: Choices | None = None
+    # Only probes carry it.
+    lineage: Lineage | None = None
 
     @classmethod
     def of(
@@ -81,15 +100,45 @@ class AttackedRows:
     def rows(self, chosen: Array) -> "AttackedRows":
         operands = tuple((_rows(sizes, chosen), gain) for sizes, gain in self.operands)
         values = take(self.values, chosen)
-        return replace(self, raw=self.raw[chosen], values=values, operands=operands)
+        choices = self.choices and replace(self.choices, own=self.choices.own[chosen])
+        return replace(
+            self, raw=self.raw[chosen], values=values, operands=operands, choices=choices
+        )
 
-    def through(self, steps: Iterable[Step | SideBySide]) -> "AttackedRows":
-        found = self
+    def no_picks(self, n_rows: int) -> Array:
+        return np.zeros((n_rows, len(self.choices.columns) if self.choices else 0), dtype=int)
+
+    def raw_after(self, chosen: Array, picks: Array) -> Array:
+        """These raw rows, with a gap where a pick leaves no number to move."""
+        raw = dense(self.raw[chosen])
+        if self.choices is not None:
+            raw[:, self.choices.columns] = np.where(picks > 0, np.nan, raw[:, self.choices.columns])
+        return raw
+
+    def picked(self, picks: Array) -> "AttackedRows":
+        """The rows after these picks, with only their numbers left to move."""
+        assert self.choices is not None
+        probes, values = self.choices.probes, dense(self.features).copy()
+        table = dense(probes.features)
+        for span, own, pick in zip(self.choices.spans, self.choices.own.T, picks.T, strict=True):
+            values[pick > 0] += table[span[pick[pick > 0] - 1]] - table[own[pick > 0]]
+        errors = 2 * picks.shape[1] * probes.feature_errors(np.arange(len(table))).max(axis=0)
+        rounding = errors[None] / self.coarsest, sparse.eye_array(len(errors), format="csr")
+        raw, operands = self.raw_after(np.arange(len(picks)), picks), (*self.operands, rounding)
+        return replace(self, raw=raw, values=values, operands=operands, choices=None)
+
+    def through(self, steps: Sequence[Step | SideBySide]) -> "AttackedRows":
+        if not steps:
+            return self
+        found = replace(self, choices=None) if self.choices else self
         for step in steps:
             found = (
                 _propagate(found, step) if isinstance(step, Step) else _side_by_side(found, step)
             )
-        return found
+        if self.choices is None:
+            return found
+        probes = self.choices.probes.through(steps)
+        return replace(found, choices=replace(self.choices, probes=probes))
 
 
 def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
@@ -109,6 +158,7 @@ def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
         precision=held,
         coarsest=max(rows.coarsest, held),
         operands=tuple(operands),
+        lineage=rows.lineage and rows.lineage.after(step, rows.values, values.shape[1]),
     )
 
 
@@ -121,6 +171,7 @@ def _side_by_side(rows: AttackedRows, step: SideBySide) -> AttackedRows:
         jacobians.append(sparse.csr_array(found.jacobian) * part.weight)
         operands += [(sizes, gain @ place) for sizes, gain in found.operands]
         start += width
+    traced = [each.lineage for each in parts if each.lineage]
     return replace(
         rows,
         values=values,
@@ -128,6 +179,7 @@ def _side_by_side(rows: AttackedRows, step: SideBySide) -> AttackedRows:
         precision=max(each.precision for each in parts),
         coarsest=max(each.coarsest for each in parts),
         operands=tuple(operands),
+        lineage=Lineage.side_by_side(traced, [p.weight for p in step.parts]) if traced else None,
     )
 
 

@@ -1,28 +1,51 @@
 """The columns that a model reads as categories, whatever they hold in given rows."""
 
-from dataclasses import replace
-
 import numpy as np
+import pandas as pd
 
+from riskbound.cells import cells_of
 from riskbound.inputs import Array, Estimator, Rows
-from riskbound.preprocessing.table_coder import TableCoder
+from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling
 from riskbound.threat import Attack, ThreatModel
+from riskbound.threat.move import joined
 from riskbound.verification.model import VerifiableModel
+from riskbound.verification.options import known_categories
 from riskbound.verification.registry import read_model
 from riskbound.wrappers import flattened, unwrap
 
 
-def threat_to(model: Estimator, X: Rows, attack: Attack) -> tuple[ThreatModel, Array]:
+def threat_to(model: Estimator, X: Rows, y: Array, attack: Attack) -> tuple[ThreatModel, Array]:
     """A category has no neighbours, so a radius cannot move it. Those columns come second."""
-    if not (asked := attack.on(X)).is_active:
-        return asked, np.zeros(0, dtype=int)
-    plain, order = read_model(model), unwrap(model).order(X)
-    own = getattr((*plain.steps, plain.core)[0], "categorical", np.zeros(0, dtype=int))
+    parts, none = unwrap(model), np.zeros(0, dtype=int)
+    names = parts.feature_names if attack.is_by_column and X.ndim == 2 else None
+    names = names if names and len(names) == X.shape[1] else None
+    if not (asked := attack.on(X, names=names)).is_active:
+        return asked, none
+    plain, order = read_model(model), parts.order(X)
+    asked.require_classes(plain.classes_, y)
+    own = getattr((*plain.steps, plain.core)[0], "categorical", none)
     if not len(own) or own.max() >= len(order):
-        return asked, own[:0]
-    threat = attack.on(X, categorical=order[own])
-    spared = np.flatnonzero(threat.radii != asked.radii)
-    return replace(threat, names=threat.names or plain.feature_names_in_), spared
+        return asked, none
+    threat = attack.on(X, categorical=order[own], names=plain.feature_names_in_)
+    return threat, np.flatnonzero(threat.radii != asked.radii)
+
+
+def absent_categories(threat: ThreatModel, X: Rows, model: Estimator = None) -> list[str]:
+    """A listed category that neither the rows nor the model know is likely misspelt."""
+    listed = {j: move.categories for j, move in threat.discrete.items() if move.categories}
+    known, found = {}, []
+    if listed and model is not None:
+        known = known_categories(unwrap(model), read_model(model), X, threat)
+    for j, categories in listed.items():
+        is_loose = model is None or any(isinstance(each, Spelling) for each in known.get(j, ()))
+        spelt = spelling if is_loose else lambda each: each
+        present = {spelt(each) for each in [*known.get(j, ()), *pd.unique(cells_of(X, j))]}
+        if absent := [repr(each) for each in categories if spelt(each) not in present]:
+            found.append(
+                f"The attack lets {threat.name(j)!r} become {joined(absent, 'or')}, which no row "
+                "holds. Check the spelling."
+            )
+    return found
 
 
 def unknown_categories(model: Estimator, X: Rows) -> list[str]:

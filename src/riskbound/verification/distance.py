@@ -10,7 +10,7 @@ from riskbound.verification.model import ClassVerifier
 
 class _Measuring(Verification):
     def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:
-        self.distances = np.full(len(y), np.nan)
+        self.distances = np.where(threat.attacks(y), np.nan, np.inf)
         super().__init__(model, X, y, threat, is_thorough=False)
 
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:

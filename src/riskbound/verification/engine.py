@@ -1,5 +1,6 @@
 """Which rows a fitted model gets wrong, and which are proven right under every attack."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 from riskbound.inputs import Array, Estimator, Rows, as_given, class_index, require_finite, take
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import ThreatModel
-from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.model import ClassVerifier, VerifiableModel
+from riskbound.verification.options import Options
 from riskbound.verification.registry import read_model
 from riskbound.wrappers import Unwrapped, ask, unwrap
 
@@ -29,37 +30,58 @@ class Verification:
         answers = predict(model, X)
         self.wrong: Array = answers != y
         self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)
+        self.options = Options({})
         if threat.is_active:
-            plain = read_model(model)
-            if is_thorough and not isinstance(model, VerifiableModel):
-                _require_same_answers(model, plain, X, answers, threat)
-            for rows, verifier in verifiers(model, plain, X, y, threat, is_thorough):
-                self.margin_lower_bounds[rows] = verifier.margin_lower_bounds
-                self.visit(rows, verifier)
+            with warnings.catch_warnings():
+                # The attacker's categories, of which an encoder would blame the user's rows.
+                warnings.filterwarnings("ignore", "Found unknown categories")
+                self._verify(model, X, y, threat, answers, is_thorough)
         self.proven: Array = self.margin_lower_bounds > 0
         if np.any(self.proven & self.wrong):
             raise _misread(model)
+
+    def _verify(
+        self,
+        model: Estimator,
+        X: Rows,
+        y: Array,
+        threat: ThreatModel,
+        answers: Array,
+        is_thorough: bool,
+    ) -> None:
+        plain, parts = read_model(model), unwrap(model)
+        self.options = options = Options.of(parts, plain, X, threat, partial(predict, model))
+        if is_thorough and not isinstance(model, VerifiableModel):
+            _require_same_answers(model, plain, X, answers, threat)
+            if options.values:
+                probes = options.probes(X)
+                _require_same_answers(model, plain, probes, predict(model, probes), threat)
+        for rows, verifier in _verifiers(parts, plain, X, y, threat, options, is_thorough):
+            self.margin_lower_bounds[rows] = verifier.margin_lower_bounds
+            self.visit(rows, verifier)
 
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:
         """Sees each verifier while it is at hand."""
 
 
-def verifiers(
-    model: Estimator,
+def _verifiers(
+    parts: Unwrapped,
     plain: VerifiableModel,
     X: Rows,
     y: Array,
     threat: ThreatModel,
+    options: Options,
     is_thorough: bool,
 ) -> Iterator[tuple[Array, ClassVerifier]]:
-    """Batches of rows of one class that the model knows, each with its verifier."""
-    parts = unwrap(model)
-    truth = class_index(plain.classes_, y)
-    n_batches = -(-X.size // _CELLS_AT_ONCE)
+    """Batches of attacking rows of one class that the model knows, each with its verifier."""
+    truth = np.where(threat.attacks(y), class_index(plain.classes_, y), -1)
+    # Each discrete column may need a probe for each row.
+    n_batches = -(-X.size * (1 + len(options.values)) // _CELLS_AT_ONCE)
     for own in np.unique(truth[truth >= 0]).tolist():
         of_class = np.flatnonzero(truth == own)
-        for rows in np.array_split(of_class, max(1, round(n_batches * len(of_class) / len(y)))):
-            attacked = AttackedRows.of(parts, take(X, rows), threat, is_thorough)
+        n_own = int(np.clip(round(n_batches * len(of_class) / len(y)), 1, len(of_class)))
+        for rows in np.array_split(of_class, n_own):
+            attacked = options.attacked(parts, take(X, rows), threat, is_thorough)
             yield rows, plain.verifier(attacked, own)
 
 
@@ -75,9 +97,8 @@ def _require_same_answers(
         if not plain.core.matches_library(features, partial(_given_to_core, parts, rows)):
             raise _misread(model)
         if len(odd := np.flatnonzero(own != answers[start : start + size])):
-            found = verifiers(
-                model, plain, take(rows, odd), own[odd], threat.scaled(_HARDLY), False
-            )
+            hardly = threat.weakened_to_ball().scaled(_HARDLY)
+            found = _verifiers(parts, plain, take(rows, odd), own[odd], hardly, Options({}), False)
             if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in found):
                 raise _misread(model)
 

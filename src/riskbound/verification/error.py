@@ -72,15 +72,16 @@ def robust_error(
     X: Any,
     y: Any,
     *,
-    eps: Any,
+    eps: Any = None,
     attack_norm: Any = "inf",
     feature_range: Any = None,
+    attack: Attack | None = None,
 ) -> RobustError:
     """How many of these rows an attacker can get a fitted model to misclassify.
 
-    For linear models the answer is exact, except that a row which the attacker can bring to a
-    tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. For kernels,
-    one-vs-one models and ensembles, some rows may stay undecided.
+    For linear models and trees the answer is exact, except that a row which the attacker can bring
+    to a tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. For
+    kernels, votes, and trees under L1 or L2, some rows may stay undecided.
 
     Parameters
     ----------
@@ -89,12 +90,15 @@ def robust_error(
     attack_norm : 1, 2 or "inf"
     feature_range : (low, high), optional
         Numbers or one a feature. No value is moved out of this range, or further out of it.
+    attack : an `Attack`, in place of these three.
     """
+    if eps is None and attack is None:
+        raise TypeError("robust_error needs an attack: pass eps= or attack=.")
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    threat, spared = threat_to(model, X, Attack(eps, attack_norm, feature_range))
+    threat, spared = threat_to(model, X, y, Attack.of(attack, eps, attack_norm, feature_range))
     if len(spared):
-        names = ", ".join(repr((threat.names or range(X.shape[1]))[j]) for j in spared)
+        names = ", ".join(repr(threat.name(j)) for j in spared)
         warnings.warn(
             f"The model reads {names} as categories, which cannot be moved.", stacklevel=2
         )
@@ -106,9 +110,10 @@ def attack_rows(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> Rob
     search = _CounterexampleSearch(model, X, y, threat)
     examples = X.copy()
     if search.found:
-        rows, values = zip(*search.found, strict=True)
+        rows, values, picks = zip(*search.found, strict=True)
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
         examples = _with_values(X, np.concatenate(rows), stack(values), threat)
+        examples = search.options.applied(examples, np.concatenate(rows), np.vstack(picks))
     return RobustError(
         examples, search.wrong | search.fooled, search.proven, float(search.wrong.mean())
     )
@@ -120,28 +125,30 @@ class _CounterexampleSearch(Verification):
     def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:
         self.model, self.X, self.y, self.threat = model, X, y, threat
         self.fooled = np.zeros(len(y), dtype=bool)
-        self.found: list[tuple[Array, Matrix]] = []
+        self.found: list[tuple[Array, Matrix, Array]] = []
         super().__init__(model, X, y, threat)
 
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:
         open_ = np.flatnonzero((verifier.margin_lower_bounds <= 0) & ~self.wrong[rows])
         for block in blocks(len(open_), self.X.shape[1]):
             chosen = rows[open_[block]]
-            part = take(self.X, chosen)
-            for moves in verifier.attempts(open_[block]):
-                values = _moved(dense(to_float(part)), moves, self.threat)
-                attacked = _with_values(part, np.arange(len(chosen)), values, self.threat)
+            part, everyone = take(self.X, chosen), np.arange(len(chosen))
+            for shifts, picks in verifier.attempts(open_[block]):
+                values = _moved(dense(to_float(part)), shifts, self.threat)
+                attacked = _with_values(part, everyone, values, self.threat)
+                attacked = self.options.applied(attacked, everyone, picks)
                 works = (predict(self.model, attacked) != self.y[chosen]) & ~self.fooled[chosen]
                 self.fooled[chosen[works]] = True
                 kept = sparse.csr_array(values[works]) if sparse.issparse(part) else values[works]
-                self.found.append((chosen[works], kept))
+                self.found.append((chosen[works], kept, picks[works]))
                 if self.fooled[chosen].all():
                     break
 
 
-def _moved(values: Array, moves: Array, threat: ThreatModel) -> Array:
+def _moved(values: Array, shifts: Array, threat: ThreatModel) -> Array:
+    falls, rises = threat.shares * threat.radii
     low, high = np.fmin(values, threat.low), np.fmax(values, threat.high)
-    return np.asarray(np.clip(values + moves, low, high))
+    return np.asarray(np.clip(values + np.clip(shifts, -falls, rises), low, high))
 
 
 def _with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
@@ -150,7 +157,8 @@ def _with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows
         source = np.arange(X.shape[0])
         source[rows] = X.shape[0] + np.arange(len(rows))
         return type(X)(sparse.vstack([X, sparse.csr_array(values)], format="csr")[source])
-    moving = np.flatnonzero(threat.radii)
+    if not len(moving := np.flatnonzero(threat.radii)):
+        return X.copy()
     columns = to_float(X)[:, moving]
     columns[rows] = values[:, moving]
     if isinstance(X, pd.DataFrame):

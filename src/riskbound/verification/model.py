@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -16,6 +16,14 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.wrappers import Unwrapped
 
 
+class Change(NamedTuple):
+    """For some raw rows, what is added to each number, and the option picked in each discrete
+    column, counted from 1."""
+
+    shifts: Array
+    picks: Array
+
+
 class ClassVerifier(ABC):
     """Whether a model must give one class to each of some rows, whatever the attacker does."""
 
@@ -23,7 +31,7 @@ class ClassVerifier(ABC):
     margin_lower_bounds: Array
 
     @abstractmethod
-    def attempts(self, rows: Array) -> Iterator[Array]:
+    def attempts(self, rows: Array) -> Iterator[Change]:
         """Changes to try on these raw rows, the most promising first."""
 
     def gradients(self) -> Array | None:
@@ -40,7 +48,7 @@ class MarginVerifier(Protocol):
 
     margin_lower_bounds: Array
 
-    def moves(self, rows: Array) -> Array:
+    def change(self, rows: Array) -> Change:
         """The most harmful change found for each of these rows."""
 
     def gradients(self, rows: Array) -> Array:
@@ -78,7 +86,11 @@ class Family(Storable, ABC):
 
     @abstractmethod
     def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
-        """For rows whose true class is number `own`."""
+        """For rows whose true class is number `own`. It must cover their `choices` too."""
+
+    def categories(self, feature: int) -> Sequence[float] | None:
+        """The codes that it tells from all others in this feature; None if it reads a number."""
+        return None
 
     def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
         """Whether it scores these features as the model that it was read from does its `given`."""

@@ -52,6 +52,10 @@ def check(job: Job) -> None:
                 "compression needs a unique optimum that only the support vectors determine: "
                 f"RobustLinearSVC without trim, or SVC. This {type(core).__name__} has none."
             )
+        if getattr(core, "attack", None) is not None:
+            raise NotApplicableError(
+                "compression covers training against a ball. Give the estimator eps, not attack."
+            )
         if core.class_weight == "balanced" or np.isinf(core.C):
             raise NotApplicableError(
                 "compression needs a finite C, and class weights that do not depend on the rows."

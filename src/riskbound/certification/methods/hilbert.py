@@ -6,7 +6,7 @@ import numpy as np
 
 from riskbound.bounds.contraction import largest_reach
 from riskbound.certification.job import Job, NotApplicableError
-from riskbound.certification.methods.linear_features import Features, require_unmixed_steps
+from riskbound.certification.methods.linear_features import Features, require_ball
 from riskbound.certification.methods.uniform import ModelClass, require_two_classes
 from riskbound.inputs import Array, Estimator
 from riskbound.threat import norm
@@ -36,7 +36,7 @@ def require_hilbert_models(job: Job, method: str) -> None:
             raise NotApplicableError(
                 f"{method} needs coef0 ≥ 0 and no attack with a polynomial kernel. Use holdout."
             )
-    require_unmixed_steps(job)
+    require_ball(job, method)
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,12 +25,18 @@ def require_planes(job: Job, method: str) -> None:
             raise NotApplicableError(
                 f"{method} is proven for linear models, not for {type(core).__name__}. Use holdout."
             )
-    require_unmixed_steps(job)
+    require_ball(job, method)
 
 
-def require_unmixed_steps(job: Job) -> None:
+def require_ball(job: Job, method: str) -> None:
+    """That some ball encloses the attack where the classifier sees it."""
     pilot, _ = job.splits.pilot()
     threat = job.claim(pilot).threat
+    if threat.discrete:
+        raise NotApplicableError(
+            f"{method} is proven for attacks within a ball, and none encloses a change of category "
+            "or a blank. Use holdout."
+        )
     for alike in by_model_class(job.models.candidates, pilot) if threat.is_active else []:
         parts = unwrap(alike[0].estimator)
         _carried_ball(parts, read_steps(parts.steps), job.splits.sample.source, threat)
@@ -40,7 +46,7 @@ def require_unmixed_steps(job: Job) -> None:
 class Features:
     """The counted rows as the classifier sees them, and a ball there that holds the attack.
 
-    The range is dropped: the theorems are about the unconfined attacker, who can do more.
+    The theorems are about an attacker who can do more: in every row, both ways and unconfined.
     """
 
     X: Matrix

@@ -90,7 +90,7 @@ def _theorem(
     n_jobs: int | None,
 ) -> Theorem:
     tasks = [partial(_errors, member, rows) for member, rows in zip(members, tested, strict=True)]
-    shared = counted.X, class_index(classes, counted.y), threat
+    shared = counted.X, class_index(classes, counted.y), threat.for_codes(classes)
     errors = np.stack(run_tasks(tasks, shared, n_jobs), axis=1)
 
     def theorem(quantity: Quantity, budget: Budget) -> BoundTerms:

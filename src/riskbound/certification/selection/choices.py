@@ -83,10 +83,13 @@ class NamedModel:
             return Listed(
                 [[each] for each in tuned_trees(uncounted, threat, self._seed, self._n_jobs)]
             )
+        # The theorems for linear models are about the ball, so that is what those train against.
+        threat = threat.weakened_to_ball() if is_linear else threat
         n_classes, width = len(np.unique(uncounted.y)), uncounted.source.shape[1]
         n_rows, is_open = n_tuning or n_training, self.name == "auto" and not is_linear
         with_kernels = is_open and n_training**2 * max(width, 100) <= _MOST_KERNEL_WORK
-        trees = []
+        # A kernel is verified for one combination of categories at a time, and cannot resist them.
+        with_kernels, trees = with_kernels and not threat.discrete, []
         if is_open and n_rows * width * (n_classes if n_classes > 2 else 1) <= _MOST_TREE_WORK:
             trees = tuned_trees(uncounted, threat, self._seed, self._n_jobs)
         return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels, trees)

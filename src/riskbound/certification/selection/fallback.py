@@ -71,9 +71,9 @@ def _out_of_bag_error(model: Estimator, first_rows: Sample, threat: ThreatModel)
     vote = parts.core
     for member, is_out in zip(vote.estimators_[:_MEMBERS_TO_CHECK], vote.out_of_bag_, strict=False):
         if len(member.classes_) > 1 and len(unseen := first_rows[is_out[: len(first_rows)]]):
-            codes = class_index(vote.classes_, unseen.y)
+            codes, coded = class_index(vote.classes_, unseen.y), threat.for_codes(vote.classes_)
             unsafe += list(
-                ~Verification(Unwrapped(parts.steps, member), unseen.X, codes, threat).proven
+                ~Verification(Unwrapped(parts.steps, member), unseen.X, codes, coded).proven
             )
     return sum(unsafe) / max(1, len(unsafe))
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from riskbound.boosting.classifier import RobustBoostingClassifier
+from riskbound.certification.selection.coded_attack import scaled_attack
 from riskbound.certification.selection.scalings import Preparation
 from riskbound.certification.selection.search import Candidate, Trial, WarmStartPath
 from riskbound.inputs import Estimator, Rows
@@ -71,11 +72,7 @@ class NamedSearch:
         trees: Sequence[Candidate] = (),
     ) -> None:
         self._prepared = prepared = Preparation(X, threat)
-        self._ball, self._scalers, self._n_features = (
-            prepared.threat.enclosing_ball(),
-            prepared.scalers,
-            prepared.n_features,
-        )
+        self._scalers, self._n_features = prepared.scalers, prepared.n_features
         self._max_iter = iteration_cap(n_training)
         self._knob = "radius" if name == "sparse" else "C"
         self._levels = _RADII if name == "sparse" else [cost / n_training for cost in _TOTAL_COSTS]
@@ -137,8 +134,11 @@ class NamedSearch:
     def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
         kind = RobustLinearClassifier if self._knob == "radius" else RobustLinearSVC
         settings: dict[str, Any] = {self._knob: level, **({"trim": trim} if trim else {})}
-        eps = strength * self._ball.radii / self._scalers[scaling].scale
-        model = kind(eps=eps, attack_norm=self._ball.attack_norm, tol=_TOL, **settings)
+        attack = scaled_attack(self._prepared.threat, self._scalers[scaling], strength)
+        model = kind(attack=attack, tol=_TOL, **settings)
+        if not attack.is_by_column and attack.classes is None:
+            norm = self._prepared.threat.enclosing_ball().attack_norm
+            model.set_params(attack=None, eps=attack.moves, attack_norm=norm)
         settings |= {"training_attack": strength} if strength != 1 else {}
         return self._candidate(model, settings, scaling)
 

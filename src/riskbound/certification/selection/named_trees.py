@@ -41,9 +41,8 @@ def tuned_trees(
 def _tuned(
     sample: Sample, threat: ThreatModel, strength: float, seed: int, n_jobs: int | None
 ) -> Candidate:
-    limits = (threat.low, threat.high) if threat.is_confined else None
     model = RobustBoostingClassifier(
-        attack=Attack(strength * threat.radii, "inf", limits),
+        attack=Attack.enclosing_box(threat.scaled(strength)),
         learning_rate=_RATE,
         max_features=0.1 if len(threat.radii) > _MANY_FEATURES else 0.3,
         random_state=seed,

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from riskbound.certification.selection.coded_attack import coded_threat
 from riskbound.certification.selection.wild_cells import tame_rows
 from riskbound.inputs import Array, Estimator, Matrix, Rows, to_float
 from riskbound.preprocessing.affine import FixedScaler
@@ -22,9 +23,10 @@ class Preparation:
 
     def __init__(self, X: Rows, threat: ThreatModel) -> None:
         self.rows = X = tame_rows(X)
-        self.coder = None if sparse.issparse(X) else TableCoder.learn(X)
+        blanks = [j for j, move in threat.discrete.items() if move.may_blank]
+        self.coder = coder = None if sparse.issparse(X) else TableCoder.learn(X, blanks)
         values = to_float(X) if self.coder is None else self.coder.transform(X)
-        self.threat = threat if self.coder is None else self.coder.carried(threat)
+        self.threat = threat if coder is None else coded_threat(threat, coder, values)
         self.n_features = values.shape[1]
         if self.n_features == 0:
             raise ValueError("No column is numeric, or has a category that occurs twice.")

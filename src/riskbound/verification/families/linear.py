@@ -1,15 +1,18 @@
 """Linear classifiers, whose worst case is exact."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from riskbound.inputs import Array, Matrix, Rows, dense, require_finite, to_float
-from riskbound.threat.moves import best_moves, largest_drops
-from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.threat.worst_case import best_moves, largest_drops
+from riskbound.verification.attacked_rows import AttackedRows, Choices
 from riskbound.verification.families.rivals import HighestScore
-from riskbound.verification.model import Family
+from riskbound.verification.model import Change, Family
+
+_MOST_BLANKS_TO_ENUMERATE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +73,71 @@ class Plane:
 
 
 class PlaneVerifier:
+    """Each discrete column has a worst option of its own, whatever the others hold."""
+
     def __init__(self, plane: Plane, rows: AttackedRows) -> None:
         self.rows, self.raw_weights = rows, np.asarray(rows.jacobian @ plane.w)
-        rounding = rows.rounding(plane.w_size, plane.b_size, len(plane.w) + plane.n_summed + 4)
-        self.leads = plane(rows.features) - rounding
+        self.leads = plane(rows.features) - _rounding(plane, rows)
         self.drops = largest_drops(rows.threat, rows.raw, self.raw_weights)
+        self.picks, self._is_proportional = rows.no_picks(len(self.leads)), True
+        if rows.choices is not None:
+            gains, self.picks = _worst_options(plane, rows.choices)
+            is_moved = rows.threat.radii[rows.choices.columns] > 0
+            self.leads -= gains[:, ~is_moved].sum(axis=1)
+            if is_moved.any():
+                self._blank_or_move(rows.choices.columns, np.flatnonzero(is_moved), gains)
         self.margin_lower_bounds = self.leads - self.drops
 
-    def distances(self) -> Array:
+    def _blank_or_move(self, columns: Array, both: Array, gains: Array) -> None:
+        """A number that is left blank is not moved, which leaves more of a budget to the others."""
+        rows, picks, everyone = self.rows, self.picks.copy(), np.arange(len(gains))
+
+        def drops_with(blanks: Array) -> tuple[Array, Array]:
+            own = picks.copy()
+            own[:, both] *= blanks
+            moved = largest_drops(rows.threat, rows.raw_after(everyone, own), self.raw_weights)
+            return moved + (gains[:, both] * blanks).sum(axis=1), own
+
+        alone = -self.raw_weights * best_moves(
+            replace(rows.threat, q=np.inf), dense(rows.raw), self.raw_weights
+        )
+        in_a_box = drops_with(gains[:, both] > alone[:, columns[both]])
+        self._is_proportional, (drops, self.picks) = False, in_a_box
+        if rows.threat.q != np.inf and len(both) > _MOST_BLANKS_TO_ENUMERATE:
+            drops = self.drops + gains[:, both].sum(axis=1)
+        elif rows.threat.q != np.inf:
+            for blanks in product((False, True), repeat=len(both)):
+                found, own = drops_with(np.array(blanks))
+                self.picks[found > drops], drops = own[found > drops], np.maximum(found, drops)
+        self.drops = drops
+
+    def distances(self) -> Array | float:
         """Just short of the multiple of an unconfined attack that brings the score to 0."""
+        if not self._is_proportional:
+            return np.nan
         unreachable = np.where(self.leads > 0, np.inf, 0)
         return np.asarray(
             np.divide(self.leads, self.drops * (1 + 1e-9), unreachable, where=self.drops > 0)
         )
 
-    def moves(self, rows: Array) -> Array:
-        return best_moves(self.rows.threat, dense(self.rows.raw[rows]), self.raw_weights)
+    def change(self, rows: Array) -> Change:
+        raw = self.rows.raw_after(rows, self.picks[rows])
+        return Change(best_moves(self.rows.threat, raw, self.raw_weights), self.picks[rows])
 
     def gradients(self, rows: Array) -> Array:
         return np.tile(self.raw_weights, (len(rows), 1))
+
+
+def _rounding(plane: Plane, rows: AttackedRows) -> Array:
+    return rows.rounding(plane.w_size, plane.b_size, len(plane.w) + plane.n_summed + 4)
+
+
+def _worst_options(plane: Plane, choices: Choices) -> tuple[Array, Array]:
+    """For each row and column, how far a pick can lower the score, and that pick."""
+    scores, doubts = plane(choices.probes.features), 2 * _rounding(plane, choices.probes)
+    gains, picks = np.zeros(choices.own.shape), np.zeros(choices.own.shape, dtype=int)
+    for g, (span, own) in enumerate(zip(choices.spans, choices.own.T, strict=True)):
+        if len(span):
+            gains[:, g] = np.maximum((scores + doubts)[own] - (scores - doubts)[span].min(), 0)
+            picks[:, g] = (scores[span].argmin() + 1) * (scores[span].min() < scores[own])
+    return gains, picks

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from riskbound.inputs import Array, dense
-from riskbound.threat.moves import best_moves
+from riskbound.inputs import Array
+from riskbound.threat.worst_case import best_moves
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.model import ClassVerifier, MarginVerifier, Score
+from riskbound.verification.model import Change, ClassVerifier, MarginVerifier, Score
 
 _RIVALS_TRIED = 3
 
@@ -22,16 +22,17 @@ class Rivals(ClassVerifier):
         self.leads = np.column_stack([each.margin_lower_bounds for each in margins])
         self.margin_lower_bounds = self.leads.min(axis=1)
 
-    def attempts(self, rows: Array) -> Iterator[Array]:
+    def attempts(self, rows: Array) -> Iterator[Change]:
         total = np.zeros((len(rows), self.rows.raw.shape[1]))
         for rank, rivals in enumerate(np.argsort(self.leads[rows], axis=1).T[:_RIVALS_TRIED]):
-            moves = np.zeros(total.shape)
+            shifts, picks = np.zeros(total.shape), self.rows.no_picks(len(rows))
             for rival in np.unique(rivals):
-                moves[rivals == rival] = self.margins[rival].moves(rows[rivals == rival])
-            yield moves
-            total += moves
+                own = rivals == rival
+                shifts[own], picks[own] = self.margins[rival].change(rows[own])
+            yield Change(shifts, picks)
+            total += shifts
             if rank:
-                yield furthest_along(total, self.rows, rows)
+                yield furthest_along(total, picks, self.rows, rows)
 
     def gradients(self) -> Array:
         found, nearest = np.zeros(self.rows.raw.shape), self.leads.argmin(axis=1)
@@ -103,7 +104,10 @@ def pairwise_winners(scores: Array, n_classes: int, breaks_ties: bool) -> Array:
     return np.asarray(votes.argmax(axis=1))
 
 
-def furthest_along(direction: Array, rows: AttackedRows, chosen: Array) -> Array:
-    """The allowed move that goes furthest in each direction, measured in radii."""
-    radii = np.where(rows.threat.radii > 0, rows.threat.radii, 1)
-    return best_moves(rows.threat, dense(rows.raw[chosen]), -direction / radii**2)
+def furthest_along(direction: Array, picks: Array, rows: AttackedRows, chosen: Array) -> Change:
+    """After these picks, the move that goes furthest in each direction, measured in radii."""
+    radii, raw = (
+        np.where(rows.threat.radii > 0, rows.threat.radii, 1),
+        rows.raw_after(chosen, picks),
+    )
+    return Change(best_moves(rows.threat, raw, -direction / radii**2), picks)

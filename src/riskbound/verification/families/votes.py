@@ -6,13 +6,14 @@ from itertools import islice
 
 import numpy as np
 from scipy.special import logsumexp, softmax
+from scipy.stats import mode
 
 from riskbound.inputs import Array, Rows, class_index, to_float
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.support_model import SupportModel, predict_all
 from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.rivals import Rivals, furthest_along
-from riskbound.verification.model import ClassVerifier, Family, VerifiableModel
+from riskbound.verification.model import Change, ClassVerifier, Family, VerifiableModel
 
 _MEMBERS_TRIED = 10
 
@@ -83,10 +84,15 @@ class _VoteVerifier(ClassVerifier):
         self.members, self.rows = members, rows
         self.margin_lower_bounds = least_share - 0.5 - 1e-9
 
-    def attempts(self, rows: Array) -> Iterator[Array]:
+    def attempts(self, rows: Array) -> Iterator[Change]:
+        total, picks = np.zeros((len(rows), self.rows.raw.shape[1])), []
+        for member in self.members:
+            change = next(member.attempts(rows))
+            total += change.shifts
+            picks.append(change.picks)
         if self.members:
-            total = sum(next(member.attempts(rows)) for member in self.members)
-            yield furthest_along(np.asarray(total), self.rows, rows)
+            commonest = mode(picks).mode if picks[0].size else picks[0]
+            yield furthest_along(total, commonest, self.rows, rows)
         for member in islice(self.members, _MEMBERS_TRIED):
             yield next(member.attempts(rows))
 

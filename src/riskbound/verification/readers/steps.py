@@ -14,8 +14,8 @@ from sklearn.impute import SimpleImputer
 
 from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
 from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
-from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide
-from riskbound.preprocessing.step import Step, UnverifiableError
+from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide, encoded
+from riskbound.preprocessing.step import Outputs, Step, UnverifiableError
 from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.sklearn_internals import input_positions, output_widths
 from riskbound.wrappers import Unwrapped, flattened
@@ -42,6 +42,7 @@ class FittedStep(Step):
         is_known = not (takes_series or getattr(step, "clip", False))
         self._reader = _READERS.get(type(step)) if is_known else None
         self.is_exact = type(step) in (*_SELECTORS, SimpleImputer)
+        self.is_affine = self._reader not in (None, _encoder, _imputer)
 
     def transform(self, X: Rows) -> Rows:
         if not self.takes_series:
@@ -51,19 +52,29 @@ class FittedStep(Step):
         return as_pandas(self.step.transform(column))
 
     def jacobian(self, moving: Array) -> Matrix | None:
-        is_affine = self._reader not in (None, _encoder)
-        if self._reader and is_affine and (plain := self._reader(self.step)):
+        if self._reader and self._reader is not _encoder and (plain := self._reader(self.step)):
             return plain.jacobian(moving)
         if not moving.any():
             return None
+        raise self._refusal()
+
+    def outputs(self, X: Rows) -> Outputs | None:
+        if self._reader is _encoder:
+            return encoded(self.step.categories_, output_widths(self.step))
+        if self._reader and (plain := self._reader(self.step)):
+            return plain.outputs(X)
+        raise self._refusal()
+
+    def _refusal(self) -> UnverifiableError:
         name = type(self.step).__name__ + (
             "(clip=True)" if getattr(self.step, "clip", False) else ""
         )
-        raise UnverifiableError(
+        return UnverifiableError(
             f"The step {name} is not known to be affine, so no attack through it can be verified. "
             "These work: StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, "
             "TruncatedSVD, feature selectors, SimpleImputer on NaN, and ColumnTransformer, where "
-            "columns with eps 0 may pass through any step. With eps=0, any model works."
+            "columns with eps 0 may pass through any step. OneHotEncoder and OrdinalEncoder take "
+            "changes of category, but no radius. With eps=0, any model works."
         )
 
     def stored_form(self) -> Step:

@@ -45,7 +45,10 @@ class Expansion:
         return float((self(other.vectors) - self.b) @ other.weights)
 
     def verifier(self, rows: AttackedRows) -> MarginVerifier:
-        # It is built on this class.
+        # They are built on this class.
+        from riskbound.verification.families.kernel.combinations import CombinationsVerifier
         from riskbound.verification.families.kernel.verifier import KernelVerifier
 
-        return KernelVerifier(self, rows)
+        if rows.choices is None:
+            return KernelVerifier(self, rows)
+        return CombinationsVerifier(self, rows, rows.choices)

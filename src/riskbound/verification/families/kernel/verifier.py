@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array, Matrix, blocks, dense
-from riskbound.threat.moves import best_moves, largest_drops, room
+from riskbound.threat.worst_case import best_moves, largest_drops, room
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.bounds import Geometry, RowProver, expand
 from riskbound.verification.families.kernel.expansion import Expansion
+from riskbound.verification.model import Change
 
 _STEPS = 1.0, 1.0, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05
 _RESTARTS = 3
@@ -32,10 +33,10 @@ class KernelVerifier:
         ):
             self.margin_lower_bounds[block] = self._settle(np.arange(block.start, block.stop))
 
-    def moves(self, rows: Array) -> Array:
-        return np.stack(
-            [self._found.get(row, np.zeros(self.attacked.raw.shape[1])) for row in rows]
-        )
+    def change(self, rows: Array) -> Change:
+        nothing = np.zeros(self.attacked.raw.shape[1])
+        shifts = np.stack([self._found.get(row, nothing) for row in rows])
+        return Change(shifts, self.attacked.no_picks(len(rows)))
 
     def gradients(self, rows: Array) -> Array:
         return self._to_raw(self._value_and_gradient(dense(self.attacked.features[rows]))[1])

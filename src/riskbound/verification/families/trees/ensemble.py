@@ -80,6 +80,15 @@ class Trees(Family, kind="trees"):
         is_listing = np.isnan(self.nodes.threshold) & (self.nodes.feature >= 0)
         return np.asarray(self.columns[np.unique(self.nodes.feature[is_listing])])
 
+    def categories(self, feature: int) -> list[float] | None:
+        nodes = self.nodes
+        splits = np.flatnonzero(np.isin(nodes.feature, np.flatnonzero(self.columns == feature)))
+        # An infinite threshold only parts the gaps from all the rest.
+        if np.isfinite(nodes.threshold[splits]).any():
+            return None
+        lists = np.repeat(np.arange(len(nodes.feature)), np.diff(nodes.category_starts))
+        return list(np.unique(nodes.categories[np.isin(lists, splits)]).astype(int).tolist())
+
     def used(self, X: Matrix) -> Array:
         """The columns that some tree reads, with NaN for a gap."""
         if X.shape[1] != self.n_features:

@@ -8,6 +8,9 @@ import numpy as np
 from riskbound.inputs import Array
 from riskbound.solvers.compiling import compiled
 
+# The sides of a split, as bits.
+LEFT, RIGHT, BOTH = 1, 2, 3
+
 
 class Tree(NamedTuple):
     """One tree, with its root first. A leaf has feature -1, and a row of `values`.
@@ -111,6 +114,7 @@ def least_leads(
     low: Array,
     high: Array,
     may_vanish: Array,
+    by_options: Array,
     leads: Array,
 ) -> None:
     """Add each tree's worst leaf in each row's box to the row's lead over each class."""
@@ -134,6 +138,8 @@ def least_leads(
                     if may_vanish[row, f]:
                         left |= nodes.gap_left[node]
                         right |= not nodes.gap_left[node]
+                    left |= by_options[node] & LEFT > 0
+                    right |= by_options[node] & RIGHT > 0
                     if left and right:
                         stack[n_open] = nodes.right[node]
                         n_open += 1

@@ -6,7 +6,8 @@ import numpy as np
 
 from riskbound.inputs import Array
 from riskbound.solvers.compiling import compiled
-from riskbound.verification.families.trees.nodes import Nodes, goes_left
+from riskbound.verification.families.trees.nodes import BOTH, LEFT, RIGHT, Nodes, goes_left
+from riskbound.verification.families.trees.options import OptionSplits
 
 # A move may cost this much of the attacker's budget of 1, which leaves room for rounding.
 MOST_COST = 1 + 1e-9
@@ -27,7 +28,7 @@ class Box(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Arrays that are used again for every row. Pruning can at most double the nodes."""
+    """Arrays that are used again for every row. Gaps can at most double the nodes."""
 
     cut: Array
     children: Array
@@ -39,17 +40,17 @@ class Workspace(NamedTuple):
     numbering: Array
 
     @classmethod
-    def for_trees(cls, n_nodes: int, n_cuts: int, n_features: int) -> "Workspace":
-        size = 2 * n_nodes + 2
+    def for_trees(cls, n_nodes: int, n_cuts: int, options: OptionSplits) -> "Workspace":
+        size = 2 * n_nodes + 2 + options.n_further_nodes
         return cls(
             np.empty(size, np.int32),
             np.empty(2 * size, np.int32),
             np.empty(size),
             np.empty((size, 2), np.int32),
             np.empty(size),
-            np.empty((size, 5), np.int32),
+            np.empty((size, 4), np.int32),
             np.empty((size, 2)),
-            np.full(n_cuts + n_features, -1, np.int32),
+            np.full(n_cuts + len(options.owner) + len(options.columns), -1, np.int32),
         )
 
 
@@ -58,7 +59,8 @@ class Pruned(NamedTuple):
 
     Variable v has the cuts from `starts[v]` up to `starts[v + 1]`. Its position p is in that range,
     or its end, and it goes left at cut c if p ≤ c. That cell is number p + v. A feature that may
-    vanish has a second variable with one cut, on whose right it is a gap.
+    vanish has a second variable with one cut, on whose right it is a gap. So has each discrete
+    column, with a cut before each option.
 
     A leaf's `cut` is -1. Node i has the `children` 2i and 2i + 1, which come after it.
     """
@@ -94,6 +96,7 @@ def prune(
     places: Array,
     cut_features: Array,
     cut_thresholds: Array,
+    options: OptionSplits,
     box: Box,
     space: Workspace,
     own: int,
@@ -103,21 +106,24 @@ def prune(
     """The trees that make up the lead of `own` over `rival`, with the leaves within reach."""
     cut, children, stack, n_cuts = space.cut, space.children, space.stack, len(cut_features)
     roots, n_roots, n, constant = np.empty(len(nodes.roots), np.int32), 0, 0, 0.0
-    unused = len(children) - 1
+    first_option = n_cuts + len(box.centre)
+    waiting = np.empty(BOTH + 1, np.int32)
     for tree in range(len(nodes.roots)):
         if values.shape[1] == 1 and outputs[tree] != own and outputs[tree] != rival:
             continue
         first, n_open = n, 1
-        # An entry: the node, two places for its number, its parent, and the feature paid for.
-        stack[0, 0], stack[0, 1], stack[0, 2] = nodes.roots[tree], unused, unused
-        stack[0, 3], stack[0, 4], space.stack_costs[0, 0], space.stack_costs[0, 1] = -1, -1, 0, 0
+        # An entry: the node, the slots that wait for its number, its parent, and the feature paid
+        # for. Each waiting slot holds the next one.
+        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = nodes.roots[tree], -1, -1, -1
+        space.stack_costs[0, 0], space.stack_costs[0, 1] = 0, 0
         while n_open:
             n_open -= 1
             node, spent = stack[n_open, 0], space.stack_costs[n_open, 0]
-            children[stack[n_open, 1]] = children[stack[n_open, 2]] = n
-            space.parent[n, 0], space.parent[n, 1] = stack[n_open, 3], stack[n_open, 4]
+            _fill_slots(children, stack[n_open, 1], n)
+            space.parent[n, 0], space.parent[n, 1] = stack[n_open, 2], stack[n_open, 3]
             space.edge_cost[n] = space.stack_costs[n_open, 1]
             f, left, right, is_forked, cost, extra = 0, True, False, False, 0.0, 0.0
+            own_sides = LEFT
             while nodes.feature[node] >= 0:
                 f = nodes.feature[node]
                 threshold = nodes.threshold[node]
@@ -126,7 +132,12 @@ def prune(
                 if not (left or right):
                     left = goes_left(nodes, node, box.low[f])
                     right = not left
-                elif left and right and q != np.inf and not box.may_vanish[f]:
+                elif (
+                    left
+                    and right
+                    and q != np.inf
+                    and not (box.may_vanish[f] or options.reached[node])
+                ):
                     cost = extra = crossing_cost(box, f, threshold, q)
                     above = n
                     while above >= 0:
@@ -137,7 +148,8 @@ def prune(
                         left = box.centre[f] <= threshold
                         right = not left
                 is_forked = box.may_vanish[f] and (right if nodes.gap_left[node] else left)
-                if is_forked or (left and right):
+                own_sides = BOTH if is_forked else LEFT * left + RIGHT * right
+                if own_sides | options.reached[node] == BOTH:
                     break
                 node = nodes.left[node] if left else nodes.right[node]
             if nodes.feature[node] < 0:
@@ -149,40 +161,72 @@ def prune(
                 cut[n], space.value[n] = -1, lead - doubts[leaf]
                 n += 1
                 continue
-            parent, gap_slot = n, unused
+            # The split becomes a chain: the options, then whether it is a gap, then the number.
+            parent, waiting[LEFT], waiting[RIGHT], waiting[BOTH] = n, -1, -1, -1
+            last = own_sides
+            for k in range(options.starts[node + 1] - options.starts[node]):
+                following = int(options.sides[options.starts[node] + k])
+                if following != last:
+                    if n > parent:
+                        children[2 * n - 1] = n
+                    cut[n] = first_option + options.first_cut[options.owner[f]] + k
+                    _wait(children, waiting, 2 * n, last)
+                    n, last = n + 1, following
+            if n > parent:
+                _wait(children, waiting, 2 * n - 1, last)
             if is_forked:
-                cut[n], gap_slot = n_cuts + f, 2 * n + 1
-                if left and right:
-                    children[2 * n] = n + 1
-                    n += 1
-            for side in range(2):
-                is_gap_side = (side == 0) == nodes.gap_left[node]
-                moves = (side == 0) != (box.centre[f] <= nodes.threshold[node])
-                stack[n_open, 0] = nodes.right[node] if side else nodes.left[node]
-                stack[n_open, 1] = 2 * n + (side if left and right else is_gap_side)
-                stack[n_open, 2] = gap_slot if is_gap_side else unused
-                stack[n_open, 3], stack[n_open, 4] = parent, f if moves else -1
+                _fill_slots(children, waiting[BOTH], n)
+                cut[n], waiting[BOTH] = n_cuts + f, -1
+                _wait(children, waiting, 2 * n, LEFT * left + RIGHT * right)
+                _wait(children, waiting, 2 * n + 1, LEFT if nodes.gap_left[node] else RIGHT)
+                n += 1
+            if left and right:
+                _fill_slots(children, waiting[BOTH], n)
+                cut[n] = places[node]
+                _wait(children, waiting, 2 * n, LEFT)
+                _wait(children, waiting, 2 * n + 1, RIGHT)
+                n += 1
+            for side in (LEFT, RIGHT):
+                moves = (side == LEFT) != (box.centre[f] <= nodes.threshold[node])
+                stack[n_open, 0] = nodes.left[node] if side == LEFT else nodes.right[node]
+                stack[n_open, 1], stack[n_open, 2] = waiting[side], parent
+                stack[n_open, 3] = f if moves else -1
                 space.stack_costs[n_open, 0] = spent + extra * moves
                 space.stack_costs[n_open, 1] = cost
                 n_open += 1
-            if left and right:
-                cut[n] = places[node]
-            n += 1
         if n == first + 1:
             constant, n = constant + space.value[first], first
         else:
             roots[n_roots] = first
             n_roots += 1
     variable, starts, used, origin, costs = _variables(
-        cut[:n], space.numbering, cut_features, cut_thresholds, box, q
+        cut[:n], space.numbering, cut_features, cut_thresholds, options.columns, box, q
     )
     parts = cut[:n], children[: 2 * n], space.value[:n], roots[:n_roots]
     return Pruned(*parts, constant, variable, starts, used, origin, costs)
 
 
 @compiled
+def _wait(children: Array, waiting: Array, slot: int, side: int) -> None:
+    children[slot], waiting[side] = waiting[side], slot
+
+
+@compiled
+def _fill_slots(children: Array, slot: int, node: int) -> None:
+    while slot >= 0:
+        following = children[slot]
+        children[slot], slot = node, following
+
+
+@compiled
 def _variables(
-    cut: Array, numbering: Array, cut_features: Array, cut_thresholds: Array, box: Box, q: float
+    cut: Array,
+    numbering: Array,
+    cut_features: Array,
+    cut_thresholds: Array,
+    option_columns: Array,
+    box: Box,
+    q: float,
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Number the cuts that are left, in place, and group them by variable."""
     for each in cut:
@@ -190,10 +234,12 @@ def _variables(
             numbering[each] = 0
     used = np.flatnonzero(numbering == 0)
     variable, starts = np.empty(len(used), np.int32), np.empty(len(used) + 1, np.int32)
-    n, last = 0, -1
+    n, last, first_option = 0, -1, len(cut_features) + len(box.centre)
     for c, place in enumerate(used):
-        feature = cut_features[place] if place < len(cut_features) else -2
-        if feature != last or feature < 0:
+        feature = int(cut_features[place] if place < len(cut_features) else -2 - place)
+        if place >= first_option:
+            feature = -2 - first_option - int(option_columns[place - first_option])
+        if feature != last:
             starts[n] = c
             n += 1
         numbering[place], variable[c], last = c, n - 1, feature
@@ -209,6 +255,6 @@ def _variables(
             is_right = box.centre[feature] > threshold
             origin[v] += is_right
             costs[c + v + (not is_right)] = crossing_cost(box, feature, threshold, q)
-        else:
+        elif place < first_option:
             origin[v] += box.centre[place - len(cut_features)] == 0
     return variable, starts[: n + 1], used, origin, costs

@@ -5,6 +5,7 @@ import numpy as np
 from riskbound.inputs import Array
 from riskbound.solvers.compiling import compiled
 from riskbound.verification.families.trees.nodes import Nodes
+from riskbound.verification.families.trees.options import OptionSplits
 from riskbound.verification.families.trees.pruning import MOST_COST, Box, Pruned, Workspace, prune
 from riskbound.verification.families.trees.relaxation import (
     ascend,
@@ -29,6 +30,7 @@ def settle(
     places: Array,
     cut_features: Array,
     cut_thresholds: Array,
+    options: OptionSplits,
     box: Box,
     space: Workspace,
     own: int,
@@ -39,15 +41,16 @@ def settle(
     q: float,
     budgets: tuple[int, int],
     point: Array,
+    picks: Array,
 ) -> tuple[bool, bool]:
     """Whether the lead stays at least `least_safe`, and whether `point` clearly takes it below."""
     cuts = places, cut_features, cut_thresholds
-    trees = prune(nodes, values, doubts, outputs, *cuts, box, space, own, rival, q)
+    trees = prune(nodes, values, doubts, outputs, *cuts, options, box, space, own, rival, q)
     worst = trees.origin.copy()
     offset += trees.constant
     is_closed, least = _search(trees, offset, least_safe, slack, q, budgets, worst)
     if least < least_safe:
-        _place(trees, worst, cut_features, cut_thresholds, box, q, point)
+        _place(trees, worst, cut_features, cut_thresholds, options, box, q, point, picks)
     return is_closed and least >= least_safe, least < least_safe - 2 * slack
 
 
@@ -202,16 +205,23 @@ def _place(
     position: Array,
     cut_features: Array,
     cut_thresholds: Array,
+    options: OptionSplits,
     box: Box,
     q: float,
     point: Array,
+    picks: Array,
 ) -> None:
     """Features in these cells: in the middle under L∞, and otherwise just inside."""
-    point[:] = box.centre
+    point[:], picks[:] = box.centre, 0
+    first_option = len(cut_features) + len(box.centre)
     for v in range(len(position)):
         first, p = trees.starts[v], position[v]
         is_gap_variable = trees.places[first] >= len(cut_features)
-        if is_gap_variable:
+        if trees.places[first] >= first_option:
+            if p > first:
+                cut = trees.places[p - 1] - first_option
+                picks[options.columns[cut]] = cut - options.first_cut[options.columns[cut]] + 1
+        elif is_gap_variable:
             f = trees.places[first] - len(cut_features)
             if p > first:
                 point[f] = 0

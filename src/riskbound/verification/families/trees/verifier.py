@@ -10,29 +10,28 @@ from riskbound.inputs import Array, blocks, dense
 from riskbound.preprocessing.columns import require_unmoved
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import dual, norm
-from riskbound.threat.moves import room
+from riskbound.threat.worst_case import room
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import least_leads
+from riskbound.verification.families.trees.options import OptionSplits
 from riskbound.verification.families.trees.pruning import Box, Workspace
 from riskbound.verification.families.trees.search import settle
-from riskbound.verification.model import ClassVerifier
+from riskbound.verification.lineage import MIXED, NONE
+from riskbound.verification.model import Change, ClassVerifier
 
 # The bounds that may be worked out for one row and rival, and how many of them without multipliers.
 BUDGET, PLAIN_BUDGET = 10_000, 100
 _TINY, _SINGLE = float(np.finfo(float).tiny), float(np.finfo(np.float32).eps)
 _FLOAT32_SKIPS_INTEGERS = 2.0**24
+_OPTIONS_TRIED = 100
 
 
 class TreeVerifier(ClassVerifier):
     def __init__(self, trees: Trees, rows: AttackedRows, own: int) -> None:
         require_unmoved(trees.categorical, rows.reach[0] > 0)
-        codes = dense(rows.features[:, trees.categorical])
-        if np.any(is_odd := codes % 1 > 0):
-            raise UnverifiableError(
-                f"The trees read feature {trees.categorical[is_odd.any(axis=0)][0]} as codes of "
-                f"categories, and {codes[is_odd][0]:g} is not a whole number."
-            )
+        for each in (rows, *([rows.choices.probes] if rows.choices else [])):
+            _require_whole_codes(trees, each)
         self.trees, self.rows, self.own = trees, rows, own
         jacobian = sparse.csr_array(rows.jacobian[:, trees.columns])
         jacobian.eliminate_zeros()
@@ -41,6 +40,8 @@ class TreeVerifier(ClassVerifier):
         # Otherwise the features share the attacker's budget in a way that a box cannot follow.
         self._is_one_to_one = jacobian.nnz == len(self._moving) == len(np.unique(jacobian.indices))
         self._shifts: dict[int, Array] = {}
+        self._picks = rows.no_picks(rows.raw.shape[0])
+        self._options, self._mixed = _option_splits(trees, rows)
         self.margin_lower_bounds = np.empty(rows.raw.shape[0])
         width = max(rows.raw.shape[1] * (not sparse.issparse(rows.raw)), 4 * len(trees.columns))
         for block in blocks(rows.raw.shape[0], width):
@@ -51,7 +52,8 @@ class TreeVerifier(ClassVerifier):
         slack, doubts = trees.rounding
         leads = np.tile(trees.base[own] - trees.base - slack, (len(chosen), 1))
         forest = trees.nodes, trees.values, doubts, trees.outputs
-        least_leads(*forest, own, boxes.low, boxes.high, boxes.may_vanish, leads)
+        options = self._options
+        least_leads(*forest, own, boxes.low, boxes.high, boxes.may_vanish, options.reached, leads)
         rivals = np.arange(len(trees.base))
         least_safe = np.where((rivals < own) == trees.ties_to_last, 0.0, _TINY)
         leads[:, own] = np.inf
@@ -63,10 +65,8 @@ class TreeVerifier(ClassVerifier):
             min(PLAIN_BUDGET, BUDGET),
             max(0, BUDGET - PLAIN_BUDGET) if self.rows.is_thorough else 0,
         )
-        space = Workspace.for_trees(
-            len(trees.nodes.feature), len(trees.cuts[1]), len(trees.columns)
-        )
-        search = partial(settle, *forest, *trees.cuts)
+        space = Workspace.for_trees(len(trees.nodes.feature), len(trees.cuts[1]), options)
+        search = partial(settle, *forest, *trees.cuts, options)
         for row in np.flatnonzero(~is_proven).tolist():
             box = Box(*(part[row] for part in boxes))
             is_proven[row], point = True, box.centre.copy()
@@ -74,8 +74,9 @@ class TreeVerifier(ClassVerifier):
                 if not is_open[row, rival]:
                     continue
                 offset = trees.base[own] - trees.base[rival] - slack
+                limits = least_safe[rival], slack, q, budget
                 is_safe, is_fooled = search(
-                    box, space, own, rival, offset, least_safe[rival], slack, q, budget, point
+                    box, space, own, rival, offset, *limits, point, self._picks[chosen[row]]
                 )
                 is_proven[row] &= is_safe
                 if is_fooled:
@@ -98,6 +99,7 @@ class TreeVerifier(ClassVerifier):
             is_absent = np.isnan(centre) & (dense(features[:, trees.columns]) == 0) & (units > 0)
             centre = np.where(is_absent, 0, centre)
         errors = np.nan_to_num(rows.step_errors(chosen, trees.columns))
+        errors[:, self._mixed] += self._reach_of_picks(chosen)
         if self._is_one_to_one or threat.q == np.inf:
             down, up = (radii * room(threat, raw, side, moving) for side in (1, -1))
             down, up = down @ rises + up @ falls, up @ rises + down @ falls
@@ -105,7 +107,7 @@ class TreeVerifier(ClassVerifier):
             reach = sparse.linalg.norm((rises + falls) * radii[:, None], dual(threat.q), axis=0)
             down = up = np.minimum((radii * is_known) @ (rises + falls), reach)
         low, high = centre - down - errors, centre + up + errors
-        if threat.is_confined:
+        if threat.is_confined or not threat.is_symmetric:
             # The room that a range leaves is itself rounded.
             spare = 2 * np.finfo(float).eps * (np.abs(centre) + units)
             low, high = (
@@ -126,7 +128,23 @@ class TreeVerifier(ClassVerifier):
         may_vanish = (low <= 0) & (high >= 0) & ((low < high) | (units > 0)) & is_thin
         return Box(*map(np.ascontiguousarray, (centre, low, high, may_vanish, units, errors)))
 
-    def attempts(self, rows: Array) -> Iterator[Array]:
+    def _reach_of_picks(self, chosen: Array) -> Array | float:
+        """How far picks can shift the features that mix several columns."""
+        if not len(self._mixed) or (choices := self.rows.choices) is None:
+            return 0.0
+        probes, columns = choices.probes, self.trees.columns[self._mixed]
+        table = dense(probes.features[:, columns])
+        if np.isnan(table).any():
+            raise UnverifiableError("A blank reaches a step that mixes columns. Impute it first.")
+        doubt = 2 * probes.step_errors(np.arange(len(table)), columns).max(axis=0)
+        reach = np.zeros((len(chosen), len(columns)))
+        for span, own in zip(choices.spans, choices.own[chosen].T, strict=True):
+            if len(span):
+                least, most = table[span].min(axis=0), table[span].max(axis=0)
+                reach += np.maximum(most - table[own], table[own] - least) + doubt
+        return reach
+
+    def attempts(self, rows: Array) -> Iterator[Change]:
         threat, moving, jacobian = self.rows.threat, self._moving, self._jacobian
         nothing = np.zeros(len(self.trees.columns))
         shifts = np.stack([self._shifts.get(row, nothing) for row in rows.tolist()])
@@ -136,4 +154,30 @@ class TreeVerifier(ClassVerifier):
         for guess in (own, *([] if self._is_one_to_one else [np.sign(own) * radii])):
             guess = np.clip(guess, -radii, radii)
             moves[:, moving] = guess / np.maximum(norm(guess / radii, threat.q), 1)[:, None]
-            yield moves.copy()
+            yield Change(moves.copy(), self._picks[rows])
+        if len(self._mixed):
+            for cut, g in enumerate(self._options.columns[:_OPTIONS_TRIED]):
+                picks = self._picks[rows]
+                picks[:, g] = cut - self._options.first_cut[g] + 1
+                yield Change(moves, picks)
+
+
+def _require_whole_codes(trees: Trees, rows: AttackedRows) -> None:
+    codes = dense(rows.features[:, trees.categorical])
+    if np.any(is_odd := codes % 1 > 0):
+        raise UnverifiableError(
+            f"The trees read feature {trees.categorical[is_odd.any(axis=0)][0]} as codes of "
+            f"categories, and {codes[is_odd][0]:g} is not a whole number."
+        )
+
+
+def _option_splits(trees: Trees, rows: AttackedRows) -> tuple[OptionSplits, Array]:
+    """With the features that mix several columns, whose options only widen the box."""
+    owner, counts = np.full(len(trees.columns), NONE), np.zeros(0, dtype=int)
+    table = np.zeros((0, len(owner)))
+    if (choices := rows.choices) is not None:
+        assert choices.probes.lineage is not None
+        owner = choices.probes.lineage.owner[trees.columns]
+        table = trees.used(choices.probes.features[np.concatenate(choices.spans)])
+        counts = np.array([len(span) for span in choices.spans])
+    return OptionSplits.of(trees.nodes, owner, table, counts), np.flatnonzero(owner == MIXED)

@@ -1,4 +1,4 @@
-"""The attacker's best move against a linear function, exactly.
+"""The attacker's best move of the numbers against a linear function, exactly.
 
 `weights` is one vector for all rows, or a vector for each.
 """
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array, Matrix, blocks, dense
-from riskbound.threat.ball import norm
+from riskbound.threat.ball import Ball, norm
 from riskbound.threat.model import ThreatModel
 
 
@@ -15,7 +15,10 @@ def largest_drops(threat: ThreatModel, values: Matrix, weights: Array) -> Array:
     """For each row, how far the attack can lower `weights · x`."""
     cells = values.data if sparse.issparse(values) else values
     if not threat.is_confined and not np.isnan(cells).any():
-        return np.full(values.shape[0], threat.enclosing_ball().reach(weights))
+        shares = np.where(weights > 0, threat.shares[0], threat.shares[1])
+        # Sides that are whole or closed leave a ball in fewer dimensions.
+        if threat.q == np.inf or np.all(threat.shares % 1 == 0):
+            return np.full(values.shape[0], Ball(threat.radii, threat.q).reach(shares * weights))
     used = _used(threat, weights)
     drops = np.zeros(values.shape[0])
     for block in blocks(values.shape[0], len(used)):
@@ -36,7 +39,8 @@ def room(threat: ThreatModel, values: Array, weights: Array | int, used: Array) 
     """How many radii, up to 1, each value may move against the sign of its weight."""
     # A value outside the range may move towards it, but no further out. A gap stays a gap.
     distance = np.where(weights > 0, values - threat.low[used], threat.high[used] - values)
-    return np.asarray(np.fmax(np.minimum(distance / threat.radii[used], 1), 0))
+    shares = np.where(weights > 0, *threat.shares[:, used])
+    return np.asarray(np.fmax(np.minimum(distance / threat.radii[used], shares), 0))
 
 
 def _used(threat: ThreatModel, weights: Array) -> Array:

@@ -1,0 +1,57 @@
+"""Read and write single cells of dense rows, whatever their kind."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.inputs import LIBRARY, Array, Rows
+
+
+def cells_of(X: Rows, column: int) -> Array:
+    """A copy of a dense column, as Python's own values."""
+    cells = X.iloc[:, column] if isinstance(X, pd.DataFrame) else X[:, column]
+    return np.array(cells.astype(object), dtype=object)
+
+
+def with_cells(X: Rows, column: int, rows: Array, values: Any) -> Rows:
+    """A copy of dense rows with these values in one column, whose type stays if they fit it."""
+    cells = cells_of(X, column)
+    cells[rows] = np.array(list(values), dtype=object)
+    if not isinstance(X, pd.DataFrame):
+        changed = X.astype(object if X.dtype.kind in "OSU" else _numeric_type(cells, X.dtype))
+        changed[:, column] = cells
+        return changed
+    changed, kind = X.copy(), X.dtypes.iloc[column]
+    if isinstance(kind, pd.ArrowDtype):
+        # An Enum could not hold a new category.
+        library, enums = X.attrs.get(LIBRARY, (None, {}))
+        others = {name: each for name, each in enums.items() if name != X.columns[column]}
+        changed.attrs[LIBRARY] = library, others
+    changed.isetitem(column, _typed(cells, kind).set_axis(X.index))
+    return changed
+
+
+def _typed(cells: Array, kind: Any) -> pd.Series:
+    column = pd.Series(cells, dtype=object)
+    if isinstance(kind, pd.CategoricalDtype):
+        new = [each for each in column.dropna().unique() if each not in kind.categories]
+        known = kind.categories.append(pd.Index(new)) if new else kind.categories
+        return column.astype(pd.CategoricalDtype(known, kind.ordered))
+    if isinstance(kind, pd.ArrowDtype):
+        return column.where(column.notna(), None).astype(kind)
+    if kind.kind not in "biuf":
+        is_text = pd.api.types.infer_dtype(column) == "string" and None not in set(cells)
+        return column.astype(kind) if is_text else column
+    return column.astype(_numeric_type(cells, kind))
+
+
+def _numeric_type(cells: Array, kind: Any) -> Any:
+    """The given type, unless it would change some value."""
+    if any(isinstance(cell, str | None) for cell in cells):
+        return object
+    numbers = pd.Series(cells, dtype=object).astype("Float64").to_numpy(float, na_value=np.nan)
+    if not isinstance(kind, np.dtype):
+        return kind if kind.kind == "f" or not np.any(numbers % 1 > 0) else float
+    with np.errstate(invalid="ignore"):
+        return kind if np.array_equal(numbers.astype(kind), numbers, equal_nan=True) else float

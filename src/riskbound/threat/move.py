@@ -1,0 +1,188 @@
+"""What the attacker may do to one column: as it is written, stored and worded."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.threat.radii import RelativeRadius
+
+ANY, BLANK = "any", "blank"
+_MOST_LISTED = 5
+
+
+class Position(int):
+    """A column by its place, also where other columns have numbers for names."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How far a number may go one way. `size` is NaN until a `relative` one is measured."""
+
+    size: float = 0.0
+    relative: RelativeRadius | None = None
+
+    def measured(self, size_of: Callable[[RelativeRadius], float]) -> "Limit":
+        if self.relative is None or not np.isnan(self.size):
+            return self
+        return Limit(float(size_of(self.relative)), self.relative)
+
+    def scaled(self, factor: float) -> "Limit":
+        return Limit(float(self.size * factor), self.relative and self.relative.scaled(factor))
+
+    def __str__(self) -> str:
+        return f"{self.size:.10g}" if self.relative is None else str(self.relative)
+
+
+@dataclass(frozen=True)
+class Move:
+    """A number goes `down` or `up`. A category becomes one of `categories`, or `is_any`.
+
+    After a coding step, a blank sets the cells that `coded_blank` lists by position and value.
+    """
+
+    down: Limit = Limit()
+    up: Limit = Limit()
+    categories: tuple[Any, ...] = ()
+    is_any: bool = False
+    may_blank: bool = False
+    coded_blank: tuple[tuple[int, float], ...] = ()
+
+    @classmethod
+    def between(cls, lowest: float, highest: float) -> "Move":
+        return cls(Limit(abs(float(lowest))), Limit(float(highest)))
+
+    @classmethod
+    def parse(cls, column: Any, given: Any) -> "Move":
+        if isinstance(given, Move):
+            return given
+        if isinstance(given, Mapping | bool | np.bool_ | None):
+            raise ValueError(
+                f"Cannot read {given!r} as the move of {column!r}. Give a radius, a pair (lowest "
+                f'change, highest change), "{ANY}", "{BLANK}" or a list of categories.'
+            )
+        if is_size(given):
+            sign, radius = _signed(column, given)
+            if sign < 0:
+                raise ValueError(
+                    f"The radius of {column!r} cannot be negative. To let it fall only, give the "
+                    f"range from {given} to 0."
+                )
+            return cls(radius, radius)
+        items = [given] if _is_pair(given) or not pd.api.types.is_list_like(given) else list(given)
+        pairs = [each for each in items if _is_pair(each)]
+        values = [_category(column, each) for each in items if not _is_pair(each)]
+        if len(pairs) > 1:
+            raise ValueError(f"{column!r} is given {len(pairs)} ranges. Give it one.")
+        down, up = _range(column, *pairs[0]) if pairs else (Limit(), Limit())
+        named = tuple(dict.fromkeys(each for each in values if each not in (ANY, BLANK)))
+        return cls(down, up, () if ANY in values else named, ANY in values, BLANK in values)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Move":
+        down, up = (
+            Limit(abs(stored[end]), RelativeRadius(**unit) if unit else None)
+            for end, unit in zip(("lowest", "highest"), stored["relative"], strict=True)
+        )
+        return cls(down, up, tuple(stored["categories"]), stored["any"], stored["blank"])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "lowest": 0.0 - self.down.size,
+            "highest": self.up.size,
+            "relative": [each.relative and vars(each.relative) for each in (self.down, self.up)],
+            "categories": list(self.categories),
+            "any": self.is_any,
+            "blank": self.may_blank,
+        }
+
+    @property
+    def radius(self) -> float:
+        return float(np.maximum(self.down.size, self.up.size))
+
+    @property
+    def unmeasured(self) -> list[RelativeRadius]:
+        return [e.relative for e in (self.down, self.up) if e.relative and np.isnan(e.size)]
+
+    @property
+    def changes_category(self) -> bool:
+        return self.is_any or bool(self.categories)
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.changes_category or self.may_blank
+
+    @property
+    def is_active(self) -> bool:
+        return self.is_discrete or self.radius != 0 or bool(self.coded_blank)
+
+    def measured(self, size_of: Callable[[RelativeRadius], float]) -> "Move":
+        return replace(self, down=self.down.measured(size_of), up=self.up.measured(size_of))
+
+    def scaled(self, factor: float) -> "Move":
+        """Categories and blanks have no size, so they stay unless the factor is 0."""
+        found = replace(self, down=self.down.scaled(factor), up=self.up.scaled(factor))
+        return found if factor else Move()
+
+    def phrases(self) -> list[tuple[str, str]]:
+        """What stands before and after the column's name, such as "raise" and "by up to 20"."""
+        down, up, found = self.down, self.up, []
+        if down.size and up.size:
+            extent = f"by up to {up}" if down == up else f"down by up to {down} or up by up to {up}"
+            found.append(("move", extent))
+        elif down.size or up.size:
+            found.append(("raise", f"by up to {up}") if up.size else ("lower", f"by up to {down}"))
+        if self.is_any:
+            found.append(("change", "to any value"))
+        elif len(self.categories) > _MOST_LISTED:
+            found.append(("change", f"to one of {len(self.categories):,} listed values"))
+        elif self.categories:
+            found.append(("change", f"to {joined(self.categories, 'or')}"))
+        return found + ([("leave", "blank")] if self.may_blank else [])
+
+
+def joined(items: Any, conjunction: str = "and") -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def is_size(given: Any) -> bool:
+    """Whether it is a number, or text such as "0.1sd" or "-5%"."""
+    return isinstance(given, Real) or (isinstance(given, str) and RelativeRadius.matches(given))
+
+
+def _is_pair(given: Any) -> bool:
+    return isinstance(given, tuple) and len(given) == 2 and all(map(is_size, given))
+
+
+def _signed(column: Any, given: Any) -> tuple[float, Limit]:
+    if isinstance(given, str):
+        relative = RelativeRadius.parse(given.strip().removeprefix("-"))
+        if relative is None or not relative.amount:
+            return 0, Limit()
+        return -1 if given.strip().startswith("-") else 1, Limit(np.nan, relative)
+    if not np.isfinite(given):
+        raise ValueError(f"The move of {column!r} must be finite; got {given}.")
+    return np.sign(given), Limit(abs(float(given)))
+
+
+def _range(column: Any, lowest: Any, highest: Any) -> tuple[Limit, Limit]:
+    (low_sign, down), (high_sign, up) = _signed(column, lowest), _signed(column, highest)
+    if low_sign > 0 or high_sign < 0:
+        raise ValueError(
+            f"The range of {column!r}, from {lowest} to {highest}, leaves out zero. Its ends are "
+            "the lowest and the highest change, and the attacker may always change nothing."
+        )
+    return down, up
+
+
+def _category(column: Any, given: Any) -> Any:
+    value = given.item() if isinstance(given, np.generic) else given
+    if pd.api.types.is_scalar(value) and (pd.isna(value) or value == ""):
+        return BLANK
+    if not isinstance(value, str | int | float):
+        raise ValueError(f"A category of {column!r} must be text or a number; got {given!r}.")
+    return value

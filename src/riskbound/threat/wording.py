@@ -1,0 +1,70 @@
+"""An attack as a clause of the statement."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riskbound.threat.move import joined
+
+if TYPE_CHECKING:
+    from riskbound.threat.model import ThreatModel
+
+_MOST_FIXED_NAMED, _MOST_ALIKE_NAMED, _MOST_PHRASES = 8, 3, 5
+
+
+def clause(threat: "ThreatModel") -> str:
+    if not threat.is_active:
+        return "nothing is changed"
+    words, notes = _of_radii(threat) if threat.moves is None else _of_moves(threat)
+    notes = ["within the declared range", *notes] if threat.is_confined else notes
+    return words + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def _of_radii(threat: "ThreatModel") -> tuple[str, list[str]]:
+    moving, fixed, q = threat.radii[threat.radii > 0], threat.fixed, threat.q
+    if threat.relative is not None:
+        size = str(threat.relative)
+    elif np.ptp(moving) == 0:
+        size = f"{moving[0]:.10g}"
+    else:
+        size = f"its own radius ({moving.min():.3g} to {moving.max():.3g})"
+    if q == np.inf:
+        words = f"every {'movable ' if fixed else ''}feature is moved by up to {size}"
+    elif threat.relative is None and np.ptp(moving) == 0:
+        words = f"each row is moved by up to {size} in the L{q:g} norm"
+    else:
+        words = f"each row is moved by up to one L{q:g} unit, a feature's unit being {size}"
+    if threat.classes is not None:
+        words += f", in rows of class {joined(threat.classes, 'or')} only"
+    if not fixed:
+        return words, []
+    named = ", ".join(map(str, fixed[:_MOST_FIXED_NAMED]))
+    if threat.names is None:
+        named = f"counting from 0, number {named}"
+    if len(fixed) > _MOST_FIXED_NAMED:
+        named += f" and {len(fixed) - _MOST_FIXED_NAMED:,} more"
+    return words, [f"{len(fixed):,} of the {len(threat.radii):,} features cannot be moved: {named}"]
+
+
+def _of_moves(threat: "ThreatModel") -> tuple[str, list[str]]:
+    moves, width = threat.moves or {}, len(threat.radii)
+    alike: dict[tuple[str, str], list[str]] = {}
+    for j, move in moves.items():
+        for phrase in move.phrases():
+            alike.setdefault(phrase, []).append(
+                f"column {j}" if threat.names is None else str(threat.names[j])
+            )
+    actions = [
+        f"{verb} {joined(names) if len(names) <= _MOST_ALIKE_NAMED else f'{len(names):,} columns'} "
+        + extent
+        for (verb, extent), names in alike.items()
+    ]
+    if len(actions) > _MOST_PHRASES:
+        actions = [f"change {len(moves):,} of the {width:,} columns, each within its listed limits"]
+    who = "" if threat.classes is None else f" of class {joined(threat.classes, 'or')}"
+    notes = []
+    if threat.q != np.inf and np.count_nonzero(threat.radii) > 1:
+        notes.append(f"the numbers share one budget in the L{threat.q:g} norm")
+    if len(moves) < width:
+        notes.append("no other column changes")
+    return f"attackers{who} {joined(actions)}", notes

@@ -1,0 +1,57 @@
+"""A kernel expansion against each combination of categories and blanks in turn."""
+
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.verification.attacked_rows import AttackedRows, Choices
+from riskbound.verification.families.kernel.expansion import Expansion
+from riskbound.verification.families.kernel.verifier import KernelVerifier
+from riskbound.verification.model import Change
+
+# With more of them, no row is proven.
+MOST_COMBINATIONS = 1024
+
+
+class CombinationsVerifier:
+    """It starts with a harmful combination for each row, which most rows that can fall fall to."""
+
+    def __init__(self, score: Expansion, rows: AttackedRows, choices: Choices) -> None:
+        counts, everyone = [len(span) + 1 for span in choices.spans], np.arange(len(choices.own))
+        self._picks = _harmful_picks(score, rows, counts)
+        self._first = KernelVerifier(score, rows.picked(self._picks))
+        self._shifts = self._first.change(everyone).shifts
+        self.margin_lower_bounds = bounds = self._first.margin_lower_bounds.copy()
+        if prod(counts) > MOST_COMBINATIONS:
+            np.minimum(bounds, 0, out=bounds)
+        for combination in product(*map(range, counts)):
+            if not len(open_ := np.flatnonzero(bounds > 0)):
+                break
+            picks = np.tile(combination, (len(open_), 1))
+            found = KernelVerifier(score, rows.rows(open_).picked(picks))
+            bounds[open_] = np.minimum(bounds[open_], found.margin_lower_bounds)
+            self._shifts[open_] = found.change(np.arange(len(open_))).shifts
+            self._picks[open_] = picks
+
+    def change(self, rows: Array) -> Change:
+        return Change(self._shifts[rows], self._picks[rows])
+
+    def gradients(self, rows: Array) -> Array:
+        return self._first.gradients(rows)
+
+    def distances(self) -> float:
+        return np.nan
+
+
+def _harmful_picks(score: Expansion, rows: AttackedRows, counts: list[int]) -> Array:
+    """Column by column, the pick that lowers the score most."""
+    picks = rows.no_picks(rows.raw.shape[0])
+    for g, count in enumerate(counts):
+        scores = []
+        for pick in range(count):
+            picks[:, g] = pick
+            scores.append(score(rows.picked(picks).features))
+        picks[:, g] = np.argmin(scores, axis=0)
+    return picks

@@ -1,0 +1,151 @@
+"""The values that the attacker can write into a cell: other categories, and a blank."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.cells import cells_of, with_cells
+from riskbound.inputs import Array, Rows, numeric_columns, take
+from riskbound.preprocessing.table_coder import Spelling, spelling
+from riskbound.threat import ThreatModel
+from riskbound.threat.move import BLANK
+from riskbound.verification.attacked_rows import AttackedRows, Choices
+from riskbound.verification.lineage import Lineage
+from riskbound.verification.model import VerifiableModel
+from riskbound.wrappers import Unwrapped
+
+_UNSEEN = "(a new value)"
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """`values` lists them by column. Pick k of a column is its k-th value, and 0 is no change."""
+
+    values: Mapping[int, Sequence[Any]]
+
+    @classmethod
+    def of(
+        cls,
+        parts: Unwrapped,
+        plain: VerifiableModel,
+        X: Rows,
+        threat: ThreatModel,
+        predict: Callable[[Rows], Array],
+    ) -> "Options":
+        """Any value is each that the model knows, and a blank and a new one if it takes those."""
+        if not threat.discrete:
+            return cls({})
+        known = known_categories(parts, plain, X, threat)
+        threat.require_read_as_categories(known)
+        asked, further = {}, {}
+        for j, move in threat.discrete.items():
+            own = _as_written(known.get(j, ()), X, j)
+            blanks = [np.nan, *([None] if any(each is None for each in own) else [])]
+            own = [each for each in own if not pd.isna(each)]
+            asked[j] = own if move.is_any else list(move.categories)
+            if move.may_blank:
+                asked[j] += blanks + [each for each in own if spelling(each) == BLANK]
+            further[j] = [*_unseen(own, X, j), *blanks * (not move.may_blank)] * move.is_any
+        found = cls({j: asked[j] + further[j] for j in asked})
+        if found.refusal(X, predict) is None:
+            return found
+        for j in asked:
+            for value in asked[j]:
+                if (error := cls({j: [value]}).refusal(X, predict)) is not None:
+                    raise ValueError(
+                        f"The attack puts {'a blank' if pd.isna(value) else repr(value)} into "
+                        f"column {threat.name(j)!r}, and the model refuses such a row: {error}"
+                    ) from error
+            further[j] = [e for e in further[j] if cls({j: [e]}).refusal(X, predict) is None]
+        return cls({j: asked[j] + further[j] for j in asked})
+
+    def refusal(self, X: Rows, predict: Callable[[Rows], Array]) -> Exception | None:
+        rows = self.probes(X)
+        try:
+            predict(rows)
+        except (ValueError, TypeError) as error:
+            return error
+        return None
+
+    def probes(self, X: Rows) -> Rows:
+        """Copies of the first row, each with one of the values, and then some rows as they are."""
+        sizes = [len(each) for each in self.values.values()]
+        rows = take(X, np.append(np.zeros(sum(sizes), dtype=int), _typical(X)))
+        for (j, values), end in zip(self.values.items(), np.cumsum(sizes), strict=True):
+            rows = with_cells(rows, j, np.arange(end - len(values), end), values)
+        return rows
+
+    def attacked(
+        self, parts: Unwrapped, X: Rows, threat: ThreatModel, is_thorough: bool
+    ) -> AttackedRows:
+        rows = AttackedRows.of(parts, X, threat, is_thorough)
+        if not self.values:
+            return rows
+        held, own = {}, np.zeros((X.shape[0], len(self.values)), dtype=int)
+        starts = [0]
+        for g, (j, values) in enumerate(self.values.items()):
+            cells = cells_of(X, j)
+            # To an encoder, None and NaN are different categories.
+            codes = pd.factorize(pd.Series(list(map(repr, cells))))[0]
+            held[j] = [*values, *cells[np.unique(codes, return_index=True)[1]]]
+            own[:, g] = starts[-1] + len(values) + codes
+            starts.append(starts[-1] + len(held[j]))
+        spans = [np.arange(len(e)) + s for e, s in zip(self.values.values(), starts, strict=False)]
+        probes = _traced(parts, Options(held).probes(X), threat)
+        return replace(rows, choices=Choices(np.array(list(held)), probes, spans, own))
+
+    def applied(self, X: Rows, rows: Array, picks: Array) -> Rows:
+        """X, with these picks made in these rows."""
+        for (j, values), picked in zip(self.values.items(), picks.T, strict=True):
+            if picked.any():
+                X = with_cells(X, j, rows[picked > 0], [values[k - 1] for k in picked if k])
+        return X
+
+
+def known_categories(
+    parts: Unwrapped, plain: VerifiableModel, X: Rows, threat: ThreatModel
+) -> dict[int, list[Any]]:
+    """For each of the attack's discrete columns that the model reads only as categories, those."""
+    lineage = _traced(parts, take(X, _typical(X)), threat).through(plain.steps).lineage
+    assert lineage is not None
+    found = {g: list(lineage.categories.get(g, ())) for g in range(len(threat.discrete))}
+    numbers = set(lineage.read_as_numbers)
+    for feature in lineage.uncoded.tolist():
+        codes, g = plain.core.categories(feature), int(lineage.owner[feature])
+        if codes is None or (len(codes) and not lineage.is_copy[feature]):
+            numbers.add(g)
+        found[g] += list(codes or ())
+    return {j: found[g] for g, j in enumerate(threat.discrete) if g not in numbers}
+
+
+def _traced(parts: Unwrapped, X: Rows, threat: ThreatModel) -> AttackedRows:
+    lineage = Lineage.of(list(threat.discrete), parts.order(X))
+    return replace(AttackedRows.of(parts, X, threat, False), lineage=lineage)
+
+
+def _typical(X: Rows) -> Array:
+    """Rows that show each column's type, which a column of gaps alone would not."""
+    return np.unique(np.asarray(pd.notna(X)).argmax(axis=0))
+
+
+def _as_written(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
+    """Without repeats. A category that stands for all its spellings gets one of the column's."""
+    written: dict[str, Any] = {}
+    if any(isinstance(each, Spelling) for each in known):
+        written = {spelling(each): each for each in pd.unique(cells_of(X, column))} | {"": np.nan}
+    values = (written.get(e, str(e)) if isinstance(e, Spelling) else e for e in known)
+    return list(dict.fromkeys(values))
+
+
+def _unseen(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
+    """A value of the column's kind that is not among the known ones, if there is any."""
+    cells = [each for each in cells_of(take(X, _typical(X)), column) if not pd.isna(each)]
+    if cells and all(isinstance(each, bool) for each in cells):
+        return [each for each in (False, True) if each not in known]
+    taken = set(map(spelling, known))
+    is_number = numeric_columns(X)[column] or not any(isinstance(e, str) for e in [*known, *cells])
+    tried = (k if is_number else _UNSEEN + "*" * k for k in range(len(known) + 1))
+    return [next(each for each in tried if spelling(each) not in taken)]
