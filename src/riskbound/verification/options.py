@@ -17,7 +17,8 @@ from riskbound.verification.lineage import Lineage
 from riskbound.verification.model import VerifiableModel
 from riskbound.wrappers import Unwrapped
 
-_UNSEEN = "(a new value)"
+# It sorts last, since XGBoost takes an earlier unknown category for its neighbour.
+_UNSEEN = "~new value~"
 
 
 @dataclass(frozen=True, eq=False)
