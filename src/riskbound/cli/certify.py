@@ -23,21 +23,11 @@ class Asked:
         text(
             "E",
             "The attack's radius: 0.05 in the file's units, 5% of each feature's range, or 0.1sd "
-            "in standard deviations. Default: no attack.",
+            "in standard deviations. Or give --move. Default: no attack.",
         ),
     ] = None
-    move: Annotated[
-        list[str] | None,
-        text(
-            "COL=SPEC",
-            "In place of --eps, what may change in one column: a radius (5000, 0.1sd, 5%), a range "
-            "of changes (0:20), any, some categories (a,b) or blank. Repeat it for each column; * "
-            "is all other numeric ones.",
-        ),
-    ] = None
-    attacker: Annotated[
-        list[str] | None, text("CLASSES", "Only rows of these true classes attack. Default: all.")
-    ] = None
+    move: options.Moves = None
+    attacker: options.Attacker = None
     norm: Annotated[str | None, text("inf|2|1", "The attack's norm. Default: inf.")] = None
     feature_range: Annotated[
         str | None,

@@ -25,6 +25,18 @@ Data = Annotated[
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that certify --out wrote.")]
 Fixed = Annotated[list[str] | None, text("COLS", "Columns that the attacker cannot touch.")]
+Moves = Annotated[
+    list[str] | None,
+    text(
+        "COL=SPEC",
+        "What may change in one column: a radius (5000, 0.1sd, 5%), a range of changes (0:20), "
+        "any, some categories (a,b) or blank. Repeat it for each column; * is all other numeric "
+        "ones.",
+    ),
+]
+Attacker = Annotated[
+    list[str] | None, text("CLASSES", "Only rows of these true classes attack. Default: all.")
+]
 Confidence = Annotated[float, Option(metavar="P", help="The probability that a bound holds.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not shop for one.")]
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote to --out.")]

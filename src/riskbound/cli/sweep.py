@@ -8,6 +8,8 @@ from typer import Option
 
 from riskbound.cli import options
 
+_MULTIPLES = "0.5,1,2"
+
 
 def sweep(
     context: typer.Context,
@@ -15,8 +17,15 @@ def sweep(
     *,
     columns: options.Columns,
     eps: Annotated[
-        str, Option(metavar="E,E", help="Attack sizes: all in the file's units, in % or in sd.")
+        str,
+        Option(
+            metavar="E,E",
+            help="Attack sizes: all in the file's units, in % or in sd. With --move, multiples "
+            f"of it, by default {_MULTIPLES}.",
+        ),
     ] = "0,2%,5%,10%,20%",
+    move: options.Moves = None,
+    attacker: options.Attacker = None,
     model: Annotated[
         str | None,
         Option(metavar="NAME", help="Train this model at each size, and certify it at all."),
@@ -52,10 +61,15 @@ def sweep(
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_defence, record_of_sweep
     from riskbound.runs.sources import of_kept_rows
+    from riskbound.runs.typed_attack import typed_classes, typed_moves
     from riskbound.studies import defence
     from riskbound.studies import sweep as papers
+    from riskbound.threat import Attack, Position
 
     sizes: Any = None if n is None else options.numbers("--n", n, int)
+    if (move and model is None) or (attacker and not move):
+        raise ValueError("In a sweep, --move needs --model, and --attacker needs --move.")
+    eps = _MULTIPLES if move and not _is_given(context, "eps") else eps
     if model is None:
         study: Any = partial(
             papers.sweep,
@@ -77,14 +91,21 @@ def sweep(
     require_room(results.out, results.force, [data])
     with long_run(workers.scheduler):
         rows = output.noted(load(data, columns.reading(layout)))
+        limits = options.limits(feature_range)
+        pinned = list(map(Position, rows.schema.positions(options.items(fixed))))
+        attack: dict[str, Any] = {"attack_norm": norm, "feature_range": limits, "fixed": pinned}
+        if move:
+            moves, classes = typed_moves(move, rows), typed_classes(options.items(attacker), rows)
+            given = Attack(
+                moves, norm=norm, feature_range=limits, classes=classes or None, fixed=pinned
+            )
+            attack = {"attack": given}
         with output.progress("Sweeping") as advance:
             result = study(
                 rows.X,
                 rows.y,
                 eps=[options.radius(each) for each in options.items(eps)],
-                attack_norm=norm,
-                feature_range=options.limits(feature_range),
-                fixed=rows.schema.positions(options.items(fixed)),
+                **attack,
                 confidence_level=confidence,
                 random_state=seed,
                 n_jobs=workers.count(rows.X.size),
@@ -101,7 +122,11 @@ def sweep(
 
 def _refuse_the_papers_options(context: typer.Context, sizes: list[int] | None) -> None:
     for name in ("radius", "weight_norm", "intercept", "balanced", "draws"):
-        if getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE":
+        if _is_given(context, name):
             raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
     if sizes and len(sizes) > 1:
         raise ValueError("With --model, --n takes one number: the rows that train.")
+
+
+def _is_given(context: typer.Context, name: str) -> bool:
+    return getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE"

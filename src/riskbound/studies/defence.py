@@ -81,6 +81,7 @@ def sweep_defence(
     attack_norm: Any = "inf",
     feature_range: Any = None,
     fixed: Any = None,
+    attack: Attack | None = None,
     confidence_level: float = 0.95,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -95,6 +96,8 @@ def sweep_defence(
         only decides their settings.
     n : the rows that train, by default half. The others are counted.
     attack_norm, feature_range, fixed : as for `CertifiedClassifier`.
+    attack : an `Attack`, in place of those three. `eps` then holds multiples of its moves.
+        Categories and blanks can change at every size above 0.
     progress : called with the number of finished models and their total.
     """
     X, (amounts, unit, unit_name) = as_rows(X), attack_sizes(eps)
@@ -107,9 +110,11 @@ def sweep_defence(
         raise ValueError(f"n must leave some of the {X.shape[0]:,} rows for testing; got {n}.")
     # With one seed, all sizes get the same order of the rows.
     seed = int(as_generator(random_state).integers(2**63))
-    attacks = [
-        Attack.of(None, _times(unit, each), attack_norm, feature_range, fixed) for each in amounts
-    ]
+    if attack is not None and RelativeRadius.parse(unit):
+        raise ValueError("With an attack's own moves, eps holds multiples of them, such as 0.5, 1.")
+    whole = Attack.of(attack, unit if attack is None else None, attack_norm, feature_range, fixed)
+    attacks = [whole.scaled(each) for each in amounts]
+    unit_name = unit_name if attack is None else "multiples of the attack"
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         jobs = [Training(model, each, confidence_level, seed).job(X, y) for each in attacks]
     tasks = [partial(_defend, position, n) for position in range(len(jobs))]
@@ -125,12 +130,6 @@ def sweep_defence(
     }
     estimators = dict(zip(amounts, models, strict=True))
     return DefenceSweep(pd.DataFrame(columns), certificates, estimators, unit_name)
-
-
-def _times(unit: Any, amount: float) -> Any:
-    if (relative := RelativeRadius.parse(unit)) is None or not amount:
-        return amount
-    return f"{amount:.12g}sd" if relative.unit == "sd" else f"{100 * amount:.12g}%"
 
 
 def _defend(position: int, n: int, jobs: list[Job]) -> tuple[Estimator, list[Certificate]]:

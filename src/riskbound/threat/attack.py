@@ -148,6 +148,17 @@ class Attack:
         is_whole = self.moves is None and self.fixed is None
         return replace(found, fixed=other.fixed) if is_whole else found
 
+    def scaled(self, factor: float) -> "Attack":
+        """With each number's move multiplied. At 0 there is no attack at all."""
+        if not factor:
+            return replace(self, moves=0.0, classes=None)
+        if self._by_column is not None:
+            return replace(self, moves={c: m.scaled(factor) for c, m in self._by_column.items()})
+        if self.relative is not None:
+            return replace(self, moves=self.relative.scaled(factor).as_typed())
+        is_series = isinstance(self.moves, pd.Series)
+        return replace(self, moves=factor * (self.moves if is_series else np.asarray(self.moves)))
+
     def rearranged(self, names: list[Any] | None, order: Array, width: int) -> "Attack":
         """For rows of this width, in which the columns that it was made for stand at `order`."""
 

@@ -49,6 +49,9 @@ class RelativeRadius:
         spread = standard_deviations if self.unit == "sd" else ranges
         return self.amount * spread(to_float(X))
 
+    def as_typed(self) -> str:
+        return f"{self.amount:.12g}sd" if self.unit == "sd" else f"{100 * self.amount:.12g}%"
+
     def __str__(self) -> str:
         if self.unit == "range":
             return f"{100 * self.amount:g}% of its range"
