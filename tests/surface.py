@@ -32,7 +32,8 @@ def arguments(function):
 
 
 def member(thing):
-    if not inspect.isclass(thing):
+    # Of an Attack, only the constructor is public.
+    if not inspect.isclass(thing) or thing is riskbound.Attack:
         return arguments(thing)
     found = {name: {} for name in getattr(thing, "__dataclass_fields__", ())}
     for owner in (each for each in thing.__mro__[::-1] if each.__module__.startswith("riskbound")):

@@ -10,7 +10,7 @@ from scipy.stats import beta
 
 from riskbound import load_run
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|overlap)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|overlap|unknown to)")
 ATTACK = "--move", "income=0:2", "--move", "job=any", "--move", "debt=blank", "--attacker", "bad"
 ALLOWED = {"income": [0, 0.5, 1, 1.5, 2], "job": [*JOBS, np.nan, "new"], "debt": [0, np.nan]}
 
@@ -53,7 +53,7 @@ def test_a_run_keeps_the_whole_attack(model, command, tmp_path):
         command("certify", fresh, "--model", folder, "--move", "debt=-3:0", "--json")[1]
     )
     assert "attackers lower debt by up to 3" in other["statement"]
-    lowered = by_enumeration(run, X, y, {"debt": np.arange(-3, 0.1, 0.25)})
+    lowered = by_enumeration(run, X, y, {"debt": [*np.arange(-3, 0.1, 0.25)]})
     assert other["bound"] == pytest.approx(clopper_pearson(lowered))
 
     _, _, notes = command("predict", folder, fresh, "--out", tmp_path / "answers.csv")
@@ -79,7 +79,7 @@ def test_a_run_keeps_the_whole_attack(model, command, tmp_path):
         ("--move income=1 --attacker ugly", "ugly"),
         ("--move income=1 --eps 1", "either --eps or --move"),
         ("--attacker bad", "Say how too"),
-        ("--move job=any --method vc", "No ball encloses"),
+        ("--move job=any --method vc", "none encloses"),
     ],
 )
 def test_an_attack_that_cannot_be_meant_is_refused_by_name(options, cause, command, tmp_path):

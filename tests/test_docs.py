@@ -69,5 +69,5 @@ def test_every_public_name_is_in_the_reference_with_its_arguments():
     for module in (riskbound, riskbound.bounds, riskbound.generators):
         for name in module.__all__:
             thing = getattr(module, name)
-            is_called = inspect.isfunction(thing) or hasattr(thing, "fit")
+            is_called = inspect.isfunction(thing) or hasattr(thing, "fit") or name == "Attack"
             assert (call(name, thing) if is_called else f"`{name}") in reference, name

@@ -23,7 +23,9 @@ ANSWERS = json.loads((RUNS / "answers.json").read_text())
 
 def lacking(released, today, path=()):
     if not isinstance(released, dict):
-        return [] if released == today else [(*path, released, today)]
+        # An argument that was required may get a default.
+        is_eased = released == ["keyword", "required"] and today[0] == "keyword"
+        return [] if released == today or is_eased else [(*path, released, today)]
     missing = [(*path, key) for key in released if key not in today]
     inner = (lacking(released[key], today[key], (*path, key)) for key in released if key in today)
     return missing + [each for found in inner for each in found]

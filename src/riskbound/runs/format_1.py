@@ -64,7 +64,10 @@ def parameters(record: Record, stored: Evidence, rng: np.random.Generator) -> di
         core, reach = stored.model.core, 0.0
         if isinstance(core, Linear):
             coder, scaler = _coder(stored), stored.model.steps[-1]
-            ball = (coder.carried(stored.threat) if coder else stored.threat).enclosing_ball()
+            threat = stored.threat
+            if coder:
+                threat = threat.with_indicators(coder.numeric, coder.n_indicators)
+            ball = threat.enclosing_ball()
             strength = 0.5 if "training_attack=0.5" in record["model"] else 1.0
             reach = strength * ball.reach(core.coef[0] / scaler.scale)
         shares = next(iter(stored.parameters.values()))["candidates"]

@@ -89,7 +89,7 @@ class StudyRows:
             values, test, limits = (
                 coder.transform(values),
                 coder.transform(test),
-                coder.carried(limits),
+                limits.with_indicators(coder.numeric, coder.n_indicators),
             )
         values, test, unit, scaler = to_float(values), to_float(test), limits.radii, FixedScaler()
         if standardize:
