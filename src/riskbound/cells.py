@@ -1,5 +1,7 @@
 """Read and write single cells of dense rows, whatever their kind."""
 
+from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,16 @@ def cells_of(X: Rows, column: int) -> Array:
     """A copy of a dense column, as Python's own values."""
     cells = X.iloc[:, column] if isinstance(X, pd.DataFrame) else X[:, column]
     return np.array(cells.astype(object), dtype=object)
+
+
+def as_held(X: Rows, column: int, values: Iterable[Any]) -> list[Any]:
+    """The values as the column would hold them: 0.7 is another number in float32."""
+    kind = X.dtypes.iloc[column] if isinstance(X, pd.DataFrame) else X.dtype
+    kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
+    if kind.kind != "f":
+        return list(values)
+    rounded = np.dtype(getattr(kind, "numpy_dtype", kind)).type
+    return [each if isinstance(each, str) else float(rounded(each)) for each in values]
 
 
 def with_cells(X: Rows, column: int, rows: Array, values: Any) -> Rows:
@@ -51,7 +63,9 @@ def _numeric_type(cells: Array, kind: Any) -> Any:
     if any(isinstance(cell, str | None) for cell in cells):
         return object
     numbers = pd.Series(cells, dtype=object).astype("Float64").to_numpy(float, na_value=np.nan)
+    is_long = any(isinstance(cell, Integral) and float(cell) != cell for cell in cells)
+    wider = object if is_long else float
     if not isinstance(kind, np.dtype):
-        return kind if kind.kind == "f" or not np.any(numbers % 1 > 0) else float
+        return kind if kind.kind == "f" or not np.any(numbers % 1 > 0) else wider
     with np.errstate(invalid="ignore"):
-        return kind if np.array_equal(numbers.astype(kind), numbers, equal_nan=True) else float
+        return kind if np.array_equal(numbers.astype(kind), numbers, equal_nan=True) else wider

@@ -66,7 +66,7 @@ def certify_claim(
     if not hasattr(model, "classes_") and found.wrong.all():
         _require_shared_labels(pd.unique(predict(model, X)), y)
     certificate = count_errors(claim, found.wrong, ~found.proven, y, groups, name)
-    return replace(certificate, remarks=remarks_on(model, X, claim.threat))
+    return replace(certificate, remarks=remarks_on(model, X, claim.threat, certificate))
 
 
 def certify_predictions(

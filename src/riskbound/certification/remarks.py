@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from riskbound.certification.certificate import Certificate
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import predict
@@ -22,12 +23,19 @@ def constant_answers(answers: Array) -> tuple[str, ...]:
     )
 
 
-def remarks_on(model: Estimator, X: Rows, threat: ThreatModel) -> tuple[str, ...]:
+def remarks_on(
+    model: Estimator, X: Rows, threat: ThreatModel, found: Certificate
+) -> tuple[str, ...]:
     """Whether the model gives one answer to these rows, or ignores all that can be moved."""
     is_constant = constant_answers(predict(model, take(X, slice(_FIRST_LOOK))))
-    if is_constant and (found := constant_answers(predict(model, X))):
-        return found
-    if threat.fixed and _ignores(model, X, threat.movable):
+    if is_constant and (remarks := constant_answers(predict(model, X))):
+        return remarks
+    # The attacker can write values that no row holds, which an exchange would never show.
+    if (
+        threat.fixed
+        and found.empirical <= found.clean.empirical
+        and _ignores(model, X, threat.movable)
+    ):
         return (
             "The model ignores every column that the attacker can move: exchanging their values "
             "between rows changes none of its answers.",

@@ -83,9 +83,11 @@ class Training:
         asked.require_classes(y)
         if models.is_named and asked.discrete:
             asked.require_read_as_categories(np.flatnonzero(~numeric_columns(X)))
-        doubts = (*asked.doubts(X), *absent_categories(asked, X))
         if models.is_named or attack.is_active:
             require_finite(X, allow_nan=not sparse.issparse(X))
+        # Measured on all rows for the warnings alone, which name a column that does not vary.
+        doubts = (attack.on(X, X) if attack.is_by_column else asked).doubts(X)
+        doubts += tuple(absent_categories(asked, X))
         doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=4)
         weights = None if weights is None else as_weights(weights, len(y))
         sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)
@@ -166,5 +168,5 @@ def _completed(result: MethodResult) -> MethodResult:
     """The model remembers its training rows, and the certificate says if the model is idle."""
     found, model, X = result.certificate, result.estimator, result.counted.X
     model.seen_rows_ = SeenRows(value_keys(result.training.X))
-    remarks = remarks_on(model, X, attack_of(found).on(result.counted.source))
+    remarks = remarks_on(model, X, attack_of(found).on(result.counted.source), found)
     return replace(result, certificate=replace(found, remarks=remarks))

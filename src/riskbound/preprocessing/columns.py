@@ -160,7 +160,9 @@ class CategoryCodes(Step, kind="category_codes"):
             if self.reads_numbers or not is_numeric[j]:
                 column = pd.Index(_objects(take_columns(X, np.array([j])))[:, 0], dtype=object)
                 codes = pd.Index(self.categories[j], dtype=object).get_indexer(column)
-                values[:, j] = np.where((codes < 0) | column.isna(), np.nan, codes)
+                # To scikit-learn, None is a category like any other.
+                is_gap = column.isna() & np.array([each is not None for each in column], bool)
+                values[:, j] = np.where((codes < 0) | is_gap, np.nan, codes)
         return values
 
     def jacobian(self, moving: Array) -> Matrix:

@@ -31,6 +31,13 @@ class Spelling(str):
 
     __slots__ = ()
 
+    def as_cell(self) -> str:
+        """One of those ways. The category of "Null" is "null", which as a cell is a gap."""
+        for cell in (str(self), self.capitalize()):
+            if spelling(cell) == self:
+                return cell
+        raise UnverifiableError(f"No cell is read as the category {self!r}, so it cannot be tried.")
+
 
 @dataclass(eq=False, repr=False)
 class TableCoder(Prefitted, kind="table_coder"):

@@ -27,6 +27,9 @@ def typed_moves(typed: Sequence[str], rows: Dataset) -> dict[Any, Any]:
         if not (parts := list(filter(None, listed))):
             raise ValueError(f"--move {text} does not say how {name!r} may change.")
         column = OTHERS if is_others else Position(names.index(name))
+        if present is not None and any(spelling(each) in present for each in parts):
+            # Beside a known category, a number is another category and no radius.
+            present |= {spelling(each) for each in parts if isinstance(_size(each), float)}
         parts = [_part(name, each, present) for each in parts]
         if present is None and ANY in parts:
             raise ValueError(

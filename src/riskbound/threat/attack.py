@@ -236,6 +236,7 @@ class Attack:
             return float(radii_of(size)[column])
 
         fixed = [_existing(each, names, X.shape[1], "fixed") for each in _listed(self.fixed)]
+        unmoved = []
         if self._by_column is None:
             asked = _radii(X, radii_of(self.relative) if self.relative else self.moves)
             radii, moves = asked * is_numeric, None
@@ -248,11 +249,16 @@ class Attack:
         else:
             radii, moves = np.zeros(X.shape[1]), {}
             for j, given in _placed(self._by_column, names, is_numeric).items():
-                move = given.measured(partial(radius_of, j))
-                _require_suitable(j if names is None else names[j], move, X)
+                move, name = given.measured(partial(radius_of, j)), j if names is None else names[j]
+                _require_suitable(name, move, X)
                 if move.is_active and j not in fixed:
                     radii[j], moves[j] = move.radius, move
-        return ThreatModel(radii, q, low, high, names, self.relative, moves, self._classes)
+                elif given.is_active and given is not self._by_column.get(OTHERS):
+                    reason = "which is fixed" if j in fixed else "whose values do not vary"
+                    unmoved.append((name, reason))
+        return ThreatModel(
+            radii, q, low, high, names, self.relative, moves, self._classes, tuple(unmoved)
+        )
 
     def __repr__(self) -> str:
         usual = {"norm": "inf", "feature_range": None, "classes": None, "fixed": None}

@@ -73,6 +73,8 @@ class Move:
                 )
             return cls(radius, radius)
         items = [given] if _is_pair(given) or not pd.api.types.is_list_like(given) else list(given)
+        if not items:
+            raise ValueError(f"The list of moves of {column!r} is empty. Fill it, or leave it out.")
         pairs = [each for each in items if _is_pair(each)]
         values = [_category(column, each) for each in items if not _is_pair(each)]
         if len(pairs) > 1:
@@ -140,7 +142,8 @@ class Move:
         elif len(self.categories) > _MOST_LISTED:
             found.append(("change", f"to one of {len(self.categories):,} listed values"))
         elif self.categories:
-            found.append(("change", f"to {joined(self.categories, 'or')}"))
+            listed = ("empty text" if each == "" else each for each in self.categories)
+            found.append(("change", f"to {joined(listed, 'or')}"))
         return found + ([("leave", "blank")] if self.may_blank else [])
 
 
@@ -181,7 +184,7 @@ def _range(column: Any, lowest: Any, highest: Any) -> tuple[Limit, Limit]:
 
 def _category(column: Any, given: Any) -> Any:
     value = given.item() if isinstance(given, np.generic) else given
-    if pd.api.types.is_scalar(value) and (pd.isna(value) or value == ""):
+    if pd.api.types.is_scalar(value) and pd.isna(value):
         return BLANK
     if not isinstance(value, str | int | float):
         raise ValueError(f"A category of {column!r} must be text or a number; got {given!r}.")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from riskbound.cells import cells_of
+from riskbound.cells import as_held, cells_of
 from riskbound.inputs import Array, Estimator, Rows
 from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling
 from riskbound.threat import Attack, ThreatModel
@@ -40,7 +40,8 @@ def absent_categories(threat: ThreatModel, X: Rows, model: Estimator = None) -> 
         is_loose = model is None or any(isinstance(each, Spelling) for each in known.get(j, ()))
         spelt = spelling if is_loose else lambda each: each
         present = {spelt(each) for each in [*known.get(j, ()), *pd.unique(cells_of(X, j))]}
-        if absent := [repr(each) for each in categories if spelt(each) not in present]:
+        held = zip(categories, as_held(X, j, categories), strict=True)
+        if absent := [repr(given) for given, cell in held if spelt(cell) not in present]:
             found.append(
                 f"The attack lets {threat.name(j)!r} become {joined(absent, 'or')}, which no row "
                 "holds. Check the spelling."

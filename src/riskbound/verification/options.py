@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskbound.cells import cells_of, with_cells
-from riskbound.inputs import Array, Rows, numeric_columns, take
+from riskbound.cells import as_held, cells_of, with_cells
+from riskbound.inputs import Array, Rows, numeric_columns, take, take_columns
+from riskbound.preprocessing.step import UnverifiableError
 from riskbound.preprocessing.table_coder import Spelling, spelling
 from riskbound.threat import ThreatModel
 from riskbound.threat.move import BLANK
@@ -41,27 +43,33 @@ class Options:
             return cls({})
         known = known_categories(parts, plain, X, threat)
         threat.require_read_as_categories(known)
-        asked, further = {}, {}
+        asked, blanks, further = {}, {}, {}
         for j, move in threat.discrete.items():
             own = _as_written(known.get(j, ()), X, j)
-            blanks = [np.nan, *([None] if any(each is None for each in own) else [])]
-            own = [each for each in own if not pd.isna(each)]
-            asked[j] = own if move.is_any else list(move.categories)
+            _require_distinct(threat.name(j), [*own, *move.categories])
+            blanks[j] = _blanks(own, X, j) if move.may_blank or move.is_any else []
+            own = [each for each in own if not _is_blank(each)]
+            asked[j] = own if move.is_any else as_held(X, j, move.categories)
             if move.may_blank:
-                asked[j] += blanks + [each for each in own if spelling(each) == BLANK]
-            further[j] = [*_unseen(own, X, j), *blanks * (not move.may_blank)] * move.is_any
-        found = cls({j: asked[j] + further[j] for j in asked})
+                asked[j] += [each for each in own if spelling(each) == BLANK]
+            further[j] = _unseen(own, X, j) if move.is_any else []
+        found = cls({j: asked[j] + blanks[j] + further[j] for j in asked})
         if found.refusal(X, predict) is None:
             return found
-        for j in asked:
-            for value in asked[j]:
-                if (error := cls({j: [value]}).refusal(X, predict)) is not None:
+        taken = {}
+        for j, move in threat.discrete.items():
+            tried = [(e, cls({j: [e]}).refusal(X, predict)) for e in found.values[j]]
+            of_blanks = tried[len(asked[j]) :][: len(blanks[j])]
+            # A model need take only one way of writing a blank.
+            is_blank_refused = move.may_blank and all(error for _, error in of_blanks)
+            for value, error in tried[: len(asked[j]) + is_blank_refused]:
+                if error is not None:
                     raise ValueError(
                         f"The attack puts {'a blank' if pd.isna(value) else repr(value)} into "
                         f"column {threat.name(j)!r}, and the model refuses such a row: {error}"
                     ) from error
-            further[j] = [e for e in further[j] if cls({j: [e]}).refusal(X, predict) is None]
-        return cls({j: asked[j] + further[j] for j in asked})
+            taken[j] = [value for value, error in tried if error is None]
+        return cls(taken)
 
     def refusal(self, X: Rows, predict: Callable[[Rows], Array]) -> Exception | None:
         rows = self.probes(X)
@@ -137,8 +145,33 @@ def _as_written(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
     written: dict[str, Any] = {}
     if any(isinstance(each, Spelling) for each in known):
         written = {spelling(each): each for each in pd.unique(cells_of(X, column))} | {"": np.nan}
-    values = (written.get(e, str(e)) if isinstance(e, Spelling) else e for e in known)
+        written |= {e: e.as_cell() for e in known if isinstance(e, Spelling) and e not in written}
+    values = (written[each] if isinstance(each, Spelling) else each for each in known)
     return list(dict.fromkeys(values))
+
+
+def _require_distinct(name: Any, categories: Sequence[Any]) -> None:
+    """One gap turns a column into floats, so a model's answer would depend on the other rows."""
+    whole = {int(each) for each in categories if isinstance(each, Integral)}
+    if len(set(map(float, whole))) < len(whole):
+        raise UnverifiableError(
+            f"The categories of column {name!r} are whole numbers too long for a float to tell "
+            "apart. Make them text."
+        )
+
+
+def _is_blank(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else bool(pd.isna(value))
+
+
+def _blanks(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
+    """The ways of writing a blank, which an encoder or an imputer may each treat differently."""
+    kind = X.dtypes.iloc[column] if isinstance(X, pd.DataFrame) else X.dtype
+    is_text = not numeric_columns(take_columns(X, np.array([column])))[0]
+    forms = [np.nan, *([None] if kind == np.dtype(object) and is_text else [])]
+    present = pd.unique(cells_of(X, column)) if is_text else ()
+    forms += [each for each in (*known, *present) if _is_blank(each)]
+    return list({repr(each): each for each in forms}.values())
 
 
 def _unseen(known: Sequence[Any], X: Rows, column: int) -> list[Any]:

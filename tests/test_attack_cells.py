@@ -1,0 +1,157 @@
+"""The attacker's categories and blanks reach the model as the column would really hold them."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier
+
+from riskbound import Attack, CertifiedClassifier, certify, robust_error
+from riskbound.inputs import MISSING
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|unknown categories|unknown to)")
+
+
+def table(values, kind=object, n=300):
+    """The first of three values decides for class 1. Returns the rows, and those without it."""
+    rng = np.random.default_rng(0)
+    which = rng.integers(3, size=n)
+    cells = pd.Series(np.array(values, dtype=object)[which], dtype=object).astype(kind)
+    X, y = pd.DataFrame({"c": cells, "x": rng.normal(size=n)}), 1 * (which == 0)
+    return X, y, X[y == 0]
+
+
+def one_hot(*before, **settings):
+    encoder = make_pipeline(*before, OneHotEncoder(handle_unknown="ignore", **settings))
+    coder = make_column_transformer((encoder, ["c"]), remainder="passthrough")
+    return make_pipeline(coder, LogisticRegression(C=100))
+
+
+def assert_all_fooled(model, X, move):
+    y = np.zeros(len(X), dtype=int)
+    found = robust_error(model, X, y, attack=Attack({"c": move}))
+    assert not model.predict(X).any()
+    assert found.fooled.all()
+    assert model.predict(found.examples).all()
+
+
+@pytest.mark.parametrize("name", ["linear", "trees"])
+@pytest.mark.parametrize("odd", ["Null", "Nan", "N/a"])
+def test_a_category_that_is_nearly_a_gap_can_be_claimed(odd, name):
+    assert odd not in MISSING
+    X, y, others = table([odd, "b", "c"])
+    assert_all_fooled(CertifiedClassifier(name, random_state=0).fit(X, y), others, "any")
+
+
+@pytest.mark.parametrize("move", ["blank", [None], [""]])
+@pytest.mark.parametrize("kind", [object, "str", "category"])
+def test_empty_text_that_the_model_knows_is_a_blank(kind, move):
+    X, y, others = table(["", "b", "c"], kind)
+    assert_all_fooled(one_hot().fit(X, y), others, move)
+
+
+@pytest.mark.parametrize("move", ["blank", [None], [""], "any"])
+def test_a_blank_that_the_imputer_does_not_fill(move):
+    # What the encoder does not know, it takes for the dropped category.
+    X, y, others = table(["a", "b", "c"])
+    model = one_hot(SimpleImputer(strategy="constant", fill_value="b"), drop="first").fit(X, y)
+    assert_all_fooled(model, others, move)
+
+
+@pytest.mark.parametrize("kind", ["float32", "Float32", "float32[pyarrow]", "float64"])
+def test_a_listed_number_is_rounded_as_its_column_rounds_it(kind):
+    X, y, others = table([0.7, 0.1, 0.3], kind)
+    model = one_hot().fit(X, y)
+    assert_all_fooled(model, others, [0.7])
+    assert not certify(model, others, y[y == 0], attack=Attack({"c": [0.7]})).warnings
+
+
+@pytest.mark.parametrize("kind", ["int64", "uint64", "category"])
+@pytest.mark.parametrize("move", ["any", [2**60 + 1]])
+def test_whole_numbers_that_no_float_holds(kind, move):
+    X, y, others = table([2**60 + 1, 2**61 + 1, 2**62 + 1], kind)
+    assert_all_fooled(one_hot().fit(X, y), others, move)
+    X, y, others = table([2**60 + 1, 2**60, 2**60 + 2], kind)
+    with pytest.raises(ValueError, match="'c' are whole numbers too long"):
+        assert_all_fooled(one_hot().fit(X, y), others, move)
+
+
+@pytest.mark.parametrize("move", ["any", "blank"])
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_histogram_trees_tell_none_from_nan(gap, move):
+    X, y, others = table([gap, "b", "c"])
+    model = HistGradientBoostingClassifier(max_iter=10, categorical_features=["c"]).fit(X, y)
+    assert_all_fooled(model, others, move)
+
+
+@pytest.mark.parametrize("move", ["any", [30]])
+@pytest.mark.parametrize(
+    "model",
+    [
+        XGBClassifier(n_estimators=5, enable_categorical=True, n_jobs=1),
+        LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1),
+        HistGradientBoostingClassifier(max_iter=10),
+    ],
+)
+def test_whole_numbers_as_native_categories(model, move):
+    X, y, others = table([30, 10, 20], "int64")
+    X, others = X.astype({"c": "category"}), X.astype({"c": "category"})[y == 0]
+    assert_all_fooled(model.fit(X, y), others, move)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_gaps_among_the_floats_of_polars(gap):
+    X, y, _ = table([np.nan, 1.0, 2.0], float)
+    X = pl.DataFrame({"c": [gap if np.isnan(each) else each for each in X["c"]], "x": X["x"]})
+    model = HistGradientBoostingClassifier(max_iter=10).fit(X, y)
+    assert_all_fooled(model, X.filter(y == 0), "blank")
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [([7, 1, 3], pl.Int8), ([7, 1, 3], pl.Int64), ([0.7, 0.1, 0.3], pl.Float32)]
+    + [(["a", "b", "c"], kind) for kind in (pl.String, pl.Categorical, pl.Enum(["a", "b", "c"]))],
+)
+def test_categories_in_polars(values, kind):
+    X, y, _ = table(values)
+    X = pl.DataFrame({"c": pl.Series(X["c"].tolist(), dtype=kind), "x": X["x"].to_numpy()})
+    model = one_hot().fit(X, y)
+    for move in ("any", values[:1]):
+        assert_all_fooled(model, X.filter(y == 0), move)
+
+
+def test_a_model_that_the_attack_defeats_is_not_said_to_ignore_it():
+    X, y, _ = table(["a", "b", "c"])
+    model, X = one_hot().fit(X, y), X.assign(c="b")
+    model[-1].coef_[0, -1] = 5
+    found = certify(model, X, model.predict(X), attack=Attack({"c": "any"}))
+    assert found.empirical > found.clean.empirical
+    assert not found.remarks
+
+
+@pytest.mark.parametrize(
+    ("attack", "cause"),
+    [
+        (Attack({"x": 1, "same": 1}, fixed="x"), "'x', which is fixed"),
+        (Attack({"x": 1}, fixed="x"), "'x', which is fixed"),
+        (Attack({"x": 1, "same": "0.5sd"}), "'same', whose values do not vary"),
+        (Attack({"same": (0, "5%")}), "'same', whose values do not vary"),
+    ],
+)
+def test_a_move_without_effect_draws_a_warning(attack, cause):
+    X, y, _ = table(["a", "b", "c"], n=100)
+    with pytest.warns(UserWarning, match=cause):
+        model = CertifiedClassifier("linear", attack=attack).fit(X.assign(same=1.0), y)
+    assert any(cause in each for each in model.certificate_.warnings)
+
+
+def test_an_empty_list_is_no_move():
+    with pytest.raises(ValueError, match="'c' is empty"):
+        Attack({"c": []})
