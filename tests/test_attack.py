@@ -35,6 +35,7 @@ from riskbound import (
     certify_curve,
     robust_error,
 )
+from riskbound.models.attacked_problem import shift_for_fewest_errors
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|unknown categories|unknown to)")
 
@@ -424,6 +425,18 @@ def test_named_models_gain_by_training_against_the_attack(name, moves):
     assert certify(defended, *test).empirical == errors[0]
     shuffled = test[0][["home", "debt", "job", "income"]]
     assert certify(defended, shuffled, test[1]).empirical == errors[0]
+
+
+def test_the_intercept_counts_each_row_once_by_its_worst_copy():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        origin = np.append(np.arange(30), rng.integers(30, size=25))
+        margins, signs = rng.integers(-8, 9, len(origin)) / 4, rng.choice([-1.0, 1.0], 30)
+        weights = rng.integers(3, size=30)
+        shifts = [shift_for_fewest_errors(margins, origin, signs, weights), *np.arange(-3, 3, 0.1)]
+        wrong = (np.unique(origin[margins + signs[origin] * each <= 0]) for each in shifts)
+        own, *others = (weights[each].sum() for each in wrong)
+        assert own == min(others)
 
 
 def test_theorems_for_balls_enclose_the_attack_or_refuse():

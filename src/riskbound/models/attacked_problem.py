@@ -61,3 +61,17 @@ def with_blanks(X: Matrix, attacks: Array, threat: ThreatModel) -> tuple[Matrix,
         for column, value in cells:
             changed[turn :: len(blanks), column] = value
     return np.vstack([X, changed]), np.append(np.arange(len(X)), copies)
+
+
+def shift_for_fewest_errors(margins: Array, origin: Array, signs: Array, weights: Array) -> float:
+    """What to add to the intercept, if each row counts once, by the worst of its copies.
+
+    The copies make their class weigh several times as much in the hinge, which tilts the intercept.
+    """
+    worst = np.full(len(signs), np.inf)
+    np.minimum.at(worst, origin, margins)
+    turns, places = np.unique(-signs * worst, return_inverse=True)
+    # Past its turn a positive row is right, and a negative one wrong.
+    gains = np.append(0, np.cumsum(np.bincount(places, signs * weights)))
+    shifts = np.concatenate([turns[:1] - 1, (turns[:-1] + turns[1:]) / 2, turns[-1:] + 1])
+    return float(shifts[gains.argmax()])

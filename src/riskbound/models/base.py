@@ -22,7 +22,11 @@ from riskbound.inputs import (
     require_finite,
     row_keys,
 )
-from riskbound.models.attacked_problem import AttackedProblem, with_blanks
+from riskbound.models.attacked_problem import (
+    AttackedProblem,
+    shift_for_fewest_errors,
+    with_blanks,
+)
 from riskbound.models.linear_scorer import LinearScorer
 from riskbound.seen import SeenRows, numeric_keys
 from riskbound.solvers import HingeProblem, Solution, Start
@@ -95,6 +99,11 @@ class RobustLinearModel(LinearScorer, ABC):
             )
             solutions.append(solution := self._solve_and_trim(attacked.problem, start))
             intercepts.append(attacked.intercept(solution.w, solution.b))
+            if extended is not values and self.fit_intercept:
+                margins = attacked.problem.margins(solution.w, solution.b, solution.t)
+                intercepts[-1] += shift_for_fewest_errors(
+                    margins[rows.of_each], origin, signs[of_each], weights
+                )
             signed.append((signs * solution.multipliers / rows.costs)[of_each] * weights)
 
         self.classes_ = classes

@@ -138,7 +138,9 @@ def draw_certified_curve(ax: Any, table: pd.DataFrame, confidence_level: float, 
     label = f"bound ({100 * confidence_level:.10g}%, all sizes at once)"
     ax.step(table["size"], table["bound"], where="pre", color="black", lw=2, label=label)
     ax.plot(table["size"], table["empirical"], color=BLUE, label="observed (an estimate)")
-    ax.set(xlabel=f"attack size, in {unit}", ylabel="error under attack", ylim=(0, None))
+    ax.set(xlabel=f"attack size, in {unit}", ylabel="error under attack")
+    # With room for the legend above a flat curve.
+    ax.set_ylim(0, max(1.05 * table["bound"].max(), min(1.05, 1.25 * table["bound"].median())))
     as_percentages(ax.yaxis)
     ax.legend(fontsize="small", frameon=False, loc="upper left")
 

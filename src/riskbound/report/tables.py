@@ -109,12 +109,12 @@ def has_discrete_moves(top: Record) -> bool:
 def moves(top: Record) -> Cells:
     def row(stored: Record) -> list[str]:
         move, changes = Move.from_dict(stored), []
-        if move.radius:
-            changes.append(f"by {stored['lowest']:.6g} to {stored['highest']:+.6g}")
+        for way, limit in (("down", move.down), ("up", move.up)):
+            changes += [f"{way} by up to {limit.size:.6g}"] if limit.size else []
         if move.is_any:
             changes.append("to any value, also a blank or one that the model never saw")
         elif move.categories:
-            changes.append(f"to {joined(move.categories, 'or')}")
+            changes.append(f"to {joined((each or repr(each) for each in move.categories), 'or')}")
         changes += ["to a blank"] if move.may_blank and not move.is_any else []
         name = stored["column"]
         return [name if isinstance(name, str) else f"{name} (from 0)", ", or ".join(changes)]
