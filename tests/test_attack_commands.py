@@ -89,6 +89,27 @@ def test_an_attack_that_cannot_be_meant_is_refused_by_name(options, cause, comma
     assert cause in " ".join(errors.split())
 
 
+def test_the_attack_holds_for_a_test_file_and_for_groups(command, tmp_path):
+    data, fresh = tmp_path / "rows.csv", tmp_path / "fresh.csv"
+    saved(data, 300)
+    X, y = saved(fresh, 200, seed=1)
+    options = "--model", "linear", *ATTACK
+    assert command("certify", data, "--test", fresh, *options, "--out", tmp_path / "one")[0] == 0
+    run = load_run(tmp_path / "one")
+    is_unsafe = np.where(y == "bad", by_enumeration(run, X, y, ALLOWED), run.predict(X) != y)
+    assert run.record["test"]["robust_error"] == pytest.approx(is_unsafe.mean())
+
+    X.assign(family=np.arange(200) // 2, verdict=y).to_csv(data, index=False)
+    assert (
+        command("certify", data, "--groups", "family", *options, "--out", tmp_path / "two")[0] == 0
+    )
+    run = load_run(tmp_path / "two")
+    is_unsafe = np.where(y == "bad", by_enumeration(run, X, y, ALLOWED), run.predict(X) != y)
+    counted = run.record["split"]["counted_rows"]
+    assert run.certificate.empirical == pytest.approx(is_unsafe[counted].mean())
+    assert run.certificate.empirical > run.certificate.clean.empirical
+
+
 def test_a_number_beside_a_known_category_is_no_radius(command, tmp_path):
     X, y = applicants(100)
     X.assign(grade=np.arange(100) % 3 + 10, verdict=y).to_csv(tmp_path / "rows.csv", index=False)
