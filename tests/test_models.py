@@ -125,12 +125,15 @@ def test_stopping_short_warns_with_the_gap(kind):
 
 @BOTH
 def test_a_warm_start_reaches_the_same_optimum_sooner(kind):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(150, 400)), rng.integers(0, 2, 150)
-    warm = kind(eps=0.02, warm_start=True).fit(X, y).set_params(eps=0.021).fit(X, y)
-    cold = clone(warm).fit(X, y)
-    assert warm.objective_ == pytest.approx(cold.objective_, rel=2e-6)
-    assert warm.n_iter_ < cold.n_iter_
+    rng, rounds = np.random.default_rng(0), np.zeros(2)
+    # Over several problems, as the rounds of one depend on how the processor's BLAS rounds.
+    for _ in range(6):
+        X, y = rng.normal(size=(150, 400)), rng.integers(0, 2, 150)
+        warm = kind(eps=0.02, warm_start=True).fit(X, y).set_params(eps=0.021).fit(X, y)
+        cold = clone(warm).fit(X, y)
+        assert warm.objective_ == pytest.approx(cold.objective_, rel=2e-6)
+        rounds += warm.n_iter_, cold.n_iter_
+    assert rounds[0] < 0.9 * rounds[1]
 
 
 @BOTH
