@@ -65,6 +65,20 @@ def test_a_blank_that_the_imputer_does_not_fill(move):
     assert_all_fooled(model, others, move)
 
 
+def test_no_row_changes_the_blanks_that_another_is_tried_with():
+    X, y, others = table(["a", "b", "c"], "str")
+    model = one_hot(SimpleImputer(strategy="constant", fill_value="b"), drop="first").fit(X, y)
+    labels, attack = np.zeros(len(others), dtype=int), Attack({"c": "blank"})
+    assert robust_error(model, others, labels, attack=attack).proven.all()
+    mixed = others.assign(c=["", *others["c"][1:]])
+    with pytest.raises(ValueError, match="write a blank in column 'c' as ''"):
+        robust_error(model, mixed, labels, attack=attack)
+    assert robust_error(model, mixed, labels, attack=Attack({"c": ["blank", ""]})).fooled.all()
+    ours = CertifiedClassifier("linear", random_state=0).fit(X, y)
+    alone, together = (robust_error(ours, e, labels, attack=attack) for e in (others, mixed))
+    assert np.array_equal(alone.proven[1:], together.proven[1:])
+
+
 @pytest.mark.parametrize("kind", ["float32", "Float32", "float32[pyarrow]", "float64"])
 def test_a_listed_number_is_rounded_as_its_column_rounds_it(kind):
     X, y, others = table([0.7, 0.1, 0.3], kind)

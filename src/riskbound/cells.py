@@ -16,9 +16,13 @@ def cells_of(X: Rows, column: int) -> Array:
     return np.array(cells.astype(object), dtype=object)
 
 
+def column_type(X: Rows, column: int) -> Any:
+    return X.dtypes.iloc[column] if isinstance(X, pd.DataFrame) else X.dtype
+
+
 def as_held(X: Rows, column: int, values: Iterable[Any]) -> list[Any]:
     """The values as the column would hold them: 0.7 is another number in float32."""
-    kind = X.dtypes.iloc[column] if isinstance(X, pd.DataFrame) else X.dtype
+    kind = column_type(X, column)
     kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
     if kind.kind != "f":
         return list(values)

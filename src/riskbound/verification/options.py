@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskbound.cells import as_held, cells_of, with_cells
-from riskbound.inputs import Array, Rows, numeric_columns, take, take_columns
+from riskbound.cells import as_held, cells_of, column_type, with_cells
+from riskbound.inputs import Array, Rows, numeric_columns, take
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.preprocessing.table_coder import Spelling, spelling
 from riskbound.threat import ThreatModel
@@ -52,6 +52,10 @@ class Options:
             asked[j] = own if move.is_any else as_held(X, j, move.categories)
             if move.may_blank:
                 asked[j] += [each for each in own if spelling(each) == BLANK]
+            # Our own coding reads all blanks alike, and any value includes the unknown ones.
+            is_coded = any(isinstance(each, Spelling) for each in known.get(j, ()))
+            if move.may_blank and not (move.is_any or is_coded):
+                _require_blanks_tried(threat.name(j), cells_of(X, j), asked[j] + blanks[j])
             further[j] = _unseen(own, X, j) if move.is_any else []
         found = cls({j: asked[j] + blanks[j] + further[j] for j in asked})
         if found.refusal(X, predict) is None:
@@ -165,13 +169,22 @@ def _is_blank(value: Any) -> bool:
 
 
 def _blanks(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
-    """The ways of writing a blank, which an encoder or an imputer may each treat differently."""
-    kind = X.dtypes.iloc[column] if isinstance(X, pd.DataFrame) else X.dtype
-    is_text = not numeric_columns(take_columns(X, np.array([column])))[0]
-    forms = [np.nan, *([None] if kind == np.dtype(object) and is_text else [])]
-    present = pd.unique(cells_of(X, column)) if is_text else ()
-    forms += [each for each in (*known, *present) if _is_blank(each)]
-    return list({repr(each): each for each in forms}.values())
+    """The ways of writing a blank, which an encoder or an imputer may each treat differently.
+
+    The cells have no say in them, since a row's verdict must not depend on the other rows.
+    """
+    forms = [np.nan, *([None] if column_type(X, column) == np.dtype(object) else [])]
+    return list({repr(each): each for each in (*forms, *filter(_is_blank, known))}.values())
+
+
+def _require_blanks_tried(name: Any, cells: Array, tried: Sequence[Any]) -> None:
+    texts = {each for each in tried if isinstance(each, str)}
+    for cell in pd.unique(cells):
+        if isinstance(cell, str) and _is_blank(cell) and cell not in texts:
+            raise ValueError(
+                f"Some rows write a blank in column {name!r} as {cell!r}, which the model does not "
+                f'know. Make those cells NaN, or give the move as ["{BLANK}", {cell!r}].'
+            )
 
 
 def _unseen(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
