@@ -67,9 +67,12 @@ def _numeric_type(cells: Array, kind: Any) -> Any:
     if any(isinstance(cell, str | None) for cell in cells):
         return object
     numbers = pd.Series(cells, dtype=object).astype("Float64").to_numpy(float, na_value=np.nan)
+    if isinstance(kind, np.dtype):
+        with np.errstate(invalid="ignore"):
+            fits = np.array_equal(numbers.astype(kind), numbers, equal_nan=True)
+    else:
+        fits = kind.kind == "f" or not np.any(numbers % 1 > 0)
+    if fits:
+        return kind
     is_long = any(isinstance(cell, Integral) and float(cell) != cell for cell in cells)
-    wider = object if is_long else float
-    if not isinstance(kind, np.dtype):
-        return kind if kind.kind == "f" or not np.any(numbers % 1 > 0) else wider
-    with np.errstate(invalid="ignore"):
-        return kind if np.array_equal(numbers.astype(kind), numbers, equal_nan=True) else wider
+    return object if is_long else float

@@ -86,7 +86,7 @@ class Training:
         if models.is_named or attack.is_active:
             require_finite(X, allow_nan=not sparse.issparse(X))
         # Measured on all rows for the warnings alone, which name a column that does not vary.
-        doubts = (attack.on(X, X) if attack.is_by_column else asked).doubts(X)
+        doubts = (attack.on(X, X) if attack.is_by_column and attack.needs_rows else asked).doubts(X)
         doubts += tuple(absent_categories(asked, X))
         doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=4)
         weights = None if weights is None else as_weights(weights, len(y))

@@ -114,7 +114,7 @@ def moves(top: Record) -> Cells:
         if move.is_any:
             changes.append("to any value, also a blank or one that the model never saw")
         elif move.categories:
-            changes.append(f"to {joined((each or repr(each) for each in move.categories), 'or')}")
+            changes.append(f"to {move.listed_categories}")
         changes += ["to a blank"] if move.may_blank and not move.is_any else []
         name = stored["column"]
         return [name if isinstance(name, str) else f"{name} (from 0)", ", or ".join(changes)]

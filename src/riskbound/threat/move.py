@@ -121,6 +121,10 @@ class Move:
     def is_active(self) -> bool:
         return self.is_discrete or self.radius != 0 or bool(self.coded_blank)
 
+    @property
+    def listed_categories(self) -> str:
+        return joined(("empty text" if each == "" else each for each in self.categories), "or")
+
     def measured(self, size_of: Callable[[RelativeRadius], float]) -> "Move":
         return replace(self, down=self.down.measured(size_of), up=self.up.measured(size_of))
 
@@ -142,8 +146,7 @@ class Move:
         elif len(self.categories) > _MOST_LISTED:
             found.append(("change", f"to one of {len(self.categories):,} listed values"))
         elif self.categories:
-            listed = ("empty text" if each == "" else each for each in self.categories)
-            found.append(("change", f"to {joined(listed, 'or')}"))
+            found.append(("change", f"to {self.listed_categories}"))
         return found + ([("leave", "blank")] if self.may_blank else [])
 
 

@@ -62,18 +62,16 @@ class Options:
             return found
         taken = {}
         for j, move in threat.discrete.items():
-            tried = [(e, cls({j: [e]}).refusal(X, predict)) for e in found.values[j]]
-            of_blanks = tried[len(asked[j]) :][: len(blanks[j])]
+            taken[j] = [e for e in blanks[j] + further[j] if not cls({j: [e]}).refusal(X, predict)]
             # A model need take only one way of writing a blank.
-            is_blank_refused = move.may_blank and all(error for _, error in of_blanks)
-            for value, error in tried[: len(asked[j]) + is_blank_refused]:
-                if error is not None:
+            lacks_blank = move.may_blank and not any(map(_is_blank, taken[j]))
+            for value in [*asked[j], np.nan] if lacks_blank else asked[j]:
+                if (error := cls({j: [value]}).refusal(X, predict)) is not None:
                     raise ValueError(
                         f"The attack puts {'a blank' if pd.isna(value) else repr(value)} into "
                         f"column {threat.name(j)!r}, and the model refuses such a row: {error}"
                     ) from error
-            taken[j] = [value for value, error in tried if error is None]
-        return cls(taken)
+        return cls({j: asked[j] + taken[j] for j in asked})
 
     def refusal(self, X: Rows, predict: Callable[[Rows], Array]) -> Exception | None:
         rows = self.probes(X)
