@@ -166,6 +166,16 @@ def test_a_move_without_effect_draws_a_warning(attack, cause):
     assert any(cause in each for each in model.certificate_.warnings)
 
 
+def test_a_column_that_varies_in_counted_rows_alone_is_named_too():
+    X, y, _ = table(["a", "b", "c"], n=60)
+    X, attack, is_moved = X.assign(rare=1.0 * (X.index == 0)), Attack({"rare": "1sd", "x": 1}), []
+    for seed in range(8):
+        model = CertifiedClassifier(one_hot(), attack=attack, random_state=seed).fit(X, y)
+        is_moved.append("rare" not in model.certificate_.fixed)
+        assert is_moved[-1] != any("'rare', whose" in e for e in model.certificate_.warnings)
+    assert not all(is_moved)
+
+
 def test_an_empty_list_is_no_move():
     with pytest.raises(ValueError, match="'c' is empty"):
         Attack({"c": []})

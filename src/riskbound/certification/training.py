@@ -115,6 +115,8 @@ def _claim(
 ) -> Claim:
     """Radii such as "0.1sd" are measured on rows that are never counted."""
     threat = attack.on(uncounted.source, uncounted.X if attack.needs_rows else None)
+    # A column may vary in the counted rows alone.
+    doubts += tuple(each for each in threat.unmoved if each not in doubts)
     claim = Claim(threat, budget, population, warnings=doubts)
     if attack.needs_rows:
         claim = claim.assuming(

@@ -255,7 +255,9 @@ class Attack:
                     radii[j], moves[j] = move.radius, move
                 elif given.is_active and given is not self._by_column.get(OTHERS):
                     reason = "which is fixed" if j in fixed else "whose values do not vary"
-                    unmoved.append((name, reason))
+                    unmoved.append(
+                        f"The attack names {name!r}, {reason}, so the bound covers no change to it."
+                    )
         return ThreatModel(
             radii, q, low, high, names, self.relative, moves, self._classes, tuple(unmoved)
         )

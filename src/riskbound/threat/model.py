@@ -33,8 +33,8 @@ class ThreatModel:
     relative: RelativeRadius | None = None
     moves: Mapping[int, Move] | None = None
     classes: tuple[Any, ...] | None = None
-    # For each column that was named and still cannot change, its name and the reason.
-    unmoved: tuple[tuple[Any, str], ...] = ()
+    # A warning for each column that was named and still cannot change.
+    unmoved: tuple[str, ...] = ()
 
     @classmethod
     def none(cls, q: float = np.inf) -> "ThreatModel":
@@ -170,16 +170,13 @@ class ThreatModel:
 
     def doubts(self, X: Rows) -> tuple[str, ...]:
         """Where the attacker is weaker than the attack's author may have meant."""
-        found = [
-            f"The attack names {name!r}, {reason}, so the bound covers no change to it."
-            for name, reason in self.unmoved
-        ]
-        if count := self.n_outside(X).sum():
-            found.append(
-                f"{count:,} values lie outside the declared feature range, and the attacker may "
-                "not move them further out. Check the range."
-            )
-        return tuple(found)
+        if not (count := self.n_outside(X).sum()):
+            return self.unmoved
+        return (
+            *self.unmoved,
+            f"{count:,} values lie outside the declared feature range, and the attacker may not "
+            "move them further out. Check the range.",
+        )
 
     def assumptions(self, X: Rows) -> tuple[str, ...]:
         """For a table with categories or gaps, what the attacker leaves alone."""
