@@ -25,14 +25,11 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from tree_models import MODELS, WITHOUT_GAPS
 
 import riskbound
-from riskbound import certify, quantities, robust_error, sklearn_internals
-from riskbound.certification.budget import Budget
-from riskbound.certification.claim import Claim
-from riskbound.certification.methods.holdout import count_errors
+from riskbound import certify, robust_error, sklearn_internals
 from riskbound.models.constant import ConstantClassifier
 from riskbound.quantities.metric import Metric
+from riskbound.quantities.metrics import METRICS
 from riskbound.runs.model_file import load_model, save_model
-from riskbound.threat import ThreatModel
 from riskbound.verification import registry
 from riskbound.verification.families.votes import Constant
 
@@ -179,19 +176,16 @@ def test_a_family_is_one_class_and_one_line(wine, tmp_path, monkeypatch):
     assert type(assert_stored_alike(model, *wine, 1, tmp_path).core) is Commonest
 
 
-def test_a_metric_is_one_entry(monkeypatch):
-    accuracy = Metric(
-        "accuracy", "is right on {limit} of {rows}", np.invert, lambda s, _: s.max(), "lower"
+def test_a_metric_is_one_entry(monkeypatch, cancer):
+    omissions = Metric(
+        "omissions", "false omission rate", "", lambda c: [(c.fn, c.tn)], lambda *_: 1
     )
-    monkeypatch.setattr(quantities, "METRICS", [*quantities.METRICS, accuracy])
-    wrong, y = np.arange(200) < 13, np.arange(200) % 2
-    claim = Claim(ThreatModel.none(), Budget.of(0.95), metric=accuracy)
-    found = count_errors(claim, wrong, wrong, y, None, "a model")
-    assert found.bound == pytest.approx(beta.ppf(0.05, 187, 14))
-    assert (
-        found.statement == "With 95% confidence, this model is right on at least 89.8% of new rows."
-    )
-    assert (found.vacuous, found.per_class[1].quantity) == (False, "class_accuracy")
+    monkeypatch.setitem(METRICS, omissions.name, omissions)
+    (X, y), model = cancer, LogisticRegression().fit(cancer[0][:30], cancer[1][:30])
+    found = riskbound.certify_metrics(model, X[30:], y[30:], metrics="omissions")["omissions"]
+    tn, fn = np.bincount(y[30:][model.predict(X[30:]) == 0])
+    assert found.bound == pytest.approx(beta.isf(0.05, fn + 1, tn))
+    assert "has a false omission rate of at most" in found.statement
 
 
 def test_scikit_learns_private_attributes_mean_what_we_take_them_to(cancer):

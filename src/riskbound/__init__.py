@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from riskbound.certification.classifier import CertifiedClassifier as CertifiedClassifier
     from riskbound.certification.curve import CertifiedCurve as CertifiedCurve
     from riskbound.certification.curve import certify_curve as certify_curve
+    from riskbound.certification.decisions.fitted import CertifiedThreshold as CertifiedThreshold
+    from riskbound.certification.decisions.fitted import certify_metrics as certify_metrics
+    from riskbound.certification.decisions.fitted import certify_threshold as certify_threshold
+    from riskbound.certification.decisions.scorecard import Scorecard as Scorecard
     from riskbound.certification.fitted import certify as certify
     from riskbound.certification.fitted import certify_predictions as certify_predictions
     from riskbound.complexity.patterns import ErrorPatterns as ErrorPatterns
@@ -49,6 +53,7 @@ _HOMES = {
     "Certificate": "certification.certificate",
     "CertifiedClassifier": "certification.classifier",
     "CertifiedCurve": "certification.curve",
+    "CertifiedThreshold": "certification.decisions.fitted",
     "ComplexityDisplay": "report.plots",
     "CurveDisplay": "report.plots",
     "DefenceDisplay": "report.plots",
@@ -63,13 +68,16 @@ _HOMES = {
     "RobustLinearClassifier": "models.norm_ball",
     "RobustLinearSVC": "models.svc",
     "Run": "runs.run",
+    "Scorecard": "certification.decisions.scorecard",
     "Sweep": "studies.sweep",
     "SweepDisplay": "report.plots",
     "bias_variance": "resampling.bias_variance",
     "bias_variance_decomp": "resampling.bias_variance",
     "certify": "certification.fitted",
     "certify_curve": "certification.curve",
+    "certify_metrics": "certification.decisions.fitted",
     "certify_predictions": "certification.fitted",
+    "certify_threshold": "certification.decisions.fitted",
     "diagnose": "studies.diagnose",
     "error_patterns": "complexity.patterns",
     "load_run": "runs.run",

@@ -290,3 +290,8 @@ def as_signs(y: Any, n_rows: int) -> Array:
     if len(classes) > 2:
         raise ValueError(f"This is defined for two classes, and y has {len(classes)}. Keep two.")
     return np.where(labels == classes[-1], 1.0, -1.0)
+
+
+def against_the_rest(y: Array, positive: Any) -> Array:
+    """Two classes, as text: such as "7" and "not 7"."""
+    return np.where(y.astype(object) == positive, str(positive), f"not {positive}").astype(object)

@@ -6,14 +6,23 @@ import numpy as np
 from scipy.special import betainccinv
 from scipy.stats import poisson
 
-from riskbound.bounds.binomial import SAFETY
+from riskbound.bounds.binomial import SAFETY, binomial_limit
 from riskbound.inputs import Array
 
 _MOST_ARRIVALS = 48
 _ROUNDS = 4
+# Beyond this, the exact band takes seconds, and a union bound is hardly wider.
+_MOST_ROWS_EXACT = 20_000
 
 
-@lru_cache(maxsize=8)
+def simultaneous_limit(hits: float, misses: float, delta: float) -> float:
+    """One entry of such a band."""
+    if not 0 < (n := hits + misses) <= _MOST_ROWS_EXACT:
+        return binomial_limit(hits, misses, delta / max(n, 1))
+    return float(simultaneous_limits(round(n), delta)[round(hits)])
+
+
+@lru_cache(maxsize=16)
 def simultaneous_limits(n: int, delta: float) -> Array:
     """Entry k bounds the rate of every event, in a nested family, that k of n rows fall in.
 

@@ -1,5 +1,6 @@
 """Upper confidence limits for a mean of independent values in [0, 1]."""
 
+import math
 from collections.abc import Callable
 
 from scipy.special import betainccinv, rel_entr
@@ -25,6 +26,25 @@ def kl_upper(mean: float, divergence: float) -> float:
     if not (0 <= mean <= 1 and divergence >= 0):
         raise ValueError(f"Need a mean in [0, 1] and a divergence ≥ 0; got {mean}, {divergence}.")
     return upper_end(lambda p: rel_entr(mean, p) + rel_entr(1 - mean, 1 - p) <= divergence, mean)
+
+
+def binomial_limit(hits: float, misses: float, delta: float) -> float:
+    """Clopper-Pearson's limit, also for no trial at all, and for the fractions of a forecast."""
+    return min(1.0, float(betainccinv(hits + 1, misses, delta)) * SAFETY) if misses > 0 else 1.0
+
+
+def hoeffding_limit(hits: float, misses: float, delta: float) -> float:
+    """For independent values in [0, 1]. `hits` is their sum, and `misses` what that lacks of n."""
+    if misses <= 0:
+        return 1.0
+    return kl_upper(max(hits, 0) / (n := hits + misses), math.log(1 / delta) / n)
+
+
+def hoeffding_bentkus_limit(hits: float, misses: float, delta: float) -> float:
+    """The same, and never larger. See docs/theory/metrics.md."""
+    whole = math.ceil(hits)
+    by_bentkus = binomial_limit(whole, round(hits + misses) - whole, delta / math.e)
+    return min(hoeffding_limit(hits, misses, delta), by_bentkus)
 
 
 def upper_end(is_possible: Callable[[float], bool], low: float) -> float:

@@ -17,6 +17,20 @@ def digits_up(bound: float, digits: int = 4) -> str:
     return f"{float(upward.create_decimal(repr(float(bound)))):.{digits}g}"
 
 
+def digits_down(bound: float, digits: int = 4) -> str:
+    return f"{0.0 - float(digits_up(-bound, digits)):.{digits}g}"
+
+
+def short_decimal(value: float, leeway: float, is_above: bool = False) -> float:
+    """A number with few digits within `leeway`: at most the value, or strictly above it."""
+    exact, places = Decimal(repr(float(value))), math.floor(math.log10(leeway))
+    step, downward = Decimal(1).scaleb(places), Context(prec=MAX_PREC, rounding=ROUND_FLOOR)
+    floor = downward.quantize(exact, step)
+    if is_above:
+        return max(float(downward.add(floor, step)), math.nextafter(value, math.inf))
+    return float(floor) + 0.0
+
+
 def percent_up(bound: float) -> str:
     """A bound as a percentage, rounded up to one decimal or two significant digits."""
     return _percent(bound, ROUND_CEILING)

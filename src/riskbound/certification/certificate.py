@@ -1,4 +1,4 @@
-"""A proven statement about a model's error, and its wording."""
+"""A proven statement about a model, and its wording."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
@@ -12,15 +12,23 @@ from scipy.special import betainccinv, rel_entr
 from riskbound.inputs import Array
 from riskbound.plain import plain
 from riskbound.quantities import Population, Quantity
+from riskbound.quantities.metric import Side
+from riskbound.quantities.metrics import COST, COVERAGE, ERROR, metric_named
 from riskbound.threat import Attack, Norm
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Certificate:
-    """With probability `confidence_level` over the sample, `quantity` is at most `bound`.
+    """With probability `confidence_level` over the sample, `quantity` is at most `bound`,
+    or at least that if `side` is "lower".
 
     Attributes
     ----------
+    metric : "error", or another that `certify_metrics` lists. It ends the name of `quantity`.
+    positive, costs : the class that the metric sets against the rest; a mistake's cost by class.
+    by, slice : if it speaks of one slice, the name of what slices the rows, and that value.
+    threshold, abstains : the score at which the model flags a row or, if it abstains, answers.
+        Its error is then that among its answers.
     quantity : "error" is the share of new rows that the model gets wrong, and "robust_error"
         the share that an attacker can make it get wrong. With the prefix "class_" the rows
         are those of class `label`. With "group_" a new group is drawn, then one of its rows.
@@ -43,8 +51,7 @@ class Certificate:
     warnings : what was noticed in the rows that may make the bound false.
     remarks : what makes a true bound worth less than it seems, such as a constant model.
     model : the model that the statement is about.
-    baseline : the error of guessing, on the counted rows: always naming their commonest class
-        or, for one class's bound, naming a class at random. This is an estimate.
+    baseline : the metric of a guess that reads no feature, estimated on the counted rows.
     companions : the clean bound and each class's bound. Each holds on its own, not jointly.
     """
 
@@ -63,6 +70,14 @@ class Certificate:
     model: str
     baseline: float
     label: Any = None
+    metric: str = ERROR.name
+    side: Side = "upper"
+    positive: Any = None
+    costs: tuple[tuple[Any, float], ...] | None = None
+    by: str | None = None
+    slice: Any = None
+    threshold: float | None = None
+    abstains: bool = False
     parameters: Mapping[str, float] = field(default_factory=dict)
     fixed: tuple[Any, ...] = ()
     moves: tuple[Mapping[str, Any], ...] | None = None
@@ -77,7 +92,8 @@ class Certificate:
     @property
     def vacuous(self) -> bool:
         """Whether the bound is no better than guessing."""
-        return not quantity_of(self).metric.is_within(self.bound, self.baseline)
+        metric = quantity_of(self).metric
+        return self.side == metric.side and not metric.is_within(self.bound, self.baseline)
 
     @property
     def clean(self) -> "Certificate":
@@ -95,23 +111,28 @@ class Certificate:
         """The guarantee in one sentence."""
         attack = f", even if {self.attack}" if quantity_of(self).attacked else ""
         level = f"{100 * self.confidence_level:.10g}%"
-        return f"With {level} confidence, this model {in_words(self)}{attack}."
+        at = "" if self.threshold is None else f", at threshold {self.threshold!r},"
+        return f"With {level} confidence, this model{at} {in_words(self)}{attack}."
 
     def rows_needed(self, target: float) -> int | None:
         """An estimate of how many held-out rows (or groups) would certify `target`.
 
-        It supposes that the observed error stays as it is. None if that already misses the target.
+        It supposes that the observed value stays as it is. None if that already misses the target.
         Certifying again with more rows is a second look, which spends δ again.
         """
-        if not 0 < target <= 1:
-            raise ValueError(f"The target is an error rate above 0, such as 0.05; got {target!r}.")
-        rate, delta = self.empirical, self.parameters["delta"]
+        quantity, delta = quantity_of(self), self.parameters["delta"]
+        metric = quantity.metric
+        if not 0 < metric.to_rate(target) <= 1:
+            example = "an error rate above 0, such as 0.05"
+            what = example if metric == ERROR else f"a {metric.title} that is not perfect"
+            raise ValueError(f"The target is {what}; got {target!r}.")
+        rate, target = metric.to_rate(self.empirical), metric.to_rate(target)
         if rate >= target:
             return None
         # The kl bound is exact for groups, and a ceiling for rows.
         divergence = rel_entr(rate, target) + rel_entr(1 - rate, 1 - target)
         most = max(1, int(min(np.ceil(np.log(1 / delta) / divergence), 2**62)))
-        if quantity_of(self).population is Population.GROUPS:
+        if quantity.population is Population.GROUPS or not metric.is_share:
             return most
         return 1 + bisect_left(
             range(1, most),
@@ -120,11 +141,11 @@ class Certificate:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON. Of the companions it has only a class's `clean`."""
+        """Plain values, ready for JSON. Of the companions it has only a `clean` one."""
         values = {name: value for name, value in vars(self).items() if name != "companions"}
         quantity = quantity_of(self)
         values |= {"attacked": quantity.attacked, "unit": quantity.population.unit}
-        if self.label is not None and self.clean is not self:
+        if self.clean is not self:
             values["clean"] = self.clean.to_dict()
         return {"statement": self.statement, **plain(values), "vacuous": bool(self.vacuous)}
 
@@ -138,8 +159,9 @@ class Certificate:
         return " ".join([*void, self.statement, *vacuous, *self.remarks, *doubts])
 
     def __repr__(self) -> str:
-        label, metric = "" if self.label is None else f"[{self.label!r}]", quantity_of(self).metric
-        limit = f"{'≤' if metric.side == 'upper' else '≥'} {metric.rounded(self.bound)}"
+        part = self.slice if self.label is None else self.label
+        label, metric = "" if part is None else f"[{part!r}]", quantity_of(self).metric
+        limit = f"{'≤' if self.side == 'upper' else '≥'} {metric.rounded(self.bound, self.side)}"
         return (
             f"Certificate({self.quantity}{label} {limit}, "
             f"confidence_level={self.confidence_level}, method={self.method!r}, n={self.n}"
@@ -148,7 +170,8 @@ class Certificate:
 
 
 def quantity_of(certificate: Certificate) -> Quantity:
-    return Quantity.named(certificate.quantity, certificate.label)
+    metric = metric_named(certificate.metric, dict(certificate.costs or ()).values())
+    return Quantity.named(certificate.quantity, metric, certificate.label)
 
 
 def attack_of(certificate: Certificate) -> Attack:
@@ -156,8 +179,27 @@ def attack_of(certificate: Certificate) -> Attack:
 
 
 def in_words(certificate: Certificate) -> str:
-    scope = certificate.kept_classes, certificate.labelled_only
-    return quantity_of(certificate).words(certificate.bound, *scope)
+    """Such as "is wrong on at most 7.3% of new rows"."""
+    quantity, side = quantity_of(certificate), certificate.side
+    metric = quantity.metric
+    limit = f"at {'most' if side == 'upper' else 'least'} {metric.rounded(certificate.bound, side)}"
+    conditions = {
+        "that have a label": certificate.labelled_only,
+        f"whose {certificate.by} is {certificate.slice}": certificate.slice is not None,
+        "that it answers": certificate.abstains and metric == ERROR,
+    }
+    rows = quantity.rows_in_words(
+        certificate.kept_classes, [e for e in conditions if conditions[e]]
+    )
+    if metric in (ERROR, COVERAGE):
+        return f"{'is wrong on' if metric == ERROR else 'answers'} {limit} of {rows}"
+    if metric.name == COST.name:
+        prices = ", ".join(f"{cost:g} on {label}" for label, cost in certificate.costs or ())
+        return f"has a mean cost of {limit} on {rows} (a mistake costs {prices})"
+    if quantity.population is Population.GROUPS:
+        rows = f"{rows[:-1]}, of those with rows of the classes that it counts)"
+    article = "an" if metric.title.startswith(("AUC", "F1")) else "a"
+    return f"has {article} {metric.title} of {limit} for class {certificate.positive} on {rows}"
 
 
 def marked_violations(assumptions: Sequence[str]) -> tuple[str, ...]:

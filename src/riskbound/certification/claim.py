@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from riskbound.certification.certificate import Certificate
 from riskbound.inputs import Array
 from riskbound.plain import plain
 from riskbound.quantities import Population, Quantity
-from riskbound.quantities.error import ERROR
-from riskbound.quantities.metric import Metric
+from riskbound.quantities.metrics import ERROR
 from riskbound.threat import ThreatModel
 
 SAME_SOURCE = "The {}s were drawn independently, from the distribution that new {}s will come from."
@@ -39,8 +39,9 @@ class BoundTerms:
     def total(self) -> float:
         return float(sum(self.terms.values()))
 
-    def bound(self, metric: Metric) -> float:
-        return float(np.clip(self.total, *metric.limits))
+    @property
+    def bound(self) -> float:
+        return float(np.clip(self.total, 0, 1))
 
 
 # Bounds a quantity of one model from the counted rows, spending no more than the budget.
@@ -49,7 +50,10 @@ Theorem = Callable[[Quantity, Budget], BoundTerms]
 
 @dataclass(frozen=True)
 class Claim:
-    """`budget` is what one method may spend. `violations` are assumptions found to be false."""
+    """`budget` is what one method may spend. `violations` are assumptions found to be false.
+
+    `scope` holds further fields of every certificate, such as the model's threshold.
+    """
 
     threat: ThreatModel
     budget: Budget
@@ -57,11 +61,11 @@ class Claim:
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     violations: tuple[str, ...] = ()
-    metric: Metric = ERROR
+    scope: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def headline(self) -> Quantity:
-        return Quantity(self.metric, self.population, self.threat.is_active)
+        return Quantity(ERROR, self.population, self.threat.is_active)
 
     def assuming(self, *assumptions: str) -> "Claim":
         return replace(self, assumptions=(*self.assumptions, *assumptions))
@@ -88,38 +92,49 @@ class Claim:
             _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
             weights = 1 / sizes[members]
         counts = np.bincount(codes, weights)
+        at_random = 1 / max(2, len(labels))
 
         def certificate(quantity: Quantity) -> Certificate:
             found = theorem(quantity, self.budget.shared(shares))
-            threat = self.threat if quantity.attacked else ThreatModel.none(self.threat.q)
             clean = [certificate(replace(quantity, attacked=False))] if quantity.attacked else []
-            return Certificate(
-                bound=found.bound(self.metric),
-                confidence_level=self.budget.confidence_level,
-                quantity=quantity.name,
+            guessed = counts.max() / counts.sum() if quantity.label is None else at_random
+            return self.certificate(
+                quantity,
+                replace(found, parameters={"shares": shares, **found.parameters}),
+                bound=found.bound,
                 method=method,
-                empirical=float(found.empirical),
-                n=int(found.n),
-                terms=plain(found.terms),
-                parameters=plain(
-                    {"delta": self.budget.delta, "shares": shares, **found.parameters}
-                ),
-                assumptions=self._assumptions(quantity.attacked),
                 model=model,
-                baseline=self.metric.baseline(counts / counts.sum(), quantity.label is not None),
-                label=quantity.label,
-                violations=self.violations,
-                warnings=self.warnings,
+                baseline=float(1 - guessed),
                 companions=tuple(clean),
-                **threat.to_dict(),
             )
 
         top = certificate(self.headline)
         if self.population is not Population.ROWS or not by_class:
             return top
         of_class = replace(self.headline, population=Population.CLASS)
-        classes = (certificate(replace(of_class, label=label)) for label in labels.tolist())
+        classes = [certificate(replace(of_class, label=label)) for label in labels.tolist()]
+        if len(classes) == 2 and not top.abstains:
+            classes = list(map(_against_the_other, classes, classes[::-1]))
         return replace(top, companions=(*top.companions, *classes))
+
+    def certificate(self, quantity: Quantity, found: BoundTerms, **fields: Any) -> Certificate:
+        threat = self.threat if quantity.attacked else ThreatModel.none(self.threat.q)
+        return Certificate(
+            confidence_level=self.budget.confidence_level,
+            quantity=quantity.name,
+            metric=quantity.metric.name,
+            empirical=float(found.empirical),
+            n=int(found.n),
+            terms=plain(found.terms),
+            parameters=plain({"delta": self.budget.delta, **found.parameters}),
+            assumptions=self._assumptions(quantity.attacked),
+            label=quantity.label,
+            violations=self.violations,
+            warnings=self.warnings,
+            **threat.to_dict(),
+            **self.scope,
+            **fields,
+        )
 
     def _assumptions(self, attacked: bool) -> tuple[str, ...]:
         unit = self.population.unit
@@ -127,3 +142,9 @@ class Claim:
         if attacked:
             listed.append("The attacker changes new rows only, and not their true class.")
         return tuple(listed)
+
+
+def _against_the_other(own: Certificate, other: Certificate) -> Certificate:
+    """A guess names a class as often for that class's rows as for the other's."""
+    clean = tuple(map(_against_the_other, own.companions, other.companions))
+    return replace(own, baseline=1 - other.empirical, companions=clean)

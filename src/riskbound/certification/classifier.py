@@ -1,5 +1,6 @@
 """The estimator that splits, tunes, fits and certifies."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.training import Training
 from riskbound.inputs import Array, Estimator, Rows, Seed, as_rows
+from riskbound.quantities.goal import Goal
 from riskbound.threat import Attack
 from riskbound.wrappers import Wrapper, ask
 
@@ -40,6 +43,11 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         attack, and none for other estimators. An estimator's own `eps` is never changed.
     fixed : names or positions of columns that the attacker cannot touch, whatever `eps` says.
     attack : an `Attack`, in place of these four.
+    require : such as "recall>=0.8", or a list. The model is tuned for that, and gets the threshold
+        that proves it. With `groups`, it is tested on the model's own answers.
+    costs : the cost of a mistake on each true class. The model is trained to keep it low.
+    abstain : whether the model may pass on a row, as for `certify_threshold`.
+    positive, metrics, two_sided : as for `certify_metrics`. By default, all metrics that apply.
     confidence_level : float
     random_state : decides the split. Trying several and keeping the best voids the bound.
     n_jobs : workers for tuning, through joblib. The result does not depend on it.
@@ -54,10 +62,18 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     certificates_ : each method's robust, clean and per-class certificates.
     estimators_ : each method's model, by the method's name.
     skipped_ : with "all", why each of the other methods does not apply.
+    scorecard_ : the metrics, which hold together. With no goal, just the `certificate_`.
+    threshold_, meets_requirements_ : None where no threshold was chosen, or nothing required.
+    verdict_ : on each requirement, in sentences.
     """
 
     # For estimators that the first release pickled.
     attack: Attack | None = None
+    require: Any = None
+    positive: Any = None
+    costs: Any = None
+    metrics: Any = None
+    abstain = two_sided = False
 
     def __init__(
         self,
@@ -70,6 +86,12 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         feature_range: Any = None,
         fixed: Any = None,
         attack: Attack | None = None,
+        require: Any = None,
+        positive: Any = None,
+        costs: Any = None,
+        abstain: bool = False,
+        metrics: Any = None,
+        two_sided: bool = False,
         confidence_level: float = 0.95,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -82,17 +104,29 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.feature_range = feature_range
         self.fixed = fixed
         self.attack = attack
+        self.require = require
+        self.positive = positive
+        self.costs = costs
+        self.abstain = abstain
+        self.metrics = metrics
+        self.two_sided = two_sided
         self.confidence_level = confidence_level
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Train and certify. The rows of each of the `groups` stay on one side of every split."""
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, by: Any = None
+    ) -> Self:
+        """Train and certify. The rows of each of the `groups` stay on one side of every split.
+
+        `sample_weight` guides the training, the tuning and the split. `by` slices the scorecard.
+        """
         validate_data(self, X := self._rows(X), y, skip_check_array=True)
         attack = Attack.of(self.attack, self.eps, self.attack_norm, self.feature_range, self.fixed)
         settings = self.confidence_level, self.random_state, self.n_jobs, self.param_grid
-        training = Training(self.estimator, attack, *settings)
-        found = training.certify(self.method, X, y, groups, sample_weight)
+        goal = Goal.of(**{name: getattr(self, name) for name in Goal().to_dict()})
+        training = Training(self.estimator, attack, *settings, goal)
+        found = training.certify(self.method, X, y, groups, sample_weight, by)
 
         best = found.best
         self.certificate_, self.estimator_ = best.certificate, best.estimator
@@ -102,6 +136,12 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.estimators_ = {name: result.estimator for name, result in found.results.items()}
         self.certificates_, self.skipped_ = found.certificates, found.skipped
         self.classes_ = np.asarray(getattr(best.estimator, "classes_", np.unique(y)))
+        decision, self.threshold_ = best.decision, best.certificate.threshold
+        self.scorecard_ = decision.scorecard if decision else Scorecard((best.certificate,))
+        self.meets_requirements_ = decision.met if decision else None
+        self.verdict_ = decision.summary if decision and decision.verdicts else None
+        if self.meets_requirements_ is False:
+            warnings.warn(f"A requirement is not proven. {self.verdict_}", stacklevel=2)
         return self
 
     def to_frame(self) -> pd.DataFrame:
@@ -112,7 +152,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         return pd.DataFrame(rows).drop_duplicates("method").set_index("method")
 
     def predict(self, X: Any) -> Array:
-        """The certified model's class for each row."""
+        """The certified model's class for each row, or None where it abstains."""
         return self._ask("predict", X)
 
     @available_if(_offers("decision_function"))  # type: ignore[untyped-decorator]

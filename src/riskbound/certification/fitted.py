@@ -73,7 +73,7 @@ def certify_predictions(
     y: Any, predictions: Any, *, confidence_level: float = 0.95, groups: Any = None
 ) -> Certificate:
     """Bound the error of a model that lives elsewhere, from its answers on unseen rows."""
-    claim, n = _unseen(ThreatModel.none(), confidence_level, groups is not None), len(y)
+    claim, n = unseen_claim(ThreatModel.none(), confidence_level, groups is not None), len(y)
     if n == 0:
         raise ValueError("y is empty: pass at least one row.")
     if len(predictions) != n:
@@ -94,7 +94,7 @@ def claim_on_unseen(
 ) -> Claim:
     """What to prove about a fitted model, after checking what can be checked of the rows."""
     threat, _ = threat_to(model, X, y, attack_for(model, X, attack))
-    claim = _unseen(threat, confidence_level, is_grouped)
+    claim = unseen_claim(threat, confidence_level, is_grouped)
     _require_shared_labels(getattr(model, "classes_", None), y)
     doubts = [
         *threat.doubts(X),
@@ -114,7 +114,7 @@ def claim_on_unseen(
     return replace(claim, warnings=announced(doubts, 3)).assuming(*threat.assumptions(X))
 
 
-def _unseen(threat: ThreatModel, confidence_level: float, is_grouped: bool) -> Claim:
+def unseen_claim(threat: ThreatModel, confidence_level: float, is_grouped: bool) -> Claim:
     rows = "any row of these groups" if is_grouped else "these rows"
     population = Population.GROUPS if is_grouped else Population.ROWS
     return Claim(threat, Budget.of(confidence_level), population).assuming(

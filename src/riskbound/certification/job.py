@@ -1,7 +1,7 @@
 """What a method is given to train and certify a model, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -10,7 +10,9 @@ import numpy as np
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.selection.choices import ModelChoice
+from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample, Splits
 from riskbound.inputs import Estimator
@@ -32,6 +34,7 @@ class Job:
     is_grouped: bool
     rng: np.random.Generator
     n_jobs: int | None
+    criterion: Criterion
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,13 @@ class MethodResult:
     certificate: Certificate
     training: Sample
     counted: Sample
+    decision: Decision | None = None
+
+    @property
+    def shaping(self) -> Sample:
+        """The rows that the model depends on, its threshold included."""
+        is_chosen = self.decision is not None and self.decision.is_chosen
+        return replace(self.training, weights=None) + self.counted if is_chosen else self.training
 
 
 def once_per_job(compute: Callable[[Job], Value]) -> Callable[[Job], Value]:

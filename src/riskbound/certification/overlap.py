@@ -9,6 +9,7 @@ from scipy.stats import binom
 
 from riskbound.bounds import clopper_pearson
 from riskbound.inputs import Array, Estimator, Rows, row_hashes
+from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import MissingColumnError, layers, unwrap
 
 _MANY_REPEATS = 0.05
@@ -19,13 +20,20 @@ def training_overlap(model: Estimator, X: Rows) -> int:
 
     Only what riskbound trained remembers its rows.
     """
+    found = [0]
     for layer in layers(model):
-        if (seen := getattr(layer.core, "seen_rows_", None)) is not None and len(seen.keys):
-            # Rows that lack one of its columns cannot be compared with its own.
-            with suppress(MissingColumnError):
+        # Rows that lack one of its columns cannot be compared with its own.
+        with suppress(MissingColumnError):
+            seen = getattr(layer.core, "seen_rows_", None)
+            if seen is not None and len(seen.keys):
                 rows = layer.transform(X) if layer.steps else X
-                return beyond_chance(seen.keys, seen.keys_of(unwrap(layer.core).aligned(rows)))
-    return 0
+                found.append(
+                    beyond_chance(seen.keys, seen.keys_of(unwrap(layer.core).aligned(rows)))
+                )
+                if not isinstance(layer.core, ThresholdClassifier):
+                    break
+                found.append(training_overlap(layer.core.estimator, rows))
+    return max(found)
 
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:

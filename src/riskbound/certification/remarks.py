@@ -1,5 +1,7 @@
 """What makes a true bound worth less than it seems."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -12,6 +14,8 @@ from riskbound.verification.engine import predict
 _FIRST_LOOK = 100
 _ROWS_EXCHANGED = 2000
 _EXCHANGES = 3
+# Of the share that each class would have if all were equally common.
+_RARE = 0.3
 
 
 def constant_answers(answers: Array) -> tuple[str, ...]:
@@ -20,6 +24,19 @@ def constant_answers(answers: Array) -> tuple[str, ...]:
     return (
         f"The model always gives the same answer, {answers[0]}, on all {len(answers):,} counted "
         "rows: it finds no row of another class.",
+    )
+
+
+def rare_class(y: Array) -> tuple[str, ...]:
+    """What to ask for, where a low error can hide a model that is of no use."""
+    classes, counts = np.unique(y, return_counts=True)
+    if (share := counts.min() / len(y)) * len(classes) >= _RARE:
+        return ()
+    rare = classes.tolist()[counts.argmin()]
+    return (
+        f"Class {rare} is rare ({share:.1%} of the counted rows), so a low error says little about "
+        f"finding it. Ask for what matters, as in --positive {shlex.quote(str(rare))} --require "
+        "'recall>=0.7', or price the mistakes with --cost (in Python: positive, require, costs).",
     )
 
 

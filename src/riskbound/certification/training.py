@@ -1,6 +1,6 @@
 """Split, tune, fit and certify, by one method or several."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,14 +10,18 @@ from scipy import sparse
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, attack_of
 from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.decisions.trained import run_for_goal
 from riskbound.certification.job import Job, MethodResult, NotApplicableError
 from riskbound.certification.methods import METHODS
 from riskbound.certification.overlap import announced, repeated_rows
 from riskbound.certification.own_attack import intended_attack
-from riskbound.certification.remarks import remarks_on
+from riskbound.certification.remarks import rare_class, remarks_on
 from riskbound.certification.selection.choices import ModelChoice, NamedModel, OwnModel
+from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.splits import Sample, Splits
 from riskbound.inputs import (
+    Array,
     Estimator,
     Rows,
     Seed,
@@ -29,6 +33,7 @@ from riskbound.inputs import (
     require_finite,
 )
 from riskbound.quantities import Population
+from riskbound.quantities.goal import Goal
 from riskbound.seen import SeenRows, value_keys
 from riskbound.threat import Attack
 from riskbound.verification.categories import absent_categories
@@ -64,11 +69,20 @@ class Training:
     random_state: Seed = None
     n_jobs: int | None = None
     param_grid: Any = None
+    goal: Goal = field(default_factory=Goal)
 
     def certify(
-        self, methods: Any, X: Rows, y: Any, groups: Any = None, weights: Any = None
+        self, methods: Any, X: Rows, y: Any, groups: Any = None, weights: Any = None, by: Any = None
     ) -> Certified:
+        slices = Slices.of(by, X, as_groups(groups, X.shape[0]))
         job = self.job(X, y, groups, weights)
+        if self.goal.is_given or slices:
+            if methods not in ("holdout", ["holdout"], ("holdout",)):
+                raise ValueError(
+                    "Only the method holdout bounds other metrics than the error, slices, or a "
+                    "threshold. Leave the method at that."
+                )
+            return Certified({"holdout": _completed(run_for_goal(job, slices))}, {})
         names, skipped = _applicable(methods, job)
         if len(names) > 1:
             job = replace(job, claim=partial(_shared_claim, job, len(names)))
@@ -95,12 +109,31 @@ class Training:
         _require_enough(sample, population)
         splits = Splits(sample, models.needs_pilot or attack.needs_rows)
         claim = partial(_claim, attack, budget, population, doubts)
-        return Job(splits, models, claim, groups is not None, rng, self.n_jobs)
+        criterion = self._criterion(models, y, groups is not None)
+        return Job(splits, models, claim, groups is not None, rng, self.n_jobs, criterion)
+
+    def _criterion(self, models: ModelChoice, y: Array, is_grouped: bool) -> Criterion:
+        goal, classes = self.goal, np.unique(y)
+        if goal.abstain and not goal.requirements:
+            raise ValueError("To abstain, require an error or a coverage, as in 'error<=0.02'.")
+        # A model that takes no weights can still be given the cheapest threshold.
+        is_by_threshold = bool(goal.costs) and not models.takes_weights
+        if is_by_threshold and goal.positive is None and len(classes) == 2:
+            goal = replace(goal, positive=classes[1])
+        goal = goal.for_classes(classes)
+        goal.with_metrics(True, is_grouped)
+        if is_by_threshold and (is_grouped or goal.positive is None):
+            raise ValueError(
+                "This estimator takes no sample_weight, so costs can reach it only through a "
+                "threshold. That needs a positive class, and rows without groups."
+            )
+        has_threshold = is_by_threshold or (bool(goal.threshold_requirements) and not is_grouped)
+        return Criterion(goal, has_threshold, models.is_named)
 
     def _models(self, rng: np.random.Generator) -> ModelChoice:
         if not isinstance(self.estimator, str):
             return OwnModel(self.estimator, self.param_grid)
-        models = NamedModel(self.estimator, rng, self.n_jobs)
+        models = NamedModel(self.estimator, rng, self.n_jobs, self.goal.needs_scores)
         if self.param_grid:
             raise ValueError(f"The model {self.estimator!r} brings its own grid; drop param_grid.")
         return models
@@ -169,6 +202,9 @@ def _applicable(asked: Any, job: Job) -> tuple[list[str], dict[str, str]]:
 def _completed(result: MethodResult) -> MethodResult:
     """The model remembers its training rows, and the certificate says if the model is idle."""
     found, model, X = result.certificate, result.estimator, result.counted.X
-    model.seen_rows_ = SeenRows(value_keys(result.training.X))
+    model.seen_rows_ = SeenRows(value_keys(result.shaping.X))
     remarks = remarks_on(model, X, attack_of(found).on(result.counted.source), found)
-    return replace(result, certificate=replace(found, remarks=remarks))
+    if result.decision is None and result.training.weights is None:
+        remarks += rare_class(result.counted.y)
+    decision = result.decision and result.decision.remarking(remarks)
+    return replace(result, certificate=replace(found, remarks=remarks), decision=decision)

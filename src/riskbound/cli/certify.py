@@ -12,12 +12,35 @@ from riskbound.cli.options import text
 
 if TYPE_CHECKING:
     from riskbound.data import Dataset
-    from riskbound.runs.sources import Request, Result
+    from riskbound.runs.request import Request
+    from riskbound.runs.sources import Result
     from riskbound.runs.stored import StoredRun
 
 
 @dataclass(frozen=True)
 class Asked:
+    positive: Annotated[
+        str | None, text("CLASS", "The class to find. It adds recall, precision and the like.")
+    ] = None
+    require: Annotated[
+        list[str] | None,
+        text(
+            "RULE",
+            "Such as 'recall>=0.8'. It picks a threshold that proves every one, or exits with 1.",
+        ),
+    ] = None
+    cost: Annotated[
+        list[str] | None, text("CLASS=C", "The cost of a mistake on each true class: bad=5,good=1.")
+    ] = None
+    abstain: Annotated[
+        bool, Option("--abstain", help="Let the model pass on rows, to meet --require.")
+    ] = False
+    metrics: Annotated[
+        list[str] | None, text("NAMES", "Bound only these metrics, and so more tightly.")
+    ] = None
+    two_sided: Annotated[bool, Option("--two-sided", help="Bound each metric from both sides.")] = (
+        False
+    )
     eps: Annotated[
         str | None,
         text(
@@ -50,7 +73,7 @@ class Asked:
     seed: options.Seed = 0
 
     def request(self) -> "Request":
-        from riskbound.runs.sources import Request
+        from riskbound.runs.request import Request
 
         return Request(
             self.model,
@@ -63,6 +86,12 @@ class Asked:
             options.items(self.fixed),
             self.move or [],
             options.items(self.attacker),
+            self.positive,
+            options.items(self.require),
+            options.items(self.cost),
+            self.abstain,
+            [each.casefold() for each in options.items(self.metrics)],
+            self.two_sided,
         )
 
 
@@ -78,6 +107,10 @@ def certify(
     predictions: Annotated[
         str | None, text("COL", "Train nothing: bound the error of these held-out predictions.")
     ] = None,
+    scores: Annotated[
+        str | None, text("COL", "Train nothing: choose a threshold for these held-out scores.")
+    ] = None,
+    by: Annotated[str | None, text("COL", "Also bound the metrics for each value here.")] = None,
     test: Annotated[str | None, text("FILE", "Also measure the error on these rows.")] = None,
     max_error: Annotated[
         float | None, text("X", "Exit with status 1 if the bound is above this.")
@@ -86,7 +119,7 @@ def certify(
     workers: options.Workers,
     layout: options.Layout,
 ) -> None:
-    """Train a robust classifier and prove a bound on its error."""
+    """Train a robust classifier and prove bounds on its error, recall, cost and more."""
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
     from riskbound.data import load_like
@@ -98,19 +131,22 @@ def certify(
     if max_error is not None and not 0 <= max_error <= 1:
         raise ValueError(f"--max-error is a rate from 0 to 1, such as 0.05; got {max_error:g}.")
     request, out = asked.request(), results.out
-    reading = columns.reading(layout, groups=groups, predictions=predictions)
+    reading = columns.reading(layout, groups=groups, predictions=predictions, scores=scores, by=by)
     source = source_for(request, reading, needs_model=bool(out or test))
     earlier = None if source.earlier is None else source.earlier.folder
     require_room(out, results.force, [data, test, groups, earlier])
     with long_run():
         rows, test_rows = output.noted(source.read(data)), None
         if test is not None:
-            ungrouped = replace(source.reading, groups=None)
+            ungrouped = replace(source.reading, groups=None, by=None)
             test_rows = output.noted(load_like(test, ungrouped, rows.schema))
         with output.working("Tuning, training and certifying"):
             result = source.certify(rows, workers.count(rows.X.size))
             origin = records.about(rows, data, options.command_line(context), request.seed)
             record = records.record_of(result, origin, test_rows, max_error)
+        positive = result.certificate.positive
+        if request.positive is None and earlier is None and positive is not None:
+            output.note(f"The positive class is {positive}. For another, pass --positive.")
         if out is not None:
             stored = records.for_storage(record, result, rows, source.reading, source.request)
             with (
@@ -119,7 +155,7 @@ def certify(
             ):
                 _write_run(folder, stored, result, rows, source.earlier)
     output.show(record, results.as_json, terminal.certification, out)
-    if not record.get("meets_max_error", True):
+    if False in (record.get("meets_max_error"), record["meets_requirements"]):
         raise typer.Exit(1)
 
 

@@ -28,6 +28,7 @@ def predict(
     from riskbound.runs.folder import new_file, require_room_for_file
     from riskbound.runs.run import run_of
     from riskbound.runs.stored import StoredRun
+    from riskbound.verification.scores import has_scores
 
     files = StoredRun.open_unaltered(run)
     stored = run_of(files)
@@ -41,6 +42,14 @@ def predict(
     table = pd.DataFrame(
         {"row": rows.numbers, "class": stored.predict(rows.X), "stable": stored.stable(rows.X)}
     )
+    top = stored.certificate
+    if (top.positive is not None or top.abstains) and has_scores(stored.model, True):
+        table["score"] = stored.scores(rows.X)
+    if top.abstains:
+        output.note(
+            f"The model passed on {table['class'].isna().sum():,} rows, whose class is blank."
+        )
+        table["class"] = table["class"].fillna("")
     if stored.certificate.feature_range is not None:
         table["outside_range"] = stored.outside_range(rows.X)
         if count := table["outside_range"].sum():

@@ -33,6 +33,8 @@ def verify(
         top = stored.certificate.to_dict()
         names = "statement", "assumptions", "violations", "warnings", "remarks"
         result |= {name: top[name] for name in names}
+        for name in ("requirements", "meets_requirements", "scope"):
+            result |= {name: stored.record[name]} if name in stored.record else {}
         if stored.is_format_1:
             result["remarks"] = [*top["remarks"], format_1.LIMITS]
     output.show(result, as_json, terminal.verification)

@@ -107,7 +107,7 @@ def _why_not_sparse(
             f"it has {len(features):,} features and the model {like.n_features:,}. "
             "Give it the header of the file that the model was made from."
         )
-    if reading.predictions:
+    if not reading.has_features:
         return None
     if reading.categorical or not all(each.strip().isdecimal() for each in reading.drop):
         return (
@@ -142,7 +142,7 @@ def _sparse(relation: Relation, names: list[str], label: int, reading: ReadOptio
     matrix, attributes = _matrix(relation), relation.attributes
     asked = [
         names.index(find(each, names, "attribute"))
-        for each in (reading.groups, reading.predictions, reading.label)
+        for each in reading.roles
         if each and (each in names or not Path(each).is_file())
     ]
     frame = pd.DataFrame(

@@ -47,13 +47,8 @@ def labelled_rows(
         )
     n_labelled, asked = int(kept.sum()), None
     if reading.classes is not None:
-        present = {str(each): each for each in sorted({*column.dropna().unique(), *known})}
-        is_whole = not isinstance(next(iter(present.values())), str)
-        typed = [
-            each.removeprefix("+").removesuffix(".0") if is_whole else each
-            for each in reading.classes
-        ]
-        asked = sorted({present[find(each, list(present), "class")] for each in typed})
+        present = sorted({*column.dropna().unique(), *known})
+        asked = sorted({typed_class(each, present) for each in reading.classes})
         kept &= column.isin(asked).to_numpy()
         if not kept.any():
             raise ValueError(f"No row has a class among {listed(reading.classes)}.")
@@ -77,3 +72,11 @@ def labelled_rows(
             "would flatter the model: fill it in."
         )
     return kept, as_classes(column[kept]), as_classes(predictions), left_out
+
+
+def typed_class(typed: str, classes: Sequence[str | int]) -> str | int:
+    """The one of the classes that an option names."""
+    by_name = {str(each): each for each in classes[::-1]}
+    if not isinstance(classes[0], str):
+        typed = typed.removeprefix("+").removesuffix(".0")
+    return by_name[find(typed, list(dict.fromkeys(map(str, classes))), "class")]

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from riskbound.data.classes import LeftOut, label_column, labelled_rows
-from riskbound.data.features import dense_features, named_by_position, sparse_features
-from riskbound.data.labels import first_rounded, joined_spellings
+from riskbound.data.classes import LeftOut, label_column, labelled_rows, typed_class
+from riskbound.data.features import dense_features, named_by_position, score_column, sparse_features
+from riskbound.data.labels import first_rounded, joined_spellings, respelled
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, folded, listed
 from riskbound.data.suspects import suspect_columns, wild_cells
 from riskbound.data.values import as_text
-from riskbound.inputs import Array, Rows
+from riskbound.inputs import Array, Rows, against_the_rest
 
 __all__ = ["Dataset", "Schema", "load", "load_like"]
 
@@ -37,6 +38,7 @@ class Dataset:
     n_unlabelled: int = 0
     n_other_classes: int = 0
     kept_classes: list[str | int] | None = None
+    slices: pd.Series | None = None
 
 
 def load(source: str, reading: ReadOptions) -> Dataset:
@@ -72,7 +74,8 @@ def _table(
     groups, group_column = _groups(reading, cells, notes)
     answers = reading.predictions and find(reading.predictions, names, "column")
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
-    rest = [name for name in names if name not in (group_column, answers, *dropped)]
+    scores, by = (each and find(each, names, "column") for each in (reading.scores, reading.by))
+    rest = [name for name in names if name not in (group_column, answers, scores, *dropped)]
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
     left_out: LeftOut = 0, 0, None
     classes: Sequence[str | int] = like.classes if like else ()
@@ -80,8 +83,9 @@ def _table(
         if not (reading.label or (rest and cells.has_label)):
             raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
         label = find(reading.label, names, "column") if reading.label else rest[-1]
-        if label == answers:
-            raise ValueError("--predictions and --label name the same column.")
+        if label in (answers, scores, by):
+            option = {answers: "predictions", scores: "scores", by: "by"}[label]
+            raise ValueError(f"--{option} and --label name the same column, {label!r}.")
         column = label_column(cells, label, answers, reading, classes, notes)
         kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
         classes = sorted(column.iloc[: len(frame)].dropna().unique().tolist())
@@ -89,6 +93,13 @@ def _table(
     X: Rows
     if answers:
         X, schema = np.zeros((len(y), 0)), Schema(label, [], [], 0)
+    elif scores:
+        X, schema = score_column(cells, kept, scores, label, reading, like, notes)
+        if (
+            reading.positive
+            and len(present := left_out[2] or (like.classes if like else classes)) > 2
+        ):
+            y = against_the_rest(y, typed_class(reading.positive, present))
     elif cells.sparse is not None:
         X, schema = sparse_features(cells, kept, label, reading, like, notes)
     else:
@@ -109,7 +120,16 @@ def _table(
     )
     numbers = frame.index.to_numpy()[kept]
     groups = None if groups is None else groups[kept]
-    return Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out)
+    slices = _slices(cells, by, reading, notes)[kept] if by else None
+    return Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out, slices)
+
+
+def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> pd.Series:
+    """Numbers, or text with its spellings joined as those of a label are."""
+    if (column := cells.frame[name]).dtype.kind in "iuf":
+        return column
+    text = as_text(column, decimal=cells.decimal)
+    return text if reading.keep_case else respelled(text, (), (), notes)
 
 
 def _groups(

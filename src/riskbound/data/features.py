@@ -61,6 +61,27 @@ def dense_features(
     return X, like or Schema(label, list(X.columns), categorical, X.shape[1], own_marks=own_marks)
 
 
+def score_column(
+    cells: Cells,
+    kept: Array,
+    name: str,
+    label: str,
+    reading: ReadOptions,
+    like: Schema | None,
+    notes: list[str],
+) -> tuple[pd.DataFrame, Schema]:
+    """A table of that one feature, with a number in every row."""
+    X, schema = dense_features(cells, kept, [name], label, reading, like, notes)
+    if schema.categorical:
+        raise ValueError(f"--scores takes numbers, and {name!r} holds text. Try --predictions.")
+    if (is_gap := X.iloc[:, 0].isna().to_numpy()).any():
+        raise ValueError(
+            f"{cells.row_name} {cells.frame.index[kept][is_gap.argmax()]} has no score. Leaving it "
+            "out would flatter the model: fill it in."
+        )
+    return X, schema
+
+
 def sparse_features(
     cells: Cells,
     kept: Array,
@@ -106,7 +127,7 @@ def named_by_position(cells: Cells, like: Schema, reading: ReadOptions) -> Cells
     features, own, needs_label = like.names or (), cells.frame.columns, reading.label is not None
     used = {*features, like.label} if needs_label else set(features)
     is_numbered = not like.dialect.get("header")
-    unasked = [name for name in own if name not in (reading.label, reading.groups)]
+    unasked = [name for name in own if name not in reading.roles]
     is_wider = bool(like.columns and set(unasked[-1:]) - set(like.columns))
     if is_numbered and used <= set(own) and not is_wider:
         return cells

@@ -78,7 +78,7 @@ def read_labels(
                 + (f"Write it as one of the classes {listed(known)}." if known else "Correct it.")
             )
     elif not keep_case:
-        text = _respelled(text, declared, names, notes)
+        text = respelled(text, declared, names, notes)
     if text.nunique() > MOST_CLASSES:
         raise ValueError(
             f"The label {name!r} is over the limit of {MOST_CLASSES:,} classes. "
@@ -120,7 +120,7 @@ def joined_spellings(text: pd.Series, meanings: pd.Series) -> list[str]:
     return [" and ".join(each) for each in spellings.values() if len(each) > 1]
 
 
-def _respelled(
+def respelled(
     text: pd.Series, declared: Sequence[str], known: Sequence[str], notes: list[str]
 ) -> pd.Series:
     spellings = list(text.value_counts().index)

@@ -32,7 +32,7 @@ def read_parquet(path: Path, reading: ReadOptions, like: Schema | None) -> Cells
         raise ValueError(str(error)) from None
 
     # pandas stores its index among the columns. It becomes one only if it is asked for by name.
-    asked = [reading.label, reading.groups, reading.predictions, *reading.drop]
+    asked = [*reading.roles, *reading.drop]
     asked += (like.names or ()) if like else ()
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     notes = []
@@ -58,10 +58,10 @@ def _is_read(column: Any, reading: ReadOptions, like: Schema | None) -> bool:
         "binary" not in str(kind) or is_among(column.name, [reading.groups])
     ):
         return True
-    is_feature = not reading.predictions and (
+    is_feature = reading.has_features and (
         is_among(column.name, like.names or ()) if like else not is_among(column.name, reading.drop)
     )
-    if is_feature or is_among(column.name, [reading.label, reading.groups, reading.predictions]):
+    if is_feature or is_among(column.name, reading.roles):
         raise ValueError(
             f"column {column.name!r} holds {column.type}, not one number or text a cell. "
             "Convert it to such columns, or leave it out with --drop."

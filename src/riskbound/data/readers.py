@@ -125,11 +125,10 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
         if sum(member.file_size for member in file.zip.infolist()) > 8 * MOST_CELLS:
             raise ValueError(f"it is over the limit of {8 * MOST_CELLS:,} bytes unpacked.")
         # Other arrays, such as a split or an index, are features of nothing unless asked for.
-        asked = [
-            reading.groups,
-            reading.predictions,
-            reading.label or ("y" if "y" in file else None),
-        ]
+        label = reading.label or ("y" if "y" in file else None)
+        # Slices and scores may also be columns of X.
+        own = [each for each in (reading.scores, reading.by) if each and is_among(each, file.files)]
+        asked = [reading.groups, reading.predictions, *own, label]
         keys = [find(key, file.files, "array") for key in asked if key and not Path(key).is_file()]
         X, columns = file["X"], {key: file[key].ravel() for key in keys}
     if X.ndim == 0 or not X.size or any(len(each) != len(X) for each in columns.values()):
@@ -145,7 +144,7 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
             "They are matched by position, so store just those that it had, in its order."
         )
     shape = X.shape[1:] if X.ndim == 3 or X.shape[3:] == (3,) else _square(frame.shape[1])
-    return Cells(numbered(frame.assign(**columns)), image_shape=shape, has_label=bool(asked[-1]))
+    return Cells(numbered(frame.assign(**columns)), image_shape=shape, has_label=bool(label))
 
 
 def _square(n_pixels: int) -> tuple[int, ...] | None:
@@ -171,7 +170,7 @@ def _openml(identifier: str, reading: ReadOptions, like: Schema | None) -> Cells
     target = pd.DataFrame(bunch.target if targets else None, index=range(bunch.data.shape[0]))
     target, notes = target.set_axis(targets, axis="columns"), []
     if len(targets) > 1:
-        asked = reading.label, reading.groups, reading.predictions, *reading.drop
+        asked = *reading.roles, *reading.drop
         others = [name for name in targets if not is_among(name, asked)]
         target = target.drop(columns=others)
         if others:

@@ -42,6 +42,20 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     keep_case: bool = False
+    # The column that slices the rows. It stays a feature unless it is dropped.
+    by: str | None = None
+    # The column that is the only feature, and the class that all others are then joined against.
+    scores: str | None = None
+    positive: str | None = None
+
+    @property
+    def roles(self) -> list[str | None]:
+        """The columns that are named for a purpose of their own."""
+        return [self.groups, self.predictions, self.scores, self.by, self.label]
+
+    @property
+    def has_features(self) -> bool:
+        return not (self.predictions or self.scores)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.quantities.error import ERROR
 from riskbound.quantities.metric import Metric
-
-METRICS = [
-    ERROR,
-]
 
 
 class Population(Enum):
@@ -43,8 +38,8 @@ class Quantity:
     label: Any = None
 
     @classmethod
-    def named(cls, name: str, label: Any = None) -> "Quantity":
-        every = (cls(*each, label) for each in product(METRICS, Population, (False, True)))
+    def named(cls, name: str, metric: Metric, label: Any = None) -> "Quantity":
+        every = (cls(metric, *each, label) for each in product(Population, (False, True)))
         return {each.name: each for each in every}[name]
 
     @property
@@ -57,17 +52,14 @@ class Quantity:
         return np.ones(len(y), dtype=bool) if self.label is None else np.asarray(y == self.label)
 
     def values(self, wrong: Array, unsafe: Array) -> Array:
-        """Each row's value at its worst."""
-        return self.metric.values(unsafe if self.attacked else wrong)
+        """The rows that count as errors, given those that are wrong and those that may be."""
+        return unsafe if self.attacked else wrong
 
-    def words(self, bound: float, kept_classes: Sequence[Any] | None, labelled_only: bool) -> str:
-        """Such as "is wrong on at most 7.3% of new rows"."""
+    def rows_in_words(self, kept_classes: Sequence[Any] | None, conditions: Sequence[str]) -> str:
+        """Such as "new rows of class 5 or 6 that have a label"."""
         kept = kept_classes if self.label is None else (self.label,)
-        scope = " that have a label" if labelled_only else ""
+        scope = f" {' and '.join(conditions)}" if conditions else ""
         if kept is not None:
             *others, last = map(str, kept)
             scope = f" of class {', '.join(others)}{' or ' if others else ''}{last}{scope}"
-        limit = (
-            f"at {'most' if self.metric.side == 'upper' else 'least'} {self.metric.rounded(bound)}"
-        )
-        return self.metric.wording.format(limit=limit, rows=self.population.wording.format(scope))
+        return self.population.wording.format(scope)

@@ -11,7 +11,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from riskbound.bounds.rounding import percent_up
-from riskbound.report import tables
+from riskbound.report import scorecard, tables
 from riskbound.report.canvas import drawn, panels
 from riskbound.report.pictures import picture
 from riskbound.report.plots import (
@@ -19,6 +19,7 @@ from riskbound.report.plots import (
     DiagnosisDisplay,
     SweepDisplay,
     draw_certified_curve,
+    draw_trade_off,
 )
 from riskbound.report.text import as_csv
 from riskbound.runs.report_data import ReportData
@@ -28,14 +29,20 @@ from riskbound.studies.sweep import Sweep
 
 
 def write_certification(folder: Path, record: Mapping[str, Any], shown: ReportData) -> None:
-    curve = None
+    curve = trade_off = None
     if shown.curve is not None:
         figure, axes = panels((1, 1))
         draw_certified_curve(
             axes[0, 0], shown.curve, record["confidence_level"], "multiples of the attack above"
         )
         curve = _embedded(figure)
-    _page(folder, "certify", record, shown=shown, curve=curve, picture=picture)
+    if shown.trade_off is not None:
+        figure, axes = panels((1, 1))
+        marked = {name: scorecard.entries(record, name) for name in shown.trade_off}
+        draw_trade_off(axes[0, 0], shown.trade_off, {k: e[0] for k, e in marked.items() if e})
+        trade_off = _embedded(figure)
+    plots = {"curve": curve, "trade_off": trade_off, "picture": picture}
+    _page(folder, "certify", record, shown=shown, scorecard=scorecard, **plots)
 
 
 def write_sweep(folder: Path, result: Sweep, record: Mapping[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """Displays in the style of scikit-learn's: they hold a result's numbers, and only draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -143,6 +143,23 @@ def draw_certified_curve(ax: Any, table: pd.DataFrame, confidence_level: float, 
     ax.set_ylim(0, max(1.05 * table["bound"].max(), min(1.05, 1.25 * table["bound"].median())))
     as_percentages(ax.yaxis)
     ax.legend(fontsize="small", frameon=False, loc="upper left")
+
+
+def draw_trade_off(ax: Any, table: pd.DataFrame, own: Mapping[str, Mapping[str, Any]]) -> None:
+    """`own` has the model's certificates, by metric."""
+    x, y = ("recall", "precision") if "recall" in table else ("coverage", "error")
+    ax.plot(table[f"observed_{x}"], table[f"observed_{y}"], color=BLUE, lw=1, label="observed")
+    ax.plot(table[x], table[y], color="black", lw=2, label="proven, all thresholds at once")
+    top = max(table[y].median(), table[f"observed_{y}"].quantile(0.95))
+    if len(own) == 2:
+        for key, colour, name in (("empirical", BLUE, "observed"), ("bound", ORANGE, "proven")):
+            point = own[x][key], own[y][key]
+            ax.plot(*point, "o", color=colour, ms=8, clip_on=False, label=f"this model, {name}")
+            top = max(top, point[1])
+    ax.set(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, min(1.02, 1.5 * top) or 1))
+    as_percentages(ax.xaxis)
+    as_percentages(ax.yaxis)
+    ax.legend(fontsize="small", frameon=False)
 
 
 class BiasVarianceDisplay(Display):

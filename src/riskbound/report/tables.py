@@ -1,5 +1,6 @@
 """The tables and sentences that the terminal and the pages share, as plain text."""
 
+import math
 from collections.abc import Collection, Mapping
 from itertools import groupby
 from operator import itemgetter
@@ -29,6 +30,17 @@ class Cells(NamedTuple):
     rows: list[list[str]]
 
 
+class Noted(str):
+    """A cell with an aside, which a page shows in small print under it."""
+
+    aside: str
+
+    def __new__(cls, text: str, aside: str) -> "Noted":
+        found = super().__new__(cls, text)
+        found.aside = aside
+        return found
+
+
 def own_certificates(record: Record) -> list[Record]:
     return [each for each in record["certificates"] if each["method"] == record["method"]]
 
@@ -46,16 +58,19 @@ def alerts(top: Record) -> list[str]:
     return [*alerts_of(top["violations"], ()), *top["remarks"], *alerts_of((), top["warnings"])]
 
 
-def remarks(record: Record) -> list[str]:
-    """What to know about the headline: how it compares with guessing, and with a limit."""
-    guessing = f"Always naming the commonest class is wrong on {record['majority_class_error']:.1%}"
-    found = [
-        guessing
-        + (", so the bound is vacuous: no better than guessing." if record["vacuous"] else ".")
-    ]
+def guessing(record: Record) -> str:
+    verdict = ", so the bound is vacuous: no better than guessing" if record["vacuous"] else ""
+    error = record["majority_class_error"]
+    return f"Always naming the commonest class is wrong on {error:.1%}{verdict}."
+
+
+def limit(record: Record) -> list[str]:
+    """How the headline compares with --max-error."""
+    found = []
     if "max_error" in record:
         met = "meets" if record["meets_max_error"] else "misses"
-        found.append(f"The bound {met} the limit of {100 * record['max_error']:g}%.")
+        bound = f" on the error, {percent_up(record['bound'])}," if "goal" in record else ""
+        found.append(f"The bound{bound} {met} the limit of {100 * record['max_error']:g}%.")
     if "estimated_rows_needed" in record:
         found.append(_rows_needed(record))
     return found
@@ -77,8 +92,10 @@ def _rows_needed(record: Record) -> str:
     )
 
 
-def _numbers(certificate: Record) -> list[str]:
-    bound = ("(vacuous) " if certificate["vacuous"] else "") + percent_up(certificate["bound"])
+def _numbers(certificate: Record, is_the_goal: bool = True) -> list[str]:
+    bound = ("(vacuous) " if certificate["vacuous"] and is_the_goal else "") + percent_up(
+        certificate["bound"]
+    )
     return [bound, f"{certificate['empirical']:.1%}", f"{certificate['n']:,}"]
 
 
@@ -91,7 +108,8 @@ def statements(record: Record) -> Cells:
     own = own_certificates(record)
     counted = "groups" if own[0]["unit"] == "group" else "counted"
     return Cells(
-        ["error", "at most", "observed", counted], [[name(each), *_numbers(each)] for each in own]
+        ["error", "at most", "observed", counted],
+        [[name(each), *_numbers(each, "goal" not in record)] for each in own],
     )
 
 
@@ -123,8 +141,13 @@ def moves(top: Record) -> Cells:
 
 
 def reliance(shares: Any) -> Cells:
-    rows = [[name, *map("{:.1%}".format, values)] for name, *values in shares.itertuples()]
-    return Cells(["column", "answers that depend on it", "error added by it alone"], rows)
+    shares = shares.dropna(axis="columns", how="all")
+    rows = [
+        [name, *("cannot move" if math.isnan(each) else f"{each:.1%}" for each in values)]
+        for name, *values in shares.itertuples()
+    ]
+    headers = ["column", "answers that depend on it", "error added by it alone"]
+    return Cells(headers[: 1 + shares.shape[1]], rows)
 
 
 def methods(record: Record) -> Cells:
@@ -152,12 +175,17 @@ def facts(record: Record) -> dict[str, str]:
     rows = f"{record['n_counted_rows']:,} counted by the {record['method']} bound"
     if record["n_training_rows"]:
         rows = f"{record['n_training_rows']:,} for training, {rows}, with seed {record['seed']}"
+    elif n_pilot := record["n_rows"] - record["n_counted_rows"]:
+        rows = f"{n_pilot:,} to plan the tests of thresholds, {rows}, with seed {record['seed']}"
     found = {"Data": data(record), "Model": record["model"], "Rows": rows}
     if test := record.get("test"):
         found["Test"] = (
             f"{test['error']:.1%} wrong and {test['robust_error']:.1%} under attack, of "
             f"{test['n_rows']:,} rows (an estimate, not a guarantee)"
-        ) + "".join(f". {note.rstrip('.')}" for note in test["notes"])
+        )
+        if (name := record.get("leading_metric", "error")) != "error":
+            found["Test"] += f". Its {name} there is {test['metrics'][name]:.3g}"
+        found["Test"] += "".join(f". {note.rstrip('.')}" for note in test["notes"])
     return found
 
 

@@ -5,8 +5,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from riskbound.report import tables
-from riskbound.report.tables import Cells, Record
+from riskbound.report import scorecard, tables
+from riskbound.report.tables import Cells, Noted, Record
 from riskbound.report.text import printable
 
 _MOVES_IN_WORDS, _MOST_MOVES_SHOWN = 3, 40
@@ -16,27 +16,24 @@ def line(text: str = "", style: str = "") -> Text:
     return Text(printable(text), style)
 
 
+def _cell(text: str) -> Text:
+    aside = f" ({text.aside})" if isinstance(text, Noted) else ""
+    return Text.assemble(printable(text), (printable(aside), "dim"))
+
+
 def table(cells: Cells) -> Table:
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, header in enumerate(cells.headers):
         is_words = position == 0 or header in ("terms", "setting", "may change")
-        drawn.add_column(line(header), justify="left" if is_words else "right", overflow="fold")
+        drawn.add_column(_cell(header), justify="left" if is_words else "right", overflow="fold")
     for row in cells.rows:
-        drawn.add_row(*map(line, row))
+        drawn.add_row(*(map(_cell, row)))
     return drawn
 
 
 def certification(record: Record) -> list[RenderableType]:
     """The guarantee first, then its companions, what was done, and what it assumes."""
-    parts: list[RenderableType] = [
-        line(record["statement"], "bold"),
-        *map(line, tables.alerts(tables.own_certificates(record)[0]) + tables.remarks(record)),
-    ]
-    parts += [
-        line(),
-        line(f"Each of these holds with {tables.confidence(record)} confidence, on its own:"),
-    ]
-    parts += [table(tables.statements(record)), line()]
+    parts = _scorecard(record) if "goal" in record else _errors(record)
     top = tables.own_certificates(record)[0]
     if _MOVES_IN_WORDS < len(top["moves"] or ()) <= _MOST_MOVES_SHOWN:
         parts += [line(tables.who_attacks(top)), table(tables.moves(top)), line()]
@@ -64,6 +61,38 @@ def certification(record: Record) -> list[RenderableType]:
     ]
 
 
+def _errors(record: Record) -> list[RenderableType]:
+    remarks = tables.alerts(tables.own_certificates(record)[0])
+    return [
+        line(record["statement"], "bold"),
+        *map(line, [*remarks, tables.guessing(record), *tables.limit(record)]),
+        line(),
+        line(f"Each of these holds with {tables.confidence(record)} confidence, on its own:"),
+        table(tables.statements(record)),
+        line(),
+    ]
+
+
+def _scorecard(record: Record) -> list[RenderableType]:
+    remarks = tables.alerts(tables.own_certificates(record)[0])
+    parts = [
+        *(_verdicts(record) or [line(scorecard.leading(record)["statement"], "bold")]),
+        *map(line, [*remarks, *scorecard.remarks(record), *tables.limit(record)]),
+        line(),
+        line(scorecard.together(record)),
+        table(scorecard.metrics(record)),
+        line(),
+    ]
+    if record["worst_slices"]:
+        parts += [table(scorecard.slices(record)), line(scorecard.worst_slice(record)), line()]
+    return parts
+
+
+def _verdicts(record: Record) -> list[RenderableType]:
+    verdicts = [line(each["verdict"], "bold") for each in record.get("requirements", ())]
+    return [*verdicts, line(record["scope"])] if verdicts else []
+
+
 def verification(result: Record) -> list[RenderableType]:
     if not result["verified"]:
         return [
@@ -73,6 +102,7 @@ def verification(result: Record) -> list[RenderableType]:
     sentences = [result["statement"], *tables.alerts(result)]
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
+        *_verdicts(result),
         *map(line, sentences),
     ]
 

@@ -73,9 +73,9 @@ def _as_bytes(X: Rows) -> Iterator[bytes]:
 
 def data_hash(rows: Dataset, fingerprints: Array) -> str:
     groups = None if rows.groups is None else rows.groups.tolist()
-    return hashlib.sha256(
-        fingerprints.tobytes() + json.dumps([rows.y.tolist(), groups]).encode()
-    ).hexdigest()
+    slices = [] if rows.slices is None else [as_text(rows.slices).fillna("").tolist()]
+    labels = json.dumps([rows.y.tolist(), groups, *slices])
+    return hashlib.sha256(fingerprints.tobytes() + labels.encode()).hexdigest()
 
 
 def file_hash(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,15 +10,21 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.certificate import attack_of
+from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.decisions.observed import Observed
+from riskbound.certification.decisions.verdict import scope_of
 from riskbound.certification.overlap import announced, training_overlap
 from riskbound.data import Dataset, ReadOptions
 from riskbound.plain import plain
-from riskbound.runs.sources import Request, Result
+from riskbound.quantities.goal import Goal
+from riskbound.quantities.metrics import ERROR
+from riskbound.quantities.outcomes import Outcomes
+from riskbound.runs.request import Request
+from riskbound.runs.sources import Result
 from riskbound.studies.defence import DefenceSweep
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 from riskbound.verification.categories import unknown_categories
-from riskbound.verification.engine import Verification
 
 # Of what `--json` prints. Later releases only add keys to it.
 FORMAT = 1
@@ -68,16 +74,23 @@ def record_of(
         "n_counted_rows": len(result.counted_rows),
         "certificates": [each.to_dict() for each in result.certificates],
         "skipped": result.skipped,
+        "scorecard": [headline.to_dict()],
+        "threshold": headline.threshold,
+        "meets_requirements": None,
     }
+    if result.decision is not None:
+        record |= _decided(result.decision)
     if test is not None:
         if not set(test.y) & set(result.model.classes_):
             raise ValueError(
                 f"The test file's labels, such as {test.y[0]}, are not the data's classes."
             )
-        found = Verification(result.model, test.X, test.y, attack_of(headline).on(test.X))
+        goal = replace(result.decision.goal, two_sided=False) if result.decision else Goal()
+        found = Observed.of(result.model, test.X, test.y, goal, attack_of(headline).on(test.X))
         record["test"] = {
-            "error": found.wrong.mean(),
-            "robust_error": np.mean(~found.proven),
+            "error": ERROR.rate(found.clean.counts),
+            "robust_error": ERROR.rate(found.at_worst.counts),
+            "metrics": {e.name: e.of_rate(e.rate(found.at_worst.counts)) for e in goal.metrics},
             "n_rows": len(test.y),
             "n_left_out": test.n_unlabelled + test.n_other_classes,
             "notes": [*test.notes, *announced(unknown_categories(result.model, test.X), 2)],
@@ -98,6 +111,38 @@ def record_of(
     return dict(plain(record))
 
 
+def _decided(decision: Decision) -> dict[str, Any]:
+    card, goal = decision.scorecard, decision.goal
+    leading, has_slices = card[goal.leading.name], any(each.by for each in card)
+    return {
+        "vacuous": leading.vacuous,
+        "scorecard": [each.to_dict() for each in card],
+        "meets_requirements": decision.met,
+        "goal": goal.to_dict(),
+        "leading_metric": leading.metric,
+        "scope": scope_of(leading),
+        "requirements": [
+            {"requirement": str(each.requirement), "metric": each.requirement.metric.name}
+            | {"met": each.is_met, "verdict": str(each)}
+            | ({} if decision.met else {"estimated_provable": each.provable})
+            for each in decision.verdicts
+        ],
+        "estimated_rows_for_requirements": decision.rows_needed,
+        "advice": decision.advice,
+        "worst_slices": {e.name: card.worst(e.name).slice for e in goal.metrics if has_slices},
+        "confusion": {
+            "clean": _confusion(decision.observed.clean),
+            "attacked": _confusion(decision.observed.at_worst),
+        },
+        "threshold_chosen_here": decision.is_chosen,
+    }
+
+
+def _confusion(outcomes: Outcomes) -> dict[str, int]:
+    names = "tp", "fn", "fp", "tn", "right", "wrong", "passed", "n"
+    return {name: getattr(outcomes.counts, name) for name in names}
+
+
 def for_storage(
     record: Mapping[str, Any],
     result: Result,
@@ -112,6 +157,8 @@ def for_storage(
         "columns": asdict(rows.schema),
         "split": {"counted_rows": result.counted_rows},
     }
+    if result.decision is not None and result.decision.plan is not None:
+        further["plan"] = asdict(result.decision.plan)
     return {**record, **plain(further)}
 
 

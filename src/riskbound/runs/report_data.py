@@ -1,4 +1,4 @@
-"""What a report shows beside the guarantee: the curve, the columns at stake, and some attacks."""
+"""What a report shows beside the guarantee: the curves, the columns at stake, and some attacks."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +11,7 @@ from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import attack_of
 from riskbound.certification.claim import Claim
 from riskbound.certification.curve import curve_of
+from riskbound.certification.decisions.trade_off import trade_off
 from riskbound.certification.remarks import with_columns_of
 from riskbound.data import Dataset
 from riskbound.inputs import Array, Estimator, Rows, dense, numeric_columns, take, to_float
@@ -20,11 +21,16 @@ from riskbound.threat.worst_case import best_moves
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.error import attack_rows
 from riskbound.verification.model import ClassVerifier
+from riskbound.verification.registry import read_model
+from riskbound.verification.scores import has_scores, verifiable_scorer
+from riskbound.verification.worst_scores import ScoredRows
 
 _CELLS_EXAMINED = 2_000_000
 _MOST_ROWS_EXAMINED = 500
 # Up to so many movable columns are each examined on their own.
 _FEW_COLUMNS = 40
+_MOST_COLUMNS_SHUFFLED = 200
+_LARGEST_SIZE_SHOWN = 4.0
 _FEATURES_SHOWN = 12
 _EXAMPLES_SHOWN = 6
 _CHANGES_SHOWN = 4
@@ -45,9 +51,11 @@ class Example:
 
 @dataclass(eq=False)
 class ReportData:
-    """`reliance` has, for each movable column, the shares of the examined rows whose answer
-    changes if it is `shuffled`, and that an attack on it `alone` may turn from right to wrong."""
+    """`reliance` has, for some columns, the shares of the examined rows whose answer changes if it
+    is `shuffled`, and that an attack on it `alone` may turn from right to wrong."""
 
+    model: str = ""
+    trade_off: pd.DataFrame | None = None
     curve: pd.DataFrame | None = None
     curve_attack: str = ""
     reliance: pd.DataFrame | None = None
@@ -63,23 +71,38 @@ def report_data(result: Result, rows: Dataset) -> ReportData:
     if not threat.is_active and len(result.training_rows) and numeric_columns(X).any():
         usual = Attack("0.1sd", norm=top.attack_norm, feature_range=top.feature_range)
         scalable = usual.on(X, take(rows.X, result.training_rows))
-    if top.method == "holdout" and rows.groups is None and scalable.radii.any():
+    found.model = read_model(result.model).core.in_words()
+    is_held_out = top.method == "holdout" and rows.groups is None
+    goal = result.decision.goal if result.decision else None
+    if goal is None and is_held_out and scalable.radii.any():
         claim = Claim(scalable, Budget(top.confidence_level, top.parameters["delta"]))
         found.curve_attack = top.attack if threat.is_active else str(scalable)
-        found.curve = curve_of(result.model, X, y, claim, is_thorough=False).to_frame()
+        curve = curve_of(result.model, X, y, claim, is_thorough=False)
+        largest = float(np.clip(curve.largest, 1, _LARGEST_SIZE_SHOWN))
+        found.curve = curve.to_frame(np.linspace(0, largest, 101))
+    has_threshold = goal is not None and (goal.abstain or goal.positive is not None)
+    if goal and has_threshold and is_held_out and has_scores(result.model, True):
+        scored = ScoredRows(verifiable_scorer(result.model), X, y, goal, threat)
+        found.trade_off = trade_off(scored, Budget.of(top.confidence_level).delta)
+
+    count = int(np.clip(_CELLS_EXAMINED // rows.X.shape[1], 2, _MOST_ROWS_EXAMINED))
+    some = np.random.default_rng(0).permutation(result.counted_rows)[:count]
+    is_few = threat.movable.sum() <= _FEW_COLUMNS
+    if is_few and (threat.is_active or 1 < X.shape[1] <= _MOST_COLUMNS_SHUFFLED):
+        reliance = _reliance(result.model, take(rows.X, some), rows.y[some], threat)
+        found.reliance = reliance.rename(index=rows.schema.name)
     if threat.is_active:
-        _add_attacks(found, result, rows, threat)
+        _add_attacks(found, result.model, rows, some, threat)
     return found
 
 
-def _add_attacks(found: ReportData, result: Result, rows: Dataset, threat: ThreatModel) -> None:
-    count = int(np.clip(_CELLS_EXAMINED // rows.X.shape[1], 2, _MOST_ROWS_EXAMINED))
-    some = np.random.default_rng(0).permutation(result.counted_rows)[:count]
-    model, X, y, name = result.model, take(rows.X, some), rows.y[some], rows.schema.name
+def _add_attacks(
+    found: ReportData, model: Estimator, rows: Dataset, some: Array, threat: ThreatModel
+) -> None:
+    X, y, name = take(rows.X, some), rows.y[some], rows.schema.name
     attacked = attack_rows(model, X, y, threat)
     fooled = np.flatnonzero(attacked.fooled & (predict(model, X) == y))
     if is_few := threat.movable.sum() <= _FEW_COLUMNS:
-        found.reliance = _reliance(model, X, y, threat).rename(index=name)
         gains = np.broadcast_to(1.0 * threat.movable, X.shape)
     else:
         gains = _Gains(model, X, y, threat).gains
@@ -105,16 +128,19 @@ def _add_attacks(found: ReportData, result: Result, rows: Dataset, threat: Threa
 
 
 def _reliance(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> pd.DataFrame:
-    answers, found = predict(model, X), {}
+    """Of every movable column, and of the others that matter most."""
+    answers, found, width = predict(model, X), {}, X.shape[1]
     others = take(X, np.random.default_rng(0).permutation(len(y)))
-    for j in np.flatnonzero(threat.movable).tolist():
-        shuffled = with_columns_of(X, others, np.arange(X.shape[1]) == j)
-        verified = Verification(model, X, y, threat.only(j), is_thorough=False)
-        found[j] = {
-            "shuffled": np.mean(predict(model, shuffled) != answers),
-            "alone": np.mean(~verified.proven & ~verified.wrong),
-        }
-    return pd.DataFrame(found).T.sort_values(["alone", "shuffled"], ascending=False)
+    movable = np.broadcast_to(threat.movable, width)
+    for j in np.flatnonzero(movable | (width <= _MOST_COLUMNS_SHUFFLED)).tolist():
+        shuffled, alone = with_columns_of(X, others, np.arange(width) == j), np.nan
+        if movable[j]:
+            verified = Verification(model, X, y, threat.only(j), is_thorough=False)
+            alone = float(np.mean(~verified.proven & ~verified.wrong))
+        found[j] = {"shuffled": np.mean(predict(model, shuffled) != answers), "alone": alone}
+    table = pd.DataFrame(found).T.sort_values(["alone", "shuffled"], ascending=False)
+    is_first = np.arange(len(table)) < _FEATURES_SHOWN
+    return table[table["alone"].notna() | (is_first & (table["shuffled"] > 0))]
 
 
 class _Gains(Verification):

@@ -6,12 +6,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from riskbound.certification.certificate import Certificate, attack_of
+from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.overlap import announced
 from riskbound.inputs import Array, Estimator, as_rows
 from riskbound.runs.stored import StoredRun
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import Verification, predict
+from riskbound.verification.scores import verifiable_scorer
+from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import Wrapper, unwrap
 
 
@@ -23,6 +29,7 @@ class Run(Wrapper):
     ----------
     certificate : the headline guarantee, with its companions.
     model : the model with its preprocessing. `certify` and `robust_error` take it.
+    scorecard : the metrics, which hold together. With no goal, just the headline.
     record : the content of certificate.json.
     """
 
@@ -30,41 +37,58 @@ class Run(Wrapper):
     model: Estimator
     folder: Path
     certificate: Certificate
+    scorecard: Scorecard
 
     @property
     def estimator_(self) -> Estimator:
         return self.model
 
     def predict(self, X: Any) -> Array:
-        """Each row's class. A DataFrame's columns are matched by name.
+        """Each row's class, or None where it abstains. A DataFrame's columns are matched by name.
 
         It warns of categories that the model does not know.
         """
         X = as_rows(X)
         announced(unknown_categories(self.model, X), stacklevel=2)
-        return predict(self.model, X).astype(self.model.classes_.dtype)
+        answers = predict(self.model, X)
+        return answers if self.certificate.abstains else answers.astype(self.model.classes_.dtype)
+
+    def scores(self, X: Any) -> Array:
+        """The number that the certificate's `threshold`, or else 0, is compared with.
+
+        It is the positive class's lead or, where there is none, that of the best class.
+        """
+        scorer, positive = verifiable_scorer(self.model), self.certificate.positive
+        own = ThresholdClassifier.within(self.model)
+        return (own or ThresholdClassifier(self.model, scorer, positive, 0.0)).scores(X)
 
     def stable(self, X: Any) -> Array:
         """Whether each answer is proven to stay the same under the certified attack.
 
         A row's true class is unknown here, so every row is taken to attack, also if the certificate
-        is about attackers of some classes only.
+        is about attackers of some classes only. A pass is no answer, and so is not stable.
         """
         X = unwrap(self.model).aligned(as_rows(X))
         threat = attack_of(self.certificate).on(X).for_every_class()
-        return Verification(self.model, X, predict(self.model, X), threat).proven
+        answers = predict(self.model, X)
+        return np.asarray(Verification(self.model, X, answers, threat).proven & pd.notna(answers))
 
     def outside_range(self, X: Any) -> Array:
         """Whether each row has a value outside the declared range. It is used as it is."""
         X = unwrap(self.model).aligned(as_rows(X))
         return attack_of(self.certificate).on(X).n_outside(X) > 0
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release pickled no scorecard.
+        vars(self).update({"scorecard": Scorecard((state["certificate"],)), **state})
+
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}: {self.certificate!r})"
 
 
 def run_of(stored: StoredRun) -> Run:
-    return Run(stored.written, stored.remembering_model(), stored.folder, stored.certificate)
+    model = stored.remembering_model()
+    return Run(stored.written, model, stored.folder, stored.certificate, stored.scorecard)
 
 
 def load_run(folder: str | PathLike[str]) -> Run:

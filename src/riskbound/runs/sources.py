@@ -1,59 +1,42 @@
 """Where the model of a certification comes from: training, a stored run, or elsewhere."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from riskbound.certification.certificate import Certificate, attack_of, within
-from riskbound.certification.fitted import certify_claim, certify_predictions, claim_on_unseen
+from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.decision import Counted, Decision
+from riskbound.certification.decisions.fitted import (
+    goal_for,
+    judge_answers,
+    name_of,
+    with_threshold,
+)
+from riskbound.certification.decisions.score_column import ScoreColumn
+from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.fitted import (
+    certify_claim,
+    certify_predictions,
+    claim_on_unseen,
+    unseen_claim,
+)
 from riskbound.certification.overlap import announced, beyond_chance
+from riskbound.certification.remarks import rare_class, remarks_on
 from riskbound.certification.selection.named_models import MODELS
 from riskbound.certification.training import Training
 from riskbound.data import Dataset, ReadOptions, load, load_like
 from riskbound.data.source import folded
 from riskbound.inputs import Array, Estimator, as_groups
+from riskbound.quantities.goal import Goal
 from riskbound.runs.hashes import group_fingerprints
+from riskbound.runs.request import Request
 from riskbound.runs.stored import StoredRun
-from riskbound.runs.typed_attack import typed_classes, typed_moves
-from riskbound.threat import Attack, Position
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the certify command was asked, with columns and classes as they were typed."""
-
-    model: str
-    methods: Sequence[str]
-    confidence: float
-    seed: int
-    eps: float | str | None
-    norm: str | None
-    feature_range: Sequence[float] | None
-    fixed: Sequence[str]
-    moves: Sequence[str]
-    attacker: Sequence[str]
-
-    def __post_init__(self) -> None:
-        if self.moves and self.eps is not None:
-            raise ValueError(
-                "Give either --eps or --move. To move all the other numeric columns, add "
-                f"--move '*={self.eps}'."
-            )
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def attack_on(self, rows: Dataset) -> Attack:
-        return Attack(
-            typed_moves(self.moves, rows) if self.moves else self.eps,
-            norm=self.norm,
-            feature_range=self.feature_range,
-            classes=typed_classes(self.attacker, rows) or None,
-            fixed=list(map(Position, rows.schema.positions(self.fixed))),
-        )
+from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.scores import has_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +49,38 @@ class Result:
     training_rows: Array
     counted_rows: Array
     skipped: Mapping[str, str] = field(default_factory=dict)
+    decision: Decision | None = None
 
     @classmethod
     def on_all_rows(cls, certificate: Certificate, model: Estimator, rows: Dataset) -> "Result":
         top, everyone = of_kept_rows(certificate, rows), np.arange(len(rows.y))
         return cls(top, [top, *top.companions], model, everyone[:0], everyone)
 
+    @classmethod
+    def decided(cls, decision: Decision, rows: Dataset, counted: Array | None = None) -> "Result":
+        """For a model that was not trained here."""
+        found = cls.on_all_rows(decision.certificate, decision.model, rows)
+        counted = found.counted_rows if counted is None else counted
+        return replace(found, counted_rows=counted, decision=_on_kept_rows(decision, rows))
+
+    @property
+    def is_threshold_chosen(self) -> bool:
+        return self.decision is not None and self.decision.is_chosen
+
 
 def of_kept_rows(certificate: Certificate, rows: Dataset) -> Certificate:
     """With the rows that the reader left out excluded from the statement."""
     return within(certificate, rows.kept_classes, rows.n_unlabelled > 0)
+
+
+def _on_kept_rows(decision: Decision, rows: Dataset) -> Decision:
+    return decision.amended(lambda each: of_kept_rows(each, rows))
+
+
+def counted_for(goal: Goal, claim: Claim, rows: Dataset, model_name: str) -> Counted:
+    groups = as_groups(rows.groups, len(rows.y))
+    slices = Slices.of(rows.slices, rows.X, groups)
+    return Counted(rows.X, rows.y, claim, goal, model_name, groups, slices)
 
 
 class ModelSource(Protocol):
@@ -91,6 +96,10 @@ class ModelSource(Protocol):
 
 
 def source_for(request: Request, reading: ReadOptions, needs_model: bool) -> ModelSource:
+    if reading.predictions and reading.scores:
+        raise ValueError("Give either --predictions or --scores.")
+    if reading.scores:
+        return _Scores(request, replace(reading, positive=request.positive))
     if reading.predictions:
         if needs_model:
             raise ValueError(
@@ -114,15 +123,16 @@ class _Trained:
 
     def read(self, data: str) -> Dataset:
         rows = load(data, self.reading)
-        if len(rows.kept_classes or ()) == 1 and not self.reading.predictions:
+        if len(rows.kept_classes or ()) == 1 and self.reading.has_features:
             raise ValueError("--classes keeps only one class, and training needs two.")
         return rows
 
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
         request = self.request
         _require_moves(attack := request.attack_on(rows))
-        training = Training(request.model, attack, request.confidence, request.seed, n_jobs)
-        found = training.certify(list(request.methods), rows.X, rows.y, rows.groups)
+        settings = request.confidence, request.seed, n_jobs
+        training = Training(request.model, attack, *settings, goal=request.goal_on(rows))
+        found = training.certify(list(request.methods), rows.X, rows.y, rows.groups, by=rows.slices)
         return Result(
             of_kept_rows(found.best.certificate, rows),
             [of_kept_rows(each, rows) for each in found.certificates],
@@ -130,22 +140,53 @@ class _Trained:
             np.sort(found.best.training.index),
             np.sort(found.best.counted.index),
             found.skipped,
+            found.best.decision and _on_kept_rows(found.best.decision, rows),
         )
+
+
+def _claim_without_model(request: Request, rows: Dataset, option: str) -> Claim:
+    if request.is_attacked or list(request.methods) != ["holdout"] or request.model != "auto":
+        raise ValueError(
+            f"{option} bounds the clean error only, or other metrics without an attacker. Drop "
+            "--eps, --move, --attacker, --model and --method."
+        )
+    return unseen_claim(ThreatModel.none(), request.confidence, rows.groups is not None)
 
 
 class _Predictions(_Trained):
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
-        request = self.request
-        is_attacked = request.eps or request.moves or request.attacker
-        if is_attacked or list(request.methods) != ["holdout"] or request.model != "auto":
-            raise ValueError(
-                "--predictions bounds the clean error only. Drop --eps, --move, --attacker, "
-                "--model and --method."
-            )
+        request, answers = self.request, rows.predictions
+        claim, goal = _claim_without_model(request, rows, "--predictions"), request.goal_on(rows)
         found = certify_predictions(
-            rows.y, rows.predictions, confidence_level=request.confidence, groups=rows.groups
+            rows.y, answers, confidence_level=request.confidence, groups=rows.groups
         )
-        return Result.on_all_rows(found, None, rows)
+        if not goal.is_given and rows.slices is None:
+            return Result.on_all_rows(_with_hint(found, rows), None, rows)
+        if goal.abstain:
+            raise ValueError("--abstain needs scores. Pass --scores in place of --predictions.")
+        assert answers is not None
+        goal = goal.for_classes(np.unique(np.concatenate([rows.y, answers])))
+        decision = judge_answers(answers, counted_for(goal, claim, rows, found.model))
+        return Result.decided(decision.remarking(found.remarks), rows)
+
+
+class _Scores(_Trained):
+    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+        request = self.request
+        claim = _claim_without_model(request, rows, "--scores")
+        if rows.groups is not None:
+            raise ValueError(
+                "A threshold cannot be chosen on groups of rows. Apply one, and pass --predictions."
+            )
+        column, goal = ScoreColumn.of(np.unique(rows.y), request.goal_on(rows), [*rows.X])
+        found, counted = with_threshold(
+            column, counted_for(goal, claim, rows, name_of(column)), request.seed
+        )
+        return Result.decided(found, rows, counted)
+
+
+def _with_hint(certificate: Certificate, rows: Dataset) -> Certificate:
+    return replace(certificate, remarks=certificate.remarks + rare_class(rows.y))
 
 
 class _Stored:
@@ -173,7 +214,11 @@ class _Stored:
         if list(request.methods) != ["holdout"]:
             raise ValueError("A stored model is certified by counting its errors. Drop --method.")
         self.reading = replace(
-            reading, classes=reading.classes or old.classes, keep_case=old.keep_case
+            reading,
+            classes=reading.classes or old.classes,
+            keep_case=old.keep_case,
+            scores=old.scores,
+            positive=old.positive,
         )
 
     def read(self, data: str) -> Dataset:
@@ -197,8 +242,29 @@ class _Stored:
         claim = replace(
             claim, violations=violations, warnings=claim.warnings + announced(doubts, 2)
         )
-        found = certify_claim(run.model, X, y, groups, claim, run.certificate.model)
-        return Result.on_all_rows(found, run.model, rows)
+        goal, name = self._goal(rows), run.certificate.model
+        if not goal.is_given and rows.slices is None:
+            found = certify_claim(run.model, X, y, groups, claim, name)
+            return Result.on_all_rows(_with_hint(found, rows), run.model, rows)
+        if goal.threshold_requirements and groups is None and has_scores(run.model, True):
+            decision, counted = with_threshold(
+                run.model, counted_for(goal, claim, rows, name), self.request.seed
+            )
+        else:
+            judged = counted_for(goal_for(run.model, y, goal), claim, rows, name)
+            decision, counted = judged.judge(run.model), None
+            if goal.abstain and not decision.goal.abstain:
+                raise ValueError("--abstain needs a model with scores, and rows without groups.")
+        remarks = remarks_on(decision.model, X, claim.threat, decision.certificate)
+        return Result.decided(decision.remarking(remarks), rows, counted)
+
+    def _goal(self, rows: Dataset) -> Goal:
+        """With the run's positive class and costs, unless others are asked for."""
+        own = self.run.certificate
+        goal = self.request.goal_on(rows, None if self.request.abstain else own.costs)
+        if not goal.abstain and goal.positive is None:
+            goal = replace(goal, positive=own.positive, abstain=own.abstains and not goal.costs)
+        return goal.for_classes(self.run.model.classes_, rows.y)
 
     def _overlap(self, rows: Dataset) -> tuple[tuple[str, ...], list[str]]:
         """What the rows and groups that the run has seen violate, and what they put in doubt."""

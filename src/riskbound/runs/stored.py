@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.certification.certificate import Certificate, quantity_of
+from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.data import Dataset, ReadOptions, Schema
 from riskbound.inputs import Array, Estimator
 from riskbound.runs import format_1
@@ -67,7 +68,7 @@ class StoredRun:
         with _readable(folder):
             for path in _NEEDED:
                 reduce(getitem, path.split("."), run.record)
-            repr((run.certificate, run.schema, run.reading))
+            repr((run.certificate, run.scorecard, run.schema, run.reading))
         return run
 
     @classmethod
@@ -95,6 +96,12 @@ class StoredRun:
     def certificate(self) -> Certificate:
         headline, *companions = map(certificate_from, self.own_certificates)
         return replace(headline, companions=tuple(companions))
+
+    @cached_property
+    def scorecard(self) -> Scorecard:
+        if "goal" not in self.record:
+            return Scorecard((self.certificate,))
+        return Scorecard(tuple(map(certificate_from, self.record["scorecard"])))
 
     @property
     def schema(self) -> Schema:
@@ -150,6 +157,7 @@ def certificate_from(stored: Mapping[str, Any]) -> Certificate:
     values["feature_range"] = stored["feature_range"] and tuple(
         map(numeric, stored["feature_range"])
     )
+    values["costs"] = tuple(map(tuple, stored.get("costs") or ())) or None
     found = Certificate(**values)
     if "clean" in stored:
         return replace(found, companions=(certificate_from(stored["clean"]),))
@@ -179,7 +187,8 @@ def save_run(
     plain = read_model(model)
     save_model(plain if earlier else reading_like(plain, rows.schema), folder / MODEL)
     exact, loose = row_fingerprints(rows.X), loose_fingerprints(rows.X)
-    seen = {"known": loose, "shaping": loose[training], "groups": group_fingerprints(rows)}
+    shaping = loose if record.get("threshold_chosen_here") else loose[training]
+    seen = {"known": loose, "shaping": shaping, "groups": group_fingerprints(rows)}
     if earlier is not None:
         seen = {
             kind: np.append(earlier.rows(kind), new[~np.isin(new, earlier.rows(kind))])

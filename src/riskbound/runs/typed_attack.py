@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.data import Dataset
+from riskbound.data.classes import typed_class
 from riskbound.data.source import find, folded
 from riskbound.preprocessing.table_coder import spelling
 from riskbound.threat import Move, Position
@@ -41,11 +42,8 @@ def typed_moves(typed: Sequence[str], rows: Dataset) -> dict[Any, Any]:
 
 
 def typed_classes(typed: Sequence[str], rows: Dataset) -> list[Any]:
-    present = {str(each): each for each in rows.kept_classes or [*rows.schema.classes]}
-    present |= {str(each): each for each in np.unique(rows.y).tolist()}
-    is_whole = rows.y.dtype.kind in "iuf"
-    plain = (each.removeprefix("+").removesuffix(".0") if is_whole else each for each in typed)
-    return [present[find(each, list(present), "class")] for each in plain]
+    known = [*np.unique(rows.y).tolist(), *(rows.kept_classes or rows.schema.classes)]
+    return [typed_class(each, known) for each in typed]
 
 
 def _split(text: str, names: list[str]) -> tuple[str, str]:

@@ -18,12 +18,10 @@ from riskbound.inputs import Estimator, as_generator, as_groups, blocks, take
 from riskbound.runs import format_1
 from riskbound.runs.hashes import data_hash, file_hash, row_fingerprints
 from riskbound.runs.stored import DAMAGE, REPORT, StoredRun, certificate_from
+from riskbound.runs.verify_decision import bound_change, decision_changes
 from riskbound.threat import RelativeRadius, ThreatModel
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import predict
-
-# Another machine may round differently.
-_TOLERANCE = 1e-7
 
 
 def differences(run: StoredRun, source: str, overrides: Mapping[str, Any]) -> list[str]:
@@ -88,7 +86,7 @@ def _data_changes(run: StoredRun, rows: Dataset) -> list[str]:
         return [f"The data have {len(rows.y):,} rows, and {n:,} were certified."]
     changed = np.flatnonzero(fingerprints != run.rows("fingerprints")[:n])
     if not len(changed):
-        return ["The data's labels or groups differ from the certified ones."]
+        return ["The data's labels, groups or slices differ from the certified ones."]
     return [f"The data differ in {len(changed):,} rows, first in row {rows.numbers[changed[0]]}."]
 
 
@@ -111,6 +109,13 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
     own = [part for each in run.own_certificates for part in (each, each.get("clean")) if part]
     stored = {quantity_of(each): each for each in map(certificate_from, own)}
     training, threat = sample.among(run.rows("training")), attack_of(top).on(rows.X)
+    if "goal" in record:
+        if len(counted.among(training.index)):
+            return ["The model was trained on counted rows."]
+        found = _wording_changes(run, [*stored.values(), *run.scorecard], threat)
+        return found + decision_changes(run, rows, np.sort(counted.index), threat, is_altered)
+    if record.get("scorecard", [None])[0] not in (None, run.own_certificates[0]):
+        return ["The scorecard is not that of the certificate."]
     evidence = Evidence(
         run.model,
         training,
@@ -131,7 +136,7 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
     found = _wording_changes(run, list(stored.values()), threat)
     for quantity, certificate in stored.items():
         shares = max(1, int(evidence.parameters[quantity]["shares"]))
-        new = theorem(quantity, budget.shared(shares)).bound(quantity.metric)
+        new = theorem(quantity, budget.shared(shares)).bound
         of_class = "" if quantity.label is None else f" of class {quantity.label}"
         claimed = {f"The certificate for {quantity.name}{of_class}": certificate.bound}
         if quantity == quantity_of(top):
@@ -139,11 +144,7 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
         if quantity == quantity_of(top.clean):
             claimed["The clean bound"] = record["clean_bound"]
         for name, bound in claimed.items():
-            # A later release may prove more rows safe, which leaves an untouched statement true.
-            if abs(new - bound) > _TOLERANCE and (
-                is_altered or quantity.metric.is_within(bound, new)
-            ):
-                found.append(f"{name} is stored as {bound:.6g}, and recomputed as {new:.6g}.")
+            found += bound_change(name, bound, new, certificate.side, is_altered)
     return found
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -32,10 +33,8 @@ class Verification:
         self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)
         self.options = Options({})
         if threat.is_active:
-            with warnings.catch_warnings():
-                # The attacker's categories, of which an encoder would blame the user's rows.
-                warnings.filterwarnings("ignore", "Found unknown categories")
-                self._verify(model, X, y, threat, answers, is_thorough)
+            with attackers_categories():
+                self._verify(model, X, y, threat, is_thorough, answers)
         self.proven: Array = self.margin_lower_bounds > 0
         if np.any(self.proven & self.wrong):
             raise _misread(model)
@@ -46,22 +45,49 @@ class Verification:
         X: Rows,
         y: Array,
         threat: ThreatModel,
-        answers: Array,
         is_thorough: bool,
+        answers: Array,
     ) -> None:
-        plain, parts = read_model(model), unwrap(model)
-        self.options = options = Options.of(parts, plain, X, threat, partial(predict, model))
-        if is_thorough and not isinstance(model, VerifiableModel):
-            _require_same_answers(model, plain, X, answers, threat)
-            if options.values:
-                probes = options.probes(X)
-                _require_same_answers(model, plain, probes, predict(model, probes), threat)
+        plain, options = read_for(model, X, threat, answers if is_thorough else None)
+        parts, self.options = unwrap(model), options
         for rows, verifier in _verifiers(parts, plain, X, y, threat, options, is_thorough):
             self.margin_lower_bounds[rows] = verifier.margin_lower_bounds
             self.visit(rows, verifier)
 
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:
         """Sees each verifier while it is at hand."""
+
+
+@contextmanager
+def attackers_categories() -> Iterator[None]:
+    """An encoder would blame the user's rows for them."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Found unknown categories")
+        yield
+
+
+def read_for(
+    model: Estimator, X: Rows, threat: ThreatModel, answers: Array | None
+) -> tuple[VerifiableModel, Options]:
+    """The model as plain arrays, checked against its `answers` if given; the attacker's options."""
+    plain = read_model(model)
+    options = Options.of(unwrap(model), plain, X, threat, partial(predict, model))
+    if answers is not None and not isinstance(model, VerifiableModel):
+        _require_same_answers(model, plain, X, answers, threat)
+        if options.values:
+            probes = options.probes(X)
+            _require_same_answers(model, plain, probes, predict(model, probes), threat)
+    return plain, options
+
+
+def batches(X: Rows, classes: Array, options: Options) -> Iterator[tuple[Array, int]]:
+    """Some rows of one class at a time, and that class. Rows of class -1 are left out."""
+    # Each discrete column may need a probe for each row.
+    n_batches = -(-X.size * (1 + len(options.values)) // _CELLS_AT_ONCE)
+    for own in np.unique(classes[classes >= 0]).tolist():
+        of_class = np.flatnonzero(classes == own)
+        n_own = int(np.clip(round(n_batches * len(of_class) / len(classes)), 1, len(of_class)))
+        yield from ((rows, own) for rows in np.array_split(of_class, n_own))
 
 
 def _verifiers(
@@ -75,14 +101,8 @@ def _verifiers(
 ) -> Iterator[tuple[Array, ClassVerifier]]:
     """Batches of attacking rows of one class that the model knows, each with its verifier."""
     truth = np.where(threat.attacks(y), class_index(plain.classes_, y), -1)
-    # Each discrete column may need a probe for each row.
-    n_batches = -(-X.size * (1 + len(options.values)) // _CELLS_AT_ONCE)
-    for own in np.unique(truth[truth >= 0]).tolist():
-        of_class = np.flatnonzero(truth == own)
-        n_own = int(np.clip(round(n_batches * len(of_class) / len(y)), 1, len(of_class)))
-        for rows in np.array_split(of_class, n_own):
-            attacked = options.attacked(parts, take(X, rows), threat, is_thorough)
-            yield rows, plain.verifier(attacked, own)
+    for rows, own in batches(X, truth, options):
+        yield rows, plain.verifier(options.attacked(parts, take(X, rows), threat, is_thorough), own)
 
 
 def _require_same_answers(

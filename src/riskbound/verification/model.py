@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -61,6 +61,8 @@ class MarginVerifier(Protocol):
 class Score(Protocol):
     """A real function of the features, with weights in a Hilbert space and an intercept `b`."""
 
+    is_affine: ClassVar[bool]
+
     @property
     def b(self) -> float: ...
 
@@ -69,6 +71,8 @@ class Score(Protocol):
     def __neg__(self) -> Self: ...
 
     def __sub__(self, other: Any) -> Self: ...
+
+    def lowered(self, amount: float) -> Self: ...
 
     def dot(self, other: Any) -> float:
         """The inner product of the weights."""
@@ -88,6 +92,10 @@ class Family(Storable, ABC):
     def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
         """For rows whose true class is number `own`. It must cover their `choices` too."""
 
+    def in_words(self) -> str:
+        """What the model is, for a reader who does not know its kind."""
+        return "It combines several simpler models."
+
     def categories(self, feature: int) -> Sequence[float] | None:
         """The codes that it tells from all others in this feature; None if it reads a number."""
         return None
@@ -102,6 +110,26 @@ class Family(Storable, ABC):
             f"A model of the family {self.kind!r} has no single score, so it cannot be compared "
             "with others one-vs-rest or one-vs-one."
         )
+
+
+class Scorer(Family):
+    """A family that names the class of the highest score, so that thresholds apply to it."""
+
+    @property
+    def has_scores(self) -> bool:
+        return True
+
+    @abstractmethod
+    def scores(self, X: Rows) -> Array:
+        """A column for each class."""
+
+    @abstractmethod
+    def lead_verifier(self, rows: AttackedRows, own: int, margins: Array) -> ClassVerifier:
+        """Whether class `own` leads each other by more than its margin, which may be -inf."""
+
+    @abstractmethod
+    def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
+        """Quick lower bounds on the lead of class `own` over each, and whether they are exact."""
 
 
 @dataclass(frozen=True, eq=False)

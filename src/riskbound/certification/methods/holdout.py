@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.bounds import clopper_pearson, kl_upper
+from riskbound.bounds.binomial import clopper_pearson, hoeffding_limit
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import BoundTerms, Claim, Theorem
@@ -56,20 +55,15 @@ def count_errors(
 def _mean_bound(
     wrong: Array, unsafe: Array, y: Array, groups: Array | None, quantity: Quantity, budget: Budget
 ) -> BoundTerms:
-    rows, metric = quantity.rows(y), quantity.metric
-    values = quantity.values(wrong, unsafe)[rows]
-    # The bound is on a loss from 0 at the metric's best to 1 at its worst.
-    best, worst = metric.limits if metric.side == "upper" else metric.limits[::-1]
-    losses = pd.Series((values - best) / (worst - best))
-    if groups is None and values.dtype == bool:
+    rows = quantity.rows(y)
+    losses = pd.Series(quantity.values(wrong, unsafe)[rows], dtype=float)
+    if groups is None:
         parameters = {"errors": int(losses.sum())}
         limit = clopper_pearson(parameters["errors"], len(losses), confidence_level=budget.level)
     else:
-        parameters = {"rows": len(losses)}
-        losses = losses if groups is None else losses.groupby(groups[rows]).mean()
-        limit = kl_upper(losses.mean(), np.log(1 / budget.delta) / len(losses))
-    bound, empirical = (best + each * (worst - best) for each in (limit, losses.mean()))
-    return BoundTerms.of_bound(bound, empirical, len(losses), **parameters)
+        parameters, losses = {"rows": len(losses)}, losses.groupby(groups[rows]).mean()
+        limit = hoeffding_limit(losses.sum(), len(losses) - losses.sum(), budget.delta)
+    return BoundTerms.of_bound(limit, losses.mean(), len(losses), **parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +85,14 @@ def prepare(job: Job) -> Prepared:
 def prepare_after(job: Job, n_training: int) -> Prepared:
     first, held_out = job.splits.after(n_training)
     training, claim = without_wild_rows(job, first, first, job.claim(first))
+    training = job.criterion.weighted(training)
     tuning = _enough_to_tune(training) if job.models.is_named else training
     search = job.models.search(tuning, claim.threat, len(training), n_tuning=len(tuning))
-    candidate, error = choose(search, tuning, claim.threat, job.n_jobs)
+    candidate, error = choose(search, tuning, claim.threat, job.criterion, job.n_jobs)
     model = training.fit(candidate.estimator)
-    has_fallback = job.models.is_named and claim.threat.is_active
+    has_fallback = (
+        job.models.is_named and claim.threat.is_active and not job.criterion.has_threshold
+    )
     if has_fallback and loses_to_constant(model, error, training, claim.threat):
         candidate = constant_like(candidate, training)
         model = training.fit(candidate.estimator)

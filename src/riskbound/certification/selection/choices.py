@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from riskbound.certification.selection.named_models import MODELS, NamedSearch, scaled_lobag
 from riskbound.certification.selection.named_trees import tuned_trees
@@ -51,18 +52,23 @@ class OwnModel:
         parts = [unwrap(each.estimator) for each in self.candidates]
         self.cores = [each.core for each in parts]
         self.needs_pilot = any(each.steps or learns_its_kernel(each.core) for each in parts)
+        self.takes_weights = all(has_fit_parameter(each, "sample_weight") for each in self.cores)
 
     def search(self, uncounted: Sample, threat: ThreatModel, *_: Any, **__: Any) -> Search:
         return self._search
 
 
 class NamedModel:
-    is_named = needs_pilot = True
+    is_named = needs_pilot = takes_weights = True
 
-    def __init__(self, name: str, rng: np.random.Generator, n_jobs: int | None) -> None:
+    def __init__(
+        self, name: str, rng: np.random.Generator, n_jobs: int | None, needs_scores: bool = False
+    ) -> None:
         if name not in MODELS:
             raise ValueError(f"Unknown model {name!r}. Choose {', '.join(MODELS)}.")
-        self.name, self._rng, self._n_jobs = name, rng, n_jobs
+        if needs_scores and name == "lobag":
+            raise ValueError("lobag decides by votes, and has no threshold. Choose another model.")
+        self.name, self._rng, self._n_jobs, self._needs_scores = name, rng, n_jobs, needs_scores
         self.cores, self.candidates = [MODELS[name]], list[Candidate]()
 
     @cached_property
@@ -90,6 +96,8 @@ class NamedModel:
         with_kernels = is_open and n_training**2 * max(width, 100) <= _MOST_KERNEL_WORK
         # A kernel is verified for one combination of categories at a time, and cannot resist them.
         with_kernels, trees = with_kernels and not threat.discrete, []
+        # Among several classes they vote, and under attack each threshold is a search of its own.
+        with_kernels &= not (self._needs_scores and (n_classes > 2 or threat.is_active))
         if is_open and n_rows * width * (n_classes if n_classes > 2 else 1) <= _MOST_TREE_WORK:
             trees = tuned_trees(uncounted, threat, self._seed, self._n_jobs)
         return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels, trees)

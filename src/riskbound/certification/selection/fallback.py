@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from riskbound.certification.selection.criterion import Criterion, mean_error
 from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, class_index
@@ -55,27 +56,23 @@ def loses_to_constant(
 
 def _exceeds(error: float, sample: Sample, leeway: int) -> bool:
     """Whether an error on these rows is above a constant's plus so many standard errors."""
-    others = sample.y != _commonest(sample)
-    # Weights may ask for a model that errs on more rows than the constant does.
-    rate = max(others.mean(), np.average(others, weights=_weights(sample)))
-    n = sample.n_units
+    rate, n = mean_error(sample.y != _commonest(sample), sample), Criterion().effective_size(sample)
     return bool(error > max(0, rate + leeway * np.sqrt((rate * (1 - rate) + 1 / n) / n)))
 
 
 def _error(model: Estimator, sample: Sample, threat: ThreatModel) -> float:
-    return float(np.mean(~Verification(model, sample.X, sample.y, threat).proven))
+    return mean_error(~Verification(model, sample.X, sample.y, threat).proven, sample)
 
 
 def _out_of_bag_error(model: Estimator, first_rows: Sample, threat: ThreatModel) -> float:
-    parts, unsafe = unwrap(model), []
+    parts, errors = unwrap(model), []
     vote = parts.core
     for member, is_out in zip(vote.estimators_[:_MEMBERS_TO_CHECK], vote.out_of_bag_, strict=False):
         if len(member.classes_) > 1 and len(unseen := first_rows[is_out[: len(first_rows)]]):
             codes, coded = class_index(vote.classes_, unseen.y), threat.for_codes(vote.classes_)
-            unsafe += list(
-                ~Verification(Unwrapped(parts.steps, member), unseen.X, codes, coded).proven
-            )
-    return sum(unsafe) / max(1, len(unsafe))
+            found = Verification(Unwrapped(parts.steps, member), unseen.X, codes, coded)
+            errors += [mean_error(~found.proven, unseen)] * len(unseen)
+    return sum(errors) / max(1, len(errors))
 
 
 def _commonest(sample: Sample) -> object:

@@ -25,9 +25,10 @@ def training_size(job: Job) -> int:
     first, _ = job.splits.after(min(fewest, _ENOUGH_TO_FORECAST))
     claim, n_read = job.claim(first), first.n_units
     first = first.tamed(first) if job.models.is_named else first
+    first = job.criterion.weighted(first)
     search = job.models.search(first, claim.threat, n // 2)
     paths = [path[1::2] or path if search.is_smooth else path for path in search.paths()]
-    if not (trials := try_paths(search, paths, first, claim.threat, job.n_jobs)):
+    if not (trials := try_paths(search, paths, first, claim.threat, job.criterion, job.n_jobs)):
         return n // 2
     trial = min(trials, key=lambda trial: trial.score)
 
@@ -35,6 +36,9 @@ def training_size(job: Job) -> int:
     excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training
     limit = max(0.0, trial.validation_error - excess)
     sizes = np.unique(np.linspace(fewest, _LAST_SHARE * n, 51).astype(int))
+    most = n - job.criterion.fewest_to_count(first, claim.budget.delta)
+    sizes = sizes[sizes <= max(most, fewest)]
     rates = np.minimum(limit + excess * (trial.n_training / sizes) ** _LEARNING_RATE, 0.99)
-    bounds = betainccinv(rates * (n - sizes) + 1, (1 - rates) * (n - sizes), claim.budget.delta)
+    counted = (n - sizes) * (job.criterion.effective_size(first) / first.n_units)
+    bounds = betainccinv(rates * counted + 1, (1 - rates) * counted, claim.budget.delta)
     return max(int(sizes[bounds.argmin()]), n_read)

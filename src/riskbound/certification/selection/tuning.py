@@ -1,16 +1,16 @@
-"""Choose among candidates by their cross-validated robust error, on rows that no bound counts."""
+"""Choose among candidates by their cross-validated loss, on rows that no bound counts."""
 
 from functools import partial
 from itertools import product
 
 import numpy as np
 
+from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.selection.search import Candidate, Search, Trial, WarmStartPath
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array
 from riskbound.parallel import run_tasks
 from riskbound.threat import ThreatModel
-from riskbound.verification.engine import Verification
 
 _FOLDS = 5
 # More validation rows than this barely change the choice, so further folds are skipped.
@@ -20,15 +20,15 @@ _HOPELESS = 2.5
 
 
 def choose(
-    search: Search, sample: Sample, threat: ThreatModel, n_jobs: int | None
+    search: Search, sample: Sample, threat: ThreatModel, criterion: Criterion, n_jobs: int | None
 ) -> tuple[Candidate, float | None]:
     """The candidate to train, and its validation error if there was a choice."""
     paths = search.paths()
     is_only = len(paths) == 1 and len(paths[0]) == 1
-    trials = [] if is_only else try_paths(search, paths, sample, threat, n_jobs)
+    trials = [] if is_only else try_paths(search, paths, sample, threat, criterion, n_jobs)
     if not trials:
         return paths[0][len(paths[0]) // 2], None
-    trials += try_paths(search, search.variations(trials), sample, threat, n_jobs)
+    trials += try_paths(search, search.variations(trials), sample, threat, criterion, n_jobs)
     best = min(trials, key=lambda trial: trial.score)
     return best.candidate, best.validation_error
 
@@ -38,21 +38,23 @@ def try_paths(
     paths: list[WarmStartPath],
     sample: Sample,
     threat: ThreatModel,
+    criterion: Criterion,
     n_jobs: int | None,
 ) -> list[Trial]:
     """A trial of each candidate, or none if there are too few rows to tell them apart."""
     folds = validation_folds(sample)
     if not (folds and paths):
         return []
-    shared = sample.detached(), threat
+    shared = sample.detached(), threat, criterion
     errors = [[e] for e in run_tasks([partial(_walk, p, folds[0]) for p in paths], shared, n_jobs)]
-    racing = _in_the_race(np.array([e[0][:, 0].min() for e in errors]), sample[folds[0]].n_units)
+    effective = [criterion.effective_size(sample[fold]) for fold in folds]
+    racing = _in_the_race(np.array([e[0][:, 0].min() for e in errors]), effective[0])
     rest = list(product(racing, folds[1:]))
     tasks = [partial(_walk, paths[i], fold) for i, fold in rest]
     for (i, _), found in zip(rest, run_tasks(tasks, shared, n_jobs), strict=True):
         errors[i].append(found)
     n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
-    trials, n_checked = [], sum(sample[fold].n_units for fold in folds)
+    trials, n_checked = [], sum(effective)
     for path, per_fold in zip(paths, errors, strict=True):
         sizes = [fold.sum() for fold in folds[: len(per_fold)]]
         validation, training = np.average(per_fold, axis=0, weights=sizes).T
@@ -66,27 +68,21 @@ def try_paths(
     return trials
 
 
-def _in_the_race(errors: Array, n: int) -> list[int]:
+def _in_the_race(errors: Array, n: float) -> list[int]:
     variances = (errors * (1 - errors) + 1 / n) / n
     noise = np.sqrt(variances + variances[errors.argmin()])
     return list(np.flatnonzero(errors - errors.min() <= _HOPELESS * noise).tolist())
 
 
-def _walk(path: WarmStartPath, fold: Array, sample: Sample, threat: ThreatModel) -> Array:
-    """Each candidate's validation and training error."""
-    errors, model, training, validation = [], None, sample[~fold], sample[fold]
-    checked = validation + training[: len(validation)]
-    X, n = checked.X, len(validation)
+def _walk(
+    path: WarmStartPath, fold: Array, sample: Sample, threat: ThreatModel, criterion: Criterion
+) -> Array:
+    """Each candidate's validation and training loss."""
+    losses, model, training, validation = [], None, sample[~fold], sample[fold]
     for candidate in path:
         model = training.fit(candidate.estimator, start=model)
-        unsafe = ~Verification(model, X, checked.y, threat, is_thorough=False).proven
-        errors.append([_rate(unsafe[part], checked.units[part]) for part in (np.s_[:n], np.s_[n:])])
-    return np.array(errors)
-
-
-def _rate(errors: Array, units: Array) -> float:
-    codes = np.unique(units, return_inverse=True)[1]
-    return float(np.mean(np.bincount(codes, errors) / np.bincount(codes)))
+        losses.append(criterion.losses(model, [validation, training[: len(validation)]], threat))
+    return np.array(losses)
 
 
 def validation_folds(sample: Sample, n_folds: int = _FOLDS) -> list[Array]:

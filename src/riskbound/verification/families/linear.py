@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from riskbound.inputs import Array, Matrix, Rows, dense, require_finite, to_float
 from riskbound.threat.worst_case import best_moves, largest_drops
 from riskbound.verification.attacked_rows import AttackedRows, Choices
-from riskbound.verification.families.rivals import HighestScore
-from riskbound.verification.model import Change, Family
+from riskbound.verification.families.rivals import HighestScore, SmoothScorer
+from riskbound.verification.model import Change
 
 _MOST_BLANKS_TO_ENUMERATE = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(Family, kind="linear"):
+class Linear(SmoothScorer, kind="linear"):
     """The highest score wins. With one row of `coef`, a positive score means the second class."""
 
     coef: Array
@@ -33,12 +33,17 @@ class Linear(Family, kind="linear"):
         return np.asarray(self.classes_[self.scores(X).argmax(axis=1)])
 
     def verifier(self, rows: AttackedRows, own: int) -> HighestScore:
-        return HighestScore(self._planes(), rows, own)
+        return HighestScore(self.each_class(), rows, own)
+
+    def in_words(self) -> str:
+        if not self.coef.any():
+            return "It reads no column, and gives every row the same answer."
+        return "It is linear: each value that it reads adds or takes off a fixed number of points."
 
     def score(self) -> "Plane":
-        return self._planes()[0]
+        return self.each_class()[0]
 
-    def _planes(self) -> list["Plane"]:
+    def each_class(self) -> list["Plane"]:
         pairs = zip(self.coef, self.intercept.tolist(), strict=True)
         return [Plane(w, b, np.abs(w), abs(b)) for w, b in pairs]
 
@@ -54,6 +59,7 @@ class Plane:
     w_size: Array
     b_size: float
     n_summed: int = 1
+    is_affine: ClassVar[bool] = True
 
     def __call__(self, X: Matrix) -> Array:
         return np.asarray(X @ self.w + self.b)
@@ -64,6 +70,9 @@ class Plane:
     def __sub__(self, other: Any) -> "Plane":
         sizes = self.w_size + other.w_size, self.b_size + other.b_size
         return Plane(self.w - other.w, self.b - other.b, *sizes, self.n_summed + other.n_summed)
+
+    def lowered(self, amount: float) -> "Plane":
+        return replace(self, b=self.b - amount, b_size=self.b_size + abs(amount))
 
     def dot(self, other: Any) -> float:
         return float(self.w @ other.w)

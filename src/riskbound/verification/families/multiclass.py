@@ -7,12 +7,17 @@ import numpy as np
 
 from riskbound.inputs import Array, Rows, to_float
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.rivals import HighestScore, Pairwise, pairwise_winners
+from riskbound.verification.families.rivals import (
+    HighestScore,
+    Pairwise,
+    SmoothScorer,
+    pairwise_winners,
+)
 from riskbound.verification.model import Family, Score, VerifiableModel
 
 
 @dataclass(frozen=True, eq=False)
-class OneVsRest(Family, kind="one_vs_rest"):
+class OneVsRest(SmoothScorer, kind="one_vs_rest"):
     """The class whose member scores highest. Two classes need one member."""
 
     members: tuple[Family, ...]
@@ -24,7 +29,10 @@ class OneVsRest(Family, kind="one_vs_rest"):
         return np.asarray(self.classes_[winners])
 
     def verifier(self, rows: AttackedRows, own: int) -> HighestScore:
-        return HighestScore([each.score() for each in self.members], rows, own)
+        return HighestScore(self.each_class(), rows, own)
+
+    def each_class(self) -> list[Score]:
+        return [each.score() for each in self.members]
 
     def score(self) -> Score:
         return self.members[0].score()

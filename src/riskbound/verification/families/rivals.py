@@ -1,15 +1,16 @@
 """From scores to a class: by the highest score, or by a vote of pairs."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations
 
 import numpy as np
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, Rows, require_finite, to_float
 from riskbound.threat.worst_case import best_moves
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.model import Change, ClassVerifier, MarginVerifier, Score
+from riskbound.verification.model import Change, ClassVerifier, MarginVerifier, Score, Scorer
 
 _RIVALS_TRIED = 3
 
@@ -52,11 +53,39 @@ class HighestScore(Rivals):
     """A single score stands for the second class's lead over the first."""
 
     def __init__(self, each_class: Sequence[Score], rows: AttackedRows, own: int) -> None:
-        if len(each_class) == 1:
-            leads = [each_class[0] if own else -each_class[0]]
-        else:
-            leads = [each_class[own] - each for k, each in enumerate(each_class) if k != own]
-        super().__init__([lead.verifier(rows) for lead in leads], rows)
+        super().__init__([lead.verifier(rows) for lead in _leads(each_class, own).values()], rows)
+
+
+class SmoothScorer(Scorer):
+    """Its scores are planes or kernel expansions."""
+
+    @abstractmethod
+    def each_class(self) -> Sequence[Score]:
+        """A single one stands for the second class's lead over the first."""
+
+    def scores(self, X: Rows) -> Array:
+        require_finite(X)
+        scores = np.column_stack([each(to_float(X)) for each in self.each_class()])
+        return np.pad(scores, [(0, 0), (len(self.classes_) - scores.shape[1], 0)])
+
+    def lead_verifier(self, rows: AttackedRows, own: int, margins: Array) -> ClassVerifier:
+        leads = _leads(self.each_class(), own).items()
+        kept = [lead.lowered(margins[k]) for k, lead in leads if margins[k] > -np.inf]
+        return Rivals([each.verifier(rows) for each in kept], rows)
+
+    def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
+        found = np.full((rows.raw.shape[0], len(self.classes_)), -np.inf)
+        leads = _leads(self.each_class(), own)
+        if is_exact := all(each.is_affine for each in leads.values()):
+            for k, lead in leads.items():
+                found[:, k] = lead.verifier(rows).margin_lower_bounds
+        return found, is_exact
+
+
+def _leads(each_class: Sequence[Score], own: int) -> dict[int, Score]:
+    if len(each_class) == 1:
+        return {1 - own: each_class[0] if own else -each_class[0]}
+    return {k: each_class[own] - each for k, each in enumerate(each_class) if k != own}
 
 
 class Pairwise(Rivals):

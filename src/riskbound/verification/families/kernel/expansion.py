@@ -1,7 +1,7 @@
 """A weighted sum of kernel values."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Expansion:
     vectors: Array
     weights: Array
     b: float
+    is_affine: ClassVar[bool] = False
 
     def __call__(self, X: Matrix) -> Array:
         parts = blocks(X.shape[0], max(self.vectors.shape))
@@ -39,6 +40,9 @@ class Expansion:
         )
         weights = np.bincount(which, np.append(self.weights, -other.weights))
         return Expansion(self.kernel, vectors, weights, self.b - other.b)
+
+    def lowered(self, amount: float) -> "Expansion":
+        return Expansion(self.kernel, self.vectors, self.weights, self.b - amount)
 
     def dot(self, other: Any) -> float:
         """The inner product of the weights, in the kernel's feature space."""

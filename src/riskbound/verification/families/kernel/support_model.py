@@ -14,8 +14,8 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.expansion import Expansion
 from riskbound.verification.families.kernel.kernels import LINEAR, Kernel
 from riskbound.verification.families.linear import Plane
-from riskbound.verification.families.rivals import Pairwise, pairwise_winners
-from riskbound.verification.model import Family, Score
+from riskbound.verification.families.rivals import Pairwise, SmoothScorer, pairwise_winners
+from riskbound.verification.model import Score
 
 _MOST_SUPPORT_CELLS = 200_000_000
 _MOST_WEIGHTS_AT_ONCE = 25_000_000
@@ -23,7 +23,7 @@ _THIN = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class SupportModel(Family, kind="svm"):
+class SupportModel(SmoothScorer, kind="svm"):
     """For each pair of classes i < j, in order, a column of `weights` on `vectors[support]`.
 
     Class i gets the pair's vote where the score is positive. The class with most votes wins.
@@ -71,6 +71,12 @@ class SupportModel(Family, kind="svm"):
             svm.break_ties,
         )
 
+    def in_words(self) -> str:
+        return (
+            f"It is a support vector machine: it gives a row points by its likeness to each of "
+            f"{len(self.support):,} training rows."
+        )
+
     def predict(self, X: Rows) -> Array:
         return predict_all([self], to_float(X))[0]
 
@@ -85,6 +91,13 @@ class SupportModel(Family, kind="svm"):
 
     def score(self) -> Score:
         return -self._pairs()[0, 1]
+
+    @property
+    def has_scores(self) -> bool:
+        return len(self.classes_) == 2
+
+    def each_class(self) -> list[Score]:
+        return [self.score()]
 
     def _pairs(self) -> dict[tuple[int, int], Score]:
         vectors, found = self.vectors[self.support], list[Score]()

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,10 @@ from riskbound.inputs import (
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.trees.nodes import Nodes, Tree, add_leaves
-from riskbound.verification.model import ClassVerifier, Family
+from riskbound.verification.model import ClassVerifier, Scorer
+
+if TYPE_CHECKING:
+    from riskbound.verification.families.trees.verifier import TreeVerifier
 
 _DOUBLE, _SINGLE = (float(np.finfo(kind).eps) for kind in (float, np.float32))
 # Sums of multiples of this are exact.
@@ -34,7 +37,7 @@ _SINGLE_TIE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(Family, kind="trees"):
+class Trees(Scorer, kind="trees"):
     """The class with the highest score wins, and a tie goes to the first unless `ties_to_last`.
 
     A class's score is its `base` plus a leaf of each tree. A leaf has a value for every class, or
@@ -88,6 +91,12 @@ class Trees(Family, kind="trees"):
             return None
         lists = np.repeat(np.arange(len(nodes.feature)), np.diff(nodes.category_starts))
         return list(np.unique(nodes.categories[np.isin(lists, splits)]).astype(int).tolist())
+
+    def in_words(self) -> str:
+        return (
+            f"It is a sum of {len(self.outputs):,} decision trees. Each asks a few yes-or-no "
+            "questions about a row's values, and gives points for the answers."
+        )
 
     def used(self, X: Matrix) -> Array:
         """The columns that some tree reads, with NaN for a gap."""
@@ -144,10 +153,19 @@ class Trees(Family, kind="trees"):
         return float(slack + 2 * doubts.max() + 1e-12)
 
     def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
+        return self.lead_verifier(rows, own, None)
+
+    def lead_verifier(self, rows: AttackedRows, own: int, margins: Array | None) -> "TreeVerifier":
         # It is built on this class.
         from riskbound.verification.families.trees.verifier import TreeVerifier
 
-        return TreeVerifier(self, rows, own)
+        return TreeVerifier(self, rows, own, margins)
+
+    def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
+        return self.lead_verifier(rows, own, np.full(len(self.base), -np.inf)).least_leads, False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"library_scores": None}
 
     @cached_property
     def rounding(self) -> tuple[float, Array]:

@@ -28,11 +28,17 @@ _OPTIONS_TRIED = 100
 
 
 class TreeVerifier(ClassVerifier):
-    def __init__(self, trees: Trees, rows: AttackedRows, own: int) -> None:
+    """With `margins`, each lead must exceed its own, and no tie counts as safe.
+
+    `least_leads` lets each tree face its own worst attack.
+    """
+
+    def __init__(self, trees: Trees, rows: AttackedRows, own: int, margins: Array | None) -> None:
         require_unmoved(trees.categorical, rows.reach[0] > 0)
         for each in (rows, *([rows.choices.probes] if rows.choices else [])):
             _require_whole_codes(trees, each)
-        self.trees, self.rows, self.own = trees, rows, own
+        self.trees, self.rows, self.own, self._margins = trees, rows, own, margins
+        self.least_leads = np.empty((rows.raw.shape[0], len(trees.base)))
         jacobian = sparse.csr_array(rows.jacobian[:, trees.columns])
         jacobian.eliminate_zeros()
         self._moving = np.flatnonzero(np.diff(jacobian.indptr))
@@ -56,7 +62,11 @@ class TreeVerifier(ClassVerifier):
         least_leads(*forest, own, boxes.low, boxes.high, boxes.may_vanish, options.reached, leads)
         rivals = np.arange(len(trees.base))
         least_safe = np.where((rivals < own) == trees.ties_to_last, 0.0, _TINY)
-        leads[:, own] = np.inf
+        leads[:, own], margins = np.inf, np.zeros(len(rivals))
+        self.least_leads[chosen] = leads
+        if self._margins is not None:
+            least_safe[:], margins = _TINY, self._margins
+            leads -= margins
         is_open, bounds = leads < least_safe, leads.min(axis=1)
         is_proven: Array = np.asarray(~is_open.any(axis=1))
 
@@ -73,7 +83,7 @@ class TreeVerifier(ClassVerifier):
             for rival in np.argsort(leads[row]).tolist():
                 if not is_open[row, rival]:
                     continue
-                offset = trees.base[own] - trees.base[rival] - slack
+                offset = trees.base[own] - trees.base[rival] - slack - margins[rival]
                 limits = least_safe[rival], slack, q, budget
                 is_safe, is_fooled = search(
                     box, space, own, rival, offset, *limits, point, self._picks[chosen[row]]

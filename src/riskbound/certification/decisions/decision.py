@@ -1,0 +1,159 @@
+"""A goal, carried out on counted rows: the threshold, the scorecard and the verdict."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from riskbound.certification.certificate import Certificate, alerts, quantity_of
+from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.limits import Limits
+from riskbound.certification.decisions.observed import Observed, scorer_for
+from riskbound.certification.decisions.plan import Plan
+from riskbound.certification.decisions.rules import Rule, excess, rule_for
+from riskbound.certification.decisions.scorecard import Scorecard
+from riskbound.certification.decisions.scoring import FOR_REQUIREMENTS, Scoring
+from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.decisions.verdict import Verdict, advice, rows_needed, scope_of
+from riskbound.inputs import Array, Estimator, Rows, take
+from riskbound.quantities.goal import Goal
+from riskbound.quantities.metric import Metric
+from riskbound.quantities.tally import Tally
+from riskbound.verification.scores import has_scores
+from riskbound.verification.threshold_classifier import ThresholdClassifier
+from riskbound.verification.worst_scores import ScoredRows
+
+_NATURAL_SHARES = (
+    "Each class is as common in the rows as in new ones: none was sampled up or down. Recall, "
+    "false-positive rate, specificity, balanced error and AUC do without this, for two classes."
+)
+_CHOSEN_HERE = "Only the threshold was chosen on the counted rows, and every bound pays for that."
+_SLICED = "What slices the rows was fixed beforehand. A row's slice is that before any attack."
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """`goal` lists its metrics. `plan` is that of the tests, if the threshold needed one."""
+
+    model: Estimator
+    goal: Goal
+    certificate: Certificate
+    scorecard: Scorecard
+    observed: Observed
+    verdicts: list[Verdict]
+    rows_needed: int | None
+    is_chosen: bool
+    plan: Plan | None
+
+    @property
+    def met(self) -> bool | None:
+        """None if nothing was required."""
+        return all(each.is_met for each in self.verdicts) if self.verdicts else None
+
+    def amended(self, change: Callable[[Certificate], Certificate]) -> "Decision":
+        """With the same change made to each of its certificates."""
+        card = Scorecard(tuple(map(change, self.scorecard)))
+        verdicts = [replace(each, certificate=change(each.certificate)) for each in self.verdicts]
+        return replace(
+            self, certificate=change(self.certificate), scorecard=card, verdicts=verdicts
+        )
+
+    def remarking(self, remarks: tuple[str, ...]) -> "Decision":
+        return replace(self, certificate=replace(self.certificate, remarks=remarks))
+
+    @property
+    def advice(self) -> list[str]:
+        if self.met is not False or self.certificate.violations:
+            return []
+        unit = quantity_of(self.certificate).population.unit
+        n = self.certificate.n if unit == "group" else len(self.observed.clean)
+        return advice(self.verdicts, self.rows_needed, n, unit)
+
+    @property
+    def summary(self) -> str:
+        top = self.certificate
+        sentences = [*map(str, self.verdicts), scope_of(top), *self.advice]
+        return "\n".join([*alerts(top.violations, ()), *sentences, *alerts((), top.warnings)])
+
+
+@dataclass(frozen=True, eq=False)
+class Counted:
+    """Rows that never shaped the model, and what is to be proven on them."""
+
+    X: Rows
+    y: Array
+    claim: Claim
+    goal: Goal
+    model_name: str
+    groups: Array | None = None
+    slices: Slices | None = None
+
+    def __getitem__(self, rows: Array) -> "Counted":
+        slices = self.slices and self.slices[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=take(self.X, rows), y=self.y[rows], groups=groups, slices=slices)
+
+    def choose(self, model: Estimator, scorer: Estimator, plan: Plan | None) -> Decision:
+        """With a threshold on the `scorer`, which is the `model` in some form."""
+        rule = self._rule(scorer, plan)
+        chosen = ThresholdClassifier(model, scorer, self.goal.positive, rule.threshold())
+        return self.judge(chosen, rule)
+
+    def replay(self, chosen: Estimator, plan: Plan | None) -> Decision:
+        """For a model whose threshold `choose` gave on these rows."""
+        return self.judge(chosen, self._rule(scorer_for(chosen, self.X, self.claim.threat), plan))
+
+    def judge(self, model: Estimator, rule: Rule | None = None) -> Decision:
+        """The model as it is. A `rule` says how its threshold came from these rows."""
+        threat, own = self.claim.threat, ThresholdClassifier.within(model)
+        is_scored = own is not None or has_scores(model, threat.is_active)
+        goal = self.goal.with_metrics(is_scored, self.groups is not None)
+        observed = Observed.of(model, self.X, self.y, goal, threat)
+        return replace(self, goal=goal).decision(model, observed, rule)
+
+    def decision(self, model: Estimator, observed: Observed, rule: Rule | None = None) -> Decision:
+        goal, own = self.goal, ThresholdClassifier.within(model)
+        threshold = None if own is None else own.threshold
+        scope = {"positive": goal.positive, "costs": goal.costs, "abstains": goal.abstain}
+        claim = replace(self.claim, scope={**scope, "threshold": threshold})
+        applies = {
+            _NATURAL_SHARES: goal.positive is not None or goal.costs,
+            _CHOSEN_HERE: rule,
+            _SLICED: self.slices,
+        }
+        claim = claim.assuming(*(each for each in applies if applies[each]))
+        sides_read = frozenset[bool]() if rule is None else rule.sides_read
+        limits = Limits(goal, sides_read, self._proven(observed, rule, threshold))
+        scoring = Scoring(claim, limits, observed, self.y, self.groups, self.model_name)
+        card, verdicts, needed = scoring.scorecard(self.slices), [], None
+        for each in goal.requirements:
+            limit = Tally.of(each.metric, observed.at_worst, self.groups).limit(self._delta)
+            verdicts.append(Verdict(each, card[each.metric.name], each.metric.of_rate(limit)))
+        if not all(each.is_met for each in verdicts):
+            rows = observed.at_worst if rule is None else rule.most_promising(observed.at_worst)
+            rows = replace(rows, scores=observed.at_worst.scores)
+            needed = rows_needed(list(goal.requirements), rows, self.groups, self._delta)
+        found = scoring.headline(), card, observed, verdicts, needed
+        return Decision(model, goal, *found, rule is not None, rule.plan if rule else None)
+
+    def _proven(
+        self, observed: Observed, rule: Rule | None, threshold: float | None
+    ) -> Mapping[Metric, float]:
+        """The requirements share one δ, which is sound only if they are all met or none is."""
+        by_rule = {} if rule is None or threshold is None else rule.proven_at(threshold)
+        with_rule = self.goal.threshold_requirements if rule else []
+        others = [each for each in self.goal.requirements if each not in with_rule]
+        if len(by_rule) < len(with_rule):
+            return {}
+        if len(others) == 1 and not with_rule:
+            tally = Tally.of(others[0].metric, observed.at_worst, self.groups)
+            return {others[0].metric: tally.limit(self._delta)}
+        if excess(others, observed.at_worst, self._delta, self.groups) > 0:
+            return {}
+        return {**by_rule, **{each.metric: each.rate for each in others}}
+
+    def _rule(self, scorer: Estimator, plan: Plan | None) -> Rule:
+        rows = ScoredRows(scorer, self.X, self.y, self.goal, self.claim.threat)
+        return rule_for(rows, self._delta, plan)
+
+    @property
+    def _delta(self) -> float:
+        return self.claim.budget.split(FOR_REQUIREMENTS)[0].delta

@@ -1,0 +1,242 @@
+"""Metrics and thresholds for a model that is already fitted, or for its scores alone."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskbound.certification.certificate import Certificate
+from riskbound.certification.decisions.decision import Counted, Decision
+from riskbound.certification.decisions.observed import Observed, of_answers, scorer_for
+from riskbound.certification.decisions.plan import Plan
+from riskbound.certification.decisions.rules import needs_plan
+from riskbound.certification.decisions.score_column import ScoreColumn, as_score_column
+from riskbound.certification.decisions.scorecard import Scorecard
+from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.fitted import claim_on_unseen, unseen_claim
+from riskbound.certification.overlap import beyond_chance
+from riskbound.certification.splits import Sample
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Rows,
+    Seed,
+    against_the_rest,
+    as_generator,
+    as_groups,
+    as_labels,
+    as_rows,
+)
+from riskbound.quantities.goal import Goal
+from riskbound.seen import SeenRows, value_keys
+from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.threshold_classifier import ThresholdClassifier
+from riskbound.verification.worst_scores import ScoredRows
+from riskbound.wrappers import layers, unwrap
+
+_PILOT_SHARE, _MOST_PILOT_ROWS = 0.15, 20_000
+
+
+def certify_metrics(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    metrics: Any,
+    positive: Any = None,
+    costs: Any = None,
+    by: Any = None,
+    two_sided: bool = False,
+    attack: Attack | None = None,
+    confidence_level: float = 0.95,
+    groups: Any = None,
+) -> Scorecard:
+    """Bound several metrics of a fitted model at once, from rows that it never saw.
+
+    The proofs are in docs/theory/metrics.md. Precision, NPV, F1, cost and error depend on how
+    common each class is, so the rows must not have been drawn class by class.
+
+    Parameters
+    ----------
+    metrics : one or a list of "error", "recall", "precision", "fpr", "specificity", "npv", "f1",
+        "balanced_error", "cost" and "auc"; or "coverage", for a model that abstains.
+    positive : the class that is set against the rest. Of two, the default is the second.
+    costs : the cost of a mistake on each true class, such as {"bad": 5, "good": 1}.
+    by : a value for each row, or a column's name. Each of its at most 50 values gets bounds too.
+    two_sided : whether to bound each metric from both sides.
+    attack : None means the attack that a robust model was trained or certified against, if any.
+    groups : as for `certify`. Precision, NPV, F1 and AUC are then refused.
+
+    Returns
+    -------
+    A `Scorecard`. Under attack, each certificate's `clean` is that without it.
+    """
+    X = as_rows(X, allow_flat=True)
+    y, groups = as_labels(y, X.shape[0]), as_groups(groups, X.shape[0])
+    goal = Goal.of(positive=positive, costs=costs, metrics=metrics, two_sided=two_sided)
+    if not goal.metrics:
+        raise ValueError("Name at least one metric, such as metrics=['recall', 'precision'].")
+    attack = Attack.of(attack, None, None, None)
+    claim = claim_on_unseen(model, X, y, attack, confidence_level, groups is not None)
+    rows = X, y, claim, goal_for(model, y, goal), name_of(model), groups
+    return Counted(*rows, Slices.of(by, X, groups)).judge(model).scorecard
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CertifiedThreshold:
+    """What `certify_threshold` found.
+
+    Attributes
+    ----------
+    met : whether every requirement is proven. If not, the threshold is the one that comes nearest.
+    model : it predicts with `threshold`, and its `scores` are what that is compared with.
+    scorecard : the metrics at that threshold. They hold together, although it was chosen here.
+    certificate : the bound on the error there, which holds on its own.
+    counted_rows : positions of the rows that the bounds count. The others planned the tests.
+    rows_needed : if not `met`, an estimate of how many counted rows it takes; None if none do.
+    verdict : all that in sentences.
+    """
+
+    met: bool
+    threshold: float
+    model: Estimator
+    scorecard: Scorecard
+    certificate: Certificate
+    counted_rows: Array
+    rows_needed: int | None
+    verdict: str
+
+    def __str__(self) -> str:
+        return self.verdict
+
+    def __repr__(self) -> str:
+        return f"CertifiedThreshold(met={self.met}, threshold={self.threshold!r})"
+
+
+def certify_threshold(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    require: Any,
+    positive: Any = None,
+    abstain: bool = False,
+    attack: Attack | None = None,
+    confidence_level: float = 0.95,
+    random_state: Seed = None,
+    costs: Any = None,
+    metrics: Any = None,
+    by: Any = None,
+    two_sided: bool = False,
+    pilot: tuple[Any, Any] | None = None,
+) -> CertifiedThreshold:
+    """Choose the threshold that proves every requirement, and is best on what they leave open.
+
+    The model must never have seen these rows. The proofs are in docs/theory/thresholds.md.
+
+    Parameters
+    ----------
+    model : a fitted model with `decision_function` or `predict_proba`; under attack, one that can
+        be verified. With None, X holds one score a row, which is higher for the positive class.
+    require : such as "recall>=0.8", or a list.
+    abstain : whether the threshold is on the model's lead, below which it passes on a row. Then
+        require "error<=0.02", which is the error among its answers, or "coverage>=0.8".
+    random_state : picks the 15% of the rows that plan the tests and are not counted. One
+        requirement on recall, fpr or specificity needs no plan.
+    pilot : other rows and labels to plan on instead, such as out-of-fold scores.
+
+    The others are as for `certify_metrics`. With `costs`, the best threshold is the cheapest.
+    """
+    goal = Goal.of(
+        positive=positive,
+        costs=costs,
+        require=require,
+        abstain=abstain,
+        metrics=metrics,
+        two_sided=two_sided,
+    )
+    if not goal.requirements:
+        raise ValueError("Give a requirement, such as require='recall>=0.8'.")
+    X, y = _labelled(model, X, y)
+    pilot = None if pilot is None else _labelled(model, *pilot)
+    if model is not None:
+        attack = Attack.of(attack, None, None, None)
+        claim = claim_on_unseen(model, X, y, attack, confidence_level, False)
+        goal = goal.for_classes(getattr(model, "classes_", np.unique(y)), y)
+    elif attack is not None:
+        raise ValueError("Scores alone cannot be attacked. Pass the model and its rows.")
+    else:
+        if positive is not None and len(classes := np.unique(y)) > 2:
+            own = Goal(positive).for_classes(classes).positive
+            pilot = pilot and (pilot[0], against_the_rest(pilot[1], own))
+            y, goal = against_the_rest(y, own), replace(goal, positive=str(own))
+        claim = unseen_claim(ThreatModel.none(), confidence_level, False)
+        model, goal = ScoreColumn.of(np.unique(y), goal)
+    rows = Counted(X, y, claim, goal, name_of(model), None, Slices.of(by, X))
+    found, counted = with_threshold(model, rows, random_state, pilot)
+    found.model.certificate_ = found.certificate
+    return CertifiedThreshold(
+        bool(found.met),
+        found.model.threshold,
+        found.model,
+        found.scorecard,
+        found.certificate,
+        counted,
+        found.rows_needed,
+        found.summary,
+    )
+
+
+def with_threshold(
+    model: Estimator, rows: Counted, seed: Seed, pilot: tuple[Rows, Array] | None = None
+) -> tuple[Decision, Array]:
+    """The decision, and the positions of the rows that it counts."""
+    goal, threat, counted = rows.goal, rows.claim.threat, np.arange(len(rows.y))
+    if goal.positive is None and not goal.abstain:
+        raise ValueError("A threshold sets one class against the rest. Name the positive class.")
+    everyone, plan = rows.X, None
+    if needs_plan(goal) and pilot is None:
+        if len(counted) < 2:
+            raise ValueError("One row is too few: some must plan the tests, and others count.")
+        n_pilot = int(np.clip(_PILOT_SHARE * len(counted), 1, _MOST_PILOT_ROWS))
+        first, rest = Sample.shuffled(rows.X, rows.y, None, None, as_generator(seed)).split(n_pilot)
+        pilot, counted = (first.X, first.y), np.sort(rest.index)
+        rows = rows[counted]
+    elif pilot is not None and (n := beyond_chance(value_keys(pilot[0]), value_keys(rows.X))):
+        raise ValueError(f"{n:,} of the rows are also in the pilot, which must be other rows.")
+    if isinstance(model, ScoreColumn):
+        model = model.as_model(pilot[0] if pilot and goal.abstain else None)
+    scorer = scorer_for(model, everyone, threat)
+    if needs_plan(goal) and pilot is not None:
+        plan = Plan.forecast_by(ScoredRows(scorer, *pilot, goal, threat).roughly())
+    found = rows.choose(model, scorer, plan)
+    found.model.seen_rows_ = SeenRows(value_keys(unwrap(found.model).aligned(everyone)))
+    return found, counted
+
+
+def goal_for(model: Estimator, y: Array, goal: Goal) -> Goal:
+    """For a model as it is. A threshold says which class is positive, or that it abstains."""
+    if own := ThresholdClassifier.within(model):
+        positive = own.positive if goal.positive is None else goal.positive
+        goal = replace(goal, positive=positive, abstain=own.positive is None)
+    return goal.for_classes(getattr(model, "classes_", np.unique(y)), y)
+
+
+def judge_answers(answers: Array, rows: Counted) -> Decision:
+    """For a model of which only its answers are at hand."""
+    goal = rows.goal.with_metrics(False, rows.groups is not None)
+    outcomes = of_answers(answers, np.ones(len(answers), dtype=bool), rows.y, goal)
+    return replace(rows, goal=goal).decision(None, Observed(outcomes, outcomes, outcomes))
+
+
+def name_of(model: Estimator) -> str:
+    if isinstance(model, ScoreColumn):
+        return "the model behind the scores"
+    own = next((e.core for e in layers(model) if isinstance(e.core, ThresholdClassifier)), None)
+    return type(unwrap(model).core).__name__ if own is None else name_of(own.estimator)
+
+
+def _labelled(model: Estimator, X: Any, y: Any) -> tuple[Rows, Array]:
+    X = as_rows(X, allow_flat=True)
+    X = X if model is not None else as_score_column(X)
+    return X, as_labels(y, X.shape[0])

@@ -1,0 +1,107 @@
+"""Confidence limits that pay for a threshold chosen on the same rows.
+
+docs/theory/thresholds.md has the proofs.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riskbound.bounds.band import simultaneous_limit
+from riskbound.bounds.binomial import binomial_limit
+from riskbound.inputs import Array
+from riskbound.quantities.goal import Goal
+from riskbound.quantities.metric import Limit, Metric, rate
+from riskbound.quantities.metrics import AUC, ERROR, FPR, RECALL, SPECIFICITY
+from riskbound.quantities.outcomes import Counts, Outcomes
+from riskbound.quantities.tally import Tally, from_below
+
+BOTH_SIDES = frozenset({False, True})
+# Of δ, for each end of the interval around the share of positive rows.
+_FOR_PREVALENCE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """`sides_read` says whose counted rows had a say in the threshold: True for the positives',
+    and False for the others'. `proven` has rates that the requirements' share of δ has paid for."""
+
+    goal: Goal
+    sides_read: frozenset[bool] = frozenset()
+    proven: Mapping[Metric, float] = field(default_factory=dict)
+    is_upper: bool = True
+
+    def of(
+        self, metrics: Sequence[Metric], rows: Outcomes, groups: Array | None, delta: float
+    ) -> dict[Metric, tuple[float, float]]:
+        """A limit for each rate, with the part of δ that it rests on. They hold together."""
+        share = delta / len({each.ratios for each in metrics})
+        pooled = [each for each in metrics if self.sides_read and each.is_of_class and each != AUC]
+        pool = share * len({each.ratios for each in pooled})
+        found = {each: (limit, pool) for each, limit in self._composed(pooled, rows, pool).items()}
+        for each in (each for each in metrics if each not in found):
+            if each == AUC or not self.sides_read:
+                found[each] = Tally.of(each, rows, groups).limit(share, self.is_upper), share
+            else:
+                found[each] = self._over_all_rows(each, rows, share), share
+        return {m: (min(e, self.proven.get(m, 1.0)), part) for m, (e, part) in found.items()}
+
+    def of_side(self, is_positive: bool, bad: int, good: int, delta: float) -> float:
+        """For the mistakes among rows that are all positive, or all not."""
+        limit = simultaneous_limit if is_positive in self.sides_read else binomial_limit
+        return self._directed(limit)(bad, good, delta)
+
+    def _composed(self, metrics: list[Metric], rows: Outcomes, delta: float) -> dict[Metric, float]:
+        """Each is monotone in the two sides' rates, and in the share of positive rows."""
+        if not metrics:
+            return {}
+        counts = rows.counts
+        sizes = counts.tp + counts.fn, counts.fp + counts.tn
+        ends = binomial_limit, from_below(binomial_limit)
+        positive = np.array([end(*sizes, _FOR_PREVALENCE * delta) for end in ends])
+        positive = np.clip(positive, np.finfo(float).tiny, np.nextafter(1, 0))
+        delta *= 0.5 - _FOR_PREVALENCE
+        missed = min(self.of_side(True, counts.fn, counts.tp, delta), self.proven.get(RECALL, 1))
+        flagged = min(
+            self.of_side(False, counts.fp, counts.tn, delta),
+            *(self.proven.get(each, 1) for each in (FPR, SPECIFICITY)),
+        )
+        other = 1 - positive
+        shares = Counts(
+            positive * (1 - missed), positive * missed, other * flagged, other * (1 - flagged)
+        )
+        if not self.is_upper:
+            # A share of no rows could be anything.
+            return {each: _least_rate(each, shares) for each in metrics}
+        return {each: float(each.rate(shares).max()) for each in metrics}
+
+    def _over_all_rows(self, metric: Metric, rows: Outcomes, delta: float) -> float:
+        def share(marked: Array, limit: Limit, n_parts: int) -> float:
+            return limit(int(marked.sum()), int((~marked).sum()), delta / n_parts)
+
+        band = self._directed(simultaneous_limit)
+        if self.goal.abstain and metric == ERROR:
+            bad, good = share(rows.wrong, band, 2), share(rows.right, from_below(band), 2)
+            return float(rate(bad, good) if self.is_upper else 1 - rate(good, bad))
+        if self.goal.abstain:
+            return share(~rows.answered, band, 1)
+        # Within a side, a threshold moves all mistakes the same way.
+        prices = np.ones(len(rows)) if metric == ERROR else rows.prices
+        strata = {(True, 1.0), (False, 1.0)}
+        if metric != ERROR and self.goal.costs:
+            strata = {(c == self.goal.positive, p / metric.scale) for c, p in self.goal.costs}
+        marked = [
+            (price, rows.wrong & (rows.is_positive == side) & (prices == price))
+            for side, price in sorted(strata)
+        ]
+        return min(1.0, sum(price * share(each, band, len(strata)) for price, each in marked))
+
+    def _directed(self, limit: Limit) -> Limit:
+        return limit if self.is_upper else from_below(limit)
+
+
+def _least_rate(metric: Metric, shares: Counts) -> float:
+    return float(
+        np.mean([1 - rate(good, bad) for bad, good in metric.ratios(shares)], axis=0).min()
+    )

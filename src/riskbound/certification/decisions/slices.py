@@ -1,0 +1,68 @@
+"""Parts of the rows that each get statements of their own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.inputs import Array, Rows, as_pandas
+from riskbound.plain import plain
+
+MOST_SLICES = 50
+BLANK = "(blank)"
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """Row i has the value `values[codes[i]]` of what is called `name`."""
+
+    name: str
+    values: list[Any]
+    codes: Array
+
+    @classmethod
+    def of(cls, by: Any, X: Rows, groups: Array | None = None) -> "Slices | None":
+        """From a value for each row, or the name of a column of X."""
+        if by is None:
+            return None
+        if np.isscalar(by):
+            if not (isinstance(X, pd.DataFrame) and list(X.columns).count(by) == 1):
+                raise ValueError(
+                    f"by={by!r} names no one column of X. Or pass a value for each row."
+                )
+            by = X[by]
+        name, cells = getattr(by, "name", None), np.asarray(as_pandas(by), dtype=object)
+        if cells.shape not in ((X.shape[0],), (X.shape[0], 1)):
+            raise ValueError(f"X has {X.shape[0]} rows but by has shape {cells.shape}.")
+        codes, kinds = pd.factorize(np.where(pd.isna(cells), BLANK, cells).ravel())
+        if len(kinds) > MOST_SLICES:
+            raise ValueError(
+                f"The rows fall into {len(kinds):,} slices, over the limit of {MOST_SLICES}. Join "
+                "rare values, or cut numbers into bins."
+            )
+        if groups is not None and pd.Series(codes).groupby(groups).nunique().max() > 1:
+            raise ValueError("With groups, all rows of a group must be in the same slice.")
+        values = [_as_plain(each) for each in kinds]
+        if len(set(map(str, values))) < len(values):
+            raise ValueError("Two slices are written alike but differ in type. Make them all text.")
+        return cls("slice" if name in (None, "") else str(name), values, codes)
+
+    def __getitem__(self, rows: Array) -> "Slices":
+        return replace(self, codes=self.codes[rows])
+
+    def __iter__(self) -> Iterator[tuple[Any, Array]]:
+        """Each value that some row has, in order, with a mask of those rows."""
+        present = np.unique(self.codes).tolist()
+        for code in sorted(
+            present, key=lambda k: (isinstance(self.values[k], str), self.values[k])
+        ):
+            yield self.values[code], self.codes == code
+
+
+def _as_plain(value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value if isinstance(value, str | int | float) else str(value)

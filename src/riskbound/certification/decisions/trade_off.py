@@ -1,0 +1,22 @@
+"""Recall against precision, proven at every threshold at once. See docs/theory/thresholds.md."""
+
+import pandas as pd
+
+from riskbound.certification.decisions.limits import BOTH_SIDES, Limits
+from riskbound.quantities.metrics import COVERAGE, ERROR, PRECISION, RECALL
+from riskbound.verification.worst_scores import ScoredRows
+
+_THRESHOLDS = 240
+
+
+def trade_off(rows: ScoredRows, delta: float) -> pd.DataFrame:
+    """Bounds and observed values by threshold. If the model abstains, of coverage and error."""
+    metrics = [COVERAGE, ERROR] if rows.goal.abstain else [RECALL, PRECISION]
+    scores, limits, found = rows.roughly(), Limits(rows.goal, BOTH_SIDES), []
+    for threshold in scores.thresholds(_THRESHOLDS).tolist():
+        outcomes, row = scores.at(threshold), {"threshold": threshold}
+        for metric, (rate, _) in limits.of(metrics, outcomes, None, delta).items():
+            row[metric.name] = metric.of_rate(rate)
+            row[f"observed_{metric.name}"] = metric.of_rate(metric.rate(outcomes.counts))
+        found.append(row)
+    return pd.DataFrame(found)

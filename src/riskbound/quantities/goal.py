@@ -1,0 +1,225 @@
+"""What a user wants of a model, beyond few errors."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.inputs import Array
+from riskbound.quantities.metric import Metric
+from riskbound.quantities.metrics import (
+    AUC,
+    COST,
+    COVERAGE,
+    ERROR,
+    F1,
+    FPR,
+    METRICS,
+    RECALL,
+    metric_named,
+)
+from riskbound.quantities.outcomes import Outcomes
+from riskbound.quantities.requirement import Requirement
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`costs` pairs each class with a mistake's cost. No `metrics` means all that apply."""
+
+    positive: Any = None
+    costs: tuple[tuple[Any, float], ...] | None = None
+    requirements: tuple[Requirement, ...] = ()
+    abstain: bool = False
+    metrics: tuple[Metric, ...] = ()
+    two_sided: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        positive: Any = None,
+        costs: Any = None,
+        require: Any = None,
+        abstain: bool = False,
+        metrics: Any = None,
+        two_sided: bool = False,
+    ) -> "Goal":
+        """From the public arguments, or from `to_dict`."""
+        pairs = None if costs is None else _checked_costs(costs)
+        prices = [cost for _, cost in pairs or ()]
+        requirements = tuple(Requirement.parse(each, prices) for each in _listed(require))
+        required = [each.metric for each in requirements]
+        if twice := [each for each in required if required.count(each) > 1]:
+            raise ValueError(f"There are two requirements on {twice[0].name}. Keep the stricter.")
+        asked = tuple(dict.fromkeys(metric_named(each, prices) for each in _listed(metrics)))
+        return cls(positive, pairs, requirements, bool(abstain), asked, bool(two_sided))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "positive": self.positive,
+            "costs": self.costs,
+            "require": list(map(str, self.requirements)),
+            "abstain": self.abstain,
+            "metrics": [each.name for each in self.metrics],
+            "two_sided": self.two_sided,
+        }
+
+    def for_classes(self, classes: Any, labels: Any = ()) -> "Goal":
+        """Checked against a model's classes and any further labels, with a positive class if it
+        needs one: of two, the second."""
+        known = list(dict.fromkeys(np.asarray(classes).tolist()))
+        every, positive = list(dict.fromkeys([*known, *np.unique(labels).tolist()])), self.positive
+        self._require_consistent()
+        is_needed = any(each.is_of_class for each in self.named)
+        if positive is None and len(known) == 2 and (is_needed or self.requirements):
+            positive = None if self.abstain else known[1]
+        if positive is None and is_needed:
+            raise ValueError(
+                f"Name the positive class, which is set against the rest: one of {known[:10]}."
+            )
+        if positive is not None:
+            positive = _among(positive, known, "The positive class")
+        costs = self.costs and tuple(
+            (_among(label, every, "The class with a cost"), cost) for label, cost in self.costs
+        )
+        if costs and (lacking := [each for each in every if each not in dict(costs)]):
+            raise ValueError(f"Give the cost of a mistake on class {lacking[0]!r} too.")
+        return replace(self, positive=positive, costs=costs)
+
+    def _require_consistent(self) -> None:
+        names = {each.name for each in self.named}
+        if COST.name in names and not self.costs:
+            raise ValueError("The metric cost needs the cost of a mistake on each class.")
+        if COVERAGE.name in names and not self.abstain:
+            raise ValueError("Coverage is for a model that may pass on rows. Let it abstain.")
+        has_others = names - {ERROR.name, COVERAGE.name} or self.positive is not None or self.costs
+        if self.abstain and has_others:
+            raise ValueError(
+                "A model that abstains is judged by its error and its coverage. Drop the other "
+                "metrics, the positive class and the costs."
+            )
+
+    def with_metrics(self, has_scores: bool, is_grouped: bool) -> "Goal":
+        """With those asked for, or else all that apply, and with those that are required."""
+
+        def applies(metric: Metric) -> bool:
+            if metric.is_of_class:
+                return self.positive is not None and (has_scores or metric != AUC)
+            return {COST.name: bool(self.costs), COVERAGE.name: self.abstain}.get(metric.name, True)
+
+        def is_provable(metric: Metric) -> bool:
+            return not is_grouped or (metric.is_mean and not self.abstain)
+
+        every = (metric_named(name, self._prices) for name in METRICS)
+        usual = [each for each in every if applies(each) and (each.is_mean or not is_grouped)]
+        metrics = tuple(dict.fromkeys([*(self.metrics or usual), *self.named]))
+        if refused := [each for each in metrics if not is_provable(each)]:
+            provable = ", ".join(name for name, each in METRICS.items() if each.is_mean)
+            raise ValueError(
+                "A model that abstains cannot be certified on groups of rows."
+                if self.abstain
+                else f"No bound on {refused[0].name} is proven for groups of rows, since the model "
+                f"decides which rows it counts. These are: {provable.removesuffix(', coverage')}."
+            )
+        if AUC in metrics and not has_scores:
+            raise ValueError(
+                "The AUC needs scores, and this model gives only answers or, under attack, votes."
+            )
+        return replace(self, metrics=metrics)
+
+    @property
+    def is_given(self) -> bool:
+        return self != Goal()
+
+    @property
+    def named(self) -> list[Metric]:
+        return [*(each.metric for each in self.requirements), *self.metrics]
+
+    @property
+    def needs_scores(self) -> bool:
+        return bool(self.requirements) or AUC in self.metrics
+
+    @property
+    def cost(self) -> Metric:
+        return metric_named(COST.name, self._prices)
+
+    @property
+    def _prices(self) -> list[float]:
+        return [cost for _, cost in self.costs or ()]
+
+    @property
+    def threshold_requirements(self) -> list[Requirement]:
+        """Those that a threshold has a bearing on."""
+        has_threshold = self.abstain or self.positive is not None
+        return [each for each in self.requirements if each.metric != AUC and has_threshold]
+
+    @property
+    def favours(self) -> int:
+        """1 if higher thresholds help every requirement, -1 if lower ones do, and else 0."""
+        ways = {each.metric.favours or int(self.abstain) for each in self.threshold_requirements}
+        return ways.pop() if len(ways) == 1 else 0
+
+    @property
+    def objective(self) -> Metric:
+        """What is made best among the thresholds that meet the requirements."""
+        if self.abstain:
+            return ERROR if self.favours < 0 else COVERAGE
+        if self.costs:
+            return self.cost
+        neutral = (each.metric for each in self.threshold_requirements if not each.metric.favours)
+        return {1: RECALL, -1: FPR}.get(self.favours) or next(neutral, F1)
+
+    @property
+    def leading(self) -> Metric:
+        """What a summary speaks of first."""
+        first = [each.metric for each in self.requirements] + [self.cost] * bool(self.costs)
+        return next(each for each in (*first, *self.metrics) if each in self.metrics)
+
+    def is_positive(self, y: Array) -> Array:
+        return np.asarray(y.astype(object) == self.positive)
+
+    def outcomes(
+        self, y: Array, confused: Array, wrong: Array, right: Array, answered: Array
+    ) -> Outcomes:
+        labelled = pd.factorize(y)[0], self.is_positive(y), self.prices(y)
+        return Outcomes(*labelled, confused, wrong, right, answered)
+
+    def prices(self, y: Array) -> Array:
+        """The cost of a mistake on each row, in units of the dearest."""
+        if not self.costs:
+            return np.ones(len(y))
+        return np.asarray(pd.Series(y).map(dict(self.costs)).to_numpy(float) / self.cost.scale)
+
+
+def _listed(texts: Any) -> Sequence[Any]:
+    if texts is None:
+        return ()
+    return list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+
+
+def _checked_costs(costs: Any) -> tuple[tuple[Any, float], ...]:
+    try:
+        by_class: Mapping[Any, Any] = dict(costs)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"costs gives the cost of a mistake by true class, as in {{'bad': 5, 'good': 1}}; got "
+            f"{costs!r}."
+        ) from None
+    for label, cost in by_class.items():
+        if not (isinstance(cost, Real) and 0 <= float(cost) < np.inf):
+            raise ValueError(
+                f"The cost on class {label!r} must be a finite number of at least 0; got {cost!r}."
+            )
+    if not any(by_class.values()):
+        raise ValueError("No mistake costs anything. Give some class a cost above 0.")
+    return tuple((label, float(cost)) for label, cost in by_class.items())
+
+
+def _among(label: Any, classes: list[Any], what: str) -> Any:
+    """As the classes write it."""
+    if np.ndim(label) or label not in classes:
+        raise ValueError(f"{what}, {label!r}, is not among the classes {classes[:10]}.")
+    return classes[classes.index(label)]

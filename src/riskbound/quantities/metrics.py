@@ -1,0 +1,164 @@
+"""Every metric. docs/theory/metrics.md says why each count is binomial."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riskbound.bounds.binomial import hoeffding_bentkus_limit, hoeffding_limit
+from riskbound.inputs import Array
+from riskbound.quantities.metric import Metric
+from riskbound.quantities.outcomes import Counts, Outcomes
+
+
+def _complement(value: Any) -> Any:
+    return 1 - value
+
+
+def _from_jaccard(value: Any) -> Any:
+    return 2 * (1 - value) / (2 - value)
+
+
+def _share(part: Array, weights: Array) -> float:
+    return float(weights @ part / (weights.sum() or 1))
+
+
+def _of_best_constant(rows: Outcomes, weights: Array, prices: Array | float = 1.0) -> float:
+    by_class = np.bincount(rows.classes, weights * prices, 1)
+    return float((by_class.sum() - by_class.max()) / (weights.sum() or 1))
+
+
+def _prevalence(rows: Outcomes, weights: Array) -> float:
+    return _share(rows.is_positive, weights)
+
+
+# A guess flags both classes equally often, so each class's rate is the other's baseline.
+def _false_alarms(rows: Outcomes, weights: Array) -> float:
+    return _share(rows.confused, weights * ~rows.is_positive)
+
+
+def _misses(rows: Outcomes, weights: Array) -> float:
+    return _share(rows.confused, weights * rows.is_positive)
+
+
+def _disjoint_pairs(counts: Counts) -> list[tuple[Any, Any]]:
+    """Pairs that share a row are not independent, so only so many count."""
+    n = np.minimum(counts.tp + counts.fn, counts.fp + counts.tn)
+    return [(n * counts.misranked, n * (1 - counts.misranked))]
+
+
+ERROR = Metric(
+    "error",
+    "error",
+    "answers that are wrong",
+    lambda c: [(c.wrong, c.right)],
+    _of_best_constant,
+    is_of_class=False,
+)
+RECALL = Metric(
+    "recall",
+    "recall",
+    "{positive} rows that are flagged",
+    lambda c: [(c.fn, c.tp)],
+    _false_alarms,
+    _complement,
+    favours=-1,
+)
+PRECISION = Metric(
+    "precision",
+    "precision",
+    "flagged rows that are {positive}",
+    lambda c: [(c.fp, c.tp)],
+    _prevalence,
+    _complement,
+    is_mean=False,
+    favours=1,
+)
+FPR = Metric(
+    "fpr",
+    "false-positive rate",
+    "other rows that are flagged",
+    lambda c: [(c.fp, c.tn)],
+    lambda *rows: 1 - _misses(*rows),
+    favours=1,
+)
+SPECIFICITY = Metric(
+    "specificity",
+    "specificity",
+    "other rows that are not flagged",
+    FPR.ratios,
+    _misses,
+    _complement,
+    favours=1,
+)
+NPV = Metric(
+    "npv",
+    "negative predictive value",
+    "unflagged rows that are not {positive}",
+    lambda c: [(c.fn, c.tn)],
+    lambda *rows: 1 - _prevalence(*rows),
+    _complement,
+    is_mean=False,
+    favours=-1,
+)
+F1 = Metric(
+    "f1",
+    "F1 score",
+    "harmonic mean of recall and precision",
+    lambda c: [(c.fn + c.fp, c.tp)],
+    lambda *rows: _from_jaccard(1 - _prevalence(*rows)),
+    _from_jaccard,
+    is_mean=False,
+)
+BALANCED_ERROR = Metric(
+    "balanced_error",
+    "balanced error",
+    "mean of the two sides' error rates",
+    lambda c: [(c.fn, c.tp), (c.fp, c.tn)],
+    lambda *_: 0.5,
+)
+COST = Metric(
+    "cost",
+    "mean cost",
+    "cost of mistakes, per row",
+    lambda c: [(c.cost, c.n - c.cost)],
+    lambda rows, weights: _of_best_constant(rows, weights, rows.prices),
+    limit=hoeffding_bentkus_limit,
+    is_of_class=False,
+    is_share=False,
+)
+AUC = Metric(
+    "auc",
+    "AUC",
+    "chance that a {positive} row scores above another",
+    _disjoint_pairs,
+    lambda *_: 0.5,
+    _complement,
+    hoeffding_limit,
+    is_mean=False,
+    is_share=False,
+)
+COVERAGE = Metric(
+    "coverage",
+    "coverage",
+    "rows that get an answer",
+    lambda c: [(c.passed, c.answered)],
+    lambda *_: 0.0,
+    _complement,
+    is_of_class=False,
+    favours=-1,
+)
+METRICS = {
+    each.name: each
+    for each in (
+        RECALL, PRECISION, FPR, SPECIFICITY, NPV, F1, BALANCED_ERROR, AUC, COST, ERROR, COVERAGE
+    )
+}  # fmt: skip
+
+
+def metric_named(name: str, costs: Iterable[float] = ()) -> Metric:
+    """`costs` are those of a mistake on each class."""
+    if name not in METRICS:
+        raise ValueError(f"Unknown metric {name!r}. Choose from {', '.join(METRICS)}.")
+    return replace(COST, scale=max(costs, default=1.0)) if name == COST.name else METRICS[name]

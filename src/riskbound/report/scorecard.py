@@ -1,0 +1,146 @@
+"""A goal's verdict, scorecard, confusion matrix and slices, as plain text."""
+
+from riskbound.quantities.metric import Metric
+from riskbound.quantities.metrics import COVERAGE, ERROR, FPR, PRECISION, RECALL, metric_named
+from riskbound.report.tables import Cells, Noted, Record, confidence
+
+_BY_SLICE = RECALL, PRECISION, FPR, COVERAGE, ERROR
+_MOST_BY_SLICE = 3
+GUESSING_KEY = (
+    "Observed values are estimates. Guessing is what a rule that reads no column achieves; for "
+    "recall, specificity and the false-positive rate, one that errs on the other side as often as "
+    "this model."
+)
+
+
+def entries(record: Record, metric: str, part: object = None) -> list[Record]:
+    """The guarantee, and then any bound from the other side."""
+    return [e for e in record["scorecard"] if (e["metric"], e["slice"]) == (metric, part)]
+
+
+def leading(record: Record) -> Record:
+    return entries(record, record["leading_metric"])[0]
+
+
+def title(record: Record) -> str:
+    """A few words. The sentence under them has the scope."""
+    top = leading(record) if "goal" in record else record["scorecard"][0]
+    if top["violations"]:
+        return "No guarantee: an assumption is violated"
+    if (met := record["meets_requirements"]) is not None:
+        n = len(record["requirements"])
+        n_met = sum(each["met"] for each in record["requirements"])
+        if n == 1:
+            return f"The requirement is {'met' if met else 'not met'}"
+        return (
+            f"All {n} requirements are met" if met else f"{n - n_met} of {n} requirements not met"
+        )
+    name, end = _metric(top).title, "most" if top["side"] == "upper" else "least"
+    attack = " under attack" if top["attacked"] else ""
+    return f"{name[0].upper()}{name[1:]}{attack}: at {end} {_metric(top).rounded(top['bound'])}"
+
+
+def remarks(record: Record) -> list[str]:
+    """How the leading metric compares with guessing, and what else bears on the verdict."""
+    top, found = leading(record), list(record["advice"])
+    metric = _metric(top)
+    guessing = f"Guessing gives {metric.shown(top['baseline'])} for the {metric.title}"
+    if metric.favours and metric.is_mean and metric.is_of_class:
+        guessing += ", at this model's rate of mistakes on the other side"
+    if metric != COVERAGE:
+        found.append(guessing + (", so the bound is vacuous." if top["vacuous"] else "."))
+    if record["requirements"] and not record["threshold_chosen_here"]:
+        found.append("No threshold was chosen: the model was judged by the answers that it gives.")
+    return found
+
+
+def decision_rule(top: Record) -> str:
+    if top["threshold"] is None:
+        return "It names the class with the most points."
+    if top["abstains"]:
+        return f"It passes on a row unless its best class leads by {top['threshold']!r} or more."
+    return f"It flags a row as {top['positive']} where the score is {top['threshold']!r} or more."
+
+
+def together(record: Record) -> str:
+    top = leading(record)
+    of = "" if top["positive"] is None else f", for class {top['positive']} against the rest"
+    return f"All of these hold together, with {confidence(record)} confidence{of}:"
+
+
+def metrics(record: Record, with_meanings: bool = False) -> Cells:
+    is_attacked, rows = leading(record)["attacked"], []
+    for name in record["goal"]["metrics"]:
+        top = (sides := entries(record, name))[0]
+        metric = _metric(top)
+        meaning = metric.meaning.format(positive=top["positive"])
+        row = [Noted(metric.title, meaning) if with_meanings else name, Noted(*_figures(sides))]
+        if is_attacked:
+            row.append(Noted(*_figures([each["clean"] for each in sides])))
+        guessing = "" if metric == COVERAGE else metric.shown(top["baseline"])
+        rows.append([*row, guessing, f"{top['n']:,}"])
+    figures = ["under attack", "no attack"] if is_attacked else ["proven"]
+    headers = ["metric", *(Noted(each, "observed") for each in figures), "guessing"]
+    return Cells([*headers, f"{top['unit']}s"], rows)
+
+
+def slices(record: Record) -> Cells:
+    every = record["goal"]["metrics"]
+    first = [record["leading_metric"], *_required(record)]
+    usual = [each.name for each in _BY_SLICE if each.name in every] or every
+    names = list(dict.fromkeys([*first, *usual]))[: max(_MOST_BY_SLICE, len(set(first)))]
+    of_slices = [each for each in record["scorecard"] if each["slice"] is not None]
+    rows = []
+    for part in dict.fromkeys(each["slice"] for each in of_slices):
+        cells = [(_figures(sides := entries(record, name, part)), sides[0]["n"]) for name in names]
+        rows.append([str(part), *(Noted(bound, f"{seen} of {n:,}") for (bound, seen), n in cells)])
+    return Cells([of_slices[0]["by"], *names], rows)
+
+
+def worst_slice(record: Record) -> str:
+    name = record["leading_metric"]
+    worst = entries(record, name, record["worst_slices"][name])[0]
+    metric, (bound, seen) = _metric(worst), _figures([worst])
+    found = (
+        f"The worst slice is {worst['by']} = {worst['slice']}: its {metric.title} is proven "
+        f"{bound} ({seen} observed, on {worst['n']:,} {worst['unit']}s)."
+    )
+    is_all = "A requirement is on all rows together, and not on each slice."
+    return f"{found} {is_all}" if record["requirements"] else found
+
+
+def confusions(record: Record) -> dict[str, Cells]:
+    """By their captions."""
+    top, captions = leading(record), {"clean": "Without an attacker"}
+    if top["attacked"]:
+        captions["attacked"] = "With the attacker, at worst"
+    return {text: _confusion(record["confusion"][key], top) for key, text in captions.items()}
+
+
+def _confusion(counts: Record, top: Record) -> Cells:
+    n = {name: f"{count:,}" for name, count in counts.items()}
+    if top["positive"] is not None:
+        rows = [[str(top["positive"]), n["tp"], n["fn"]], ["the rest", n["fp"], n["tn"]]]
+        return Cells(["true class", "flagged", "not flagged"], rows)
+    rows = [["right", n["right"]], ["wrong", n["wrong"]]]
+    if top["abstains"]:
+        rows.append(["passed", f"{counts['n'] - counts['right'] - counts['wrong']:,}"])
+    return Cells(["answer", "rows"], rows)
+
+
+def _required(record: Record) -> list[str]:
+    return [each["metric"] for each in record["requirements"]]
+
+
+def _metric(certificate: Record) -> Metric:
+    return metric_named(certificate["metric"], [cost for _, cost in certificate["costs"] or ()])
+
+
+def _figures(sides: list[Record]) -> list[str]:
+    """The bound or the interval, and the observed value."""
+    metric = _metric(top := sides[0])
+    ends = {each["side"]: metric.rounded(each["bound"], each["side"]) for each in sides}
+    bound = f"{'≤' if top['side'] == 'upper' else '≥'} {ends[top['side']]}"
+    if len(ends) == 2:
+        bound = f"{ends['lower']} to {ends['upper']}"
+    return [bound, metric.shown(top["empirical"]) if top["n"] else "none"]

@@ -1,0 +1,95 @@
+"""Recompute a stored scorecard and verdict, with the tests that chose the threshold."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from riskbound.certification.budget import Budget
+from riskbound.certification.certificate import Certificate
+from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.plan import Plan
+from riskbound.certification.decisions.verdict import Verdict
+from riskbound.data import Dataset
+from riskbound.inputs import Array
+from riskbound.quantities import Population
+from riskbound.quantities.goal import Goal
+from riskbound.quantities.metric import Side
+from riskbound.runs.sources import counted_for
+from riskbound.runs.stored import StoredRun
+from riskbound.threat import ThreatModel
+
+# Another machine may round differently.
+_TOLERANCE = 1e-7
+_SCOPE = (
+    "quantity", "metric", "side", "label", "positive", "costs", "by", "slice", "threshold",
+    "abstains", "attacker",
+)  # fmt: skip
+
+
+def bound_change(name: str, stored: float, new: float, side: Side, is_altered: bool) -> list[str]:
+    """A later release may prove more rows safe, which leaves an untouched statement true."""
+    is_weaker = (new > stored) == (side == "upper")
+    if abs(new - stored) > _TOLERANCE * max(1, abs(stored)) and (is_altered or is_weaker):
+        return [f"{name} is stored as {stored:.6g}, and recomputed as {new:.6g}."]
+    return []
+
+
+def decision_changes(
+    run: StoredRun, rows: Dataset, counted: Array, threat: ThreatModel, is_altered: bool
+) -> list[str]:
+    record, top = run.record, run.certificate
+    goal = Goal.of(**record["goal"])
+    population = Population.ROWS if rows.groups is None else Population.GROUPS
+    claim = Claim(threat, Budget.of(record["confidence_level"]), population)
+    sample = counted_for(goal, claim, rows, top.model)[counted]
+    if record["threshold_chosen_here"]:
+        new = sample.replay(run.model, Plan(**record["plan"]) if "plan" in record else None)
+    else:
+        new = sample.judge(run.model)
+    as_recorded = (
+        replace(top, bound=record["bound"]),
+        replace(top.clean, bound=record["clean_bound"]),
+    )
+    found = _changes([top, *as_recorded], [new.certificate], is_altered)
+    found += _changes(run.scorecard, new.scorecard, is_altered)
+
+    verdicts = [Verdict(each, run.scorecard[each.metric.name], 0) for each in goal.requirements]
+    derived = {
+        "threshold": top.threshold,
+        "meets_requirements": all(each.is_met for each in verdicts) if verdicts else None,
+        "requirements": [[each.is_met, str(each)] for each in verdicts],
+        "scorecard": [each.statement for each in run.scorecard],
+    }
+    written = {
+        **record,
+        "requirements": [[each["met"], each["verdict"]] for each in record["requirements"]],
+        "scorecard": [each["statement"] for each in record["scorecard"]],
+    }
+    differing = [key for key, value in derived.items() if written[key] != value]
+    return found + [f"Its {key!r} does not follow from the certificates." for key in differing]
+
+
+def _changes(
+    stored: Iterable[Certificate], new: Iterable[Certificate], is_altered: bool
+) -> list[str]:
+    bounds, found = {_scope(each): each.bound for each in _all(*new)}, []
+    for each in _all(*stored):
+        name = f"The bound on {_name(each)}"
+        if _scope(each) not in bounds:
+            return [f"{name} is not about this model and these rows."]
+        found += bound_change(name, each.bound, bounds[_scope(each)], each.side, is_altered)
+    return list(dict.fromkeys(found))
+
+
+def _all(*certificates: Certificate) -> list[Certificate]:
+    return [each for top in certificates for each in (top, *_all(*top.companions))]
+
+
+def _scope(certificate: Certificate) -> tuple[Any, ...]:
+    return tuple(getattr(certificate, name) for name in _SCOPE)
+
+
+def _name(certificate: Certificate) -> str:
+    parts = {"class": certificate.label, certificate.by: certificate.slice}
+    of = (f" of {name} {value}" for name, value in parts.items() if value is not None)
+    return "".join([certificate.quantity, *of])

@@ -1,0 +1,84 @@
+"""A fitted model's scores: its own, or those of its verifiable form."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from riskbound.inputs import Array, Estimator, Rows, as_rows
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.threat import ThreatModel
+from riskbound.verification.engine import attackers_categories, predict, read_for
+from riskbound.verification.families.thresholded import Thresholded
+from riskbound.verification.model import Scorer, VerifiableModel
+from riskbound.verification.registry import read_model
+from riskbound.wrappers import ask, unwrap
+
+MARGIN, DECISION, PROBABILITY = "margin", "decision_function", "predict_proba"
+
+
+class NoScoresError(UnverifiableError):
+    """The model ranks no rows, or not in a way that can be verified."""
+
+
+def verifiable_scorer(model: Estimator) -> VerifiableModel:
+    """The model as plain arrays, without any threshold."""
+    plain = read_model(model)
+    core = plain.core.scorer if isinstance(plain.core, Thresholded) else plain.core
+    if not (isinstance(core, Scorer) and core.has_scores):
+        raise NoScoresError(
+            f"This {type(unwrap(model).core).__name__} decides by votes, so it has no score that "
+            "a threshold or an AUC could be verified on. Use trees, a linear model, or an SVM of "
+            "two classes."
+        )
+    return replace(plain, core=core)
+
+
+def scorer_of(model: Estimator, X: Rows, threat: ThreatModel) -> Estimator:
+    """What to take scores from. Without an attack that can be any model."""
+    if threat.is_active:
+        scorer = verifiable_scorer(model)
+        with attackers_categories():
+            read_for(model, X, threat, predict(model, X))
+        return scorer
+    if isinstance(unwrap(model).core, VerifiableModel):
+        return verifiable_scorer(model)
+    score_name(model)
+    return model
+
+
+def has_scores(model: Estimator, is_attacked: bool) -> bool:
+    with suppress(NoScoresError):
+        is_plain = is_attacked or isinstance(unwrap(model).core, VerifiableModel)
+        return bool(score_name(verifiable_scorer(model) if is_plain else model))
+    return False
+
+
+def score_name(scorer: Estimator) -> str:
+    if isinstance(scorer, VerifiableModel):
+        return MARGIN
+    for name in (DECISION, PROBABILITY):
+        if hasattr(scorer, name) and hasattr(scorer, "classes_"):
+            return name
+    raise NoScoresError(
+        f"A threshold or an AUC needs scores, and this {type(scorer).__name__} lacks classes_, or "
+        f"both {DECISION} and {PROBABILITY}. Is it fitted?"
+    )
+
+
+def class_scores(scorer: Estimator, X: Rows, positive: int | None) -> Array:
+    """A column for each class. Among probabilities, the positive class leads by its own."""
+    if (name := score_name(scorer)) == MARGIN:
+        features = scorer.transform(unwrap(scorer).aligned(as_rows(X)))
+        return np.asarray(scorer.core.scores(features))
+    scores, n_classes = ask(scorer, name, X).astype(float), len(scorer.classes_)
+    scores = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    if scores.shape[1] != n_classes or n_classes < 2:
+        raise NoScoresError(
+            f"{name} must give a score for each of at least two classes. It gave "
+            f"{scores.shape[1]} for {n_classes}."
+        )
+    if name == PROBABILITY and positive is not None:
+        others = np.arange(n_classes) != positive
+        scores[:, others] -= scores[:, others].max(axis=1, keepdims=True)
+    return scores
