@@ -15,10 +15,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= linear_program svm two_cores growth main_job kernels complexity resampling tree_verifier boosting by_hand attackers methods groups
+BENCHMARKS ?= linear_program svm two_cores growth main_job kernels complexity resampling tree_verifier boosting by_hand attackers thresholds goals methods groups
 
 bench: .venv/.dev
-	$(BIN)/python -m pip install --quiet dtai-veritas
+	$(BIN)/python -m pip install --quiet dtai-veritas mapie
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 audit: .venv/.dev

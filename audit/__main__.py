@@ -1,15 +1,18 @@
-"""python -m audit [METHOD | variants | faults]... It resumes, and exits with 1 on a find."""
+"""python -m audit [METHOD | variants | faults | decisions]... It exits with 1 on a find."""
 
 import os
 import sys
 from contextlib import nullcontext
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 from scipy.stats import binom
 
+from audit import decisions
 from audit.cases import CASES, METHODS, VARIANTS
+from audit.decision_faults import DECISION_FAULTS
 from audit.faults import FAULTS
 from audit.simulate import simulate, tally
 from riskbound.parallel import run_tasks
@@ -18,6 +21,9 @@ from riskbound.parallel.cells import resumable
 SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
+SAMPLES_PER_SCENARIO = 300
+# Small, so that a fault stands out.
+DELTA_OF_DECISION_FAULTS = 0.1
 # Two thirds of the samples go to the large δ, where a small error shows.
 SHARES = {0.5: 2 / 3, 0.05: 1 / 3}
 FALSE_ALARMS = 0.01
@@ -34,6 +40,28 @@ def planted(name, is_planted, _code):
     with fault.plant() if is_planted else nullcontext():
         found = tally(simulate(fault.case, fault.method, 0.5, range(SAMPLES_PER_FAULT), name), 0.5)
         return {"fault": name, "planted": is_planted, **found, "pin holds": fault.pin()}
+
+
+def decided(name, delta, count, _code):
+    found = tally(decisions.simulate(decisions.SCENARIOS[name], delta, range(count), name), delta)
+    return {"method": name, "δ": delta, **found}
+
+
+def planted_in_decision(name, is_planted, _code):
+    (plant, scenario), delta = DECISION_FAULTS[name], DELTA_OF_DECISION_FAULTS
+    with plant() if is_planted else nullcontext():
+        seeds = range(SAMPLES_PER_SCENARIO)
+        found = tally(decisions.simulate(decisions.SCENARIOS[scenario], delta, seeds, name), delta)
+    return {"fault": name, "planted": is_planted, **found}
+
+
+def decisions_pass():
+    sizes = {delta: round(share * SAMPLES_PER_SCENARIO) for delta, share in SHARES.items()}
+    sound = [
+        partial(decided, name, *size) for name in decisions.SCENARIOS for size in sizes.items()
+    ]
+    faults = [partial(planted_in_decision, *e) for e in product(DECISION_FAULTS, (False, True))]
+    return methods_pass(table_of(sound)) & faults_are_caught(table_of(faults))
 
 
 def tasks_of(part):
@@ -72,7 +100,9 @@ def methods_pass(table):
 
 
 def faults_are_caught(table):
-    is_seen = (table["least_p"] < FALSE_ALARMS / table["statements"].sum()) | ~table["pin holds"]
+    is_seen = table["least_p"] < FALSE_ALARMS / table["statements"].sum()
+    if "pin holds" in table:
+        is_seen |= ~table["pin holds"]
     return (is_seen == table["planted"]).all()
 
 
@@ -92,7 +122,7 @@ def show(table):
 
 
 if __name__ == "__main__":
-    parts = [*METHODS, "variants", "faults"]
+    parts = [*METHODS, "variants", "faults", "decisions"]
     wanted = sys.argv[1:] or parts
     if unknown := set(wanted) - set(parts):
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(parts)}.")
@@ -102,5 +132,6 @@ if __name__ == "__main__":
     with resumable(lambda finished, total: print(f"Resuming after {finished} cells.")):
         verdicts = [methods_pass(table_of(tasks)) for tasks in (main, variants) if tasks]
         verdicts.append("faults" not in wanted or faults_are_caught(table_of(faults)))
+        verdicts.append("decisions" not in wanted or decisions_pass())
     print("Passed." if all(verdicts) else "FAILED.")
     sys.exit(not all(verdicts))

@@ -126,7 +126,7 @@ class ScoredRows:
     def at(self, threshold: float) -> Outcomes:
         return self.across(np.array([threshold])).at(threshold)
 
-    def roughly(self, n_levels: int = 255) -> WorstScores:
+    def roughly(self, n_levels: int = 127) -> WorstScores:
         """Quickly, at levels that cover the scores and what an attack may make of them."""
         spread = np.ptp(self._scores) or 1.0
         usual = np.quantile(self._scores, np.linspace(0, 1, n_levels - n_levels // 4))

@@ -17,8 +17,6 @@ from riskbound.verification.scores import NoScoresError, scorer_of
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_scores import ScoredRows
 
-_LEVELS_FOR_AUC = 511
-
 
 @dataclass(frozen=True, eq=False)
 class Observed:
@@ -36,7 +34,7 @@ class Observed:
             found = _outcomes(model, X, y, goal, threat)
             if scorer is None:
                 return found
-            scores = ScoredRows(scorer, X, y, goal, threat).roughly(_LEVELS_FOR_AUC)
+            scores = ScoredRows(scorer, X, y, goal, threat).roughly()
             return replace(found, scores=scores.worst)
 
         clean = outcomes(X, nobody := ThreatModel.none())
