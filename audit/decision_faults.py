@@ -9,7 +9,7 @@ from audit.scored_world import ScoredWorld
 from riskbound.certification.decisions import decision, rules
 from riskbound.certification.decisions.limits import Limits
 from riskbound.certification.decisions.observed import Observed
-from riskbound.certification.decisions.plan import Plan, counts_across, headroom
+from riskbound.certification.decisions.plan import counts_across, headroom
 from riskbound.quantities.metrics import AUC, METRICS
 from riskbound.verification.leads import Leads
 from riskbound.verification.worst_scores import WorstScores
@@ -61,17 +61,16 @@ def empirical_quantile():
 
 def going_on_after_a_failure():
     def passed(own):
-        tried = [(each, own._scores.at(each)) for each in own.plan.thresholds]
-        return [each for each, rows in tried if rules.excess(own._required, rows, own.delta) <= 0]
+        return list(filter(own.passes, own.plan))
 
     return patch.object(rules.FixedSequence, "passed", property(passed))
 
 
 def order_from_counted_labels():
     def rule_for(rows, delta, plan):
-        room = headroom(rows.goal.requirements, counts_across(rows.roughly(), plan.thresholds))
-        starts = np.arange(len(room)) == room.argmax()
-        return rules.rule_for(rows, delta, Plan(plan.thresholds, 1.0 * starts))
+        every = (scores := rows.roughly()).thresholds(200)
+        room = headroom(rows.goal.requirements, counts_across(scores, every))
+        return rules.rule_for(rows, delta, every[np.argsort(-room)].tolist())
 
     return patch.object(decision, "rule_for", rule_for)
 
@@ -95,7 +94,10 @@ def attacker_ignored():
 
 
 DECISION_FAULTS = {
-    "the clean denominator for attacked precision": (clean_denominator, "precision"),
+    "the clean denominator for attacked precision": (
+        clean_denominator,
+        "precision, where the others attack",
+    ),
     "all pairs as the AUC's sample size": (all_pairs_counted, "auc"),
     "δ not shared among metrics": (no_sharing, "four metrics, no attack"),
     "fixed class sizes": (fixed_class_sizes, "precision"),

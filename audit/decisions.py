@@ -112,7 +112,12 @@ SCENARIOS = {
     "all, two-sided, by slice": Scenario(
         {"metrics": METRICS, "costs": COSTS, "two_sided": True}, is_sliced=True
     ),
-    "one class attacks": Scenario({"metrics": ["recall", "f1"]}, attack=Attack(0.7, classes=[1])),
+    "precision, where the others attack": Scenario(
+        {"metrics": "precision"}, attack=Attack(0.7, classes=[0])
+    ),
+    "the positives attack": Scenario(
+        {"metrics": ["recall", "f1"]}, attack=Attack(0.7, classes=[1])
+    ),
     "groups": Grouped({"metrics": ["recall", "balanced_error", "cost"], "costs": COSTS}, 200),
     "recall>=0.8": Scenario({"require": "recall>=0.8"}),
     "fpr<=0.1, two-sided, by slice": Scenario(

@@ -4,6 +4,7 @@ Both sides get the same model's scores for the same rows. A refusal scores 0.
 """
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -27,9 +28,14 @@ TASKS = {"spambase": {"precision": 0.9, "recall": 0.95}, "churn": {"precision": 
 OPTIONS = "bonferroni_holm", "bonferroni", "fixed_sequence", "split_fixed_sequence"
 
 
+@cache
+def rows_of(name):
+    return pd.read_csv(find(f"{name}.csv.gz"))
+
+
 def scored(name, seed):
     """Scores and labels: out of fold on the training rows, on the counted rows, and on the rest."""
-    frame = pd.read_csv(find(f"{name}.csv.gz")).sample(frac=1, random_state=seed)
+    frame = rows_of(name).sample(frac=1, random_state=seed)
     X = pd.get_dummies(frame.iloc[:, :-1]).to_numpy(float)
     y = (frame["class"] == frame["class"].value_counts().idxmin()).to_numpy(int)
     first, model = slice(N_TRAINING), MODELS[name]

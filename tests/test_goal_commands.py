@@ -122,7 +122,7 @@ def test_a_missed_requirement_fails_the_gate_and_says_what_it_takes(command):
         (lambda r: r["scorecard"][-1].update(slice="west"), "not about this model"),
         (lambda r: r.update(threshold=0.5), "'threshold' does not follow"),
         (lambda r: r["requirements"][0].update(verdict="Met."), "'requirements' does not follow"),
-        (lambda r: r["plan"].update(shares=[1] * len(r["plan"]["shares"])), "more than all of δ"),
+        (lambda r: r["plan"].reverse(), "The bound on precision is stored as 0.8"),
     ],
 )
 def test_verify_sees_through_a_resealed_record(change, message, certified, command, tmp_path):

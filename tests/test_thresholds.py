@@ -26,7 +26,7 @@ from riskbound import (
     certify_threshold,
     robust_error,
 )
-from riskbound.certification.decisions.plan import Plan
+from riskbound.certification.decisions import fitted
 from riskbound.certification.decisions.rules import FixedSequence
 from riskbound.quantities.goal import Goal
 from riskbound.threat import ThreatModel
@@ -85,10 +85,8 @@ def test_too_few_rows_say_what_can_be_proven_and_what_it_takes():
     assert "unlikely to help" in str(found)
 
 
-@pytest.mark.parametrize(
-    ("shares", "passed"), [([1, 0, 0, 0], [3]), ([0.4, 0, 0.6, 0], [1, 0]), ([0, 1, 0, 0], [])]
-)
-def test_the_sequence_stops_at_a_failure_until_the_plan_starts_again(shares, passed):
+@pytest.mark.parametrize(("plan", "passed"), [([3, 2, 1, 0], [3]), ([1, 0], [1, 0]), ([2, 1], [])])
+def test_the_sequence_stops_at_its_first_failure(plan, passed):
     # From the top: 96 right and 4 wrong (p = .024), 2 more wrong, 300 right, and 1 wrong.
     sizes = [96, 4, 2, 300, 1]
     X, y = np.repeat([3.5, 3.5, 2.5, 1.5, 0.5], sizes)[:, None], np.repeat([1, 0, 0, 1, 0], sizes)
@@ -97,18 +95,18 @@ def test_the_sequence_stops_at_a_failure_until_the_plan_starts_again(shares, pas
     goal = Goal.of(positive=1, require="precision>=0.9")
     rows = ScoredRows(verifiable_scorer(model), X, y, goal, ThreatModel.none())
     assert binom.cdf(4, 100, 0.1) == pytest.approx(0.02371, abs=1e-5)
-    assert FixedSequence(rows, 0.05, Plan([3, 2, 1, 0], shares)).passed == passed
+    assert FixedSequence(rows, 0.05, plan).passed == passed
 
 
 def test_the_counted_labels_have_no_say_in_the_plan(monkeypatch):
-    plans, honest = [], Plan.forecast_by
-    monkeypatch.setattr(Plan, "forecast_by", lambda rows: plans.append(honest(rows)) or plans[-1])
+    plans, honest = [], fitted.planned
+    monkeypatch.setattr(fitted, "planned", lambda rows: plans.append(honest(rows)) or plans[-1])
     scores, y = scores_of(300, 700)
     found = certify_threshold(None, scores, y, require="precision>=0.8", random_state=0)
     y[found.counted_rows] ^= 1
     again = certify_threshold(None, scores, y, require="precision>=0.8", random_state=0)
     assert (found.met, again.met, len(found.counted_rows)) == (True, False, 850)
-    assert vars(plans[0]) == vars(plans[1])
+    assert plans[0] == plans[1]
     with pytest.raises(ValueError, match="also in the pilot"):
         certify_threshold(None, scores, y, require="precision>=0.8", pilot=(scores, y))
 

@@ -151,14 +151,14 @@ def for_storage(
     request: Request,
 ) -> dict[str, Any]:
     """With what it takes to use the model and to verify the run."""
-    further = {
+    further: dict[str, Any] = {
         "request": request.to_dict(),
         "reading": asdict(reading),
         "columns": asdict(rows.schema),
         "split": {"counted_rows": result.counted_rows},
     }
     if result.decision is not None and result.decision.plan is not None:
-        further["plan"] = asdict(result.decision.plan)
+        further["plan"] = result.decision.plan
     return {**record, **plain(further)}
 
 

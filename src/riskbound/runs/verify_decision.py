@@ -7,7 +7,6 @@ from typing import Any
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim
-from riskbound.certification.decisions.plan import Plan
 from riskbound.certification.decisions.verdict import Verdict
 from riskbound.data import Dataset
 from riskbound.inputs import Array
@@ -43,7 +42,7 @@ def decision_changes(
     claim = Claim(threat, Budget.of(record["confidence_level"]), population)
     sample = counted_for(goal, claim, rows, top.model)[counted]
     if record["threshold_chosen_here"]:
-        new = sample.replay(run.model, Plan(**record["plan"]) if "plan" in record else None)
+        new = sample.replay(run.model, record.get("plan"))
     else:
         new = sample.judge(run.model)
     as_recorded = (

@@ -8,7 +8,7 @@ import numpy as np
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.decisions.decision import Counted, Decision
 from riskbound.certification.decisions.observed import Observed, of_answers, scorer_for
-from riskbound.certification.decisions.plan import Plan
+from riskbound.certification.decisions.plan import planned
 from riskbound.certification.decisions.rules import needs_plan
 from riskbound.certification.decisions.score_column import ScoreColumn, as_score_column
 from riskbound.certification.decisions.scorecard import Scorecard
@@ -208,7 +208,7 @@ def with_threshold(
         model = model.as_model(pilot[0] if pilot and goal.abstain else None)
     scorer = scorer_for(model, everyone, threat)
     if needs_plan(goal) and pilot is not None:
-        plan = Plan.forecast_by(ScoredRows(scorer, *pilot, goal, threat).roughly())
+        plan = planned(ScoredRows(scorer, *pilot, goal, threat).roughly())
     found = rows.choose(model, scorer, plan)
     found.model.seen_rows_ = SeenRows(value_keys(unwrap(found.model).aligned(everyone)))
     return found, counted

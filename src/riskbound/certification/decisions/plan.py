@@ -1,12 +1,13 @@
 """Which thresholds to test, and in what order. It is fixed from rows that are not counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import rel_entr
 
+from riskbound.bounds.rounding import short_decimal
 from riskbound.inputs import Array
 from riskbound.quantities.metric import rate
 from riskbound.quantities.outcomes import Counts
@@ -14,48 +15,51 @@ from riskbound.quantities.requirement import Requirement
 from riskbound.verification.worst_scores import WorstScores
 
 N_THRESHOLDS = 200
-_RESAMPLES, _CELLS_RESAMPLED = 100, 2_000_000
+# The thresholds, in the order of their tests.
+Plan: TypeAlias = Sequence[float]
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """The test of each threshold has its share of δ, and that of the tests just passed."""
-
-    thresholds: Sequence[float]
-    shares: Sequence[float]
-
-    @classmethod
-    def forecast_by(cls, pilot: WorstScores) -> "Plan":
-        """It starts where a pass is surest, and moves towards the better thresholds.
-
-        The pilot is unsure where that is, so each of its resamples names a start.
-        """
-        goal, thresholds = pilot.goal, pilot.thresholds(N_THRESHOLDS)
-        n_resamples = int(np.clip(_CELLS_RESAMPLED // len(pilot.y), 1, _RESAMPLES))
-        weights = np.random.default_rng(0).exponential(size=(n_resamples, len(pilot.y)))
-        resampled = counts_across(pilot, thresholds, weights)
-        starts = headroom(goal.threshold_requirements, resampled).argmax(axis=0)
-        shares = np.bincount(starts, minlength=len(thresholds)) / n_resamples
-        best = goal.objective.rate(counts_across(pilot, thresholds)).argmin()
-        is_upward = goal.favours < 0 if goal.favours else best >= np.median(starts)
-        order = np.arange(len(thresholds))[:: 1 if is_upward else -1]
-        order = order[np.cumsum(shares[order]) > 0]
-        return cls(thresholds[order].tolist(), shares[order].tolist())
+def planned(pilot: WorstScores) -> Plan:
+    """It starts where a pass is surest, and moves towards the better thresholds."""
+    goal, thresholds = pilot.goal, _filled_in(pilot.thresholds(N_THRESHOLDS))
+    counts = counts_across(pilot, thresholds)
+    start = int(headroom(goal.threshold_requirements, counts).argmax())
+    is_upward = goal.favours < 0 if goal.favours else goal.objective.rate(counts).argmin() >= start
+    order = np.arange(len(thresholds))[:: 1 if is_upward else -1]
+    start = int(np.flatnonzero(order == start)[0])
+    if goal.favours:
+        # A lucky pilot points too far on, so the start steps back by a standard error in rows.
+        above = (counts.answered if goal.abstain else counts.tp + counts.fp)[order]
+        behind = counts.n[0] - above if is_upward else above
+        start = int(np.searchsorted(behind, behind[start] - np.sqrt(behind[start])))
+    return list(thresholds[order[start:]].tolist())
 
 
-def counts_across(scores: WorstScores, thresholds: Any, weights: Array | None = None) -> Counts:
-    """An entry for each threshold; with `weights`, a row, with an entry for each row of them."""
-    weights = np.ones(len(scores.y)) if weights is None else weights
-    found = [np.array(scores.at(each).by_row()) @ weights.T for each in thresholds]
-    return Counts(*np.moveaxis(np.array(found), 1, 0))
+def _filled_in(thresholds: Array) -> Array:
+    """A small pilot has fewer gaps between its scores than there are thresholds to try."""
+    n_steps = max(1, round(N_THRESHOLDS / len(thresholds)))
+    between = [
+        short_decimal(low + (high - low) * step / n_steps, (high - low) / n_steps)
+        for low, high in pairwise(thresholds.tolist())
+        for step in range(1, n_steps)
+    ]
+    return np.unique([*thresholds, *between])
+
+
+def counts_across(scores: WorstScores, thresholds: Any) -> Counts:
+    """With an entry for each threshold."""
+    return Counts(*np.array([scores.at(each).counts for each in thresholds], dtype=float).T)
 
 
 def headroom(requirements: Sequence[Requirement], counts: Counts) -> Array:
-    """By how many standard errors the counts meet the requirement that they meet least."""
+    """By how many standard errors the counts meet the requirement that they meet least.
+
+    One bad outcome is added, so that a few flawless rows promise no more than they can keep.
+    """
     found = []
     for each in requirements:
-        shares = each.metric.ratios(counts)
-        n = len(shares) ** 2 / sum(1 / np.maximum(bad + good, 1e-9) for bad, good in shares)
+        shares = [(bad + 1, good) for bad, good in each.metric.ratios(counts)]
+        n = len(shares) ** 2 / sum(1 / (bad + good) for bad, good in shares)
         seen = np.clip(np.mean([rate(*share) for share in shares], axis=0), 0, 1)
         divergence = rel_entr(seen, each.rate) + rel_entr(1 - seen, 1 - each.rate)
         found.append(np.sign(each.rate - seen) * np.sqrt(2 * n * np.maximum(divergence, 0)))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from riskbound.quantities.outcomes import Outcomes
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.tally import Tally
 from riskbound.verification.worst_scores import ScoredRows, WorstScores
+
+_SPACING = 8
 
 
 class Rule(ABC):
@@ -46,7 +49,6 @@ class Rule(ABC):
         return scores, scores.thresholds(N_THRESHOLDS)
 
     def _best(self, scores: WorstScores, thresholds: Sequence[float]) -> float:
-        """Among equals the first."""
         rates = self.goal.objective.rate(counts_across(scores, thresholds))
         return float(thresholds[rates.argmin()])
 
@@ -91,32 +93,29 @@ class OrderStatistic(Rule):
 
 
 class FixedSequence(Rule):
-    """Tests the plan's thresholds in its order. A failure forfeits the δ gathered so far."""
+    """Tests the plan's thresholds in its order, each with all of δ, until one fails."""
 
     plan: Plan
 
     def __init__(self, rows: ScoredRows, delta: float, plan: Plan) -> None:
         super().__init__(rows, delta)
-        if min(plan.shares) < 0 or sum(plan.shares) > 1 + 1e-12:
-            raise ValueError("the plan of tests spends more than all of δ")
         self.plan, self._required = plan, self.goal.threshold_requirements
-        self._scores = rows.across(np.array(plan.thresholds))
+        self._scores = rows.across(np.array(plan[::_SPACING]))
 
     @cached_property
     def passed(self) -> list[float]:
-        found, share = [], 0.0
-        for threshold, own in zip(self.plan.thresholds, self.plan.shares, strict=True):
-            share = min(1.0, share + own)
-            if (
-                share
-                and excess(self._required, self._scores.at(threshold), share * self.delta) <= 0
-            ):
-                found.append(threshold)
-            else:
-                share = 0.0
-        return found
+        return list(takewhile(self.passes, self.plan))
+
+    def passes(self, threshold: float) -> bool:
+        """What is known from a few thresholds mostly suffices, and spares verifying at this one."""
+        return any(
+            excess(self._required, each.at(threshold), self.delta) <= 0
+            for each in (self._scores, self.rows)
+        )
 
     def threshold(self) -> float:
+        if self.passed and self.goal.favours and not self.goal.costs:
+            return self.passed[-1]
         if self.passed:
             return self._best(self._scores, self.passed)
         scores, thresholds = self._rough

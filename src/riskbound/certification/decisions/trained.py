@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from riskbound.certification.decisions.decision import Counted
-from riskbound.certification.decisions.plan import Plan
+from riskbound.certification.decisions.plan import Plan, planned
 from riskbound.certification.decisions.rules import needs_plan
 from riskbound.certification.decisions.slices import Slices
 from riskbound.certification.job import Job, MethodResult
@@ -49,7 +49,7 @@ def _plan(job: Job, found: Prepared, scorer: Estimator) -> Plan:
     parts = [each for each in run_tasks(tasks, shared, job.n_jobs) if each is not None]
     if not parts:
         parts = [ScoredRows(scorer, training.X, training.y, job.criterion.goal, threat).roughly()]
-    return Plan.forecast_by(sum(parts[1:], parts[0]))
+    return planned(sum(parts[1:], parts[0]))
 
 
 def _out_of_fold(
