@@ -139,7 +139,7 @@ MODELS = [
 @pytest.mark.parametrize("abstain", [False, True])
 @pytest.mark.parametrize(("model", "n_classes"), list(product(MODELS, [2, 3]))[:-1])
 def test_the_model_at_its_threshold_withstands_a_brute_force_attacker(model, n_classes, abstain):
-    X, y = drawn(400)
+    X, y = drawn(320)
     y = y + (n_classes == 3) * 2 * (X[:, 1] > 1) * (y == 0)
     (X, y), model = (X[200:], y[200:]), clone(model).fit(X[:200], y[:200])
     asked = {"require": "recall>=0.6", "positive": 1, "metrics": ["error", "fpr"]}

@@ -44,9 +44,11 @@ def remarks(record: Record) -> list[str]:
     """How the leading metric compares with guessing, and what else bears on the verdict."""
     top, found = leading(record), list(record["advice"])
     metric = _metric(top)
-    guessing = f"Guessing gives {metric.shown(top['baseline'])} for the {metric.title}"
-    if metric.favours and metric.is_mean and metric.is_of_class:
-        guessing += ", at this model's rate of mistakes on the other side"
+    guessing = f"Guessing gets the {metric.title} to {metric.shown(top['baseline'])}"
+    if metric == RECALL:
+        guessing += ", with as many false alarms as this model raises"
+    elif metric.ratios == FPR.ratios:
+        guessing += ", if it finds as many positive rows as this model"
     if metric != COVERAGE:
         found.append(guessing + (", so the bound is vacuous." if top["vacuous"] else "."))
     if record["requirements"] and not record["threshold_chosen_here"]:
@@ -68,13 +70,13 @@ def together(record: Record) -> str:
     return f"All of these hold together, with {confidence(record)} confidence{of}:"
 
 
-def metrics(record: Record, with_meanings: bool = False) -> Cells:
+def metrics(record: Record, is_page: bool = False) -> Cells:
     is_attacked, rows = leading(record)["attacked"], []
-    for name in record["goal"]["metrics"]:
+    for name in dict.fromkeys([*_foremost(record), *record["goal"]["metrics"]]):
         top = (sides := entries(record, name))[0]
         metric = _metric(top)
         meaning = metric.meaning.format(positive=top["positive"])
-        row = [Noted(metric.title, meaning) if with_meanings else name, Noted(*_figures(sides))]
+        row = [Noted(metric.title, meaning) if is_page else name, Noted(*_figures(sides))]
         if is_attacked:
             row.append(Noted(*_figures([each["clean"] for each in sides])))
         guessing = "" if metric == COVERAGE else metric.shown(top["baseline"])
@@ -84,17 +86,23 @@ def metrics(record: Record, with_meanings: bool = False) -> Cells:
     return Cells([*headers, f"{top['unit']}s"], rows)
 
 
-def slices(record: Record) -> Cells:
-    every = record["goal"]["metrics"]
-    first = [record["leading_metric"], *_required(record)]
+def slices(record: Record, is_page: bool = False) -> Cells:
+    """Of the metrics that matter most."""
+    every, first = record["goal"]["metrics"], _foremost(record)
     usual = [each.name for each in _BY_SLICE if each.name in every] or every
-    names = list(dict.fromkeys([*first, *usual]))[: max(_MOST_BY_SLICE, len(set(first)))]
+    names = list(dict.fromkeys([*first, *usual]))[: max(_MOST_BY_SLICE, len(first))]
     of_slices = [each for each in record["scorecard"] if each["slice"] is not None]
-    rows = []
-    for part in dict.fromkeys(each["slice"] for each in of_slices):
-        cells = [(_figures(sides := entries(record, name, part)), sides[0]["n"]) for name in names]
-        rows.append([str(part), *(Noted(bound, f"{seen} of {n:,}") for (bound, seen), n in cells)])
-    return Cells([of_slices[0]["by"], *names], rows)
+
+    def cell(sides: list[Record]) -> str:
+        bound, seen = _figures(sides)
+        return Noted(bound, f"{seen} of {sides[0]['n']:,}" if is_page else seen)
+
+    rows = [
+        [str(part), *(cell(entries(record, name, part)) for name in names)]
+        for part in dict.fromkeys(each["slice"] for each in of_slices)
+    ]
+    titles = [metric_named(name).title if is_page else name for name in names]
+    return Cells([of_slices[0]["by"], *titles], rows)
 
 
 def worst_slice(record: Record) -> str:
@@ -112,15 +120,17 @@ def worst_slice(record: Record) -> str:
 def confusions(record: Record) -> dict[str, Cells]:
     """By their captions."""
     top, captions = leading(record), {"clean": "Without an attacker"}
+    others = [each for each in record["classes"] if each != top["positive"]]
+    rest = str(others[0]) if len(others) == 1 else "the rest"
     if top["attacked"]:
         captions["attacked"] = "With the attacker, at worst"
-    return {text: _confusion(record["confusion"][key], top) for key, text in captions.items()}
+    return {text: _confusion(record["confusion"][key], top, rest) for key, text in captions.items()}
 
 
-def _confusion(counts: Record, top: Record) -> Cells:
+def _confusion(counts: Record, top: Record, rest: str) -> Cells:
     n = {name: f"{count:,}" for name, count in counts.items()}
     if top["positive"] is not None:
-        rows = [[str(top["positive"]), n["tp"], n["fn"]], ["the rest", n["fp"], n["tn"]]]
+        rows = [[str(top["positive"]), n["tp"], n["fn"]], [rest, n["fp"], n["tn"]]]
         return Cells(["true class", "flagged", "not flagged"], rows)
     rows = [["right", n["right"]], ["wrong", n["wrong"]]]
     if top["abstains"]:
@@ -128,8 +138,8 @@ def _confusion(counts: Record, top: Record) -> Cells:
     return Cells(["answer", "rows"], rows)
 
 
-def _required(record: Record) -> list[str]:
-    return [each["metric"] for each in record["requirements"]]
+def _foremost(record: Record) -> list[str]:
+    return [each["metric"] for each in record["requirements"]] or [record["leading_metric"]]
 
 
 def _metric(certificate: Record) -> Metric:

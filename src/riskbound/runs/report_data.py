@@ -93,6 +93,12 @@ def report_data(result: Result, rows: Dataset) -> ReportData:
         found.reliance = reliance.rename(index=rows.schema.name)
     if threat.is_active:
         _add_attacks(found, result.model, rows, some, threat)
+    if not found.examples and top.empirical > top.clean.empirical and len(some) < len(y):
+        # They are so rare that they must be sought among all rows.
+        verified = Verification(result.model, X, y, threat, is_thorough=False)
+        if len(open_ := result.counted_rows[~verified.proven & ~verified.wrong][:count]):
+            _add_attacks(further := ReportData(), result.model, rows, open_, threat)
+            found.examples = further.examples
     return found
 
 
