@@ -48,7 +48,7 @@ class ScoredWorld:
 
         if claim.abstains:
             right, wrong = reaching(threshold).sum(), 1 - reaching(-threshold).sum()
-            answered = right + reaching(threshold, -leads).sum()
+            answered = right + reaching(threshold, -leads).sum() if threshold else 1
             return {"error": wrong / (wrong + right), "coverage": answered}[claim.metric]
         tn, tp = reaching(np.array([-threshold, threshold]))
         fp, fn = chances.sum(axis=0) - [tn, tp]

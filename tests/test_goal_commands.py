@@ -120,6 +120,9 @@ def test_a_missed_requirement_fails_the_gate_and_says_what_it_takes(command):
     [
         (lambda r: r["scorecard"][1].update(bound=0.99), "stored as 0.99"),
         (lambda r: r["scorecard"][-1].update(slice="west"), "not about this model"),
+        (lambda r: r["scorecard"][0].update(eps=5), "differs from the others in 'eps'"),
+        (lambda r: r.update(scope="That is on any rows."), "'scope' does not follow"),
+        (lambda r: r["confusion"]["clean"].update(fp=0), "too few mistakes"),
         (lambda r: r.update(threshold=0.5), "'threshold' does not follow"),
         (lambda r: r["requirements"][0].update(verdict="Met."), "'requirements' does not follow"),
         (lambda r: r["plan"].reverse(), "The bound on precision is stored as 0.8"),
@@ -146,13 +149,14 @@ def test_verify_sees_through_a_resealed_record(change, message, certified, comma
 
 def test_slices_are_data_and_stay_text(certified, command, tmp_path):
     rows = pd.read_csv("scores.csv")
-    rows.loc[:5, "site"] = ["=NORTH", " =north ", None, "?", "=north", "=north"]
+    rows.loc[:5, "site"] = ["=NORTH", " =north ", None, "NA", "=north", "=north"]
     rows.loc[7, "status"] = None
     rows.to_csv("scores.csv", index=False)
     record = certified("scores.csv", "--scores", "risk", *REQUIRE, "--by", "Site", "--out", "run")
     assert {each["slice"] for each in record["scorecard"]} == {
         None,
         "(blank)",
+        "NA",
         "=north",
         "<b>south",
     }
@@ -192,6 +196,8 @@ def test_predictions_are_judged_as_they_are_and_scores_serve_several_classes(cer
     rows.to_csv("three.csv", index=False)
     found = certified("three.csv", "--scores", "risk", *REQUIRE, "--out", "run")
     assert found["threshold"] == certified("scores.csv", "--scores", "risk", *REQUIRE)["threshold"]
+    kept = certified("three.csv", "--model", "run", "--classes", "bad,good")
+    assert entry(kept, "error")["empirical"] < 0.2
     assert (found["classes"], command("verify", "run", "three.csv")[0]) == (["bad", "not bad"], 0)
 
 

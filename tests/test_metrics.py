@@ -187,6 +187,17 @@ def test_any_model_gets_clean_metrics_for_one_class_of_several(wine):
     assert card["auc"].empirical == pytest.approx(auc)
 
 
+@pytest.mark.parametrize(("fitted", "given"), [(int, bool), (bool, int), (int, float)])
+def test_labels_that_are_equal_in_another_type_give_the_same_card(fitted, given):
+    X, y = confused(90, 10, 20, 380)
+    model = LogisticRegression().fit([[-1], [1]], np.array([0, 1], fitted))
+    for attack in (None, Attack(1.005, classes=[1])):
+        asked = {"metrics": ALL, "costs": COSTS, "attack": attack}
+        found = certify_metrics(model, X, y.astype(given), **asked)
+        assert [e.bound for e in found] == [e.bound for e in certify_metrics(SIGN, X, y, **asked)]
+    assert certify(model, X, y.astype(given), eps=2).empirical == 1
+
+
 def test_groups_count_once_each():
     X, y = confused(90, 10, 20, 380)
     copies = np.repeat(np.arange(500), 1 + 4 * (X[:, 0] > 0))
@@ -228,3 +239,7 @@ def test_several_classes_need_a_positive_one_and_votes_have_no_auc(wine):
         certify_metrics(model, *wine, metrics="recall")
     with pytest.raises(ValueError, match="AUC needs scores"):
         certify_metrics(model, *wine, metrics="auc", positive=0, attack=Attack(0.1))
+    with pytest.raises(ValueError, match="AUC needs scores"):
+        certify_metrics(
+            model.set_params(decision_function_shape="ovo"), *wine, metrics="auc", positive=0
+        )

@@ -155,6 +155,12 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         """The certified model's class for each row, or None where it abstains."""
         return self._ask("predict", X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of right answers. A pass is not one."""
+        if not self.abstain:
+            return float(super().score(X, y, sample_weight))
+        return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
+
     @available_if(_offers("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
         """The certified model's scores."""

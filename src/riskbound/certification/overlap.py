@@ -13,6 +13,7 @@ from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import MissingColumnError, layers, unwrap
 
 _MANY_REPEATS = 0.05
+_MANY_KINDS = 8
 
 
 def training_overlap(model: Estimator, X: Rows) -> int:
@@ -40,6 +41,9 @@ def beyond_chance(old_keys: Array, new_keys: Array) -> int:
     """How many new rows repeat an old one, if far more than old rows repeat each other; else 0."""
     n_seen = int(np.isin(new_keys, old_keys).sum())
     counts = np.unique(old_keys, return_counts=True)[1]
+    # Values that repeat by nature still do not recur in just the same numbers.
+    if len(counts) >= _MANY_KINDS and np.array_equal(np.sort(old_keys), np.sort(new_keys)):
+        return n_seen
     natural = clopper_pearson(int(counts[counts > 1].sum()), len(old_keys), confidence_level=0.9999)
     return n_seen if binom.sf(n_seen - 1, len(new_keys), natural) < 1e-4 else 0
 

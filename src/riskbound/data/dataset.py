@@ -95,10 +95,7 @@ def _table(
         X, schema = np.zeros((len(y), 0)), Schema(label, [], [], 0)
     elif scores:
         X, schema = score_column(cells, kept, scores, label, reading, like, notes)
-        if (
-            reading.positive
-            and len(present := left_out[2] or (like.classes if like else classes)) > 2
-        ):
+        if reading.positive and len(present := like.classes if like else classes) > 2:
             y = against_the_rest(y, typed_class(reading.positive, present))
     elif cells.sparse is not None:
         X, schema = sparse_features(cells, kept, label, reading, like, notes)
@@ -128,7 +125,8 @@ def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> 
     """Numbers, or text with its spellings joined as those of a label are."""
     if (column := cells.frame[name]).dtype.kind in "iuf":
         return column
-    text = as_text(column, decimal=cells.decimal)
+    # NA may be North America, so only an empty cell is a blank.
+    text = as_text(column, [""], cells.decimal)
     return text if reading.keep_case else respelled(text, (), (), notes)
 
 

@@ -191,7 +191,10 @@ class Goal:
         """The cost of a mistake on each row, in units of the dearest."""
         if not self.costs:
             return np.ones(len(y))
-        return np.asarray(pd.Series(y).map(dict(self.costs)).to_numpy(float) / self.cost.scale)
+        (codes, labels), costs, dearest = pd.factorize(y), dict(self.costs), self.cost.scale
+        return np.asarray(
+            np.take([costs.get(e, dearest) / dearest for e in labels.tolist()], codes)
+        )
 
 
 def _listed(texts: Any) -> Sequence[Any]:

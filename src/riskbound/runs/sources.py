@@ -243,6 +243,8 @@ class _Stored:
             claim, violations=violations, warnings=claim.warnings + announced(doubts, 2)
         )
         goal, name = self._goal(rows), run.certificate.model
+        if self.reading.scores and goal.abstain and not run.certificate.abstains:
+            raise ValueError("To abstain on a column of scores, pass --scores in place of --model.")
         if not goal.is_given and rows.slices is None:
             found = certify_claim(run.model, X, y, groups, claim, name)
             return Result.on_all_rows(_with_hint(found, rows), run.model, rows)

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import Certificate, quantity_of
 from riskbound.certification.claim import Claim
-from riskbound.certification.decisions.verdict import Verdict
+from riskbound.certification.decisions.verdict import Verdict, scope_of
 from riskbound.data import Dataset
 from riskbound.inputs import Array
+from riskbound.plain import plain
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Side
@@ -21,7 +22,12 @@ from riskbound.threat import ThreatModel
 _TOLERANCE = 1e-7
 _SCOPE = (
     "quantity", "metric", "side", "label", "positive", "costs", "by", "slice", "threshold",
-    "abstains", "attacker",
+    "abstains",
+)  # fmt: skip
+# What every certificate of a run has in common with the headline, or with its clean companion.
+_SHARED = (
+    "attack", "eps", "attack_norm", "feature_range", "moves", "attacker", "fixed", "kept_classes",
+    "labelled_only", "confidence_level", "assumptions", "violations", "warnings", "model",
 )  # fmt: skip
 
 
@@ -52,16 +58,28 @@ def decision_changes(
     found = _changes([top, *as_recorded], [new.certificate], is_altered)
     found += _changes(run.scorecard, new.scorecard, is_altered)
 
+    for each in _all(top, *run.scorecard):
+        usual = top if quantity_of(each).attacked else top.clean
+        if odd := [k for k in _SHARED if plain(getattr(each, k)) != plain(getattr(usual, k))]:
+            return [*found, f"The bound on {_name(each)} differs from the others in {odd[0]!r}."]
+    for key, seen in (("clean", new.observed.clean), ("attacked", new.observed.at_worst)):
+        stored = record["confusion"][key]
+        if any(stored[name] < getattr(seen.counts, name) for name in ("fn", "fp", "wrong")):
+            found.append(f"The {key} confusion matrix has too few mistakes.")
+
     verdicts = [Verdict(each, run.scorecard[each.metric.name], 0) for each in goal.requirements]
     derived = {
         "threshold": top.threshold,
         "meets_requirements": all(each.is_met for each in verdicts) if verdicts else None,
-        "requirements": [[each.is_met, str(each)] for each in verdicts],
+        "requirements": [[str(each.requirement), each.is_met, str(each)] for each in verdicts],
+        "scope": scope_of(run.scorecard[goal.leading.name]),
         "scorecard": [each.statement for each in run.scorecard],
     }
     written = {
         **record,
-        "requirements": [[each["met"], each["verdict"]] for each in record["requirements"]],
+        "requirements": [
+            [e["requirement"], e["met"], e["verdict"]] for e in record["requirements"]
+        ],
         "scorecard": [each["statement"] for each in record["scorecard"]],
     }
     differing = [key for key, value in derived.items() if written[key] != value]

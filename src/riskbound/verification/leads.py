@@ -54,7 +54,8 @@ class Leads:
             )
             leads, is_exact = self._scorer.core.least_leads(moved, own)
             least = leads[:, self._rivals & (np.arange(len(self._rivals)) != own)].min(axis=1)
-            self.low[rows] = np.minimum(-padded(-least), self.high[rows])
+            # Strictly below, since a lead of exactly 0 is a tie that may go to a rival.
+            self.low[rows] = np.nextafter(np.minimum(-padded(-least), self.high[rows]), -np.inf)
             if is_exact:
                 self.high[rows] = self.low[rows]
             else:

@@ -57,6 +57,10 @@ def has_scores(model: Estimator, is_attacked: bool) -> bool:
 def score_name(scorer: Estimator) -> str:
     if isinstance(scorer, VerifiableModel):
         return MARGIN
+    core = unwrap(scorer).core
+    is_by_pair = getattr(core, "decision_function_shape", "") == "ovo"
+    if is_by_pair and len(getattr(core, "classes_", ())) > 2:
+        raise NoScoresError('This SVM scores pairs of classes. Set decision_function_shape="ovr".')
     for name in (DECISION, PROBABILITY):
         if hasattr(scorer, name) and hasattr(scorer, "classes_"):
             return name

@@ -15,7 +15,7 @@ from riskbound.verification.leads import Leads
 from riskbound.verification.scores import class_scores
 from riskbound.verification.threshold_classifier import position_of
 
-_ROUNDING, _SHORTENING = 1e-9, 1e-6
+_ROUNDING, _SHORTENING, _TINY = 1e-13, 1e-3, 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,10 @@ class WorstScores:
     def at(self, threshold: float) -> Outcomes:
         must, may, rows = self.low >= threshold, self.high >= threshold, self._labelled
         if self.goal.abstain:
-            right = must & self.is_first
-            return replace(rows, confused=~right, wrong=may & ~right, right=right, answered=must)
+            right, answered = must & self.is_first, must | (threshold <= 0)
+            return replace(
+                rows, confused=~right, wrong=may & ~right, right=right, answered=answered
+            )
         confused = np.where(rows.is_positive, ~must, may)
         wrong, everyone = confused | ~(rows.is_positive | self.is_first), np.ones_like(must)
         return replace(rows, confused=confused, wrong=wrong, right=~wrong, answered=everyone)
@@ -76,7 +78,7 @@ class WorstScores:
         above = np.unique(np.searchsorted(values, np.concatenate(marks)))
         # Scores that differ by rounding alone get no threshold between them.
         gaps = np.diff(values, prepend=values[0] - (np.ptp(values) or 1) / most)[above]
-        is_wide = gaps > _ROUNDING * np.abs(values[above])
+        is_wide = gaps > _ROUNDING * np.abs(values[above]) + _TINY
         pairs = zip(values[above][is_wide], gaps[is_wide], strict=True)
         found = [short_decimal(value - gap / 4, gap / 2) for value, gap in pairs]
         return np.unique(np.maximum([*found, *[0.0] * (self.goal.abstain or not found)], least))
@@ -141,9 +143,11 @@ class ScoredRows:
         rows, leads = self._falling if of_positives else self._rising
         if not len(rows) or not np.isfinite(lead := leads.anew().order_statistic(n_confused)):
             return 0.0
-        leeway = _SHORTENING * (np.ptp(self._scores[rows]) or abs(lead) or 1.0)
+        sign = 1 if of_positives else -1
+        # By the nearest score, since probabilities crowd at 0 and 1.
+        gaps = np.abs(sign * self._scores[rows] - lead)
+        leeway = max(_SHORTENING * gaps[gaps > 0].min(initial=abs(lead) or 1.0), _TINY)
         while np.isfinite(lead):
-            sign = 1 if of_positives else -1
             threshold = short_decimal(sign * lead, leeway, is_above=not of_positives)
             # A verifier with a budget may fail at one level what it proved at a higher one.
             if self.at(threshold).confused[rows].sum() <= n_confused:

@@ -162,6 +162,8 @@ def certify_threshold(
     if model is not None:
         attack = Attack.of(attack, None, None, None)
         claim = claim_on_unseen(model, X, y, attack, confidence_level, False)
+        if positive is None and not abstain and (earlier := ThresholdClassifier.within(model)):
+            goal = replace(goal, positive=earlier.positive)
         goal = goal.for_classes(getattr(model, "classes_", np.unique(y)), y)
     elif attack is not None:
         raise ValueError("Scores alone cannot be attacked. Pass the model and its rows.")
@@ -217,7 +219,12 @@ def with_threshold(
 def goal_for(model: Estimator, y: Array, goal: Goal) -> Goal:
     """For a model as it is. A threshold says which class is positive, or that it abstains."""
     if own := ThresholdClassifier.within(model):
-        positive = own.positive if goal.positive is None else goal.positive
+        if own.positive is not None and goal.positive not in (None, own.positive):
+            raise ValueError(
+                f"The model's threshold is for class {own.positive!r}. Keep that as the positive "
+                "class, or give a requirement to choose a new threshold."
+            )
+        positive = goal.positive if own.positive is None else own.positive
         goal = replace(goal, positive=positive, abstain=own.positive is None)
     return goal.for_classes(getattr(model, "classes_", np.unique(y)), y)
 

@@ -63,8 +63,8 @@ def of_answers(answers: Array, is_stable: Array, y: Array, goal: Goal) -> Outcom
 
 
 def _outcomes(model: Estimator, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Outcomes:
-    own = ThresholdClassifier.within(model)
-    if own and (goal.abstain or (goal.positive is not None and own.positive == goal.positive)):
+    if own := ThresholdClassifier.within(model):
+        assert own.positive == goal.positive
         return ScoredRows(scorer_for(model, X, threat), X, y, goal, threat).at(own.threshold)
     answers, is_stable = predict(model, X), ~(threat.attacks(y) & threat.is_active)
     is_other = ~(goal.is_positive(y) | goal.is_positive(answers)) & (goal.positive is not None)
@@ -72,7 +72,7 @@ def _outcomes(model: Estimator, X: Rows, y: Array, goal: Goal, threat: ThreatMod
         everyone = threat.for_every_class()
         is_stable[rows] = Verification(model, take(X, rows), answers[rows], everyone).proven
     found = of_answers(answers, is_stable, y, goal)
-    if own or len(getattr(model, "classes_", ())) <= 2 or not np.any(is_other & ~is_stable):
+    if len(getattr(model, "classes_", ())) <= 2 or not np.any(is_other & ~is_stable):
         return found
     # Among several classes, an answer may change without ever becoming the positive one.
     with suppress(NoScoresError):

@@ -35,8 +35,14 @@ class ScoreColumn:
 
     def as_model(self, uncounted: Rows | None) -> VerifiableModel:
         """The classes tie at 0, or at 0.5 if the `uncounted` scores look like probabilities."""
-        values = np.full(1, -1) if uncounted is None else to_float(uncounted)
-        tie = 0.5 if values.min() >= 0 and values.max() <= 1 else 0.0
+        tie = 0.0
+        if uncounted is not None and (values := to_float(uncounted)).min() >= 0:
+            if values.max() > 1:
+                raise ValueError(
+                    "To abstain, scores must be probabilities, or margins on both sides of 0. "
+                    "Subtract the score at which the classes tie."
+                )
+            tie = 0.5
         return VerifiableModel(
             (), Linear(np.ones((1, 1)), np.array([-tie]), self.classes), self.names
         )
