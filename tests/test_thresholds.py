@@ -269,6 +269,7 @@ def test_a_rare_class_is_found_when_that_is_the_goal(asked, weight):
     assert model.meets_requirements_ is (True if "require" in asked else None)
     assert (model.threshold_ is None) == ("require" not in asked)
     assert not model.certificate_.remarks
+    assert not asked or "vacuous" not in str(model.certificate_)
 
 
 def test_without_a_goal_a_rare_class_draws_advice():

@@ -155,6 +155,8 @@ class Certificate:
 
     def __str__(self) -> str:
         vacuous = ["That is vacuous: no better than guessing."] if self.vacuous else []
+        if vacuous and self.metric == ERROR.name and (self.positive is not None or self.costs):
+            vacuous = ["A constant answer errs no more, so judge this model by its other metrics."]
         void, doubts = alerts(self.violations, ()), alerts((), self.warnings)
         return " ".join([*void, self.statement, *vacuous, *self.remarks, *doubts])
 

@@ -74,7 +74,8 @@ def report_data(result: Result, rows: Dataset) -> ReportData:
     found.model = read_model(result.model).core.in_words()
     is_held_out = top.method == "holdout" and rows.groups is None
     goal = result.decision.goal if result.decision else None
-    if goal is None and is_held_out and scalable.radii.any():
+    is_about_error = top.threshold is None and not top.costs
+    if is_about_error and is_held_out and scalable.radii.any():
         claim = Claim(scalable, Budget(top.confidence_level, top.parameters["delta"]))
         found.curve_attack = top.attack if threat.is_active else str(scalable)
         curve = curve_of(result.model, X, y, claim, is_thorough=False)
