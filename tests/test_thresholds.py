@@ -221,6 +221,7 @@ def test_plain_scores_can_abstain_and_stand_for_one_class_of_several():
     )
     assert found.scorecard["coverage"].bound > 0.4
     assert "of new rows that it answers" in found.scorecard["error"].statement
+    assert "at most 8% among its answers" in found.verdict
     with pytest.raises(ValueError, match="must be probabilities, or margins"):
         certify_threshold(None, 100 * chances, y, **asked)
     model = CertifiedClassifier(LogisticRegression(), **asked).fit(X := scores[:, None], y)

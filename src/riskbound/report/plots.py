@@ -159,7 +159,7 @@ def draw_trade_off(ax: Any, table: pd.DataFrame, own: Mapping[str, Mapping[str, 
     ax.set(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, min(1.02, 1.5 * top) or 1))
     as_percentages(ax.xaxis)
     as_percentages(ax.yaxis)
-    ax.legend(fontsize="small", frameon=False)
+    ax.figure.legend(loc="outside lower center", ncols=2, fontsize="small", frameon=False)
 
 
 class BiasVarianceDisplay(Display):

@@ -37,14 +37,16 @@ def title(record: Record) -> str:
         )
     name, end = _metric(top).title, "most" if top["side"] == "upper" else "least"
     attack = " under attack" if top["attacked"] else ""
-    return f"{name[0].upper()}{name[1:]}{attack}: at {end} {_metric(top).rounded(top['bound'])}"
+    attack += " among its answers" if top["abstains"] and top["metric"] == ERROR.name else ""
+    bound = _metric(top).rounded(top["bound"]) + (", no better than guessing" * top["vacuous"])
+    return f"{name[0].upper()}{name[1:]}{attack}: at {end} {bound}"
 
 
 def remarks(record: Record) -> list[str]:
     """How the leading metric compares with guessing, and what else bears on the verdict."""
     top, found = leading(record), list(record["advice"])
     metric = _metric(top)
-    guessing = f"Guessing gets the {metric.title} to {metric.shown(top['baseline'])}"
+    guessing = f"By guessing, the {metric.title} is {metric.shown(top['baseline'])}"
     if metric == RECALL:
         guessing += ", with as many false alarms as this model raises"
     elif metric.ratios == FPR.ratios:
@@ -67,6 +69,7 @@ def decision_rule(top: Record) -> str:
 def together(record: Record) -> str:
     top = leading(record)
     of = "" if top["positive"] is None else f", for class {top['positive']} against the rest"
+    of += " (the error is that among its answers)" if top["abstains"] else ""
     return f"All of these hold together, with {confidence(record)} confidence{of}:"
 
 

@@ -96,7 +96,11 @@ def _numbers(certificate: Record, is_the_goal: bool = True) -> list[str]:
     bound = ("(vacuous) " if certificate["vacuous"] and is_the_goal else "") + percent_up(
         certificate["bound"]
     )
-    return [bound, f"{certificate['empirical']:.1%}", f"{certificate['n']:,}"]
+    return [
+        bound,
+        f"{certificate['empirical']:.1%}" if certificate["n"] else "none",
+        f"{certificate['n']:,}",
+    ]
 
 
 def statements(record: Record) -> Cells:

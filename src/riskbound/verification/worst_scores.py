@@ -105,7 +105,10 @@ class ScoredRows:
         everyone, attacks = classes >= 0, attacks & threat.is_active
         if position is None:
             self._falling = leads(np.ones(len(y), dtype=bool), ranking.first, everyone)
-            self._rising = leads(attacks & ~self._is_first, truth, everyone)
+            # Whichever class is answered must lead the best and the second best, unless it is that.
+            second = np.where(classes == ranking.first[:, None], -np.inf, scores).argmax(axis=1)
+            self._rising = leads(attacks & ~self._is_first, second, everyone)
+            self._both_are_wrong = attacks & ~self._is_first & (second != truth)
             return
         is_positive = truth == position
         self._falling = leads(is_positive, truth, everyone)
@@ -120,9 +123,11 @@ class ScoredRows:
         low, high = self._scores.copy(), self._scores.copy()
         both_ways = np.append(thresholds, -thresholds) if self.goal.abstain else thresholds
         low[falling] = lows.anew(is_thorough).settle_all(both_ways)
-        if self.goal.abstain:
-            high = np.where(self._is_first, -low, high)
         high[rising] = -highs.anew(is_thorough).settle_all(-thresholds)
+        if self.goal.abstain:
+            high = np.select(
+                [self._is_first, self._both_are_wrong], [-low, np.maximum(high, -low)], high
+            )
         return WorstScores(self.goal, self.y, low, high, self._is_first)
 
     def at(self, threshold: float) -> Outcomes:

@@ -8,6 +8,7 @@ import numpy as np
 from riskbound.bounds.rounding import digits_up
 from riskbound.certification.certificate import Certificate, quantity_of
 from riskbound.inputs import Array
+from riskbound.quantities.metrics import ERROR
 from riskbound.quantities.outcomes import Outcomes
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.tally import Tally
@@ -33,7 +34,8 @@ class Verdict:
         limit = "at most" if found.side == "upper" else "at least"
         proven = f"{limit} {metric.rounded(found.bound)}"
         seen = f"{metric.shown(found.empirical)} observed" if found.n else "no row to observe"
-        start = f"{'Met' if self.is_met else 'Not met'}: {self.requirement.in_words}."
+        among = " among its answers" if found.abstains and metric == ERROR else ""
+        start = f"{'Met' if self.is_met else 'Not met'}: {self.requirement.in_words}{among}."
         if found.violations:
             return f"{start} Nothing is proven, since an assumption is violated."
         return f"{start} Proven: {proven} ({seen})."
@@ -61,11 +63,14 @@ def advice(verdicts: list[Verdict], needed: int | None, n: int, unit: str) -> li
         f"{each.requirement.metric.rounded(each.provable)}"
         for each in verdicts
     )
+    reach = f"{unit}s like these can prove about {levels}"
+    if all(each.requirement.is_met_by(each.provable) for each in verdicts):
+        reach = "this is nearly within reach, but not at the thresholds that were planned for tests"
     more = f"More {unit}s are unlikely to help: it takes a better model or a weaker requirement."
     if needed is not None:
         more = f"It would take about {needed:,} counted {unit}s like these {n:,}."
     return [
-        f"An estimate: {unit}s like these can prove about {levels}. {more}",
+        f"An estimate: {reach}. {more}",
         f"Asking again of the same {unit}s is a second look, and spends "
         "the risk of failure (δ) again.",
     ]
