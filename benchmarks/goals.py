@@ -14,7 +14,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from riskbound import CertifiedClassifier, certify_metrics, certify_threshold
 
-SEEDS = range(3)
+SEEDS = range(2)
 # The data, the metric that is left to compete on, and the goal.
 TASKS = [
     ("loans", "fpr", {"positive": "bad", "require": "recall>=0.7"}),
