@@ -86,7 +86,9 @@ def key_paths(value, path=()):
         yield from key_paths(value[0], (*path, 0))
     for key, inner in value.items() if isinstance(value, dict) else ():
         yield (*path, key)
-        yield from key_paths(inner, (*path, key))
+        # These hold further certificates, whose keys are those of the first.
+        if key not in ("scorecard", "clean"):
+            yield from key_paths(inner, (*path, key))
 
 
 def test_a_record_that_lacks_any_key_gives_a_message_or_works(command):

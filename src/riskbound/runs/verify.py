@@ -86,7 +86,8 @@ def _data_changes(run: StoredRun, rows: Dataset) -> list[str]:
         return [f"The data have {len(rows.y):,} rows, and {n:,} were certified."]
     changed = np.flatnonzero(fingerprints != run.rows("fingerprints")[:n])
     if not len(changed):
-        return ["The data's labels, groups or slices differ from the certified ones."]
+        what = "labels or groups" if rows.slices is None else "labels, groups or slices"
+        return [f"The data's {what} differ from the certified ones."]
     return [f"The data differ in {len(changed):,} rows, first in row {rows.numbers[changed[0]]}."]
 
 
@@ -114,8 +115,6 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
             return ["The model was trained on counted rows."]
         found = _wording_changes(run, [*stored.values(), *run.scorecard], threat)
         return found + decision_changes(run, rows, np.sort(counted.index), threat, is_altered)
-    if record.get("scorecard", [None])[0] not in (None, run.own_certificates[0]):
-        return ["The scorecard is not that of the certificate."]
     evidence = Evidence(
         run.model,
         training,
@@ -134,6 +133,8 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
     n_methods = len({each["method"] for each in record["certificates"]})
     budget = Budget.of(record["confidence_level"]).shared(n_methods)
     found = _wording_changes(run, list(stored.values()), threat)
+    if record.get("scorecard", run.own_certificates[:1]) != run.own_certificates[:1]:
+        found.append("The scorecard is not that of the certificate.")
     for quantity, certificate in stored.items():
         shares = max(1, int(evidence.parameters[quantity]["shares"]))
         new = theorem(quantity, budget.shared(shares)).bound
