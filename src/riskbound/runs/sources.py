@@ -63,10 +63,6 @@ class Result:
         counted = found.counted_rows if counted is None else counted
         return replace(found, counted_rows=counted, decision=_on_kept_rows(decision, rows))
 
-    @property
-    def is_threshold_chosen(self) -> bool:
-        return self.decision is not None and self.decision.is_chosen
-
 
 def of_kept_rows(certificate: Certificate, rows: Dataset) -> Certificate:
     """With the rows that the reader left out excluded from the statement."""
