@@ -9,6 +9,12 @@ import numpy as np
 from riskbound.inputs import Array, Matrix, Rows
 from riskbound.plain import Storable
 
+# How every refusal to verify ends.
+OTHERWISE = (
+    "With eps=0, any model works, and riskbound.find_attacks estimates its error under attack from "
+    "below."
+)
+
 
 class UnverifiableError(ValueError):
     """The worst case of this model, or of one of its steps, cannot be proven."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sklearn.multiclass import OneVsRestClassifier
 
 from riskbound.inputs import Estimator
-from riskbound.preprocessing.step import UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.model import Family, VerifiableModel
 from riskbound.verification.readers import boosters, catboost, scikit_learn, scikit_learn_trees
 from riskbound.verification.readers.scikit_learn import Read, is_svm
@@ -35,6 +35,7 @@ READERS: dict[str, Reader] = {
     "sklearn.LinearDiscriminantAnalysis": scikit_learn.linear,
     "sklearn.SVC": scikit_learn.svm,
     "sklearn.NuSVC": scikit_learn.svm,
+    "sklearn.MLPClassifier": scikit_learn.network,
     "sklearn.OneVsRestClassifier": scikit_learn.one_vs_rest,
     "sklearn.OneVsOneClassifier": scikit_learn.one_vs_one,
     "sklearn.BaggingClassifier": scikit_learn.bagging,
@@ -61,7 +62,7 @@ def read_model(model: Estimator) -> VerifiableModel:
             names = ", ".join(key.partition(".")[2] for key in READERS)
             raise UnverifiableError(
                 f"The worst case of {type(found).__name__} cannot be proven. These work, once "
-                f"fitted: {names}. With eps=0, any model works."
+                f"fitted: {names}. {OTHERWISE}"
             )
         found = reader(found, read_model)
     found = VerifiableModel((), found) if isinstance(found, Family) else found

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound.inputs import Array, Estimator
 from riskbound.preprocessing.columns import CategoryCodes
-from riskbound.preprocessing.step import UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree, after_float32
 from riskbound.verification.model import VerifiableModel
@@ -98,7 +98,7 @@ def _refuse(core: Estimator, settings: dict[str, bool]) -> None:
     for setting in (name for name, applies in settings.items() if applies):
         raise UnverifiableError(
             f"An {type(core).__name__} with {setting} cannot be read exactly, so no attack on it "
-            "can be verified. With eps=0, any model works."
+            f"can be verified. {OTHERWISE}"
         )
 
 

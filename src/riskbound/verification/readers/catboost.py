@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from riskbound.inputs import Array, Estimator
-from riskbound.preprocessing.step import UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree, after_float32
 from riskbound.verification.readers.probing import checked
@@ -24,7 +24,7 @@ def catboost(core: Estimator, read: Any) -> Trees:
     ):
         raise UnverifiableError(
             "A CatBoostClassifier with categorical, text or embedding features cannot be read "
-            "exactly. Encode them in a Pipeline before it. With eps=0, any model works."
+            f"exactly. Encode them in a Pipeline before it. {OTHERWISE}"
         )
     with TemporaryDirectory() as folder:
         core.save_model(path := str(Path(folder, "model.json")), format="json")

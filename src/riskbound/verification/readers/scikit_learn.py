@@ -5,7 +5,9 @@ A reader gets the fitted classifier, and the function that reads any model withi
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from math import comb
+from riskbound.verification.families.network.layers import Layer, Network
 
 import joblib
 import numpy as np
@@ -15,7 +17,7 @@ from sklearn.svm import SVC, NuSVC
 
 from riskbound.inputs import Estimator, dense
 from riskbound.preprocessing.affine import Selection
-from riskbound.preprocessing.step import UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.kernel.support_model import SupportModel
 from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.multiclass import OneVsOne, OneVsRest
@@ -41,13 +43,26 @@ def svm(core: Estimator, read: Read) -> Family:
     if not is_svm(core):
         raise UnverifiableError(
             f"The worst case of {type(core).__name__}(kernel={core.kernel!r}) cannot be proven. "
-            "Use a linear, RBF or polynomial kernel. With eps=0, any model works."
+            f"Use a linear, RBF or polynomial kernel. {OTHERWISE}"
         )
     if len(core.intercept_) != comb(len(core.classes_), 2):
         raise UnverifiableError(
             "A whole class had weight 0, so this SVM mislabels its classes. Drop those rows."
         )
     return SupportModel.of(core)
+
+
+def network(core: Estimator, read: Read) -> Family:
+    if core.activation not in ("relu", "identity"):
+        raise UnverifiableError(
+            f"The worst case of MLPClassifier(activation={core.activation!r}) cannot be proven. "
+            f"Use activation='relu'. {OTHERWISE}"
+        )
+    if core.out_activation_ == "logistic" and (core.n_outputs_ > 1 or len(core.classes_) != 2):
+        raise UnverifiableError("This MLPClassifier does not choose one of several classes.")
+    layers = list(map(Layer.of, core.coefs_, core.intercepts_))
+    layers = layers if core.activation == "relu" else [reduce(Layer.then, layers)]
+    return Network.of(layers, core.classes_, in_float32=core.coefs_[0].dtype == np.float32)
 
 
 def one_vs_rest(core: Estimator, read: Read) -> VerifiableModel:

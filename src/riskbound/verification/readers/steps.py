@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
 from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
 from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide, encoded
-from riskbound.preprocessing.step import Outputs, Step, UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, Outputs, Step, UnverifiableError
 from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.sklearn_internals import input_positions, output_widths
 from riskbound.wrappers import Unwrapped, flattened
@@ -74,7 +74,7 @@ class FittedStep(Step):
             "These work: StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, "
             "TruncatedSVD, feature selectors, SimpleImputer on NaN, and ColumnTransformer, where "
             "columns with eps 0 may pass through any step. OneHotEncoder and OrdinalEncoder take "
-            "changes of category, but no radius. With eps=0, any model works."
+            f"changes of category, but no radius. {OTHERWISE}"
         )
 
     def stored_form(self) -> Step:
