@@ -1,5 +1,7 @@
 """Every use of scikit-learn's private attributes. tests/test_registry.py checks each."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.svm import SVC
 
@@ -27,6 +29,16 @@ def input_positions(step: Estimator) -> dict[str, list[int]]:
 def output_widths(encoder: Estimator) -> list[int]:
     """How many columns an encoder of categories makes of each of its own."""
     return list(getattr(encoder, "_n_features_outs", [1] * len(encoder.categories_)))
+
+
+def power_scaler(step: Estimator) -> Estimator:
+    """The StandardScaler within a PowerTransformer, or None."""
+    return step._scaler if step.standardize else None
+
+
+def tuned_positive(model: Estimator) -> Any:
+    """The class whose score a TunedThresholdClassifierCV cuts, or None for the second."""
+    return model._curve_scorer._get_pos_label()
 
 
 def declared_kind(model: Estimator) -> str | None:

@@ -10,13 +10,20 @@ import pandas as pd
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from riskbound.inputs import Array, Estimator, Rows, as_given, as_pandas
+from riskbound.inputs import Array, Estimator, Rows, as_given, as_pandas, class_index
 from riskbound.sklearn_internals import input_positions
 
 _BOOSTERS = "xgboost.", "lightgbm."
@@ -36,6 +43,8 @@ class Unwrapped:
 
     steps: tuple[Estimator, ...]
     core: Estimator
+    # What the core's classes stand for, if not for themselves.
+    classes: Array | None = None
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -43,13 +52,15 @@ class Unwrapped:
         for first in ((*self.steps, self.core)[0], next(flattened(self.steps), self.core)):
             if (names := getattr(first, "feature_names_in_", None)) is not None:
                 return list(names.tolist() if isinstance(names, np.ndarray) else names)
+        if not self.steps and (members := members_of(self.core)):
+            return next(filter(None, (unwrap(each).feature_names for each in members)), None)
         # CatBoost's, which are the positions if it was fitted on an array.
         own = [] if self.steps else list(getattr(self.core, "feature_names_", None) or [])
         return None if own == list(map(str, range(len(own)))) else own
 
     @property
     def classes_(self) -> Array:
-        return np.asarray(self.core.classes_)
+        return np.asarray(self.core.classes_) if self.classes is None else self.classes
 
     def order(self, X: Rows) -> Array:
         """Where each of the model's input columns stands in `X`; -1 for one that it can spare."""
@@ -57,14 +68,16 @@ class Unwrapped:
         if names is None or not isinstance(X, pd.DataFrame):
             return np.arange(X.shape[1])
         order = _positions(names, X)
-        if missing := [names[j] for j in self._columns_read(len(names)) if order[j] < 0]:
+        if missing := [names[j] for j in self.columns_read(len(names)) if order[j] < 0]:
             raise MissingColumnError(
                 f"X lacks the column {missing[0]!r}, which the model was fitted on."
             )
         return order
 
-    def _columns_read(self, n_columns: int) -> list[int]:
+    def columns_read(self, n_columns: int) -> list[int]:
         first = next(flattened(self.steps), None)
+        if first is None and (members := members_of(self.core)):
+            return sorted({j for each in members for j in unwrap(each).columns_read(n_columns)})
         if first is None or type(first) is not ColumnTransformer:
             return list(range(n_columns))
         used = (name for name, inner, _ in first.transformers_ if inner != "drop")
@@ -91,7 +104,12 @@ class Unwrapped:
         return X
 
     def predict(self, X: Rows) -> Array:
-        return np.asarray(self.core.predict(as_given(self.transform(X))))
+        answers = np.asarray(self.core.predict(as_given(self.transform(X))))
+        if self.classes is None:
+            return answers
+        if (places := class_index(np.asarray(self.core.classes_), answers.ravel())).min() < 0:
+            raise ValueError(f"The model answers {answers.ravel()[places.argmin()]!r}, no class.")
+        return np.asarray(self.classes[places])
 
 
 def _positions(names: list[str], X: pd.DataFrame) -> Array:
@@ -121,13 +139,33 @@ def is_skipped(step: Estimator) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
+def _is_pipeline(model: Estimator) -> bool:
+    kind = type(model)
+    return kind is Pipeline or f"{kind.__module__}.{kind.__name__}" == "imblearn.pipeline.Pipeline"
+
+
+def _steps_of(pipeline: Estimator) -> list[Estimator]:
+    """imbalanced-learn's samplers act on training rows only."""
+    is_plain = type(pipeline) is Pipeline
+    return [step for _, step in pipeline.steps if is_plain or not hasattr(step, "fit_resample")]
+
+
+def members_of(model: Estimator) -> list[Estimator]:
+    """The fitted models that one of scikit-learn's wrappers hands its rows to, as they are."""
+    if type(model) is CalibratedClassifierCV:
+        return [each.estimator for each in getattr(model, "calibrated_classifiers_", [])]
+    if type(model) in (FixedThresholdClassifier, TunedThresholdClassifierCV):
+        return [getattr(model, "estimator_", model.estimator)]
+    return list(getattr(model, "estimators_", [])) if type(model) is VotingClassifier else []
+
+
 def flattened(steps: Iterable[Estimator]) -> Iterator[Estimator]:
     """The steps that do something, taken out of any pipelines and frozen wrappers."""
     for step in steps:
         if type(step) is FrozenEstimator:
             yield from flattened([step.estimator])
-        elif type(step) is Pipeline:
-            yield from flattened(inner for _, inner in step.steps)
+        elif _is_pipeline(step):
+            yield from flattened(_steps_of(step))
         elif not (is_skipped(step) or (type(step) is FunctionTransformer and step.func is None)):
             yield step
 
@@ -135,12 +173,14 @@ def flattened(steps: Iterable[Estimator]) -> Iterator[Estimator]:
 def layers(model: Estimator) -> Iterator[Unwrapped]:
     """The model and each that it wraps in turn, with the steps that come before it."""
     steps: list[Estimator] = []
+    classes = None
     while True:
-        yield Unwrapped(tuple(steps), model)
+        yield Unwrapped(tuple(steps), model, classes)
         if isinstance(model, Unwrapped):
+            classes = model.classes if classes is None else classes
             steps, model = [*steps, *model.steps], model.core
-        elif type(model) is Pipeline:
-            steps += [step for _, step in model.steps[:-1] if not is_skipped(step)]
+        elif _is_pipeline(model):
+            steps += [step for step in _steps_of(model)[:-1] if not is_skipped(step)]
             model = model.steps[-1][1]
         elif type(model) is FrozenEstimator:
             model = model.estimator

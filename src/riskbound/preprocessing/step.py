@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from riskbound.inputs import Array, Matrix, Rows
 from riskbound.plain import Storable
+
+if TYPE_CHECKING:
+    from riskbound.preprocessing.monotone import Monotone
 
 # How every refusal to verify ends.
 OTHERWISE = (
@@ -36,6 +39,11 @@ class Step(Storable, ABC):
     is_exact = False
     gives_doubles = False
     is_affine = False
+
+    @property
+    def monotone(self) -> "Monotone | None":
+        """Its plain form, if each output is a function of its input that never falls."""
+        return None
 
     @abstractmethod
     def transform(self, X: Rows) -> Rows:

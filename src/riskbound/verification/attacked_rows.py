@@ -12,6 +12,7 @@ from riskbound.preprocessing.affine import Selection
 from riskbound.preprocessing.columns import SideBySide
 from riskbound.preprocessing.step import Step
 from riskbound.threat import ThreatModel
+from riskbound.verification.enclosure import Enclosure
 from riskbound.verification.lineage import Lineage
 from riskbound.wrappers import Unwrapped
 
@@ -52,6 +53,8 @@ class AttackedRows:
     choices: Choices | None = None
     # Only probes carry it.
     lineage: Lineage | None = None
+    # Of the monotone steps so far, each of which added raw columns.
+    enclosures: tuple[Enclosure, ...] = ()
 
     @classmethod
     def of(
@@ -140,9 +143,21 @@ class AttackedRows:
         probes = self.choices.probes.through(steps)
         return replace(found, choices=replace(self.choices, probes=probes))
 
+    def with_raw_of(self, other: "AttackedRows") -> "AttackedRows":
+        """With the raw columns that monotone steps have added to the other's."""
+        if len(other.enclosures) == len(self.enclosures):
+            return self
+        jacobian = sparse.csr_array(self.jacobian, copy=True)
+        jacobian.resize((other.raw.shape[1], jacobian.shape[1]))
+        return replace(
+            self, raw=other.raw, threat=other.threat, jacobian=jacobian, enclosures=other.enclosures
+        )
+
 
 def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
-    own, values = step.jacobian(rows.reach[0] > 0), step.transform(rows.values)
+    is_moving = rows.reach[0] > 0
+    is_enclosed = is_moving.any() and step.monotone is not None
+    own, values = step.jacobian(is_moving & (not is_enclosed)), step.transform(rows.values)
     own = sparse.csr_array((rows.jacobian.shape[1], values.shape[1])) if own is None else own
     gain = abs(own)
     operands = [(sizes, before @ gain) for sizes, before in rows.operands]
@@ -151,7 +166,7 @@ def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
         gain = gain * (3 + (own != 0).sum(axis=0).max(initial=0))
         operands += [(magnitudes(rows.values), gain), (rows.reach, gain)]
     held = _DOUBLE if step.gives_doubles else max(rows.precision, machine_epsilon(values))
-    return replace(
+    found = replace(
         rows,
         values=values,
         jacobian=rows.jacobian @ own,
@@ -160,10 +175,22 @@ def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
         operands=tuple(operands),
         lineage=rows.lineage and rows.lineage.after(step, rows.values, values.shape[1]),
     )
+    # Probes stand for picks alone.
+    if not is_enclosed or rows.lineage is not None:
+        return found
+    assert step.monotone is not None
+    enclosure = Enclosure.of(rows, step.monotone, dense(found.features))
+    raw, threat, jacobian = enclosure.further_columns(values.shape[1])
+    enclosures = (*rows.enclosures, enclosure)
+    return replace(found, raw=raw, threat=threat, jacobian=jacobian, enclosures=enclosures)
 
 
 def _side_by_side(rows: AttackedRows, step: SideBySide) -> AttackedRows:
-    parts = [rows.through([Selection(part.positions), *part.steps]) for part in step.parts]
+    parts = []
+    for part in step.parts:
+        parts.append(rows.through([Selection(part.positions), *part.steps]))
+        rows = rows.with_raw_of(parts[-1])
+    parts = [each.with_raw_of(rows) for each in parts]
     values, start, jacobians, operands = step.joined([each.values for each in parts]), 0, [], []
     for part, found in zip(step.parts, parts, strict=True):
         width = found.jacobian.shape[1]

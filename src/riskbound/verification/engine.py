@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -113,18 +112,14 @@ def _require_same_answers(
     size = max(1, _CELLS_AT_ONCE * X.shape[0] // max(1, X.size))
     for start in range(0, len(answers), size):
         rows = take(X, slice(start, start + size))
-        own = plain.core.predict(features := plain.transform(parts.aligned(rows)))
-        if not plain.core.matches_library(features, partial(_given_to_core, parts, rows)):
+        own = plain.core.predict(plain.transform(aligned := parts.aligned(rows)))
+        if not plain.matches_library(aligned, partial(as_given, rows)):
             raise _misread(model)
         if len(odd := np.flatnonzero(own != answers[start : start + size])):
             hardly = threat.weakened_to_ball().scaled(_HARDLY)
             found = _verifiers(parts, plain, take(rows, odd), own[odd], hardly, Options({}), False)
             if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in found):
                 raise _misread(model)
-
-
-def _given_to_core(parts: Unwrapped, X: Rows) -> Any:
-    return as_given(parts.transform(X))
 
 
 def _misread(model: Estimator) -> UnverifiableError:

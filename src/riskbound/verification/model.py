@@ -7,12 +7,13 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from riskbound.inputs import Array, Matrix, Rows, as_rows
+from riskbound.inputs import Array, Matrix, Rows, as_given, as_rows
 from riskbound.plain import Storable
 from riskbound.preprocessing.columns import SideBySide
-from riskbound.preprocessing.step import Step, UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, Step, UnverifiableError
 from riskbound.seen import SeenRows
 from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.enclosure import Enclosure
 from riskbound.wrappers import Unwrapped
 
 
@@ -41,6 +42,18 @@ class ClassVerifier(ABC):
     def distances(self) -> Array | float:
         """The multiple of the attack at which each row falls, or NaN where there is no formula."""
         return np.nan
+
+
+class _BehindMonotoneSteps(ClassVerifier):
+    def __init__(self, inner: ClassVerifier, enclosures: Sequence[Enclosure]) -> None:
+        self.inner, self.enclosures = inner, enclosures
+        self.margin_lower_bounds = inner.margin_lower_bounds
+
+    def attempts(self, rows: Array) -> Iterator[Change]:
+        for shifts, picks in self.inner.attempts(rows):
+            for each in reversed(self.enclosures):
+                shifts = each.pulled_back(rows, shifts)
+            yield Change(shifts, picks)
 
 
 class MarginVerifier(Protocol):
@@ -96,13 +109,18 @@ class Family(Storable, ABC):
         """What the model is, for a reader who does not know its kind."""
         return "It combines several simpler models."
 
+    @property
+    def parts(self) -> "tuple[VerifiableModel, ...]":
+        """The models that it hands its rows to, if it reads no feature itself."""
+        return ()
+
     def categories(self, feature: int) -> Sequence[float] | None:
         """The codes that it tells from all others in this feature; None if it reads a number."""
         return None
 
     def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
         """Whether it scores these features as the model that it was read from does its `given`."""
-        return True
+        return all(each.matches_library(X, given) for each in self.parts)
 
     def score(self) -> Score:
         """Positive where a model of two classes names the second."""
@@ -114,6 +132,9 @@ class Family(Storable, ABC):
 
 class Scorer(Family):
     """A family that names the class of the highest score, so that thresholds apply to it."""
+
+    # Whether `lead_verifier` takes a row of margins for each row too.
+    takes_row_margins: ClassVar[bool] = False
 
     @property
     def has_scores(self) -> bool:
@@ -131,6 +152,13 @@ class Scorer(Family):
     def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
         """Quick lower bounds on the lead of class `own` over each, and whether they are exact."""
 
+    def with_zero_class(self) -> "Scorer":
+        """With a last class whose score is 0, so that leads over it are the scores themselves."""
+        raise UnverifiableError(
+            f"The scores of a model of the family {self.kind!r} cannot be bounded class by class, "
+            f"as calibrating more than two classes needs. {OTHERWISE}"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class VerifiableModel(Storable, kind="model"):
@@ -138,6 +166,8 @@ class VerifiableModel(Storable, kind="model"):
     core: Family
     feature_names_in_: Sequence[Any] | None = None
     seen_rows_: SeenRows | None = field(default=None, compare=False)
+    # The model that this one was read from.
+    library: Unwrapped | None = field(default=None, compare=False)
 
     @property
     def classes_(self) -> Array:
@@ -153,5 +183,21 @@ class VerifiableModel(Storable, kind="model"):
         """Each row's class. A DataFrame's columns are matched by name."""
         return self.core.predict(self.transform(Unwrapped((), self).aligned(as_rows(X))))
 
-    def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
-        return self.core.verifier(rows.through(self.steps), own)
+    def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
+        """As for a `Family`, with the rows before any step."""
+        if (library := self.library) is None:
+            return True
+        return self.core.matches_library(
+            self.transform(X), lambda: as_given(library.transform(given()))
+        )
+
+    def verifier(self, rows: AttackedRows, own: int, margins: Array | None = None) -> ClassVerifier:
+        """With `margins`, it is that of a scorer's leads."""
+        seen = rows.through(self.steps)
+        if margins is None:
+            found = self.core.verifier(seen, own)
+        else:
+            assert isinstance(self.core, Scorer)
+            found = self.core.lead_verifier(seen, own, margins)
+        added = seen.enclosures[len(rows.enclosures) :]
+        return _BehindMonotoneSteps(found, added) if added else found

@@ -1,6 +1,6 @@
 """The values that the attacker can write into a cell: other categories, and a blank."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -16,7 +16,7 @@ from riskbound.threat import ThreatModel
 from riskbound.threat.move import BLANK
 from riskbound.verification.attacked_rows import AttackedRows, Choices
 from riskbound.verification.lineage import Lineage
-from riskbound.verification.model import VerifiableModel
+from riskbound.verification.model import Family, VerifiableModel
 from riskbound.wrappers import Unwrapped
 
 # It sorts last, since XGBoost takes an earlier unknown category for its neighbour.
@@ -120,16 +120,28 @@ def known_categories(
     parts: Unwrapped, plain: VerifiableModel, X: Rows, threat: ThreatModel
 ) -> dict[int, list[Any]]:
     """For each of the attack's discrete columns that the model reads only as categories, those."""
-    lineage = _traced(parts, take(X, _typical(X)), threat).through(plain.steps).lineage
-    assert lineage is not None
-    found = {g: list(lineage.categories.get(g, ())) for g in range(len(threat.discrete))}
-    numbers = set(lineage.read_as_numbers)
-    for feature in lineage.uncoded.tolist():
-        codes, g = plain.core.categories(feature), int(lineage.owner[feature])
-        if codes is None or (len(codes) and not lineage.is_copy[feature]):
-            numbers.add(g)
-        found[g] += list(codes or ())
+    found: dict[int, list[Any]] = {g: [] for g in range(len(threat.discrete))}
+    numbers: set[int] = set()
+    for lineage, core in _cores(plain, _traced(parts, take(X, _typical(X)), threat)):
+        numbers |= lineage.read_as_numbers
+        for g, known in lineage.categories.items():
+            found[g] += known
+        for feature in lineage.uncoded.tolist():
+            codes, g = core.categories(feature), int(lineage.owner[feature])
+            if codes is None or (len(codes) and not lineage.is_copy[feature]):
+                numbers.add(g)
+            found[g] += list(codes or ())
     return {j: found[g] for g, j in enumerate(threat.discrete) if g not in numbers}
+
+
+def _cores(model: VerifiableModel, rows: AttackedRows) -> Iterator[tuple[Lineage, Family]]:
+    """Each classifier within the model that reads features, with where those come from."""
+    rows = rows.through(model.steps)
+    assert rows.lineage is not None
+    if not model.core.parts:
+        yield rows.lineage, model.core
+    for part in model.core.parts:
+        yield from _cores(part, rows)
 
 
 def _traced(parts: Unwrapped, X: Rows, threat: ThreatModel) -> AttackedRows:

@@ -8,7 +8,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from riskbound.inputs import Estimator
 from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.model import Family, VerifiableModel
-from riskbound.verification.readers import boosters, catboost, scikit_learn, scikit_learn_trees
+from riskbound.verification.readers import (
+    boosters,
+    catboost,
+    scikit_learn,
+    scikit_learn_trees,
+    wrappers,
+)
 from riskbound.verification.readers.scikit_learn import Read, is_svm
 from riskbound.verification.readers.steps import read_steps
 from riskbound.wrappers import unwrap
@@ -39,6 +45,10 @@ READERS: dict[str, Reader] = {
     "sklearn.OneVsRestClassifier": scikit_learn.one_vs_rest,
     "sklearn.OneVsOneClassifier": scikit_learn.one_vs_one,
     "sklearn.BaggingClassifier": scikit_learn.bagging,
+    "sklearn.CalibratedClassifierCV": wrappers.calibrated,
+    "sklearn.FixedThresholdClassifier": wrappers.fixed_threshold,
+    "sklearn.TunedThresholdClassifierCV": wrappers.tuned_threshold,
+    "sklearn.VotingClassifier": wrappers.voting,
     "sklearn.DecisionTreeClassifier": scikit_learn_trees.single,
     "sklearn.ExtraTreeClassifier": scikit_learn_trees.single,
     "sklearn.RandomForestClassifier": scikit_learn_trees.forest,
@@ -46,6 +56,7 @@ READERS: dict[str, Reader] = {
     "sklearn.AdaBoostClassifier": scikit_learn_trees.adaboost,
     "sklearn.GradientBoostingClassifier": scikit_learn_trees.gradient_boosting,
     "sklearn.HistGradientBoostingClassifier": scikit_learn_trees.hist_gradient_boosting,
+    "imblearn.BalancedRandomForestClassifier": scikit_learn_trees.forest,
     "xgboost.XGBClassifier": boosters.xgboost,
     "xgboost.XGBRFClassifier": boosters.xgboost,
     "lightgbm.LGBMClassifier": boosters.lightgbm,
@@ -67,7 +78,10 @@ def read_model(model: Estimator) -> VerifiableModel:
         found = reader(found, read_model)
     found = VerifiableModel((), found) if isinstance(found, Family) else found
     steps = (*read_steps(parts.steps), *found.steps)
-    return replace(found, steps=steps, feature_names_in_=parts.feature_names)
+    if parts.classes is not None:
+        found = replace(found, core=replace(found.core, classes_=parts.classes))  # type: ignore[type-var]
+    library = None if isinstance(parts.core, Family | VerifiableModel) else parts
+    return replace(found, steps=steps, feature_names_in_=parts.feature_names, library=library)
 
 
 def is_linear(core: Estimator) -> bool:

@@ -35,6 +35,10 @@ class Linear(SmoothScorer, kind="linear"):
     def verifier(self, rows: AttackedRows, own: int) -> HighestScore:
         return HighestScore(self.each_class(), rows, own)
 
+    def with_zero_class(self) -> "Linear":
+        coef, intercept = np.pad(self.coef, [(0, 1), (0, 0)]), np.append(self.intercept, 0)
+        return Linear(coef, intercept, np.arange(len(coef)))
+
     def in_words(self) -> str:
         if not self.coef.any():
             return "It reads no column, and gives every row the same answer."

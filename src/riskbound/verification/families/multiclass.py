@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from riskbound.inputs import Array, Rows, to_float
+from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.rivals import (
     HighestScore,
@@ -54,6 +55,12 @@ class OneVsOne(Family, kind="one_vs_one"):
         members = dict(zip(combinations(range(len(self.classes_)), 2), self.members, strict=True))
 
         def pair(i: int, j: int) -> tuple[Score, AttackedRows]:
-            return -members[i, j].core.score(), rows.through(members[i, j].steps)
+            seen = rows.through(members[i, j].steps)
+            if len(seen.enclosures) > len(rows.enclosures):
+                raise UnverifiableError(
+                    "Each member of this OneVsOneClassifier has a step that is not affine. Put the "
+                    "steps before the OneVsOneClassifier instead."
+                )
+            return -members[i, j].core.score(), seen
 
         return Pairwise(pair, len(self.classes_), rows, own)

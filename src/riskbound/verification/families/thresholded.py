@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound.inputs import Array, Rows
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.model import ClassVerifier, Family, Scorer
+from riskbound.verification.model import ClassVerifier, Family, Scorer, VerifiableModel
 
 PASS = -1
 # Far more than subtracting a threshold can round away.
@@ -67,6 +67,10 @@ class Thresholded(Family, kind="thresholded"):
     @property
     def categorical(self) -> Array:
         return getattr(self.scorer, "categorical", np.zeros(0, dtype=int))
+
+    @property
+    def parts(self) -> tuple[VerifiableModel, ...]:
+        return self.scorer.parts
 
     def categories(self, feature: int) -> Sequence[float] | None:
         return self.scorer.categories(feature)

@@ -28,7 +28,7 @@ class Constant(Family, kind="constant"):
         return np.repeat(self.classes_, X.shape[0])
 
     def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
-        return _VoteVerifier(np.ones(rows.raw.shape[0]), [], rows)
+        return MembersVerifier(np.full(rows.raw.shape[0], 0.5), [], rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +41,29 @@ class Vote(Family, kind="vote"):
     members: tuple[VerifiableModel, ...]
     classes_: Array
     is_soft: bool = False
+    weights: Array | None = None
+
+    @property
+    def parts(self) -> tuple[VerifiableModel, ...]:
+        return self.members
+
+    @property
+    def _weighted(self) -> list[tuple[VerifiableModel, float]]:
+        weights = np.ones(len(self.members)) if self.weights is None else self.weights
+        return list(zip(self.members, weights.tolist(), strict=True))
 
     def predict(self, X: Rows) -> Array:
         votes, everyone = np.zeros((X.shape[0], len(self.classes_))), np.arange(X.shape[0])
         shared: dict[int, list[SupportModel]] = {}
-        for member in self.members:
+        for member, weight in self._weighted:
             if self.is_soft and isinstance(member.core, Linear):
                 votes[:, member.classes_] += softmax(
                     member.core.scores(member.transform(X)), axis=1
                 )
-            elif isinstance(member.core, SupportModel) and not member.steps:
+            elif isinstance(member.core, SupportModel) and not member.steps and weight == 1:
                 shared.setdefault(id(member.core.vectors), []).append(member.core)
             else:
-                votes[everyone, member.core.predict(member.transform(X))] += 1
+                votes[everyone, member.core.predict(member.transform(X))] += weight
         for svms in shared.values():
             for answers in predict_all(svms, to_float(X)):
                 votes[everyone, answers] += 1
@@ -62,7 +72,7 @@ class Vote(Family, kind="vote"):
     def verifier(self, rows: AttackedRows, own: int) -> ClassVerifier:
         """The true class wins if it is sure of more than half of the votes."""
         sure, verifiers = np.zeros(rows.raw.shape[0]), []
-        for member in self.members:
+        for member, weight in self._weighted:
             # A resample may lack some classes.
             (place,) = class_index(member.classes_, np.array([own]))
             if place < 0:
@@ -73,16 +83,18 @@ class Vote(Family, kind="vote"):
             if self.is_soft and isinstance(found, Rivals):
                 sure += np.exp(-logsumexp(np.pad(-found.leads, [(0, 0), (0, 1)]), axis=1))
             else:
-                sure += found.margin_lower_bounds > 0
-        return _VoteVerifier(sure / len(self.members), verifiers, rows)
+                sure += weight * (found.margin_lower_bounds > 0)
+        # Whole weights add up exactly, so the first class may count on winning a tie.
+        sure += 0.25 * (own == 0 and self.weights is not None and not np.any(self.weights % 1))
+        total = sum(weight for _, weight in self._weighted)
+        return MembersVerifier(sure / total - 0.5 - 1e-9, verifiers, rows)
 
 
-class _VoteVerifier(ClassVerifier):
-    def __init__(
-        self, least_share: Array, members: list[ClassVerifier], rows: AttackedRows
-    ) -> None:
-        self.members, self.rows = members, rows
-        self.margin_lower_bounds = least_share - 0.5 - 1e-9
+class MembersVerifier(ClassVerifier):
+    """It tries the attacks on all of the `members` together, and then on each."""
+
+    def __init__(self, bounds: Array, members: list[ClassVerifier], rows: AttackedRows) -> None:
+        self.margin_lower_bounds, self.members, self.rows = bounds, members, rows
 
     def attempts(self, rows: Array) -> Iterator[Change]:
         total, picks = np.zeros((len(rows), self.rows.raw.shape[1])), []

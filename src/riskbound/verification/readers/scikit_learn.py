@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from math import comb
-from riskbound.verification.families.network.layers import Layer, Network
 
 import joblib
 import numpy as np
@@ -21,6 +20,7 @@ from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.kernel.support_model import SupportModel
 from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.multiclass import OneVsOne, OneVsRest
+from riskbound.verification.families.network.layers import Layer, Network
 from riskbound.verification.families.votes import Vote
 from riskbound.verification.model import Family, VerifiableModel
 from riskbound.verification.readers.scikit_learn_trees import bagged, is_tree
@@ -113,4 +113,6 @@ def bagging(core: Estimator, read: Read) -> Family:
 def _member(model: Estimator, read: Read) -> VerifiableModel:
     """Bagging weighs rows instead of drawing them, so its SVMs do lose classes."""
     parts = unwrap(model)
-    return read(replace(parts, core=SupportModel.of(parts.core)) if is_svm(parts.core) else model)
+    found = read(replace(parts, core=SupportModel.of(parts.core)) if is_svm(parts.core) else model)
+    # It may get other columns than the ensemble does, so only the whole is checked.
+    return replace(found, library=None)

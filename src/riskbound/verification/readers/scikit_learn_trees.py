@@ -39,6 +39,11 @@ def forest(core: Estimator, read: Any) -> Trees:
     return _summed(trees, core, lambda X: core.predict_proba(X) * len(trees))
 
 
+def leaf_shares(core: Estimator) -> Trees:
+    """A single tree's probabilities."""
+    return _summed([_tree(core)], core, core.predict_proba)
+
+
 def bagged(core: Estimator, read: Any) -> Trees:
     trees = []
     for member, columns in zip(core.estimators_, core.estimators_features_, strict=True):

@@ -15,9 +15,18 @@ from sklearn.impute import SimpleImputer
 from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
 from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
 from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide, encoded
+from riskbound.preprocessing.monotone import (
+    RISING,
+    Bins,
+    Clipped,
+    Function,
+    Monotone,
+    Power,
+    Quantiles,
+)
 from riskbound.preprocessing.step import OTHERWISE, Outputs, Step, UnverifiableError
 from riskbound.preprocessing.table_coder import TableCoder
-from riskbound.sklearn_internals import input_positions, output_widths
+from riskbound.sklearn_internals import input_positions, output_widths, power_scaler
 from riskbound.wrappers import Unwrapped, flattened
 
 
@@ -39,10 +48,14 @@ class FittedStep(Step):
 
     def __init__(self, step: Estimator, takes_series: bool = False) -> None:
         self.step, self.takes_series = step, takes_series
-        is_known = not (takes_series or getattr(step, "clip", False))
-        self._reader = _READERS.get(type(step)) if is_known else None
+        self._reader = None if takes_series else _READERS.get(type(step))
         self.is_exact = type(step) in (*_SELECTORS, SimpleImputer)
-        self.is_affine = self._reader not in (None, _encoder, _imputer)
+        self._plain = self._reader(step) if self._reader and self._reader is not _encoder else None
+        self.is_affine = self._plain is not None and self._plain.is_affine
+
+    @property
+    def monotone(self) -> Monotone | None:
+        return None if self._plain is None else self._plain.monotone
 
     def transform(self, X: Rows) -> Rows:
         if not self.takes_series:
@@ -52,8 +65,8 @@ class FittedStep(Step):
         return as_pandas(self.step.transform(column))
 
     def jacobian(self, moving: Array) -> Matrix | None:
-        if self._reader and self._reader is not _encoder and (plain := self._reader(self.step)):
-            return plain.jacobian(moving)
+        if self._plain is not None:
+            return self._plain.jacobian(moving)
         if not moving.any():
             return None
         raise self._refusal()
@@ -61,17 +74,16 @@ class FittedStep(Step):
     def outputs(self, X: Rows) -> Outputs | None:
         if self._reader is _encoder:
             return encoded(self.step.categories_, output_widths(self.step))
-        if self._reader and (plain := self._reader(self.step)):
-            return plain.outputs(X)
+        if self._plain is not None:
+            return self._plain.outputs(X)
         raise self._refusal()
 
     def _refusal(self) -> UnverifiableError:
-        name = type(self.step).__name__ + (
-            "(clip=True)" if getattr(self.step, "clip", False) else ""
-        )
         return UnverifiableError(
-            f"The step {name} is not known to be affine, so no attack through it can be verified. "
-            "These work: StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, "
+            f"The step {type(self.step).__name__} is not known to be affine or monotone, so no "
+            "attack through it can be verified. These work: StandardScaler, MinMaxScaler, "
+            "MaxAbsScaler, RobustScaler, PowerTransformer, QuantileTransformer, Binarizer, ordinal "
+            f"KBinsDiscretizer, FunctionTransformer of numpy's own {', '.join(RISING)}, PCA, "
             "TruncatedSVD, feature selectors, SimpleImputer on NaN, and ColumnTransformer, where "
             "columns with eps 0 may pass through any step. OneHotEncoder and OrdinalEncoder take "
             f"changes of category, but no radius. {OTHERWISE}"
@@ -90,6 +102,42 @@ def _standard(step: Estimator) -> Scaler:
 def _robust(step: Estimator) -> Scaler:
     centre = step.center_ if step.with_centering else 0.0
     return Scaler(centre, step.scale_ if step.with_scaling else 1.0)
+
+
+def _min_max(step: Estimator) -> Step:
+    if step.clip:
+        return Clipped(step.scale_, step.min_, *step.feature_range)
+    return Scaler(factor=step.scale_, shift=step.min_)
+
+
+def _max_abs(step: Estimator) -> Step:
+    if step.clip:
+        return Clipped(1 / step.scale_, 0 * step.scale_, -1.0, 1.0)
+    return Scaler(scale=step.scale_)
+
+
+def _function(step: Estimator) -> Function | None:
+    is_known = any(step.func is each for each in RISING.values()) and not step.kw_args
+    return Function(step.func.__name__) if is_known else None
+
+
+def _power(step: Estimator) -> Power:
+    scaler, ones = power_scaler(step), np.ones(len(step.lambdas_))
+    limits = (0 * ones, ones) if scaler is None else (scaler.mean_, scaler.scale_)
+    return Power(step.method == "box-cox", step.lambdas_, *limits)
+
+
+def _quantiles(step: Estimator) -> Quantiles:
+    return Quantiles(step.quantiles_, step.references_, step.output_distribution == "normal")
+
+
+def _bins(step: Estimator) -> Bins | None:
+    return Bins(tuple(e[1:-1] for e in step.bin_edges_)) if step.encode == "ordinal" else None
+
+
+def _binarizer(step: Estimator) -> Bins | None:
+    edge = np.nextafter([float(step.threshold)], np.inf)
+    return Bins((edge,) * step.n_features_in_) if hasattr(step, "n_features_in_") else None
 
 
 def _projection(step: Estimator) -> Projection:
@@ -173,8 +221,13 @@ _SELECTORS = (
 _READERS: dict[type, Callable[[Estimator], Step | None]] = {
     preprocessing.StandardScaler: _standard,
     preprocessing.RobustScaler: _robust,
-    preprocessing.MaxAbsScaler: lambda step: Scaler(scale=step.scale_),
-    preprocessing.MinMaxScaler: lambda step: Scaler(factor=step.scale_, shift=step.min_),
+    preprocessing.MaxAbsScaler: _max_abs,
+    preprocessing.MinMaxScaler: _min_max,
+    preprocessing.FunctionTransformer: _function,
+    preprocessing.PowerTransformer: _power,
+    preprocessing.QuantileTransformer: _quantiles,
+    preprocessing.KBinsDiscretizer: _bins,
+    preprocessing.Binarizer: _binarizer,
     **dict.fromkeys((preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder), _encoder),
     **dict.fromkeys((PCA, IncrementalPCA, TruncatedSVD), _projection),
     **dict.fromkeys(_SELECTORS, lambda step: Selection(step.get_support(indices=True))),

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +57,7 @@ class Trees(Scorer, kind="trees"):
     integers_in_float32: bool = False
     # Gives the scores of the model that these were read from.
     library_scores: Callable[[Rows], Array] | None = field(default=None, compare=False)
+    takes_row_margins = True
 
     @classmethod
     def of(
@@ -163,6 +164,11 @@ class Trees(Scorer, kind="trees"):
 
     def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
         return self.lead_verifier(rows, own, np.full(len(self.base), -np.inf)).least_leads, False
+
+    def with_zero_class(self) -> "Trees":
+        values = np.pad(self.values, [(0, 0), (0, int(self.values.shape[1] > 1))])
+        base = np.append(self.base, 0)
+        return replace(self, values=values, base=base, classes_=np.arange(len(base)))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"library_scores": None}

@@ -37,8 +37,9 @@ class TreeVerifier(ClassVerifier):
         require_unmoved(trees.categorical, rows.reach[0] > 0)
         for each in (rows, *([rows.choices.probes] if rows.choices else [])):
             _require_whole_codes(trees, each)
-        self.trees, self.rows, self.own, self._margins = trees, rows, own, margins
-        self.least_leads = np.empty((rows.raw.shape[0], len(trees.base)))
+        self.trees, self.rows, self.own = trees, rows, own
+        self.least_leads = np.empty(shape := (rows.raw.shape[0], len(trees.base)))
+        self._margins = None if margins is None else np.broadcast_to(margins, shape)
         jacobian = sparse.csr_array(rows.jacobian[:, trees.columns])
         jacobian.eliminate_zeros()
         self._moving = np.flatnonzero(np.diff(jacobian.indptr))
@@ -62,10 +63,10 @@ class TreeVerifier(ClassVerifier):
         least_leads(*forest, own, boxes.low, boxes.high, boxes.may_vanish, options.reached, leads)
         rivals = np.arange(len(trees.base))
         least_safe = np.where((rivals < own) == trees.ties_to_last, 0.0, _TINY)
-        leads[:, own], margins = np.inf, np.zeros(len(rivals))
+        leads[:, own], margins = np.inf, np.zeros(leads.shape)
         self.least_leads[chosen] = leads
         if self._margins is not None:
-            least_safe[:], margins = _TINY, self._margins
+            least_safe[:], margins = _TINY, self._margins[chosen]
             leads -= margins
         is_open, bounds = leads < least_safe, leads.min(axis=1)
         is_proven: Array = np.asarray(~is_open.any(axis=1))
@@ -83,7 +84,7 @@ class TreeVerifier(ClassVerifier):
             for rival in np.argsort(leads[row]).tolist():
                 if not is_open[row, rival]:
                     continue
-                offset = trees.base[own] - trees.base[rival] - slack - margins[rival]
+                offset = trees.base[own] - trees.base[rival] - slack - margins[row, rival]
                 limits = least_safe[rival], slack, q, budget
                 is_safe, is_fooled = search(
                     box, space, own, rival, offset, *limits, point, self._picks[chosen[row]]

@@ -1,0 +1,131 @@
+"""Steps that pass each column through a function that never falls."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from riskbound.inputs import Array, Rows, dense, to_float
+from riskbound.preprocessing.affine import Scaler
+from riskbound.preprocessing.step import Outputs, Step, UnverifiableError, column_by_column
+
+RISING: dict[str, np.ufunc] = {
+    each.__name__: each
+    for each in (
+        np.log, np.log1p, np.log2, np.log10, np.sqrt, np.cbrt, np.exp, np.expm1, np.arcsinh,
+        np.arctan, np.tanh,
+    )
+}  # fmt: skip
+# scikit-learn takes a value this near to the outermost quantile for that one.
+_EDGE = 1e-7
+
+
+class Monotone(Step):
+    @abstractmethod
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        """With a `slack`, as far up or down as relative rounding errors of that size reach."""
+
+    @property
+    def monotone(self) -> "Monotone":
+        return self
+
+    def transform(self, X: Rows) -> Rows:
+        values = dense(to_float(X))
+        with np.errstate(all="ignore"):
+            return np.column_stack([self.apply(each, j) for j, each in enumerate(values.T)])
+
+    def jacobian(self, moving: Array) -> None:
+        if moving.any():
+            raise UnverifiableError(f"A step of the kind {self.kind!r} is not affine.")
+
+    def outputs(self, X: Rows) -> Outputs:
+        return column_by_column(X)
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Monotone, kind="function"):
+    name: str
+
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        found = RISING[self.name](values)
+        return np.asarray(found + slack * np.abs(found))
+
+    def transform(self, X: Rows) -> Rows:
+        # Zeros that are not stored stay so.
+        is_kept = sparse.issparse(X) and hasattr(X, self.name)
+        return getattr(to_float(X), self.name)() if is_kept else super().transform(X)
+
+
+@dataclass(frozen=True, eq=False)
+class Power(Monotone, kind="power"):
+    """Box-Cox, or else Yeo-Johnson, and then standardised."""
+
+    is_box_cox: bool
+    powers: Array
+    centre: Array
+    scale: Array
+
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        power, centre = float(self.powers[column]), self.centre[column]
+        if self.is_box_cox:
+            found = special.boxcox(np.where(values > 0, values, np.nan), power)
+        else:
+            above, below = (special.boxcox1p(np.abs(values), e) for e in (power, 2 - power))
+            found = np.where(values >= 0, above, -below)
+        doubt = slack * (np.abs(found) + abs(centre))
+        return np.asarray((found + doubt - centre) / self.scale[column])
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles(Monotone, kind="quantiles"):
+    """The share that belongs to each value among its column's `quantiles`, or its normal score."""
+
+    quantiles: Array
+    shares: Array
+    is_normal: bool
+
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        marks, shares, edge = self.quantiles[:, column], self.shares, _EDGE * self.is_normal
+        # A value that fills several quantiles gets the middle of their shares.
+        both = np.interp(values, marks, shares) - np.interp(-values, -marks[::-1], -shares[::-1])
+        found = np.where((values + edge > marks[-1]) | (values == marks[-1]), 1, both / 2)
+        found = np.where((values - edge < marks[0]) | (values == marks[0]), 0, found) * (1 + slack)
+        if not self.is_normal:
+            return np.asarray(found)
+        least = _EDGE - np.spacing(1)
+        found = special.ndtri(np.clip(found, least, 1 - least))
+        return np.asarray(found + slack * np.abs(found))
+
+
+@dataclass(frozen=True, eq=False)
+class Clipped(Monotone, kind="clipped"):
+    """x `factor` + `shift`, kept between `low` and `high`."""
+
+    factor: Array
+    shift: Array
+    low: float
+    high: float
+
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        scaled, shift = values * self.factor[column], self.shift[column]
+        found = np.clip(scaled + shift + slack * (np.abs(scaled) + abs(shift)), self.low, self.high)
+        return np.asarray(found + slack * np.abs(found))
+
+    def transform(self, X: Rows) -> Rows:
+        if not sparse.issparse(X):
+            return super().transform(X)
+        scaled = Scaler(factor=self.factor).transform(X)
+        scaled.data = np.clip(scaled.data, self.low, self.high)
+        return scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Monotone, kind="bins"):
+    """How many of its column's `edges` a value reaches."""
+
+    edges: tuple[Array, ...]
+
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        counts = np.searchsorted(self.edges[column], values + slack * np.abs(values), side="right")
+        return np.where(np.isnan(values), np.nan, counts)

@@ -1,0 +1,1 @@
+"""Weighted means of other models' probabilities: calibration, soft votes and thresholds."""

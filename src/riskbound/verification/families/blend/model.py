@@ -1,0 +1,105 @@
+"""A blend as plain arrays."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from riskbound.inputs import Array, Rows
+from riskbound.plain import Storable
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.blend.links import Link
+from riskbound.verification.model import Scorer, VerifiableModel
+
+if TYPE_CHECKING:
+    from riskbound.verification.families.blend.verifier import BlendVerifier
+
+# Relative to 1 plus a lead: beyond a library's rounding, and far short of a wrong link.
+_AGREEMENT = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Storable, kind="member"):
+    model: VerifiableModel
+    link: Link
+    weight: float = 1.0
+
+    @property
+    def _core(self) -> Scorer:
+        assert isinstance(self.model.core, Scorer)
+        return self.model.core
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """That whose leads the link reads."""
+        return self._core.with_zero_class() if self.link.has_zero_class else self._core
+
+    def values(self, X: Rows) -> Array:
+        return self.link.values(self._core.scores(self.model.transform(X)))
+
+    def leads(self, features: Rows) -> Array:
+        scores = self.scorer.scores(features)
+        return np.asarray(scores[:, :, None] - scores[:, None, :])
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Scorer, kind="blend"):
+    """A class's score is the weighted sum of the members' values, less its offset."""
+
+    members: tuple[Member, ...]
+    offsets: Array
+    classes_: Array
+    # Gives those sums as the model does that this was read from.
+    library_values: Callable[[Any], Array] | None = field(default=None, compare=False)
+    takes_row_margins = True
+
+    @property
+    def parts(self) -> tuple[VerifiableModel, ...]:
+        return tuple(each.model for each in self.members)
+
+    def scores(self, X: Rows) -> Array:
+        return np.asarray(sum(e.weight * e.values(X) for e in self.members) - self.offsets)
+
+    def predict(self, X: Rows) -> Array:
+        return np.asarray(self.classes_[self.scores(X).argmax(axis=1)])
+
+    def in_words(self) -> str:
+        if len(self.members) == 1:
+            return self.members[0].model.core.in_words()
+        return f"It averages the probabilities that {len(self.members)} models give each class."
+
+    def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
+        if self.library_values is None or not super().matches_library(X, given):
+            return self.library_values is None
+        with warnings.catch_warnings(action="ignore"):
+            theirs = np.asarray(self.library_values(given()), dtype=float)
+        theirs = np.column_stack([-theirs, theirs]) if theirs.ndim == 1 else theirs
+        leads = [each.leads(each.model.transform(X)) for each in self.members]
+        for own in range(len(self.classes_)):
+            least = sum(
+                each.weight * each.link.least_leads(found - _AGREEMENT * (1 + np.abs(found)), own)
+                for each, found in zip(self.members, leads, strict=True)
+            )
+            if not np.delete(least <= theirs[:, [own]] - theirs, own, axis=1).all():
+                raise UnverifiableError(
+                    "The probabilities of a model within this one do not follow from its scores "
+                    f"in the usual way, so they cannot be bounded. {OTHERWISE}"
+                )
+        return True
+
+    def verifier(self, rows: AttackedRows, own: int) -> "BlendVerifier":
+        return self.lead_verifier(rows, own, np.zeros(len(self.classes_)))
+
+    def lead_verifier(self, rows: AttackedRows, own: int, margins: Array) -> "BlendVerifier":
+        # It is built on this class.
+        from riskbound.verification.families.blend.verifier import BlendVerifier
+
+        return BlendVerifier(self, rows, own, margins)
+
+    def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
+        found = self.lead_verifier(rows, own, np.full(len(self.classes_), -np.inf))
+        return found.least_leads, found.is_exact

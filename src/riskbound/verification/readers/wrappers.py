@@ -1,0 +1,183 @@
+"""scikit-learn's wrappers that calibrate, threshold or combine other classifiers."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from riskbound.inputs import Estimator
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
+from riskbound.sklearn_internals import tuned_positive
+from riskbound.verification.families.blend.links import (
+    Calibration,
+    Curve,
+    Interpolation,
+    Link,
+    Scaled,
+    Sigmoid,
+    Softmax,
+    Tempering,
+)
+from riskbound.verification.families.blend.model import Blend, Member
+from riskbound.verification.families.multiclass import OneVsRest
+from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.votes import Vote
+from riskbound.verification.model import Family, Scorer, VerifiableModel
+from riskbound.verification.readers.scikit_learn import Read, is_svm
+from riskbound.verification.readers.scikit_learn_trees import is_tree, leaf_shares
+from riskbound.wrappers import Unwrapped, members_of, unwrap
+
+DECISION, PROBABILITY = "decision_function", "predict_proba"
+_THRESHOLDS = "FixedThresholdClassifier", "TunedThresholdClassifierCV"
+# Their scores are sums of the leaves' shares of the classes.
+_FORESTS = (
+    "DecisionTreeClassifier", "ExtraTreeClassifier", "RandomForestClassifier",
+    "ExtraTreesClassifier", "BalancedRandomForestClassifier", "BaggingClassifier",
+)  # fmt: skip
+# A score that just meets a threshold counts as positive, whatever our sums round to.
+_TIE = 1e-12
+
+
+def calibrated(core: Estimator, read: Read) -> Family:
+    members = []
+    for model, pair in zip(_members(core), core.calibrated_classifiers_, strict=True):
+        method = DECISION if hasattr(model, DECISION) else PROBABILITY
+        found, weight = response(model, method, read), 1 / len(core.calibrated_classifiers_)
+        link, n_classes = _curvable(found), len(core.classes_)
+        if pair.method != "temperature":
+            curves = tuple(map(_curve, pair.calibrators))
+            found = replace(link, link=Calibration(link.link, curves))
+        elif method == PROBABILITY:
+            curves = (Tempering(float(pair.calibrators[0].beta_)),) * n_classes
+            found = replace(link, link=Calibration(link.link, curves))
+        else:
+            assert isinstance(found.link, Scaled)
+            scale = float(pair.calibrators[0].beta_) * found.link.scale
+            found = replace(found, link=Softmax(scale * (1 + (n_classes == 2))))
+        members.append(replace(found, weight=weight))
+    return _blend(core, members, core.predict_proba)
+
+
+def _curvable(member: Member) -> Member:
+    """One whose link gives ranges from its own model's scores alone."""
+    if not isinstance(member.link, Calibration):
+        return member
+    inner = Blend((member,), np.zeros(len(member.model.classes_)), member.model.classes_)
+    return Member(VerifiableModel((), inner), _shares(1, len(inner.classes_)))
+
+
+def _curve(calibrator: Estimator) -> Curve:
+    if hasattr(calibrator, "a_"):
+        return Sigmoid(-float(calibrator.a_), -float(calibrator.b_))
+    x, y = (each.astype(float) for each in (calibrator.X_thresholds_, calibrator.y_thresholds_))
+    if np.any(np.diff(y) < 0):
+        raise UnverifiableError(f"This isotonic calibration does not rise. {OTHERWISE}")
+    return Interpolation(x, y)
+
+
+def fixed_threshold(core: Estimator, read: Read) -> Family:
+    return _thresholded(core, core.threshold, core.pos_label, read)
+
+
+def tuned_threshold(core: Estimator, read: Read) -> Family:
+    return _thresholded(core, core.best_threshold_, tuned_positive(core), read)
+
+
+def _thresholded(core: Estimator, threshold: Any, positive: Any, read: Read) -> Family:
+    (model,), method = _members(core), core.response_method
+    if method == "auto":
+        method = PROBABILITY if hasattr(model, PROBABILITY) else DECISION
+    tie = 0.5 * (method == PROBABILITY)
+    lead = 2 * ((tie if isinstance(threshold, str) else float(threshold)) - tie)
+    is_positive = np.array([False, True]) if positive is None else core.classes_ == positive
+    offsets = (lead - _TIE * (1 + abs(lead))) * is_positive
+    found = _blend(core, [response(model, method, read)], getattr(model, method))
+    return replace(found, offsets=offsets)
+
+
+def voting(core: Estimator, read: Read) -> Family:
+    given = np.ones(len(core.estimators)) if core.weights is None else np.asarray(core.weights)
+    weights = given[[each != "drop" for _, each in core.estimators]].astype(float)
+    if weights.min() < 0 or not weights.any():
+        raise UnverifiableError(f"This VotingClassifier's weights are not positive. {OTHERWISE}")
+    if core.voting == "hard":
+        return Vote(tuple(map(read, _members(core))), core.classes_, weights=weights)
+    pairs = zip(_members(core), (weights / weights.sum()).tolist(), strict=True)
+    members = [replace(response(each, PROBABILITY, read), weight=w) for each, w in pairs if w]
+    return _blend(core, members, core.predict_proba)
+
+
+def _blend(core: Estimator, members: list[Member], values: Any) -> Blend:
+    classes = np.asarray(core.classes_)
+    if any(len(each.model.classes_) != len(classes) for each in members):
+        raise UnverifiableError(
+            f"A model within this {type(core).__name__} was fitted without one of its classes. "
+            f"{OTHERWISE}"
+        )
+    return Blend(tuple(members), np.zeros(len(classes)), classes, values)
+
+
+def _members(core: Estimator) -> list[Estimator]:
+    """The attack is followed by position, so they must all take the same columns."""
+    members = members_of(core)
+    named = filter(None, (unwrap(each).feature_names for each in (core, *members)))
+    if len({tuple(str(name).replace(" ", "_") for name in names) for names in named}) > 1:
+        raise UnverifiableError(
+            f"The models within this {type(core).__name__} were fitted on different columns, or "
+            f"in another order. Fit them on the same table. {OTHERWISE}"
+        )
+    return members
+
+
+def response(model: Estimator, method: str, read: Read) -> Member:
+    """The model, with what its `method` makes of its scores."""
+    parts = unwrap(model)
+    core, name = parts.core, type(parts.core).__name__
+    if name in _THRESHOLDS:
+        return response(Unwrapped(parts.steps, members_of(core)[0]), method, read)
+    plain = read(model)
+    if is_tree(core):
+        plain = replace(plain, core=leaf_shares(core))
+    is_scored = isinstance(plain.core, Scorer) and plain.core.has_scores
+    find = _decision if method == DECISION else partial(_probability, read=read)
+    if not is_scored or (link := find(core, plain.core)) is None:
+        raise UnverifiableError(
+            f"The {method} of this {name} cannot be bounded, so neither can a model that is "
+            f"built on it. {OTHERWISE}"
+        )
+    return Member(plain, link)
+
+
+def _decision(core: Estimator, family: Family) -> Link | None:
+    if type(core).__name__ != "AdaBoostClassifier":
+        return Scaled()
+    k, total = len(family.classes_), float(core.estimator_weights_.sum())
+    return Scaled(2 / total) if k == 2 else Scaled(k / (k - 1) / total, -1 / (k - 1))
+
+
+def _probability(core: Estimator, family: Family, read: Read) -> Link | None:
+    name, k = type(core).__name__, len(family.classes_)
+    n_curves, loss = 1 if k == 2 else k, getattr(core, "loss", None)
+    if isinstance(family, Blend):
+        return _shares(1, k)
+    if isinstance(family, Trees) and name in _FORESTS:
+        return _shares(len(family.outputs), k)
+    if isinstance(family, OneVsRest):
+        inner = response(core.estimators_[0], PROBABILITY, read).link
+        return inner if k == 2 else None
+    if name == "AdaBoostClassifier":
+        total = float(core.estimator_weights_.sum())
+        return Softmax(2 / total if k == 2 else k / (k - 1) ** 2 / total)
+    if name == "SGDClassifier":
+        ramp = Interpolation(np.array([-1.0, 1.0]), np.array([0.0, 1.0]))
+        return Calibration(Scaled(), (Sigmoid() if loss == "log_loss" else ramp,) * n_curves)
+    if name == "LGBMClassifier" and k == 2:
+        return Softmax(float(core.get_params().get("sigmoid", 1)))
+    is_shifted = name == "CatBoostClassifier" and k == 2 and core.get_probability_threshold() != 0.5
+    return None if is_svm(core) or is_shifted else Softmax(2.0 if loss == "exponential" else 1.0)
+
+
+def _shares(total: int, n_classes: int) -> Scaled:
+    """For scores that add up to this total."""
+    return Scaled(0.5 / total, 0.5) if n_classes == 2 else Scaled(1 / total)
