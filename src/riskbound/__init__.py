@@ -42,6 +42,10 @@ if TYPE_CHECKING:
     from riskbound.threat.attack import Attack as Attack
     from riskbound.verification.error import RobustError as RobustError
     from riskbound.verification.error import robust_error as robust_error
+    from riskbound.verification.files.loading import LoadedModel as LoadedModel
+    from riskbound.verification.files.loading import load_model as load_model
+    from riskbound.verification.queries import FoundAttacks as FoundAttacks
+    from riskbound.verification.queries import find_attacks as find_attacks
 
 __version__ = "0.1.0"
 
@@ -61,6 +65,8 @@ _HOMES = {
     "Diagnosis": "studies.diagnose",
     "DiagnosisDisplay": "report.plots",
     "ErrorPatterns": "complexity.patterns",
+    "FoundAttacks": "verification.queries",
+    "LoadedModel": "verification.files.loading",
     "LobagClassifier": "resampling.lobag",
     "RademacherComplexity": "complexity.rademacher",
     "RobustBoostingClassifier": "boosting.classifier",
@@ -80,6 +86,8 @@ _HOMES = {
     "certify_threshold": "certification.decisions.fitted",
     "diagnose": "studies.diagnose",
     "error_patterns": "complexity.patterns",
+    "find_attacks": "verification.queries",
+    "load_model": "verification.files.loading",
     "load_run": "runs.run",
     "rademacher_complexity": "complexity.rademacher",
     "robust_error": "verification.error",

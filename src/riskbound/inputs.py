@@ -1,5 +1,6 @@
 """What callers hand in (rows, labels, numbers), checked and put in one shape."""
 
+import re
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -144,6 +145,11 @@ def take_columns(X: Rows, index: Array) -> Rows:
 
 def column_names(X: Rows) -> list[Any] | None:
     return list(X.columns) if isinstance(X, pd.DataFrame) else None
+
+
+def as_identifier(name: Any) -> str:
+    """A column's name as skl2onnx records it."""
+    return re.sub(r"^(?=\d)|\W", "_", str(name))
 
 
 def numeric_columns(X: Rows) -> Array:

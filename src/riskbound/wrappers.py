@@ -23,10 +23,10 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from riskbound.inputs import Array, Estimator, Rows, as_given, as_pandas, class_index
+from riskbound.inputs import Array, Estimator, Rows, as_given, as_identifier, as_pandas, class_index
 from riskbound.sklearn_internals import input_positions
 
-_BOOSTERS = "xgboost.", "lightgbm."
+_BOOSTERS = "xgboost.", "lightgbm.", "riskbound.verification.files.boosters"
 
 
 class MissingColumnError(ValueError):
@@ -104,7 +104,10 @@ class Unwrapped:
         return X
 
     def predict(self, X: Rows) -> Array:
-        answers = np.asarray(self.core.predict(as_given(self.transform(X))))
+        return self.renamed(np.asarray(self.core.predict(as_given(self.transform(X)))))
+
+    def renamed(self, answers: Array) -> Array:
+        """The core's answers as `classes`."""
         if self.classes is None:
             return answers
         if (places := class_index(np.asarray(self.core.classes_), answers.ravel())).min() < 0:
@@ -113,10 +116,11 @@ class Unwrapped:
 
 
 def _positions(names: list[str], X: pd.DataFrame) -> Array:
-    """XGBoost records numbers as text, and LightGBM spaces as underscores."""
+    """XGBoost records numbers as text, LightGBM spaces as underscores, skl2onnx all marks so."""
     if repeated := [name for name in X.columns[X.columns.duplicated()] if name in names]:
         raise ValueError(f"X has two columns named {repeated[0]!r}. Rename one.")
-    found = {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
+    found = {as_identifier(name): j for j, name in enumerate(X.columns)}
+    found |= {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
     found |= {str(name): j for j, name in enumerate(X.columns)}
     found |= {name: j for j, name in enumerate(X.columns)}
     return np.array([found.get(name, -1) for name in names])

@@ -19,7 +19,8 @@ from riskbound.quantities import Population
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.categories import absent_categories, threat_to, unknown_categories
 from riskbound.verification.engine import Verification, predict
-from riskbound.wrappers import unwrap
+from riskbound.verification.files.loading import LoadedModel
+from riskbound.wrappers import layers, unwrap
 
 
 def certify(
@@ -64,7 +65,7 @@ def certify_claim(
 ) -> Certificate:
     found = Verification(model, X, y, claim.threat)
     if not hasattr(model, "classes_") and found.wrong.all():
-        _require_shared_labels(pd.unique(predict(model, X)), y)
+        require_shared_labels(pd.unique(predict(model, X)), y)
     certificate = count_errors(claim, found.wrong, ~found.proven, y, groups, name)
     return replace(certificate, remarks=remarks_on(model, X, claim.threat, certificate))
 
@@ -81,7 +82,7 @@ def certify_predictions(
             f"There are {n} labels but {len(predictions)} predictions; they must match."
         )
     y, answers = as_labels(y, n), as_labels(predictions, n, "predictions")
-    _require_shared_labels(np.unique(answers), y)
+    require_shared_labels(np.unique(answers), y)
     wrong = answers.astype(object) != y
     found = count_errors(
         claim, wrong, wrong, y, as_groups(groups, n), "the model behind the predictions"
@@ -90,12 +91,23 @@ def certify_predictions(
 
 
 def claim_on_unseen(
-    model: Estimator, X: Rows, y: Array, attack: Attack, confidence_level: float, is_grouped: bool
+    model: Estimator,
+    X: Rows,
+    y: Array,
+    attack: Attack,
+    confidence_level: float,
+    is_grouped: bool,
+    measured_on: Rows = None,
 ) -> Claim:
-    """What to prove about a fitted model, after checking what can be checked of the rows."""
-    threat, _ = threat_to(model, X, y, attack_for(model, X, attack))
+    """What to prove about a fitted model, after checking what can be checked of the rows.
+
+    Radii in sd or % are `measured_on` other rows.
+    """
+    threat, _ = threat_to(model, X, y, attack_for(model, X, attack), measured_on)
+    files = [each.core for each in layers(model) if isinstance(each.core, LoadedModel)]
     claim = unseen_claim(threat, confidence_level, is_grouped)
-    _require_shared_labels(getattr(model, "classes_", None), y)
+    claim = claim.assuming(*(text for each in files for text in each.assumptions))
+    require_shared_labels(getattr(model, "classes_", None), y)
     doubts = [
         *threat.doubts(X),
         *unknown_categories(model, X),
@@ -122,9 +134,10 @@ def unseen_claim(threat: ThreatModel, confidence_level: float, is_grouped: bool)
     )
 
 
-def _require_shared_labels(classes: Any, y: Array) -> None:
+def require_shared_labels(classes: Any, y: Array) -> None:
     if classes is not None and not set(np.asarray(classes).tolist()) & set(y.tolist()):
         raise ValueError(
             f"No label in y (such as {y.tolist()[0]!r}) is one of the model's classes, "
-            f"{np.asarray(classes).tolist()[:10]}. Encode y as it was encoded for training."
+            f"{np.asarray(classes).tolist()[:10]}. Encode y as it was encoded for training, or "
+            "give load_model the classes."
         )

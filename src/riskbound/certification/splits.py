@@ -128,8 +128,7 @@ class Splits:
         """Rows set aside for whatever must be learnt first, and the rows left to count."""
         if not self.needs_pilot:
             return self.sample.split(0)
-        n = self.sample.n_units
-        return self.after(min(int(np.clip(_PILOT_SHARE * n, *_PILOT_LIMITS)), n // 4))
+        return self.after(pilot_size(self.sample.n_units))
 
     def after(self, n_first: int) -> tuple[Sample, Sample]:
         """At least `n_first` draws that a model can be trained on, and the rest."""
@@ -140,3 +139,7 @@ class Splits:
                 "classes, and that leaves none to certify on. Add rows of the rarer classes."
             )
         return first, rest
+
+
+def pilot_size(n_units: int) -> int:
+    return min(int(np.clip(_PILOT_SHARE * n_units, *_PILOT_LIMITS)), n_units // 4)

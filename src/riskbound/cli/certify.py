@@ -13,7 +13,7 @@ from riskbound.cli.options import text
 if TYPE_CHECKING:
     from riskbound.data import Dataset
     from riskbound.runs.request import Request
-    from riskbound.runs.sources import Result
+    from riskbound.runs.result import Result
     from riskbound.runs.stored import StoredRun
 
 
@@ -59,8 +59,15 @@ class Asked:
     fixed: options.Fixed = None
     model: Annotated[
         str,
-        Option(metavar="NAME", help="auto, linear, sparse, rbf, poly, trees, lobag, or a run."),
+        Option(
+            metavar="NAME",
+            help="To train: auto, linear, sparse, rbf, poly, trees or lobag. Or a model that you "
+            "have: a run, or a file of XGBoost, LightGBM, CatBoost, skops or ONNX.",
+        ),
     ] = "auto"
+    model_classes: Annotated[
+        list[str] | None, text("A,B", "The labels that a model file's classes stand for, in order.")
+    ] = None
     method: Annotated[
         str,
         Option(
@@ -92,6 +99,7 @@ class Asked:
             self.abstain,
             [each.casefold() for each in options.items(self.metrics)],
             self.two_sided,
+            options.items(self.model_classes),
         )
 
 
@@ -110,6 +118,10 @@ def certify(
     scores: Annotated[
         str | None, text("COL", "Train nothing: choose a threshold for these held-out scores.")
     ] = None,
+    proven: Annotated[
+        str | None,
+        text("COL", "Verify nothing: trust an outside verifier's verdicts in this column."),
+    ] = None,
     by: Annotated[str | None, text("COL", "Also bound the metrics for each value here.")] = None,
     test: Annotated[str | None, text("FILE", "Also measure the error on these rows.")] = None,
     max_error: Annotated[
@@ -119,7 +131,8 @@ def certify(
     workers: options.Workers,
     layout: options.Layout,
 ) -> None:
-    """Train a robust classifier and prove bounds on its error, recall, cost and more."""
+    """Prove bounds on the error, recall, cost and more of your model, or of one trained here."""
+    from riskbound.certification.selection.named_models import MODELS
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
     from riskbound.data import load_like
@@ -131,10 +144,12 @@ def certify(
     if max_error is not None and not 0 <= max_error <= 1:
         raise ValueError(f"--max-error is a rate from 0 to 1, such as 0.05; got {max_error:g}.")
     request, out = asked.request(), results.out
-    reading = columns.reading(layout, groups=groups, predictions=predictions, scores=scores, by=by)
-    source = source_for(request, reading, needs_model=bool(out or test))
-    earlier = None if source.earlier is None else source.earlier.folder
-    require_room(out, results.force, [data, test, groups, earlier])
+    reading = columns.reading(
+        layout, groups=groups, predictions=predictions, scores=scores, proven=proven, by=by
+    )
+    source = source_for(request, reading, has_test=test is not None)
+    model_path = None if request.model in MODELS else request.model
+    require_room(out, results.force, [data, test, groups, model_path])
     with long_run():
         rows, test_rows = output.noted(source.read(data)), None
         if test is not None:
@@ -145,7 +160,7 @@ def certify(
             origin = records.about(rows, data, options.command_line(context), request.seed)
             record = records.record_of(result, origin, test_rows, max_error)
         positive = result.certificate.positive
-        if request.positive is None and earlier is None and positive is not None:
+        if request.positive is None and source.earlier is None and positive is not None:
             output.note(f"The positive class is {positive}. For another, pass --positive.")
         if out is not None:
             stored = records.for_storage(record, result, rows, source.reading, source.request)

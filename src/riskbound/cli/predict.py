@@ -31,6 +31,7 @@ def predict(
     from riskbound.verification.scores import has_scores
 
     files = StoredRun.open_unaltered(run)
+    files.require_model()
     stored = run_of(files)
     if out is not None:
         require_room_for_file(out, force, [data])
@@ -67,6 +68,10 @@ def predict(
         )
     if quantity_of(stored.certificate).attacked:
         output.note(f"{table['stable'].sum():,} of {len(table):,} answers are proven stable.")
+        if files.reading.proven:
+            output.note(
+                "The certificate trusts an outside verifier, and stable is proven without it."
+            )
         if attacker := stored.certificate.attacker:
             output.note(
                 f"The certificate is about attackers of class {listed(attacker)}. A row's true "

@@ -60,7 +60,7 @@ def sweep(
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.record import about, record_of_defence, record_of_sweep
-    from riskbound.runs.sources import of_kept_rows
+    from riskbound.runs.result import of_kept_rows
     from riskbound.runs.typed_attack import typed_classes, typed_moves
     from riskbound.studies import defence
     from riskbound.studies import sweep as papers

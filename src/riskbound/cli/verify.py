@@ -23,6 +23,7 @@ def verify(
     from riskbound.runs import format_1
     from riskbound.runs import verify as checks
     from riskbound.runs.record import FORMAT
+    from riskbound.runs.reported import trusted_verifier
     from riskbound.runs.stored import StoredRun
 
     with output.working("Verifying"):
@@ -35,6 +36,8 @@ def verify(
         result |= {name: top[name] for name in names}
         for name in ("requirements", "meets_requirements", "scope"):
             result |= {name: stored.record[name]} if name in stored.record else {}
+        if column := stored.reading.proven:
+            result["trusted"] = [trusted_verifier(column)]
         if stored.is_format_1:
             result["remarks"] = [*top["remarks"], format_1.LIMITS]
     output.show(result, as_json, terminal.verification)

@@ -8,13 +8,20 @@ import numpy as np
 import pandas as pd
 
 from riskbound.data.classes import LeftOut, label_column, labelled_rows, typed_class
-from riskbound.data.features import dense_features, named_by_position, score_column, sparse_features
+from riskbound.data.features import (
+    dense_features,
+    model_features,
+    named_by_position,
+    score_column,
+    sparse_features,
+)
 from riskbound.data.labels import first_rounded, joined_spellings, respelled
+from riskbound.data.model_columns import ModelColumns
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, folded, listed
 from riskbound.data.suspects import suspect_columns, wild_cells
-from riskbound.data.values import as_text
+from riskbound.data.values import as_text, verdicts
 from riskbound.inputs import Array, Rows, against_the_rest
 
 __all__ = ["Dataset", "Schema", "load", "load_like"]
@@ -39,11 +46,17 @@ class Dataset:
     n_other_classes: int = 0
     kept_classes: list[str | int] | None = None
     slices: pd.Series | None = None
+    proven: Array | None = None
+    # Whether the columns of a model from a file could be matched by position only.
+    is_by_position: bool = False
 
 
-def load(source: str, reading: ReadOptions) -> Dataset:
-    """The labelled rows of the classes asked for. The label is the last column unless named."""
-    return _table(source, read(source, reading), reading, None, needs_label=True)
+def load(source: str, reading: ReadOptions, model: ModelColumns | None = None) -> Dataset:
+    """The labelled rows of the classes asked for.
+
+    Unless it is named, the label is the last column that the `model` does not read.
+    """
+    return _table(source, read(source, reading), reading, None, True, model)
 
 
 def load_like(
@@ -62,7 +75,12 @@ def load_like(
 
 
 def _table(
-    source: str, cells: Cells, reading: ReadOptions, like: Schema | None, needs_label: bool
+    source: str,
+    cells: Cells,
+    reading: ReadOptions,
+    like: Schema | None,
+    needs_label: bool,
+    model: ModelColumns | None = None,
 ) -> Dataset:
     frame, notes, names = cells.frame, list(cells.notes), list(cells.frame.columns)
     if frame.columns.has_duplicates:
@@ -74,35 +92,44 @@ def _table(
     groups, group_column = _groups(reading, cells, notes)
     answers = reading.predictions and find(reading.predictions, names, "column")
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
-    scores, by = (each and find(each, names, "column") for each in (reading.scores, reading.by))
-    rest = [name for name in names if name not in (group_column, answers, scores, *dropped)]
+    asked = reading.scores, reading.by, reading.proven
+    scores, by, proven = (each and find(each, names, "column") for each in asked)
+    if proven and proven == answers:
+        raise ValueError(f"--proven and --predictions name the same column, {proven!r}.")
+    rest = [name for name in names if name not in (group_column, answers, scores, proven, *dropped)]
+    by_name = model.by_name(cells) if model and cells.sparse is None else None
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
     left_out: LeftOut = 0, 0, None
     classes: Sequence[str | int] = like.classes if like else ()
     if needs_label:
-        if not (reading.label or (rest and cells.has_label)):
+        unread = [name for name in rest if name not in (by_name or ())]
+        if not (reading.label or (unread and cells.has_label)):
             raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
-        label = find(reading.label, names, "column") if reading.label else rest[-1]
-        if label in (answers, scores, by):
-            option = {answers: "predictions", scores: "scores", by: "by"}[label]
+        label = find(reading.label, names, "column") if reading.label else unread[-1]
+        if label in (answers, scores, by, proven):
+            option = {answers: "predictions", scores: "scores", by: "by", proven: "proven"}[label]
             raise ValueError(f"--{option} and --label name the same column, {label!r}.")
         column = label_column(cells, label, answers, reading, classes, notes)
         kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
         classes = sorted(column.iloc[: len(frame)].dropna().unique().tolist())
 
     X: Rows
-    if answers:
-        X, schema = np.zeros((len(y), 0)), Schema(label, [], [], 0)
+    features = [name for name in rest if name != label]
+    if reading.skips_features:
+        X, schema = pd.DataFrame(index=range(len(y))), Schema(label, [], [], 0)
     elif scores:
         X, schema = score_column(cells, kept, scores, label, reading, like, notes)
         if reading.positive and len(present := like.classes if like else classes) > 2:
             y = against_the_rest(y, typed_class(reading.positive, present))
     elif cells.sparse is not None:
         X, schema = sparse_features(cells, kept, label, reading, like, notes)
+        if model:
+            model.require_width(X.shape[1], f", numbered from {schema.first_index}")
+    elif model:
+        X, schema = model_features(cells, kept, features, label, reading, model, notes)
     else:
-        features = [name for name in rest if name != label]
         X, schema = dense_features(cells, kept, features, label, reading, like, notes)
-        if like is None:
+        if like is None and not (answers or proven):
             notes += suspect_columns(X, y) + wild_cells(X, frame.index[kept], cells.row_name)
     if like is None:
         given = {name: getattr(reading, name) for name in _DIALECT}
@@ -118,7 +145,9 @@ def _table(
     numbers = frame.index.to_numpy()[kept]
     groups = None if groups is None else groups[kept]
     slices = _slices(cells, by, reading, notes)[kept] if by else None
-    return Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out, slices)
+    found = Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out, slices)
+    is_proven = verdicts(cells, proven, kept) if proven else None
+    return replace(found, proven=is_proven, is_by_position=bool(model and by_name is None))
 
 
 def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> pd.Series:

@@ -1,5 +1,6 @@
 """The feature columns of a table: its own, or those that a model needs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.data import values
+from riskbound.data.model_columns import ModelColumns
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, listed
 from riskbound.data.suspects import is_row_index
-from riskbound.inputs import Array, Matrix, numeric_columns, require_finite
+from riskbound.inputs import MISSING, Array, Matrix, numeric_columns, require_finite
 
 
 def dense_features(
@@ -49,11 +51,49 @@ def dense_features(
         raise ValueError(
             "There is one column and no feature. If the separator was missed, pass --separator."
         )
+    words = like.gap_like_categories if like else {}
+    return _table(cells, frame, wanted, label, reading, like, words, notes)
+
+
+def model_features(
+    cells: Cells,
+    kept: Array,
+    names: list[str],
+    label: str,
+    reading: ReadOptions,
+    model: ModelColumns,
+    notes: list[str],
+) -> tuple[pd.DataFrame, Schema]:
+    """Those that a model from a file reads, in its order."""
+    found = dict(zip(model.among(cells, names), model.read, strict=True))
+    if model.by_name(cells) is None and cells.unnamed_first in found:
+        notes.append("The first column has no name, and is taken for the model's first.")
+    wanted = {name: (name, j in model.categorical or None) for name, j in found.items()}
+    words = {name: list(own) for name, j in found.items() if (own := model.categorical.get(j))}
+    # Whether numbers are categories is for the model to say, and not for the file.
+    declared = cells.frame.select_dtypes("category").columns
+    frame = cells.frame.loc[kept].astype(dict.fromkeys(declared, object))
+    X, schema = _table(cells, frame, wanted, label, reading, None, words, notes)
+    return X, replace(schema, gap_like_categories=words)
+
+
+def _table(
+    cells: Cells,
+    frame: pd.DataFrame,
+    wanted: Mapping[str, tuple[str, bool | None]],
+    label: str,
+    reading: ReadOptions,
+    like: Schema | None,
+    words: Mapping[str, Sequence[str]],
+    notes: list[str],
+) -> tuple[pd.DataFrame, Schema]:
+    """`wanted` gives each feature's name in the file, and whether it is categorical, if known."""
     columns, own_marks = {}, {}
     for name, (own, kind) in wanted.items():
         usual = like.own_marks.get(name) if like and not reading.decimal else None
-        column = cells.as_written(own).loc[kept] if usual else frame[own]
-        columns[name], mark = values.feature(column, cells, kind, usual, notes)
+        column = cells.as_written(own).loc[frame.index] if usual else frame[own]
+        gaps = MISSING.difference(words.get(name, ()))
+        columns[name], mark = values.feature(column, cells, kind, usual, notes, gaps)
         if mark != cells.decimal:
             own_marks[name] = mark
     X = pd.DataFrame(columns).reset_index(drop=True)

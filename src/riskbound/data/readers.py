@@ -128,7 +128,7 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
         label = reading.label or ("y" if "y" in file else None)
         # Slices and scores may also be columns of X.
         own = [each for each in (reading.scores, reading.by) if each and is_among(each, file.files)]
-        asked = [reading.groups, reading.predictions, *own, label]
+        asked = [reading.groups, reading.predictions, reading.proven, *own, label]
         keys = [find(key, file.files, "array") for key in asked if key and not Path(key).is_file()]
         X, columns = file["X"], {key: file[key].ravel() for key in keys}
     if X.ndim == 0 or not X.size or any(len(each) != len(X) for each in columns.values()):
@@ -144,7 +144,8 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
             "They are matched by position, so store just those that it had, in its order."
         )
     shape = X.shape[1:] if X.ndim == 3 or X.shape[3:] == (3,) else _square(frame.shape[1])
-    return Cells(numbered(frame.assign(**columns)), image_shape=shape, has_label=bool(label))
+    frame = numbered(frame.assign(**columns))
+    return Cells(frame, image_shape=shape, has_label=bool(label), is_array=True)
 
 
 def _square(n_pixels: int) -> tuple[int, ...] | None:

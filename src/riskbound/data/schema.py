@@ -28,6 +28,8 @@ class Schema:
     own_marks: Mapping[str, str] = field(default_factory=dict)
     # Of the sparse columns' names, which may be too many to store.
     names_hash: str = ""
+    # By column, text such as "NA" that is one of the model's categories, and so no gap.
+    gap_like_categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def layout(self, width: int, needs_label: bool) -> Sequence[str]:
         """The names of so many columns without a header, or none if that number does not fit."""

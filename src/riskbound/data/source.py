@@ -47,15 +47,19 @@ class ReadOptions:
     # The column that is the only feature, and the class that all others are then joined against.
     scores: str | None = None
     positive: str | None = None
+    # The column of an outside verifier's verdicts.
+    proven: str | None = None
+    # Beside predictions or verdicts, features are read only for an attack to name them.
+    skips_features: bool = False
 
     @property
     def roles(self) -> list[str | None]:
         """The columns that are named for a purpose of their own."""
-        return [self.groups, self.predictions, self.scores, self.by, self.label]
+        return [self.groups, self.predictions, self.scores, self.proven, self.by, self.label]
 
     @property
     def has_features(self) -> bool:
-        return not (self.predictions or self.scores)
+        return not (self.skips_features or self.scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +86,11 @@ class Cells:
     text_at: Callable[[int], pd.Series] | None = None
     # Of the names that the sparse columns have in the file, if any.
     names_hash: str = ""
+    is_array: bool = False
+
+    @property
+    def has_names(self) -> bool:
+        return not self.is_array and self.dialect.get("header") is not False
 
     def as_written(self, name: str) -> pd.Series:
         """A column with the zeros, digits and marks that reading it as numbers would lose."""

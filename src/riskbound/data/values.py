@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from riskbound.data.numerals import OTHER_MARK, is_symbol, parsed, units
-from riskbound.data.source import MOST_CATEGORIES, Cells, tidy
-from riskbound.inputs import MISSING
+from riskbound.data.source import MOST_CATEGORIES, Cells, folded, tidy
+from riskbound.inputs import MISSING, Array
 
+# Not sat or unsat, which verifiers use in both senses.
+_PROVEN = "1", "true", "yes", "proven", "verified", "safe"
+_UNPROVEN = "0", "false", "no", "unproven", "falsified", "unsafe", "unknown", "timeout"
 _KINDS_EXAMINED = 1000
 # More amounts than these are measurements, in any units or in one. Fewer may be grades: 3G, 4G, 5G.
 _FEW_AMOUNTS = 20
@@ -39,6 +42,7 @@ def feature(
     is_categorical: bool | None,
     own_mark: str | None,
     notes: list[str],
+    gaps: Collection[str] = MISSING,
 ) -> tuple[pd.Series, str]:
     """Floats or text, and the decimal mark that was used.
 
@@ -50,7 +54,7 @@ def feature(
     if column.dtype.kind in "iuf" and not is_categorical:
         values, text = column.astype(float), column
     else:
-        text = values = as_text(column, decimal="." if is_categorical else own_mark or mark)
+        text = values = as_text(column, gaps, "." if is_categorical else own_mark or mark)
         if not is_categorical:
             values, mark = _numbers(text, cells, own_mark, notes)
         if is_categorical is None and 2 * values.count() < text.count():
@@ -71,6 +75,19 @@ def feature(
             f"numbers. {remedy}, or name the column in --categorical or --drop."
         )
     return values, mark
+
+
+def verdicts(cells: Cells, name: str, kept: Array) -> Array:
+    """Whether each row is proven. A blank is a row that the verifier did not decide."""
+    text = as_text(cells.frame[name][kept]).fillna("unknown").map(folded)
+    text = text.str.replace(rf"^([01])[.{cells.decimal}]0*$", r"\1", regex=True)
+    if (is_odd := ~text.isin([*_PROVEN, *_UNPROVEN])).any():
+        raise ValueError(
+            f"{cells.row_name} {is_odd.idxmax()} has {shortened(text[is_odd].iloc[0])!r} for a "
+            f"verdict. Write a proven row's as {', '.join(_PROVEN)}; and any other's as a blank "
+            f"or {', '.join(_UNPROVEN)}."
+        )
+    return np.asarray(text.isin(_PROVEN))
 
 
 def shortened(cell: str) -> str:

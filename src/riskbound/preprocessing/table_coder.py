@@ -116,12 +116,7 @@ class TableCoder(Prefitted, kind="table_coder"):
         for j, known in enumerate(self.categories):
             texts = None if known is None else spellings(X, j)
             if texts is not None and len(unknown := texts[~texts.isin(known)]):
-                commonest = ", ".join(map(repr, unknown.value_counts().index[:3]))
-                found.append(
-                    f"In column {(self.names or range(X.shape[1]))[j]!r}, {len(unknown):,} of "
-                    f"{len(texts):,} rows have a category that is unknown to the model, such as "
-                    f"{commonest}. It treats them all alike."
-                )
+                found.append(unknown_in((self.names or range(X.shape[1]))[j], unknown, len(texts)))
         return found
 
     def jacobian(self, moving: Array) -> Matrix:
@@ -175,6 +170,14 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
     def outputs(self, X: Rows) -> Outputs:
         positions = np.arange(len(self.categories))
         return Outputs(positions, np.isin(positions, self.categorical), self._known())
+
+
+def unknown_in(name: Any, unknown: pd.Series, n_rows: int) -> str:
+    commonest = ", ".join(map(repr, unknown.value_counts().index[:3]))
+    return (
+        f"In column {name!r}, {len(unknown):,} of {n_rows:,} rows have a category that is unknown "
+        f"to the model, such as {commonest}. It treats them all alike."
+    )
 
 
 def _commonest(X: Rows, most: int) -> list[list[str] | None]:

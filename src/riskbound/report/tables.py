@@ -180,7 +180,10 @@ def facts(record: Record) -> dict[str, str]:
     if record["n_training_rows"]:
         rows = f"{record['n_training_rows']:,} for training, {rows}, with seed {record['seed']}"
     elif n_pilot := record["n_rows"] - record["n_counted_rows"]:
-        rows = f"{n_pilot:,} to plan the tests of thresholds, {rows}, with seed {record['seed']}"
+        task = (
+            "set radii or plan tests" if "model_file" in record else "plan the tests of thresholds"
+        )
+        rows = f"{n_pilot:,} to {task}, {rows}, with seed {record['seed']}"
     found = {"Data": data(record), "Model": record["model"], "Rows": rows}
     if test := record.get("test"):
         found["Test"] = (

@@ -99,7 +99,7 @@ def verification(result: Record) -> list[RenderableType]:
             line("Not verified.", "bold"),
             *(line(f"- {each}") for each in result["differences"]),
         ]
-    sentences = [result["statement"], *tables.alerts(result)]
+    sentences = [result["statement"], *tables.alerts(result), *result.get("trusted", ())]
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
         *_verdicts(result),

@@ -63,6 +63,9 @@ def _as_bytes(X: Rows) -> Iterator[bytes]:
         ):
             yield indices.astype("<i8").tobytes() + data.astype("<f8").tobytes()
         return
+    if not X.shape[1]:
+        yield from [b""] * len(X)
+        return
     texts = X.loc[:, ~numeric_columns(X)].astype(object).fillna("").to_numpy().tolist()
     for block in blocks(*X.shape):
         # Adding 0 turns -0 into 0, and infinity, which no cell may hold, stands for a gap.
@@ -74,7 +77,8 @@ def _as_bytes(X: Rows) -> Iterator[bytes]:
 def data_hash(rows: Dataset, fingerprints: Array) -> str:
     groups = None if rows.groups is None else rows.groups.tolist()
     slices = [] if rows.slices is None else [as_text(rows.slices).fillna("").tolist()]
-    labels = json.dumps([rows.y.tolist(), groups, *slices])
+    reported = [each.tolist() for each in (rows.predictions, rows.proven) if each is not None]
+    labels = json.dumps([rows.y.tolist(), groups, *slices, *reported])
     return hashlib.sha256(fingerprints.tobytes() + labels.encode()).hexdigest()
 
 

@@ -9,6 +9,7 @@ from riskbound.data import Schema
 from riskbound.inputs import Estimator
 from riskbound.plain import from_arrays, to_arrays
 from riskbound.preprocessing.affine import FixedScaler
+from riskbound.verification.files.stored_form import ModelFile  # noqa: F401 (a kind to load)
 from riskbound.verification.model import VerifiableModel
 from riskbound.verification.registry import read_model
 

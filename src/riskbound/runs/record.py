@@ -20,7 +20,7 @@ from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import ERROR
 from riskbound.quantities.outcomes import Outcomes
 from riskbound.runs.request import Request
-from riskbound.runs.sources import Result
+from riskbound.runs.result import Result
 from riskbound.studies.defence import DefenceSweep
 from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
@@ -78,6 +78,8 @@ def record_of(
         "threshold": headline.threshold,
         "meets_requirements": None,
     }
+    if result.model_file is not None:
+        record["model_file"] = result.model_file
     if result.decision is not None:
         record |= _decided(result.decision)
     if test is not None:

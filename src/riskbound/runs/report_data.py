@@ -15,7 +15,7 @@ from riskbound.certification.decisions.trade_off import trade_off
 from riskbound.certification.remarks import with_columns_of
 from riskbound.data import Dataset
 from riskbound.inputs import Array, Estimator, Rows, dense, numeric_columns, take, to_float
-from riskbound.runs.sources import Result
+from riskbound.runs.result import Result
 from riskbound.threat import Attack, ThreatModel
 from riskbound.threat.worst_case import best_moves
 from riskbound.verification.engine import Verification, predict
@@ -66,6 +66,10 @@ class ReportData:
 
 def report_data(result: Result, rows: Dataset) -> ReportData:
     top, found = result.certificate, ReportData(image_shape=rows.image_shape)
+    if result.model is None:
+        return ReportData("The model lives elsewhere: only what was reported of it is known here.")
+    if rows.proven is not None:
+        return ReportData(read_model(result.model).core.in_words())
     X, y = take(rows.X, result.counted_rows), rows.y[result.counted_rows]
     threat = scalable = attack_of(top).on(X)
     if not threat.is_active and len(result.training_rows) and numeric_columns(X).any():

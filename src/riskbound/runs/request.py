@@ -31,6 +31,7 @@ class Request:
     abstain: bool = False
     metrics: Sequence[str] = ()
     two_sided: bool = False
+    model_classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         # What is misspelt shows before any file is read. The costs may yet come from a run.

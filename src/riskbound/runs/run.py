@@ -13,7 +13,8 @@ from riskbound.certification.certificate import Certificate, attack_of
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.overlap import announced
 from riskbound.inputs import Array, Estimator, as_rows
-from riskbound.runs.stored import StoredRun
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.runs.stored import NO_MODEL, StoredRun
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.scores import verifiable_scorer
@@ -28,7 +29,8 @@ class Run(Wrapper):
     Attributes
     ----------
     certificate : the headline guarantee, with its companions.
-    model : the model with its preprocessing. `certify` and `robust_error` take it.
+    model : the model with its preprocessing. `certify` and `robust_error` take it. It is None in
+        a run of predictions or verdicts alone.
     scorecard : the metrics, which hold together. With no goal, just the headline.
     record : the content of certificate.json.
     """
@@ -41,6 +43,8 @@ class Run(Wrapper):
 
     @property
     def estimator_(self) -> Estimator:
+        if self.model is None:
+            raise ValueError(f"{self.folder} {NO_MODEL}")
         return self.model
 
     def predict(self, X: Any) -> Array:
@@ -49,33 +53,42 @@ class Run(Wrapper):
         It warns of categories that the model does not know.
         """
         X = as_rows(X)
-        announced(unknown_categories(self.model, X), stacklevel=2)
-        answers = predict(self.model, X)
-        return answers if self.certificate.abstains else answers.astype(self.model.classes_.dtype)
+        announced(unknown_categories(self.estimator_, X), stacklevel=2)
+        answers = predict(self.estimator_, X)
+        return (
+            answers if self.certificate.abstains else answers.astype(self.estimator_.classes_.dtype)
+        )
 
     def scores(self, X: Any) -> Array:
         """The number that the certificate's `threshold`, or else 0, is compared with.
 
         It is the positive class's lead or, where there is none, that of the best class.
         """
-        scorer, positive = verifiable_scorer(self.model), self.certificate.positive
-        own = ThresholdClassifier.within(self.model)
-        return (own or ThresholdClassifier(self.model, scorer, positive, 0.0)).scores(X)
+        scorer, positive = verifiable_scorer(self.estimator_), self.certificate.positive
+        own = ThresholdClassifier.within(self.estimator_)
+        return (own or ThresholdClassifier(self.estimator_, scorer, positive, 0.0)).scores(X)
 
     def stable(self, X: Any) -> Array:
         """Whether each answer is proven to stay the same under the certified attack.
 
         A row's true class is unknown here, so every row is taken to attack, also if the certificate
         is about attackers of some classes only. A pass is no answer, and so is not stable.
+        Nor is any answer of a model that only an outside verifier can verify.
         """
-        X = unwrap(self.model).aligned(as_rows(X))
+        X = unwrap(self.estimator_).aligned(as_rows(X))
         threat = attack_of(self.certificate).on(X).for_every_class()
-        answers = predict(self.model, X)
-        return np.asarray(Verification(self.model, X, answers, threat).proven & pd.notna(answers))
+        answers = predict(self.estimator_, X)
+        try:
+            proven = Verification(self.estimator_, X, answers, threat).proven
+        except UnverifiableError:
+            if not self.record["reading"].get("proven"):
+                raise
+            proven = np.zeros(len(answers), dtype=bool)
+        return np.asarray(proven & pd.notna(answers))
 
     def outside_range(self, X: Any) -> Array:
         """Whether each row has a value outside the declared range. It is used as it is."""
-        X = unwrap(self.model).aligned(as_rows(X))
+        X = unwrap(self.estimator_).aligned(as_rows(X))
         return attack_of(self.certificate).on(X).n_outside(X) > 0
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -30,12 +30,15 @@ from riskbound.runs.hashes import (
 from riskbound.runs.model_file import load_model, reading_like, save_model
 from riskbound.seen import SeenRows
 from riskbound.threat import ThreatModel
-from riskbound.verification.model import VerifiableModel
 from riskbound.verification.registry import read_model
 
 FORMAT = 2
 RECORD, MODEL, ROWS, REPORT = "certificate.json", "model.npz", "rows.npz", "report.html"
 DAMAGE = ValueError, OSError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error
+NO_MODEL = (
+    "was made from predictions or verdicts, so it holds no model. To store one, certify its file "
+    "with --model."
+)
 _NEEDED = (
     "statement", "bound", "clean_bound", "confidence_level", "model", "seed", "versions", "n_rows",
     "n_counted_rows", "request.model", "request.fixed", "split.counted_rows", "hashes.data",
@@ -111,15 +114,26 @@ class StoredRun:
     def reading(self) -> ReadOptions:
         return ReadOptions(**self.record["reading"])
 
+    @property
+    def has_model(self) -> bool:
+        return self.written["hashes"]["model"] is not None
+
+    def require_model(self) -> None:
+        if not self.has_model:
+            raise ValueError(f"{self.folder} {NO_MODEL}")
+
     @cached_property
-    def model(self) -> VerifiableModel:
+    def model(self) -> Estimator:
+        """A `VerifiableModel`, or None."""
+        if not self.has_model:
+            return None
         if self.is_format_1:
             return reading_like(format_1.load_model(self.folder / MODEL), self.schema)
         return load_model(self.folder / MODEL)
 
-    def remembering_model(self) -> VerifiableModel:
+    def remembering_model(self) -> Estimator:
         """The model, able to tell the rows that shaped it."""
-        return replace(self.model, seen_rows_=self.seen("shaping"))
+        return self.model and replace(self.model, seen_rows_=self.seen("shaping"))
 
     def seen(self, name: str) -> SeenRows:
         """The rows that were `shaping` the model, or all that are `known` to the run."""
@@ -135,7 +149,7 @@ class StoredRun:
         """How the files differ from what was written."""
         is_sealed = self.written["seal"] == seal(self.written)
         found = [] if is_sealed else [f"{RECORD} was changed after it was written."]
-        for key, name in (("model", MODEL), ("rows", ROWS)):
+        for key, name in (("model", MODEL), ("rows", ROWS))[not self.has_model :]:
             if not (self.folder / name).is_file():
                 found.append(f"{name} is missing.")
             elif file_hash(self.folder / name) != self.written["hashes"][key]:
@@ -184,8 +198,9 @@ def save_run(
 
     `earlier` is the run that the model came from, whose rows it has seen too.
     """
-    plain = read_model(model)
-    save_model(plain if earlier else reading_like(plain, rows.schema), folder / MODEL)
+    if model is not None:
+        plain = read_model(model)
+        save_model(plain if earlier else reading_like(plain, rows.schema), folder / MODEL)
     exact, loose = row_fingerprints(rows.X), loose_fingerprints(rows.X)
     shaping = loose if record.get("threshold_chosen_here") else loose[training]
     seen = {"known": loose, "shaping": shaping, "groups": group_fingerprints(rows)}
@@ -197,9 +212,12 @@ def save_run(
     np.savez_compressed(
         folder / ROWS, allow_pickle=False, fingerprints=exact, training=training, **seen
     )
-    hashes = {"data": data_hash(rows, exact)}
-    for key, name in (("model", MODEL), ("rows", ROWS), ("report", REPORT)):
-        hashes[key] = file_hash(folder / name)
+    hashes = {
+        "data": data_hash(rows, exact),
+        "model": None if model is None else file_hash(folder / MODEL),
+        "rows": file_hash(folder / ROWS),
+        "report": file_hash(folder / REPORT),
+    }
     stored = {**record, "format": FORMAT, "hashes": hashes}
     text = json.dumps({**stored, "seal": seal(stored)}, indent=1, allow_nan=False)
     (folder / RECORD).write_text(text, encoding="utf-8")

@@ -10,7 +10,7 @@ from riskbound.data import Dataset
 from riskbound.data.classes import typed_class
 from riskbound.data.source import find, folded
 from riskbound.preprocessing.table_coder import spelling
-from riskbound.threat import Move, Position
+from riskbound.threat import Attack, Move, Position
 from riskbound.threat.attack import OTHERS
 from riskbound.threat.move import ANY, BLANK, is_size
 
@@ -44,6 +44,11 @@ def typed_moves(typed: Sequence[str], rows: Dataset) -> dict[Any, Any]:
 def typed_classes(typed: Sequence[str], rows: Dataset) -> list[Any]:
     known = [*np.unique(rows.y).tolist(), *(rows.kept_classes or rows.schema.classes)]
     return [typed_class(each, known) for each in typed]
+
+
+def require_moves(attack: Attack) -> None:
+    if attack.classes is not None and (attack.moves is None or not attack.is_active):
+        raise ValueError("--attacker says who attacks. Say how too, with --move or --eps.")
 
 
 def _split(text: str, names: list[str]) -> tuple[str, str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, attack_of, quantity_of
+from riskbound.certification.claim import Theorem
 from riskbound.certification.methods import METHODS
 from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.splits import Sample
@@ -17,9 +18,11 @@ from riskbound.data import Dataset, ReadOptions, load, load_like
 from riskbound.inputs import Estimator, as_generator, as_groups, blocks, take
 from riskbound.runs import format_1
 from riskbound.runs.hashes import data_hash, file_hash, row_fingerprints
+from riskbound.runs.reported import attackable, reported_in, trusted_verifier
 from riskbound.runs.stored import DAMAGE, REPORT, StoredRun, certificate_from
 from riskbound.runs.verify_decision import bound_change, decision_changes
 from riskbound.threat import RelativeRadius, ThreatModel
+from riskbound.threat.move import joined
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import predict
 
@@ -47,14 +50,14 @@ def differences(run: StoredRun, source: str, overrides: Mapping[str, Any]) -> li
                 return found + _bound_changes(run, rows, is_altered=bool(found))
             except DAMAGE as error:
                 return [*found, f"The bound cannot be recomputed ({error})."]
-        changes += unknown_categories(model, rows.X)
+        changes += [] if model is None else unknown_categories(model, rows.X)
     return found + changes
 
 
 def require_faithful(run: StoredRun, certified: Estimator, rows: Dataset) -> None:
     """Refuse a run whose model, as it was stored, is not the one that was certified."""
     counted, n_differing = np.array(run.record["split"]["counted_rows"]), 0
-    for part in blocks(len(counted), rows.X.size // len(rows.y)):
+    for part in blocks(len(counted) if run.has_model else 0, rows.X.size // len(rows.y)):
         X = take(rows.X, counted[part])
         n_differing += int(np.sum(predict(run.model, X) != predict(certified, X)))
     found = [f"It answers {n_differing:,} counted rows otherwise."] if n_differing else []
@@ -86,7 +89,8 @@ def _data_changes(run: StoredRun, rows: Dataset) -> list[str]:
         return [f"The data have {len(rows.y):,} rows, and {n:,} were certified."]
     changed = np.flatnonzero(fingerprints != run.rows("fingerprints")[:n])
     if not len(changed):
-        what = "labels or groups" if rows.slices is None else "labels, groups or slices"
+        further = {"slices": rows.slices, "predictions": rows.predictions, "verdicts": rows.proven}
+        what = joined(["labels", "groups", *(k for k in further if further[k] is not None)], "or")
         return [f"The data's {what} differ from the certified ones."]
     return [f"The data differ in {len(changed):,} rows, first in row {rows.numbers[changed[0]]}."]
 
@@ -109,7 +113,7 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
         return ["The counted rows are not those that the seed draws."]
     own = [part for each in run.own_certificates for part in (each, each.get("clean")) if part]
     stored = {quantity_of(each): each for each in map(certificate_from, own)}
-    training, threat = sample.among(run.rows("training")), attack_of(top).on(rows.X)
+    training, threat = sample.among(run.rows("training")), attack_of(top).on(attackable(rows.X))
     if "goal" in record:
         if len(counted.among(training.index)):
             return ["The model was trained on counted rows."]
@@ -129,7 +133,11 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
         parameters = {key: {**further, **each} for key, each in evidence.parameters.items()}
         evidence = replace(evidence, parameters=parameters)
 
-    theorem = METHODS[top.method].recompute(evidence)
+    theorem: Theorem
+    if (reported := reported_in(rows, run.model, threat)) is None:
+        theorem = METHODS[top.method].recompute(evidence)
+    else:
+        theorem = reported[counted.index].theorem(evidence.groups)
     n_methods = len({each["method"] for each in record["certificates"]})
     budget = Budget.of(record["confidence_level"]).shared(n_methods)
     found = _wording_changes(run, list(stored.values()), threat)
@@ -157,6 +165,8 @@ def _wording_changes(
         return ["The certificates differ in their confidence level."]
     if run.is_format_1:
         return []
+    if run.reading.proven and trusted_verifier(run.reading.proven) not in top.assumptions:
+        return ["The certificate does not say that it trusts an outside verifier."]
     # A radius in sd or % is not in the stored form.
     worded = replace(threat, relative=RelativeRadius.parse(record["request"]["eps"]))
     is_same = record["statement"] == top.statement and top.attack == str(worded)

@@ -14,7 +14,8 @@ from riskbound.plain import plain
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Side
-from riskbound.runs.sources import counted_for
+from riskbound.runs.reported import reported_in
+from riskbound.runs.result import counted_for
 from riskbound.runs.stored import StoredRun
 from riskbound.threat import ThreatModel
 
@@ -47,7 +48,9 @@ def decision_changes(
     population = Population.ROWS if rows.groups is None else Population.GROUPS
     claim = Claim(threat, Budget.of(record["confidence_level"]), population)
     sample = counted_for(goal, claim, rows, top.model)[counted]
-    if record["threshold_chosen_here"]:
+    if (reported := reported_in(rows, run.model, threat)) is not None:
+        new = reported[counted].decision(sample, run.model)
+    elif record["threshold_chosen_here"]:
         new = sample.replay(run.model, record.get("plan"))
     else:
         new = sample.judge(run.model)

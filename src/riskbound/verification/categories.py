@@ -5,6 +5,7 @@ import pandas as pd
 
 from riskbound.cells import as_held, cells_of
 from riskbound.inputs import Array, Estimator, Rows
+from riskbound.preprocessing.as_fitted import AsFitted
 from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling
 from riskbound.threat import Attack, ThreatModel
 from riskbound.threat.move import joined
@@ -14,19 +15,21 @@ from riskbound.verification.registry import read_model
 from riskbound.wrappers import flattened, unwrap
 
 
-def threat_to(model: Estimator, X: Rows, y: Array, attack: Attack) -> tuple[ThreatModel, Array]:
+def threat_to(
+    model: Estimator, X: Rows, y: Array, attack: Attack, measured_on: Rows = None
+) -> tuple[ThreatModel, Array]:
     """A category has no neighbours, so a radius cannot move it. Those columns come second."""
     parts, none = unwrap(model), np.zeros(0, dtype=int)
     names = parts.feature_names if attack.is_by_column and X.ndim == 2 else None
     names = names if names and len(names) == X.shape[1] else None
-    if not (asked := attack.on(X, names=names)).is_active:
+    if not (asked := attack.on(X, measured_on, names=names)).is_active:
         return asked, none
     plain, order = read_model(model), parts.order(X)
     asked.require_classes(plain.classes_, y)
     own = getattr((*plain.steps, plain.core)[0], "categorical", none)
     if not len(own) or own.max() >= len(order):
         return asked, none
-    threat = attack.on(X, categorical=order[own], names=plain.feature_names_in_)
+    threat = attack.on(X, measured_on, categorical=order[own], names=plain.feature_names_in_)
     return threat, np.flatnonzero(threat.radii != asked.radii)
 
 
@@ -50,8 +53,12 @@ def absent_categories(threat: ThreatModel, X: Rows, model: Estimator = None) -> 
 
 
 def unknown_categories(model: Estimator, X: Rows) -> list[str]:
-    """Only our own models say which categories they know."""
+    """Only our own models, and those from files, say which categories they know."""
     parts = unwrap(model)
     own = parts.core.steps if isinstance(parts.core, VerifiableModel) else ()
     first = next(flattened([*parts.steps, *own, getattr(parts.core, "coder_", None)]), None)
-    return first.unknown_categories(parts.aligned(X)) if isinstance(first, TableCoder) else []
+    return (
+        first.unknown_categories(parts.aligned(X))
+        if isinstance(first, TableCoder | AsFitted)
+        else []
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, as_given, class_index, require_finite, take
 from riskbound.preprocessing.step import UnverifiableError
-from riskbound.threat import ThreatModel
+from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.model import ClassVerifier, VerifiableModel
 from riskbound.verification.options import Options
 from riskbound.verification.registry import read_model
@@ -116,7 +116,8 @@ def _require_same_answers(
         if not plain.matches_library(aligned, partial(as_given, rows)):
             raise _misread(model)
         if len(odd := np.flatnonzero(own != answers[start : start + size])):
-            hardly = threat.weakened_to_ball().scaled(_HARDLY)
+            ball = threat if threat.is_active else Attack(0.0).on(rows)
+            hardly = ball.weakened_to_ball().scaled(_HARDLY)
             found = _verifiers(parts, plain, take(rows, odd), own[odd], hardly, Options({}), False)
             if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in found):
                 raise _misread(model)

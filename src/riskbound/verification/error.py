@@ -112,7 +112,7 @@ def attack_rows(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> Rob
     if search.found:
         rows, values, picks = zip(*search.found, strict=True)
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
-        examples = _with_values(X, np.concatenate(rows), stack(values), threat)
+        examples = with_values(X, np.concatenate(rows), stack(values), threat)
         examples = search.options.applied(examples, np.concatenate(rows), np.vstack(picks))
     return RobustError(
         examples, search.wrong | search.fooled, search.proven, float(search.wrong.mean())
@@ -134,8 +134,8 @@ class _CounterexampleSearch(Verification):
             chosen = rows[open_[block]]
             part, everyone = take(self.X, chosen), np.arange(len(chosen))
             for shifts, picks in verifier.attempts(open_[block]):
-                values = _moved(dense(to_float(part)), shifts, self.threat)
-                attacked = _with_values(part, everyone, values, self.threat)
+                values = moved(dense(to_float(part)), shifts, self.threat)
+                attacked = with_values(part, everyone, values, self.threat)
                 attacked = self.options.applied(attacked, everyone, picks)
                 works = (predict(self.model, attacked) != self.y[chosen]) & ~self.fooled[chosen]
                 self.fooled[chosen[works]] = True
@@ -145,13 +145,13 @@ class _CounterexampleSearch(Verification):
                     break
 
 
-def _moved(values: Array, shifts: Array, threat: ThreatModel) -> Array:
+def moved(values: Array, shifts: Array, threat: ThreatModel) -> Array:
     falls, rises = threat.shares * threat.radii
     low, high = np.fmin(values, threat.low), np.fmax(values, threat.high)
     return np.asarray(np.clip(values + np.clip(shifts, -falls, rises), low, high))
 
 
-def _with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
+def with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
     """A copy of `X` whose movable columns hold `values` in these rows."""
     if sparse.issparse(X):
         source = np.arange(X.shape[0])

@@ -56,7 +56,7 @@ class Options:
             is_coded = any(isinstance(each, Spelling) for each in known.get(j, ()))
             if move.may_blank and not (move.is_any or is_coded):
                 _require_blanks_tried(threat.name(j), cells_of(X, j), asked[j] + blanks[j])
-            further[j] = _unseen(own, X, j) if move.is_any else []
+            further[j] = unseen(own, X, j) if move.is_any else []
         found = cls({j: asked[j] + blanks[j] + further[j] for j in asked})
         if found.refusal(X, predict) is None:
             return found
@@ -197,7 +197,7 @@ def _require_blanks_tried(name: Any, cells: Array, tried: Sequence[Any]) -> None
             )
 
 
-def _unseen(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
+def unseen(known: Sequence[Any], X: Rows, column: int) -> list[Any]:
     """A value of the column's kind that is not among the known ones, if there is any."""
     cells = [each for each in cells_of(take(X, _typical(X)), column) if not pd.isna(each)]
     if cells and all(isinstance(each, bool) for each in cells):

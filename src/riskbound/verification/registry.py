@@ -31,6 +31,8 @@ READERS: dict[str, Reader] = {
     "riskbound.RobustBoostingClassifier": lambda core, _: VerifiableModel(
         (core.coder_,), core.trees_
     ),
+    "riskbound.LightGBMClassifier": boosters.lightgbm,
+    "riskbound.OnnxClassifier": lambda core, _: core.network(),
     "sklearn.LinearSVC": scikit_learn.linear,
     "sklearn.LogisticRegression": scikit_learn.linear,
     "sklearn.LogisticRegressionCV": scikit_learn.linear,

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.decisions.decision import Counted, Decision
-from riskbound.certification.decisions.observed import Observed, of_answers, scorer_for
+from riskbound.certification.decisions.observed import scorer_for
 from riskbound.certification.decisions.plan import planned
 from riskbound.certification.decisions.rules import needs_plan
 from riskbound.certification.decisions.score_column import ScoreColumn, as_score_column
@@ -227,13 +227,6 @@ def goal_for(model: Estimator, y: Array, goal: Goal) -> Goal:
         positive = goal.positive if own.positive is None else own.positive
         goal = replace(goal, positive=positive, abstain=own.positive is None)
     return goal.for_classes(getattr(model, "classes_", np.unique(y)), y)
-
-
-def judge_answers(answers: Array, rows: Counted) -> Decision:
-    """For a model of which only its answers are at hand."""
-    goal = rows.goal.with_metrics(False, rows.groups is not None)
-    outcomes = of_answers(answers, np.ones(len(answers), dtype=bool), rows.y, goal)
-    return replace(rows, goal=goal).decision(None, Observed(outcomes, outcomes, outcomes))
 
 
 def name_of(model: Estimator) -> str:

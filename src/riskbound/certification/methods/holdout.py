@@ -41,18 +41,18 @@ def recompute(stored: Evidence) -> Theorem:
     if len(stored.training) > len(stored.pilot):
         raise ValueError("the model was trained on counted rows")
     rows = Verification(stored.model, stored.counted.X, stored.counted.y, stored.threat)
-    return partial(_mean_bound, rows.wrong, ~rows.proven, stored.counted.y, stored.groups)
+    return partial(mean_bound, rows.wrong, ~rows.proven, stored.counted.y, stored.groups)
 
 
 def count_errors(
     claim: Claim, wrong: Array, unsafe: Array, y: Array, groups: Array | None, model: str
 ) -> Certificate:
     """The hold-out certificate, given which untouched rows the model fails on."""
-    theorem = partial(_mean_bound, wrong, unsafe, y, groups)
+    theorem = partial(mean_bound, wrong, unsafe, y, groups)
     return claim.prove(theorem, y, method="holdout", model=model, groups=groups)
 
 
-def _mean_bound(
+def mean_bound(
     wrong: Array, unsafe: Array, y: Array, groups: Array | None, quantity: Quantity, budget: Budget
 ) -> BoundTerms:
     rows = quantity.rows(y)

@@ -42,14 +42,7 @@ def xgboost(core: Estimator, read: Any) -> VerifiableModel:
     content = json.loads(used.save_raw("json"))
     inner = content["learner"]["gradient_booster"]
     # Treelite takes the codes of categories, but not the table that gives them.
-    has_table = inner.get("gbtree", inner)["model"].pop("cats", {}).get("enc")
-    # It cuts the names' bytes at the positions of their characters, which garbles all later ones.
-    letters = [code for each in has_table or [] if each.get("offsets") for code in each["values"]]
-    _refuse(core, {"categories that are not ASCII": not all(0 <= each < 128 for each in letters)})
-    tables = booster.get_categories(export_to_arrow=True).to_arrow() if has_table else []
-    categories = tuple(
-        None if e is None else np.array(e.to_pylist(), dtype=object) for _, e in tables
-    )
+    inner.get("gbtree", inner)["model"].pop("cats", None)
     trees, outputs, base = _from_treelite(frontend.from_xgboost_json(json.dumps(content)))
     trees = [
         tree._replace(threshold=after_float32(tree.threshold, is_strict=True)) for tree in trees
@@ -61,7 +54,21 @@ def xgboost(core: Estimator, read: Any) -> VerifiableModel:
         raw = core.predict(X, output_margin=True, validate_features=False)
         return np.asarray(raw.astype(float) - cut)
 
-    return _with_codes(checked(found, core, margins), categories)
+    return _with_codes(checked(found, core, margins), xgboost_categories(core))
+
+
+def xgboost_categories(core: Estimator) -> tuple[Array | None, ...]:
+    """For each column, those that it had in a frame."""
+    booster = core.get_booster()
+    if "c" not in (booster.feature_types or ()):
+        return ()
+    inner = json.loads(booster[:1].save_raw("json"))["learner"]["gradient_booster"]
+    has_table = inner.get("gbtree", inner)["model"].get("cats", {}).get("enc")
+    # It cuts the names' bytes at the positions of their characters, which garbles all later ones.
+    letters = [code for each in has_table or [] if each.get("offsets") for code in each["values"]]
+    _refuse(core, {"categories that are not ASCII": not all(0 <= each < 128 for each in letters)})
+    tables = booster.get_categories(export_to_arrow=True).to_arrow() if has_table else []
+    return tuple(None if e is None else np.array(e.to_pylist(), dtype=object) for _, e in tables)
 
 
 def lightgbm(core: Estimator, read: Any) -> VerifiableModel:
@@ -85,13 +92,23 @@ def lightgbm(core: Estimator, read: Any) -> VerifiableModel:
         tree.threshold[near] = np.where(tree.threshold[near] < 0, below, _LIGHTGBM_ZERO)
     found = Trees.of(trees, outputs, base, core, integers_in_float32=True)
     found = checked(found, core, lambda X: core.predict(X, raw_score=True))
-    # It keeps the categories of a frame's columns in order, but not which columns those were.
-    tables = [np.array(each, dtype=object) for each in booster.pandas_categorical or []]
-    columns = booster.params.get("categorical_column", [])
+    return _with_codes(found, lightgbm_categories(core))
+
+
+def lightgbm_columns(core: Estimator) -> list[int]:
+    """Those that it reads as categories."""
+    own = core.booster_.params
+    return list(own.get("categorical_column") or own.get("categorical_feature") or [])
+
+
+def lightgbm_categories(core: Estimator) -> tuple[Array | None, ...]:
+    """It keeps the categories of a frame's columns in order, but not which columns those were."""
+    tables = [np.array(each, dtype=object) for each in core.booster_.pandas_categorical or []]
+    columns = lightgbm_columns(core)
     mixed = "a categorical_feature other than the frame's categories, or ordered categories,"
     _refuse(core, {mixed: len(tables) not in (0, len(columns))})
     by_column = dict(zip(sorted(columns), tables, strict=False))
-    return _with_codes(found, tuple(map(by_column.get, range(found.n_features))))
+    return tuple(map(by_column.get, range(core.n_features_in_)))
 
 
 def _refuse(core: Estimator, settings: dict[str, bool]) -> None:

@@ -14,6 +14,7 @@ from sklearn.impute import SimpleImputer
 
 from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
 from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
+from riskbound.preprocessing.as_fitted import AsFitted
 from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide, encoded
 from riskbound.preprocessing.monotone import (
     RISING,
@@ -37,7 +38,8 @@ def read_steps(steps: Iterable[Estimator]) -> tuple[Step | SideBySide, ...]:
         if type(step) is ColumnTransformer:
             found.append(_side_by_side(step))
         else:
-            found.append(step if type(step) in (FixedScaler, TableCoder) else FittedStep(step))
+            is_plain = type(step) in (AsFitted, FixedScaler, TableCoder)
+            found.append(step if is_plain else FittedStep(step))
     return tuple(found)
 
 

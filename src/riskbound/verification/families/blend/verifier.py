@@ -69,7 +69,7 @@ class _Brackets:
 
     def attacker(self, whole: AttackedRows, rows: Array, own: int) -> ClassVerifier:
         """One that seeks to bring the member's leads as low as they are thought to go."""
-        scorer, is_aimed = self.member.scorer, self.read.any(axis=1)
+        scorer, is_aimed = self.member.scorer, np.asarray(self.read.any(axis=1))
         # A calibration that falls is fooled by raising the member's lead.
         own = own if is_aimed[own] else int(is_aimed.argmax())
         low, high = self.between(rows, np.zeros(len(rows)))[:, own], self.high[rows, own]

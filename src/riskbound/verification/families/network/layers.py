@@ -29,7 +29,7 @@ class Layer(Storable, kind="layer"):
     @classmethod
     def of(cls, weights: Array, bias: Array | float = 0.0) -> "Layer":
         weights, bias = weights.astype(float), np.zeros(weights.shape[1]) + bias
-        return cls(weights, bias, np.abs(weights), np.abs(bias), len(weights) + 2)
+        return cls(weights, bias, abs(weights), np.abs(bias), weights.shape[0] + 2)
 
     def then(self, other: "Layer") -> "Layer":
         return Layer(
@@ -37,7 +37,7 @@ class Layer(Storable, kind="layer"):
             self.bias @ other.weights + other.bias,
             self.weight_sizes @ other.weight_sizes,
             self.bias_sizes @ other.weight_sizes + other.bias_sizes,
-            self.n_operations + int(np.count_nonzero(other.weights, axis=0).max()) + 4,
+            self.n_operations + int((other.weights != 0).sum(axis=0).max()) + 4,
         )
 
     def with_zero_output(self, is_first: bool) -> "Layer":

@@ -1,0 +1,148 @@
+"""From the columns of a data file to the table that somebody else's model was fitted on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.data.source import tidy
+from riskbound.inputs import MISSING, Array, Matrix, Rows, numeric_columns, to_float
+from riskbound.plain import Storable
+from riskbound.preprocessing.affine import selecting
+from riskbound.preprocessing.columns import require_unmoved
+from riskbound.preprocessing.step import Outputs, Step
+from riskbound.preprocessing.table_coder import unknown_in
+
+TRUTHS = {"false": 0.0, "true": 1.0}
+
+
+def as_read(value: Any) -> str:
+    """The same for a category and for a cell that a file's reader makes of it."""
+    text = tidy(value)
+    try:
+        return repr(float(text))
+    except ValueError:
+        return text.casefold() if text.casefold() in TRUTHS else text
+
+
+@dataclass(frozen=True, eq=False)
+class Categories(Storable, kind="categories"):
+    """Those of one column; none if the model does not list them.
+
+    If `is_dtype`, the model takes the column as a pandas Categorical of just these.
+    """
+
+    values: Array
+    is_dtype: bool = False
+
+    @cached_property
+    def _by_cell(self) -> dict[str, Any]:
+        return {as_read(each): each for each in self.values if not pd.isna(each)}
+
+    @property
+    def are_numbers(self) -> bool:
+        return bool(self._by_cell) and not any(isinstance(e, str) for e in self._by_cell.values())
+
+    @property
+    def like_gaps(self) -> list[str]:
+        """Text such as "NA" that is a category here, and no gap."""
+        return sorted(
+            e for e in MISSING if e and (as_read(e) in self._by_cell or not self._by_cell)
+        )
+
+    @property
+    def confusable(self) -> list[Any]:
+        """Categories that a file's reader would not tell apart."""
+        counts = Counter(as_read(each) for each in self.values if not pd.isna(each))
+        return [each for each in self.values if counts[as_read(each)] > 1]
+
+    def unknown(self, cells: pd.Series) -> pd.Series:
+        own = [
+            e for e in cells.dropna().unique() if self._by_cell and as_read(e) not in self._by_cell
+        ]
+        return cells[cells.isin(own)]
+
+    def column(self, cells: pd.Series) -> pd.Series:
+        codes, distinct = pd.factorize(cells)
+        gap = next((each for each in self.values if pd.isna(each)), self._by_cell.get("", np.nan))
+        found = np.array([*map(self._value, distinct), gap], dtype=object)[codes]
+        if self.is_dtype:
+            known = pd.Index(self.values.tolist())
+            return pd.Series(pd.Categorical.from_codes(known.get_indexer(found), known))
+        return pd.Series(found, dtype=float if self.are_numbers else object)
+
+    def _value(self, cell: Any) -> Any:
+        if (key := as_read(cell)) in self._by_cell or not self.are_numbers:
+            return self._by_cell.get(key, cell)
+        # Text must become a number too, and one that is just as unknown.
+        number = pd.to_numeric(key, errors="coerce")
+        return number if np.isfinite(number) else max(self._by_cell.values()) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class AsFitted(Step, kind="as_fitted"):
+    """The file's columns `names` stand at `positions` among the model's `width`.
+
+    It reads none of the others. In the columns `truths`, true and false become 1 and 0.
+    """
+
+    names: Sequence[str]
+    categories: Sequence[Categories | None]
+    truths: Array
+    positions: Array
+    width: int
+    model_names: Sequence[Any] | None
+    is_exact = True
+
+    @property
+    def feature_names_in_(self) -> Sequence[str]:
+        return self.names
+
+    @property
+    def categorical(self) -> Array:
+        return np.union1d(np.flatnonzero([e is not None for e in self.categories]), self.truths)
+
+    def transform(self, X: Rows) -> Rows:
+        if X.shape[1] != len(self.names):
+            raise ValueError(f"X has {X.shape[1]} features, but the model takes {len(self.names)}.")
+        table = pd.DataFrame(X).reset_index(drop=True).set_axis(self.positions, axis="columns")
+        for j in self.categorical.tolist():
+            own, cells = self.categories[j], table.iloc[:, j]
+            table.isetitem(j, self._truths(j, cells) if own is None else own.column(cells))
+        table = table.reindex(columns=range(self.width))
+        if self.model_names is not None:
+            return table.set_axis(list(self.model_names), axis="columns")
+        if any(each is not None and each.is_dtype for each in self.categories):
+            return table
+        return to_float(table) if numeric_columns(table).all() else table.to_numpy(object)
+
+    def _truths(self, column: int, cells: pd.Series) -> pd.Series:
+        known = {**TRUTHS, "0.0": 0.0, "1.0": 1.0}
+        found = cells.map(lambda cell: known.get(as_read(cell), np.nan)).astype(float)
+        if (is_odd := found.isna() & cells.notna()).any():
+            raise ValueError(
+                f"{self.names[column]!r} must be true or false; got {cells[is_odd].iloc[0]!r}."
+            )
+        return found
+
+    def unknown_categories(self, X: Rows) -> list[str]:
+        found, table = [], pd.DataFrame(X)
+        for j, own in enumerate(self.categories):
+            if own is not None and len(unknown := own.unknown(table.iloc[:, j])):
+                found.append(unknown_in(self.names[j], unknown, len(table)))
+        return found
+
+    def jacobian(self, moving: Array) -> Matrix:
+        require_unmoved(self.categorical, moving)
+        return selecting(self.width, self.positions).T.tocsr()
+
+    def outputs(self, X: Rows) -> Outputs:
+        # The columns that it fills in are never read, so any source will do.
+        sources = np.zeros(self.width, dtype=int)
+        sources[self.positions] = np.arange(len(self.positions))
+        known = {j: ["False", "True"] for j in self.truths.tolist()}
+        return Outputs(sources, np.isin(sources, self.truths), known)

@@ -1,0 +1,187 @@
+"""--model FILE."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from riskbound.certification.fitted import claim_on_unseen
+from riskbound.certification.overlap import announced
+from riskbound.certification.splits import Sample, pilot_size
+from riskbound.data import Dataset, ReadOptions, load
+from riskbound.data.model_columns import ModelColumns
+from riskbound.data.source import listed
+from riskbound.inputs import Rows, as_generator, as_groups
+from riskbound.preprocessing.as_fitted import TRUTHS, AsFitted, as_read
+from riskbound.preprocessing.step import Step
+from riskbound.runs.fitted_model import certify_fitted
+from riskbound.runs.model_classes import are_numbered, matched_classes
+from riskbound.runs.reported import trusting_verdicts
+from riskbound.runs.request import Request
+from riskbound.runs.result import Result
+from riskbound.runs.stored import StoredRun
+from riskbound.runs.typed_attack import require_moves
+from riskbound.threat import Attack
+from riskbound.verification.engine import predict
+from riskbound.verification.files.inputs import categories_of, width_of
+from riskbound.verification.files.loading import XGBOOST, content_of, opened, with_classes
+from riskbound.verification.files.stored_form import stored_form
+from riskbound.verification.threshold_classifier import ThresholdClassifier
+from riskbound.wrappers import Unwrapped, unwrap
+
+_FEWEST_TO_SHARE = 40
+_AS_THEY_ARE = "In use, the model gets its columns as these data have them, prepared no further."
+_NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent value for a gap."
+
+
+class FromFile:
+    earlier: StoredRun | None = None
+
+    def __init__(self, request: Request, reading: ReadOptions) -> None:
+        if reading.categorical:
+            raise ValueError(
+                "The model's file says which columns are categories. Drop --categorical."
+            )
+        self.request, self.reading, self.path = request, reading, Path(request.model)
+        self.content = content_of(self.path)
+        self.loaded = opened(self.content, request.model, len(request.model_classes) or None)
+        parts, width = unwrap(self.loaded), width_of(self.loaded)
+        self.categories, self.names = categories_of(self.loaded), parts.feature_names
+        self.columns = ModelColumns(
+            self.names and list(map(str, self.names)),
+            width,
+            sorted(set(parts.columns_read(width))),
+            {j: each.like_gaps for j, each in self.categories.items()},
+        )
+
+    def read(self, data: str) -> Dataset:
+        rows = load(data, self.reading, self.columns)
+        own, typed = self.loaded.classes_.tolist(), self.request.model_classes
+        found, notes = matched_classes(own, rows, typed), list(rows.notes)
+        self.model = with_classes(self.loaded, found)
+        self.is_guessed = are_numbered(own) and not typed
+        if self.is_guessed:
+            notes.append(
+                f"The model knows its classes only as {listed(own)}. They are taken for "
+                f"{listed(found)}, in this order. If that is wrong, pass --model-classes."
+            )
+        if len(others := rows.y[~np.isin(rows.y, self.model.classes_)]):
+            notes.append(
+                f"{len(others):,} rows have a class that the model never names "
+                f"({listed(np.unique(others))}). They count as errors."
+            )
+        return replace(rows, notes=notes)
+
+    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+        request, verdicts, steps = self.request, self.reading.proven, self._steps(rows)
+        whole = Unwrapped(steps, self.model)
+        doubts = self._require_answers(whole, rows)
+        require_moves(attack := request.attack_on(rows).filled_from(Attack(0.0)))
+        verified = attack.scaled(0) if verdicts else attack
+        pilot = _pilot(rows, request.seed) if verified.needs_rows else None
+        settings = request.confidence, rows.groups is not None, None if pilot is None else pilot.X
+        claim = claim_on_unseen(whole, rows.X, rows.y, verified, *settings)
+        model = stored_form(steps, self.model, self.content, rows.X, claim.threat)
+        further = self._assumptions(rows)
+        claim = replace(claim, warnings=(*claim.warnings, *doubts)).assuming(*further)
+        claim = trusting_verdicts(claim, attack, rows, verdicts) if verdicts else claim
+
+        digest = hashlib.sha256(self.content).hexdigest()
+        name = f"the {self.model.format} model in {self.path.name} (SHA-256 {digest[:12]}...)"
+        goal = request.goal_on(rows).for_classes(model.classes_, rows.y)
+        found = certify_fitted(model, rows, claim, goal, name, request.seed, pilot)
+        origin = {
+            "name": self.path.name,
+            "format": self.model.format,
+            "sha256": digest,
+            "classes": self.model.classes_,
+            "assumptions": [*self.model.assumptions, *further],
+        }
+        return replace(
+            found.remarking(self._as_probability(found, steps, rows.X)), model_file=origin
+        )
+
+    def _steps(self, rows: Dataset) -> tuple[Step, ...]:
+        if sparse.issparse(rows.X):
+            if self.categories or len(self.columns.read) < self.columns.width:
+                raise ValueError("This model takes a table, and sparse rows are numbers alone.")
+            return ()
+        categories, truths = [self.categories.get(j) for j in self.columns.read], []
+        for j, ((name, cells), own) in enumerate(zip(rows.X.items(), categories, strict=True)):
+            if own is None:
+                is_text = name in rows.schema.categorical
+                if is_text and set(map(as_read, cells.dropna().unique())) <= set(TRUTHS):
+                    truths.append(j)
+            elif alike := own.confusable:
+                raise ValueError(
+                    f"In {name!r}, the model tells apart {listed(list(map(repr, alike)))}, which "
+                    "read the same in a file. Certify it in Python, with load_model."
+                )
+            elif 0 < cells.count() == len(own.unknown(cells)):
+                raise ValueError(
+                    f"The model knows none of the values in {name!r}, such as "
+                    f"{cells.dropna().iloc[0]!r}. Write them as its own: {listed(own.values)}."
+                )
+        places = np.array(truths, dtype=int), np.array(self.columns.read), self.columns.width
+        return (AsFitted(list(rows.X), categories, *places, self.names),)
+
+    def _require_answers(self, whole: Unwrapped, rows: Dataset) -> tuple[str, ...]:
+        """It returns what the answers put in doubt."""
+        try:
+            answers = predict(whole, rows.X)
+        except MemoryError:
+            raise
+        except Exception as error:
+            cause = str(error).partition("Stack trace")[0].strip().rstrip(".")[:400]
+            text = [
+                name
+                for j, name in zip(self.columns.read, rows.schema.names or (), strict=False)
+                if name in rows.schema.categorical and j not in self.categories
+            ]
+            hint = f" It knows no categories in {listed(text)}: code those as in training."
+            raise ValueError(f"The model refuses these rows: {cause}.{hint * bool(text)}") from None
+        if np.mean(answers != rows.y) <= 0.5 or not (self.is_guessed or rows.is_by_position):
+            return ()
+        return announced(
+            ["The model is wrong on most rows. Check how its classes and columns were matched."], 2
+        )
+
+    def _assumptions(self, rows: Dataset) -> list[str]:
+        found = [_AS_THEY_ARE]
+        if rows.is_by_position:
+            names = f": {listed(rows.schema.names)}" if rows.schema.names else ""
+            found.append(f"No names match the columns, so the data have the model's order{names}.")
+        if sparse.issparse(rows.X) and self.model.format == XGBOOST:
+            found.append(_NO_ENTRY)
+        return found
+
+    def _as_probability(self, found: Result, steps: tuple[Step, ...], X: Rows) -> tuple[str, ...]:
+        """The threshold in the terms that the model's library gives."""
+        own, classes = ThresholdClassifier.within(found.model), self.model.classes_.tolist()
+        if not (own and own.positive is not None and hasattr(self.model, "predict_proba")):
+            return ()
+        scores, given = own.scores(X), Unwrapped(steps, None).transform(X)
+        theirs = self.model.predict_proba(given)[:, classes.index(own.positive)]
+        for link in (expit, lambda lead: (1 + lead) / 2, lambda same: same):
+            if np.ptp(scores) and np.allclose(link(scores), theirs, rtol=0, atol=1e-5):
+                return (
+                    f"The threshold is a predict_proba of about {link(own.threshold):.6g} for "
+                    f"class {own.positive}. Rounding can decide the rows that lie at it, so the "
+                    "certificate is about the answers of riskbound predict.",
+                )
+        return ()
+
+
+def _pilot(rows: Dataset, seed: int) -> Sample:
+    """Rows to measure radii on."""
+    groups = as_groups(rows.groups, len(rows.y))
+    sample = Sample.shuffled(rows.X, rows.y, None, groups, as_generator(seed))
+    if (n := sample.n_units) < _FEWEST_TO_SHARE:
+        raise ValueError(
+            "A radius in sd or % is measured on rows that are then not counted, and there are too "
+            "few. Give it in the file's units."
+        )
+    return sample.split(pilot_size(n))[0]

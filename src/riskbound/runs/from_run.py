@@ -1,0 +1,109 @@
+"""--model RUN."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from riskbound.certification.certificate import attack_of
+from riskbound.certification.fitted import claim_on_unseen
+from riskbound.certification.overlap import announced, beyond_chance
+from riskbound.data import Dataset, ReadOptions, load_like
+from riskbound.data.source import folded
+from riskbound.quantities.goal import Goal
+from riskbound.runs.fitted_model import certify_fitted
+from riskbound.runs.hashes import group_fingerprints
+from riskbound.runs.reported import trusting_verdicts
+from riskbound.runs.request import Request
+from riskbound.runs.result import Result
+from riskbound.runs.stored import StoredRun
+from riskbound.runs.typed_attack import require_moves
+
+
+class FromRun:
+    """A run's model on new rows, under its own attack unless another is asked for."""
+
+    def __init__(self, request: Request, reading: ReadOptions) -> None:
+        self.run = StoredRun.open_unaltered(Path(request.model))
+        self.run.require_model()
+        inherited = [] if request.moves else self.run.record["request"]["fixed"]
+        self.request = replace(request, fixed=[*request.fixed, *inherited])
+        self.earlier: StoredRun | None = self.run
+        old = self.run.reading
+        if old.groups and not reading.groups:
+            raise ValueError(
+                "The run was made from groups of rows. Name them here too, with --groups."
+            )
+        if set(reading.categorical) - set(old.categorical) or reading.keep_case > old.keep_case:
+            raise ValueError(
+                "A stored model has its own categories and classes. Drop --categorical and "
+                "--keep-case."
+            )
+        if self.run.schema.names and {*map(folded, reading.drop)} & {
+            *map(folded, self.run.schema.names)
+        }:
+            raise ValueError("--drop names a column that the stored model reads.")
+        self.reading = replace(
+            reading,
+            classes=reading.classes or old.classes,
+            keep_case=old.keep_case,
+            scores=old.scores,
+            positive=old.positive,
+        )
+
+    def read(self, data: str) -> Dataset:
+        return load_like(data, self.reading, self.run.schema)
+
+    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+        run, request, verdicts = self.run, self.request, self.reading.proven
+        attack = request.attack_on(rows).filled_from(attack_of(run.certificate))
+        require_moves(attack)
+        if attack.needs_rows:
+            asked = "A --move in sd or %" if request.moves else f"--eps {request.eps}"
+            raise ValueError(
+                f"{asked} would be measured on the counted rows. Give it in the file's units, or "
+                "leave it out to keep the run's own attack."
+            )
+        verified, is_grouped = attack.scaled(0) if verdicts else attack, rows.groups is not None
+        claim = claim_on_unseen(run.model, rows.X, rows.y, verified, request.confidence, is_grouped)
+        origin = run.record.get("model_file")
+        claim = claim.assuming(*(origin["assumptions"] if origin else ()))
+        claim = trusting_verdicts(claim, attack, rows, verdicts) if verdicts else claim
+        violations, doubts = self._overlap(rows)
+        claim = replace(
+            claim, violations=violations, warnings=claim.warnings + announced(doubts, 2)
+        )
+        goal, name = self._goal(rows), run.certificate.model
+        if self.reading.scores and goal.abstain and not run.certificate.abstains:
+            raise ValueError("To abstain on a column of scores, pass --scores in place of --model.")
+        found = certify_fitted(run.model, rows, claim, goal, name, request.seed)
+        return replace(found, model_file=origin)
+
+    def _goal(self, rows: Dataset) -> Goal:
+        """With the run's positive class and costs, unless others are asked for."""
+        own = self.run.certificate
+        goal = self.request.goal_on(rows, None if self.request.abstain else own.costs)
+        if not goal.abstain and goal.positive is None:
+            goal = replace(goal, positive=own.positive, abstain=own.abstains and not goal.costs)
+        return goal.for_classes(self.run.model.classes_, rows.y)
+
+    def _overlap(self, rows: Dataset) -> tuple[tuple[str, ...], list[str]]:
+        """What the rows and groups that the run has seen violate, and what they put in doubt."""
+        known, doubts = self.run.seen("known"), []
+        seen, new = known.keys, known.keys_of(rows.X)
+        n_seen = np.isin(new, seen).sum()
+        overlap = f"{n_seen:,} of these {len(new):,} rows overlap the rows of the stored run."
+        is_reuse = beyond_chance(seen, new)
+        if n_seen:
+            verdict = (
+                "The bound does not hold."
+                if is_reuse
+                else "If they are copies, the bound is too low."
+            )
+            doubts.append(f"{overlap} {verdict} Use rows that the run never saw.")
+        if n_shared := np.isin(group_fingerprints(rows), self.run.rows("groups")).sum():
+            doubts.append(
+                f"{n_shared:,} groups have the name of one in the stored run. If they are the same "
+                "groups, the bound does not hold."
+            )
+        return (f"VIOLATED: {overlap}",) if is_reuse else (), doubts

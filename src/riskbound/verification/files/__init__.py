@@ -1,0 +1,1 @@
+"""Models from files. No reader here unpickles."""

@@ -1,0 +1,76 @@
+"""XGBoost, LightGBM and CatBoost, each read by its own library."""
+
+import json
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from riskbound.inputs import Array, Estimator, Rows
+from riskbound.verification.files.extras import library
+
+_LIGHTGBM_OBJECTIVES = "binary", "multiclass", "multiclassova", "cross_entropy"
+
+
+def open_xgboost(content: bytes) -> Estimator:
+    xgboost = library("xgboost", "xgboost")
+    booster = xgboost.Booster(model_file=bytearray(content))
+    config = json.loads(booster.save_config())["learner"]
+    objective = config["objective"]["name"]
+    is_single = int(config["learner_model_param"]["num_target"]) == 1
+    _require_classifier(objective, is_single and objective.startswith(("binary:", "multi:")))
+    model = xgboost.XGBClassifier(enable_categorical=True)
+    model.load_model(bytearray(content))
+    if booster.feature_names == [f"f{j}" for j in range(booster.num_features())]:
+        # Older releases made these up for the columns of an array.
+        model.get_booster().feature_names = None
+    return model
+
+
+class LightGBMClassifier:
+    """A file gives only a Booster. This predicts from one as LGBMClassifier does."""
+
+    def __init__(self, content: bytes) -> None:
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
+        # Without its last line, the categories of a frame would be lost in silence.
+        if not re.search(r"\nend of parameters\s+pandas_categorical:.*\s*$", text):
+            raise ValueError(
+                "it does not end as Booster.save_model ends a file, with pandas_categorical"
+            )
+        objective = "".join(re.findall(r"^objective=(\S+)", text, re.MULTILINE))
+        _require_classifier(objective, objective in _LIGHTGBM_OBJECTIVES)
+        # LightGBM trusts these sizes, and crashes if the trees have others.
+        text = re.sub(r"^tree_sizes=.*\n", "", text, count=1, flags=re.MULTILINE)
+        self.booster_ = library("lightgbm", "lightgbm").Booster(model_str=text)
+        self.classes_ = np.arange(max(2, self.booster_.num_model_per_iteration()))
+        self.n_features_in_, names = self.booster_.num_feature(), self.booster_.feature_name()
+        if names != [f"Column_{j}" for j in range(len(names))]:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def predict_proba(self, X: Rows) -> Array:
+        found = np.asarray(self.booster_.predict(X))
+        return np.column_stack([1 - found, found]) if found.ndim == 1 else found
+
+    def predict(self, X: Rows, raw_score: bool = False) -> Array:
+        if raw_score:
+            return np.asarray(self.booster_.predict(X, raw_score=True))
+        return np.asarray(self.predict_proba(X).argmax(axis=1))
+
+
+def open_catboost(content: bytes) -> Estimator:
+    model = library("catboost", "catboost").CatBoostClassifier()
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "model")).write_bytes(content)
+        model.load_model(str(path), format="cbm" if content.startswith(b"CBM1") else "json")
+    loss = str(model.get_all_params().get("loss_function"))
+    _require_classifier(loss, loss.startswith(("Logloss", "CrossEntropy", "MultiClass", "Focal")))
+    return model
+
+
+def _require_classifier(objective: str, is_classifier: bool) -> None:
+    if not is_classifier:
+        raise ValueError(
+            f"its objective is {objective or 'its own'}, so it does not name one class a row. Put "
+            "its answers into a column, and pass --predictions or --scores"
+        )

@@ -1,0 +1,201 @@
+"""Tell a model file's format by its content, and open it."""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from riskbound.inputs import Array, Estimator, as_rows
+from riskbound.verification.files.boosters import LightGBMClassifier, open_catboost, open_xgboost
+from riskbound.verification.files.extras import MissingExtraError, library
+from riskbound.verification.files.onnx_classifier import OnnxClassifier
+from riskbound.verification.files.skops_file import open_skops
+from riskbound.wrappers import Unwrapped, Wrapper, ask, unwrap
+
+MOST_BYTES = 1_000_000_000
+XGBOOST, LIGHTGBM, CATBOOST, SKOPS, ONNX = "XGBoost", "LightGBM", "CatBoost", "skops", "ONNX"
+
+_PICKLED = (
+    "it is a pickle or a joblib file, or is compressed. A pickle can run code, so it is never "
+    "opened. Where you trust it, load it and export it: skops.io.dump(model, 'model.skops') for "
+    "scikit-learn, model.save_model('model.json') for XGBoost, model.booster_.save_model("
+    "'model.txt') for LightGBM, or model.save_model('model.cbm') for CatBoost"
+)
+_TORCH = (
+    "it is PyTorch's, which holds a pickle and is never opened. Export it: "
+    "torch.onnx.export(model.eval(), (rows,), 'model.onnx')"
+)
+_KERAS = "it is Keras's own. Export it: model.export('model.onnx', format='onnx')"
+_DUMP = "it is a dump for reading, which lacks part of the model. Write it with save_model"
+_UNKNOWN = (
+    "it is in none of these formats: XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's cbm "
+    "or JSON, skops, ONNX"
+)
+# By how a file starts. joblib compresses with zlib, gzip, bz2, xz, lzma or lz4.
+_REFUSED = {
+    rb"\x80[\x02-\x05]|c\w+[\w.]*\n|\([dl]p\d|ZF0x": _PICKLED,
+    rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18": _PICKLED,
+    rb"\x89HDF": _KERAS,
+    rb'booster\[|\[\s*\{\s*"nodeid"|\{\s*"name":\s*"tree"': _DUMP,
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LoadedModel(Wrapper):
+    """A classifier from a file. Wherever riskbound takes a fitted model, it takes this.
+
+    Attributes
+    ----------
+    estimator : the library's own model, or for ONNX and LightGBM a thin classifier around it.
+    classes_ : what `predict` answers with, in the order of the file's classes.
+    format : "XGBoost", "LightGBM", "CatBoost", "skops" or "ONNX".
+    assumptions : what the file leaves open, and how it was settled. Certificates list them.
+    """
+
+    estimator: Estimator
+    classes_: Array
+    format: str
+    assumptions: tuple[str, ...]
+
+    @property
+    def estimator_(self) -> Unwrapped:
+        return Unwrapped((), self.estimator, self.classes_)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's class. A DataFrame's columns are matched by name, if the file has names."""
+        return self.estimator_.renamed(ask(self.estimator, "predict", as_rows(X, allow_flat=True)))
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of `classes_`."""
+        return ask(self.estimator, "predict_proba", as_rows(X, allow_flat=True))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array:
+        """As in scikit-learn."""
+        return ask(self.estimator, "decision_function", as_rows(X, allow_flat=True))
+
+    def __repr__(self) -> str:
+        name = type(unwrap(self.estimator).core).__name__
+        return f"LoadedModel({name} from {self.format}, classes_={self.classes_.tolist()[:10]})"
+
+
+def load_model(path: str | PathLike[str], *, classes: Sequence[Any] | None = None) -> LoadedModel:
+    """Open a classifier that XGBoost, LightGBM, CatBoost or skops saved, or an ONNX graph.
+
+    The format is told from the content. A pickle is refused, as it can run code.
+
+    Parameters
+    ----------
+    classes : what the file's classes stand for, in their order, such as ["good", "bad"] for a
+        file that knows only 0 and 1.
+    """
+    found = opened(content_of(Path(path)), str(path), None if classes is None else len(classes))
+    return found if classes is None else with_classes(found, classes)
+
+
+def content_of(path: Path) -> bytes:
+    """The file's bytes. An ONNX graph gets the weights that it keeps in files beside it."""
+    if not path.is_file():
+        raise ValueError(f"There is no model file {path}.")
+    with _reading(str(path)):
+        _require_within_limit(path.stat().st_size)
+        if _format_of(content := path.read_bytes()) != ONNX:
+            return content
+        onnx = library("onnx", "onnx")
+        _require_within_limit((model := onnx.load(path, format="protobuf")).ByteSize())
+        is_whole = model == onnx.load_from_string(content)
+        return content if is_whole else bytes(model.SerializeToString())
+
+
+def opened(content: bytes, name: str, n_classes: int | None = None) -> LoadedModel:
+    openers: dict[str, Callable[[bytes], Estimator]] = {
+        XGBOOST: open_xgboost,
+        LIGHTGBM: LightGBMClassifier,
+        CATBOOST: open_catboost,
+        SKOPS: open_skops,
+        ONNX: lambda own: OnnxClassifier(own, n_classes),
+    }
+    with _reading(name):
+        model = openers[kind := _format_of(content)](content)
+        if (classes := np.asarray(model.classes_)).ndim != 1 or len(classes) < 2:
+            raise ValueError("it does not choose one of several classes")
+    return LoadedModel(model, classes, kind, _assumptions(kind, model))
+
+
+def with_classes(model: LoadedModel, classes: Sequence[Any]) -> LoadedModel:
+    own, given = model.classes_.tolist(), np.asarray(classes)
+    if given.shape != (len(own),) or len(set(given.tolist())) < len(own):
+        raise ValueError(
+            f"The model has {len(own)} classes, {own[:10]}. Name as many different ones, in that "
+            f"order; got {given.tolist()[:10]}."
+        )
+    pairs = ", ".join(f"{old} is {new}" for old, new in zip(own, given.tolist(), strict=True))
+    matched = (f"Of the model's classes, {pairs}.",) if own != given.tolist() else ()
+    classes_ = given.astype(object) if given.dtype.kind == "U" else given
+    return replace(model, classes_=classes_, assumptions=(*matched, *model.assumptions))
+
+
+def _assumptions(kind: str, model: Estimator) -> tuple[str, ...]:
+    if kind == ONNX:
+        return (f"In use, the model answers with {model.rule}.",) if model.rule else ()
+    if kind not in (XGBOOST, LIGHTGBM):
+        return ()
+    found = "In use, the model answers with its likeliest class"
+    if kind == XGBOOST:
+        if model.objective == "binary:logitraw":
+            found = "In use, the model answers with its second class where its margin is above 0.5"
+        if hasattr(model, "best_iteration"):
+            found += f", from its first {model.best_iteration + 1:,} rounds, the best in training"
+        found += ", and takes only NaN for a gap: its file does not keep `missing`"
+    return (f"{found}.",)
+
+
+def _format_of(content: bytes) -> str:
+    start = content[:200].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _require_within_limit(sum(each.file_size for each in archive.infolist()))
+            names = [each.rpartition("/")[2] for each in archive.namelist()]
+        if "schema.json" in names:
+            return SKOPS
+        is_torch, is_keras = any(e.endswith(".pkl") for e in names), "config.json" in names
+        raise ValueError(_TORCH if is_torch else _KERAS if is_keras else _UNKNOWN)
+    for pattern, reason in _REFUSED.items():
+        if re.match(pattern, start):
+            raise ValueError(reason)
+    if start.startswith(b"CBM1") or (start.startswith(b"{") and b'"features_info"' in content):
+        return CATBOOST
+    if start.startswith(b"{") and b"learner_model_param" in content:
+        return XGBOOST
+    if re.match(rb"tree\r?\n", start):
+        return LIGHTGBM
+    # A graph starts with its first field, the format's version.
+    if content.startswith(b"\x08"):
+        return ONNX
+    raise ValueError(_UNKNOWN)
+
+
+def _require_within_limit(n_bytes: int) -> None:
+    if n_bytes > MOST_BYTES:
+        raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes")
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file."""
+    try:
+        yield
+    except (MissingExtraError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("Stack trace")[0].strip().rstrip(".")[:600] or repr(error)
+        raise ValueError(f"Cannot read the model {name}: {cause}.") from None

@@ -1,0 +1,184 @@
+"""An ONNX graph as dense layers and ReLUs. Each run of affine operators becomes one layer."""
+
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array, dense
+from riskbound.preprocessing.affine import selecting
+from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
+from riskbound.verification.families.network.layers import Layer
+from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph, row_shape
+
+_EITHER_SIDE = "Add", "Sub", "Mul"
+_READ = (
+    *_EITHER_SIDE, "Div", "MatMul", "Gemm", "Relu", "Cast", "Dropout", "BatchNormalization",
+    "Scaler", "LinearClassifier", "Gather", "ArrayFeatureExtractor",
+)  # fmt: skip
+
+
+class _Tensor(NamedTuple):
+    """What these layers make of a row, with a ReLU after each but the last."""
+
+    layers: list[Layer]
+    shape: tuple[int, ...]
+
+    @property
+    def width(self) -> int:
+        return prod(self.shape)
+
+    def then(self, weights: Array, bias: Array | float = 0.0) -> "_Tensor":
+        last = self.layers[-1].then(Layer.of(weights, bias))
+        return _Tensor([*self.layers[:-1], last], weights.shape[1:])
+
+    def elementwise(self, factor: Array | float, shift: Array | float) -> "_Tensor":
+        factor, shift = (np.broadcast_to(e, (1, *self.shape)).ravel() for e in (factor, shift))
+        found = self.then(sparse.diags_array(factor.astype(float), format="csr"), shift)
+        return found._replace(shape=self.shape)
+
+
+def logits_of(graph: OnnxGraph, output: str, is_label: bool) -> str:
+    """The tensor whose highest entry, or whose sign, gives this output's class."""
+    if is_label:
+        _, output = graph.listed_classes(output)
+        if graph.operator(output) == "LinearClassifier":
+            return output
+        if graph.operator(output) != "ArgMax" or graph.attributes(output).get("axis") not in (
+            1,
+            -1,
+        ):
+            raise _refusal(graph, output)
+        output = graph.operands(output)[0]
+    tensor = graph.before(output, *RESHAPING)
+    if graph.operator(tensor) == "Concat" and len(pair := graph.operands(tensor)) == 2:
+        # Two classes' probabilities, as 1 - p and p.
+        one, second = graph.operands(pair[0]) if graph.operator(pair[0]) == "Sub" else ("", "")
+        is_pair = second == pair[1] and np.all(graph.constant(one) == 1)
+        tensor = second if is_pair and graph.operator(second) == "Sigmoid" else tensor
+    if graph.operator(tensor) in ("Softmax", "LogSoftmax", "Sigmoid"):
+        if graph.attributes(tensor).get("axis", 1) not in (1, -1):
+            raise _refusal(graph, tensor)
+        logits = graph.operands(tensor)[0]
+        # Several sigmoids round to a tie at 1, and a softmax of one value is constant.
+        if (graph.operator(tensor) == "Sigmoid") != (_read(graph, logits).width == 1):
+            raise _refusal(graph, tensor)
+        return logits
+    if is_label and _read(graph, tensor).width == 1:
+        raise _refusal(graph, tensor)
+    return tensor
+
+
+def layers_of(graph: OnnxGraph, logits: str) -> list[Layer]:
+    return [
+        replace(each, weights=dense(each.weights), weight_sizes=dense(each.weight_sizes))
+        for each in _read(graph, logits).layers
+    ]
+
+
+def _read(graph: OnnxGraph, name: str) -> _Tensor:
+    if not (operator := graph.operator(name)):
+        return _input(graph, name)
+    if not graph.is_first_output(name):
+        raise _refusal(graph, name)
+    operands, own = graph.operands(name), graph.attributes(name)
+    if operator == "Concat" and own["axis"] in (1, -1):
+        return _side_by_side(graph, name)
+    constants = [graph.constant(each) for each in operands if each]
+    moving = [i for i, each in enumerate(constants) if each is None]
+    # A Reshape may work out its shape from the number of rows.
+    if operator in RESHAPING and moving[:1] == [0]:
+        found = _read(graph, operands[0])
+        return found if operator == "Identity" else found._replace(shape=(found.width,))
+    if operator not in _READ or len(moving) != 1 or (moving[0] and operator not in _EITHER_SIDE):
+        raise _refusal(graph, name)
+    x, known = _read(graph, operands[moving[0]]), [e for e in constants if e is not None]
+    # It fails where the shapes do not fit a flat row.
+    with suppress(ValueError):
+        if (result := _applied(graph, name, x, known, is_second=bool(moving[0]))) is not None:
+            return result
+    raise _refusal(graph, name)
+
+
+def _applied(
+    graph: OnnxGraph, name: str, x: _Tensor, known: list[Array], is_second: bool
+) -> _Tensor | None:
+    operator, own, is_flat = graph.operator(name), graph.attributes(name), len(x.shape) == 1
+    if operator in ("Gather", "ArrayFeatureExtractor"):
+        is_by_column = is_flat and (operator != "Gather" or own.get("axis") in (1, -1))
+        return x.then(selecting(x.width, known[0].ravel() % x.width)) if is_by_column else None
+    if operator == "Dropout":
+        return None if np.any(known[1:]) else x
+    if any(each.dtype not in (np.float32, np.float64) for each in known):
+        return None
+    known = [each.astype(float) for each in known]
+    match operator:
+        case "Relu":
+            return _Tensor([*x.layers, _copying(x.width, np.arange(x.width))], x.shape)
+        case "Cast" if graph.dtype(own["to"]) in (np.float32, np.float64):
+            return x.elementwise(1.0, 0.0)
+        case "Add":
+            return x.elementwise(1.0, known[0])
+        case "Sub":
+            return x.elementwise(-1.0, known[0]) if is_second else x.elementwise(1.0, -known[0])
+        case "Mul":
+            return x.elementwise(known[0], 0.0)
+        case "Div" if known[0].all():
+            return x.elementwise(1 / known[0], 0.0)
+        case "Scaler":
+            shifted = x.elementwise(1.0, -np.array(own["offset"]))
+            return shifted.elementwise(np.array(own["scale"]), 0.0)
+        case "MatMul" if is_flat and known[0].ndim == 2:
+            return x.then(known[0])
+        case "Gemm" if is_flat and not own.get("transA"):
+            weights = own.get("alpha", 1) * (known[0].T if own.get("transB") else known[0])
+            return x.then(weights).elementwise(1.0, own.get("beta", 1) * sum(known[1:]))
+        case "BatchNormalization" if is_flat and not own.get("training_mode"):
+            scale, bias, mean, variance = known
+            factor = scale / np.sqrt(variance + own.get("epsilon", np.float32(1e-5)))
+            return x.elementwise(1.0, -mean).elementwise(factor, bias)
+        case "LinearClassifier" if is_flat:
+            weights = np.reshape(own["coefficients"], (-1, x.width)).T
+            return x.then(weights, np.array(own.get("intercepts", 0.0)))
+    return None
+
+
+def _input(graph: OnnxGraph, name: str) -> _Tensor:
+    shapes = {each.name: row_shape(each) or (1,) for each in graph.inputs}
+    kinds = {graph.dtype(each.type.tensor_type.elem_type) for each in graph.inputs}
+    is_real = all(each.kind in "iu" or each in (np.float32, np.float64) for each in kinds)
+    if name not in shapes or not (is_real and all(map(prod, shapes.values()))):
+        raise _refusal(graph, name)
+    ends = dict(zip(shapes, np.cumsum([prod(each) for each in shapes.values()]), strict=True))
+    columns = np.arange(ends[name] - prod(shapes[name]), ends[name])
+    return _Tensor([_copying(max(ends.values()), columns)], shapes[name])
+
+
+def _copying(width: int, columns: Array) -> Layer:
+    return replace(Layer.of(selecting(width, columns)), n_operations=1)
+
+
+def _side_by_side(graph: OnnxGraph, name: str) -> _Tensor:
+    parts = [_read(graph, each) for each in graph.operands(name)]
+    if any(len(each.layers) > 1 or len(each.shape) > 1 for each in parts):
+        raise _refusal(graph, name)
+    layers = [each.layers[0] for each in parts]
+    joined = Layer(
+        sparse.hstack([sparse.csr_array(each.weights) for each in layers], format="csr"),
+        np.concatenate([each.bias for each in layers]),
+        sparse.hstack([sparse.csr_array(each.weight_sizes) for each in layers], format="csr"),
+        np.concatenate([each.bias_sizes for each in layers]),
+        max(each.n_operations for each in layers),
+    )
+    return _Tensor([joined], joined.bias.shape)
+
+
+def _refusal(graph: OnnxGraph, tensor: str) -> UnverifiableError:
+    return UnverifiableError(
+        f"This ONNX graph is not a chain of dense layers and ReLUs, because of the "
+        f"{graph.operator(tensor) or 'input'} that gives {tensor!r}, so its worst case cannot be "
+        f"proven. {OTHERWISE}"
+    )

@@ -1,0 +1,73 @@
+"""Look things up in an ONNX graph."""
+
+from typing import Any
+
+import numpy as np
+
+from riskbound.inputs import Array
+from riskbound.verification.files.extras import library
+
+# These leave the values of a row as they are, and in their order.
+RESHAPING = "Identity", "Flatten", "Reshape", "Squeeze", "Unsqueeze"
+_STANDARD = "", "ai.onnx", "ai.onnx.ml"
+_FOLDED = *RESHAPING, "Constant", "Cast", "Transpose", "Add", "Sub", "Mul", "Div", "Sqrt", "Neg"
+
+
+class OnnxGraph:
+    def __init__(self, model: Any) -> None:
+        self.model, self.onnx, graph = model, library("onnx", "onnx"), model.graph
+        self._makers = {name: node for node in graph.node for name in node.output}
+        self._constants = {e.name: self.onnx.numpy_helper.to_array(e) for e in graph.initializer}
+        self.inputs = [each for each in graph.input if each.name not in self._constants]
+        versions = {each.domain: each.version for each in model.opset_import}
+        for node in graph.node:
+            if self.operator(node.output[0]) in _FOLDED and set(node.input) <= set(self._constants):
+                evaluator = library("onnx.reference", "onnx").ReferenceEvaluator(node, versions)
+                (value,) = evaluator.run(None, {name: self._constants[name] for name in node.input})
+                self._constants[node.output[0]] = value
+
+    def operator(self, tensor: str) -> str:
+        """That which makes the tensor; "" for an input. Another domain may reuse any name."""
+        if (node := self._makers.get(tensor)) is None:
+            return ""
+        return str(node.op_type if node.domain in _STANDARD else f"{node.domain}.{node.op_type}")
+
+    def operands(self, tensor: str) -> list[str]:
+        return list(self._makers[tensor].input)
+
+    def is_first_output(self, tensor: str) -> bool:
+        return bool(self._makers[tensor].output[0] == tensor)
+
+    def attributes(self, tensor: str) -> dict[str, Any]:
+        value_of = self.onnx.helper.get_attribute_value
+        return {each.name: value_of(each) for each in self._makers[tensor].attribute}
+
+    def constant(self, tensor: str) -> Array | None:
+        return self._constants.get(tensor)
+
+    def before(self, tensor: str, *operators: str) -> str:
+        """The tensor that comes to be this one through a run of these operators."""
+        while self.operator(tensor) in operators:
+            tensor = self.operands(tensor)[0]
+        return tensor
+
+    def dtype(self, code: int) -> np.dtype[Any]:
+        found: np.dtype[Any] = self.onnx.helper.tensor_dtype_to_np_dtype(code)
+        return found
+
+    def listed_classes(self, label: str) -> tuple[Array | None, str]:
+        """The classes that a label output picks from, if it names any, and what picks."""
+        tensor = self.before(label, *RESHAPING, "Cast")
+        if self.operator(tensor) in ("ArrayFeatureExtractor", "Gather"):
+            table, index = self.operands(tensor)
+            return self.constant(table), self.before(index, *RESHAPING, "Cast")
+        own = self.attributes(tensor) if self.operator(tensor) else {}
+        for name, values in own.items():
+            if name.startswith("classlabels_") and values:
+                return np.array([e.decode() if isinstance(e, bytes) else e for e in values]), tensor
+        return None, tensor
+
+
+def row_shape(declared: Any) -> tuple[int, ...]:
+    """Of an input, without its first axis, which counts the rows. 0 stands for any size."""
+    return tuple(each.dim_value for each in declared.type.tensor_type.shape.dim[1:])

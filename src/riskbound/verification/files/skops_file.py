@@ -1,0 +1,87 @@
+"""scikit-learn models in the skops format, of a fixed list of types."""
+
+from sklearn.base import is_classifier
+
+from riskbound.inputs import Estimator
+from riskbound.verification.files.extras import library
+
+# Beside scikit-learn's estimators, numpy's arrays and Python's values, which skops trusts itself.
+_BY_MODULE = {
+    "catboost.core": "CatBoostClassifier",
+    "collections": "OrderedDict",
+    "functools": "partial",
+    "imblearn.combine._smote_enn": "SMOTEENN",
+    "imblearn.combine._smote_tomek": "SMOTETomek",
+    "imblearn.ensemble._forest": "BalancedRandomForestClassifier",
+    "imblearn.over_sampling._adasyn": "ADASYN",
+    "imblearn.over_sampling._random_over_sampler": "RandomOverSampler",
+    "imblearn.over_sampling._smote.base": "SMOTE SMOTEN SMOTENC",
+    "imblearn.over_sampling._smote.filter": "BorderlineSMOTE SVMSMOTE",
+    "imblearn.pipeline": "Pipeline",
+    "imblearn.under_sampling._prototype_selection._edited_nearest_neighbours": (
+        "EditedNearestNeighbours"
+    ),
+    "imblearn.under_sampling._prototype_selection._nearmiss": "NearMiss",
+    "imblearn.under_sampling._prototype_selection._random_under_sampler": "RandomUnderSampler",
+    "imblearn.under_sampling._prototype_selection._tomek_links": "TomekLinks",
+    "lightgbm.basic": "Booster",
+    "lightgbm.sklearn": "LGBMClassifier",
+    "numpy": "dtype",
+    "riskbound.boosting.classifier": "RobustBoostingClassifier",
+    "riskbound.models.norm_ball": "RobustLinearClassifier",
+    "riskbound.models.svc": "RobustLinearSVC",
+    "riskbound.preprocessing.table_coder": "CategoryNumberer",
+    "riskbound.seen": "SeenRows numeric_keys value_keys",
+    "riskbound.threat.attack": "Attack",
+    "riskbound.threat.move": "Limit Move",
+    "riskbound.threat.radii": "RelativeRadius",
+    "riskbound.verification.families.trees.ensemble": "Trees",
+    "riskbound.verification.families.trees.nodes": "Nodes",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "sklearn.compose._column_transformer": "make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels": "ConstantKernel Matern Product RBF Sum WhiteKernel",
+    "sklearn.metrics._classification": (
+        "accuracy_score balanced_accuracy_score brier_score_loss f1_score fbeta_score log_loss "
+        "matthews_corrcoef precision_score recall_score"
+    ),
+    "sklearn.metrics._dist_metrics": "EuclideanDistance64 ManhattanDistance64",
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
+    "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
+    "sklearn.model_selection._split": (
+        "GroupKFold KFold RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold "
+        "StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
+    ),
+    "sklearn.neighbors._ball_tree": "BallTree",
+    "sklearn.neighbors._kd_tree": "KDTree",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.tree._tree": "Tree",
+    "sklearn.utils._bunch": "Bunch",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+    "sklearn.utils.validation": "check_array",
+    "xgboost.core": "Booster",
+    "xgboost.sklearn": "XGBClassifier XGBRFClassifier",
+}
+TRUSTED = frozenset(f"{m}.{name}" for m, names in _BY_MODULE.items() for name in names.split())
+
+
+def open_skops(content: bytes) -> Estimator:
+    skops = library("skops.io", "skops")
+    needed = skops.get_untrusted_types(data=content)
+    if others := sorted(set(needed) - TRUSTED):
+        raise ValueError(
+            f"it holds {', '.join(others)}, and only a fixed list of types is loaded. If you trust "
+            "the file, load it yourself and pass the model to riskbound.certify"
+        )
+    for package in {each.partition(".")[0] for each in needed}:
+        if package in ("catboost", "imblearn", "lightgbm", "xgboost"):
+            library(package, package)
+    model = skops.loads(content, trusted=needed)
+    if not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
+        raise ValueError(f"it holds a {type(model).__name__}, which is no classifier")
+    if not hasattr(model, "classes_"):
+        raise ValueError(f"its {type(model).__name__} is not fitted")
+    return model
