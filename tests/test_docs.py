@@ -1,6 +1,8 @@
 import inspect
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,13 @@ def examples(page):
     return re.findall(r"```(python|sh|text)\n(.*?)```", text_of(page), re.DOTALL)
 
 
+def other_program(line):
+    if not shutil.which(program := line.split()[0]):
+        pytest.skip(f"{program} is not installed")
+    done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout, done.stderr
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
@@ -34,7 +43,10 @@ def test_the_examples_run_and_print_what_is_shown(page, command, capsys, tmp_pat
         elif kind == "text":
             assert " ".join(content.split()) in " ".join(printed.split())
         for line in content.splitlines() if kind == "sh" else []:
-            status, out, errors = command(*shlex.split(line)[1:])
+            if line.startswith("riskbound "):
+                status, out, errors = command(*shlex.split(line)[1:])
+            else:
+                status, out, errors = other_program(line)
             assert status == 0, errors
             printed += out
     assert printed

@@ -18,10 +18,13 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
+from test_wrappers import WRAPPERS
 from tree_models import MODELS, WITHOUT_GAPS
 
 import riskbound
@@ -69,7 +72,16 @@ def assert_stored_alike(model, X, y, eps, tmp_path):
 
 def test_every_reader_is_tried():
     tried = [*CORES, *(make() for make in (MODELS | WITHOUT_GAPS).values())]
-    assert {type(each).__name__ for each in tried} == {k.split(".")[1] for k in registry.READERS}
+    tried += [make(LogisticRegression()) for make in WRAPPERS.values()]
+    # In test_networks.py, test_model_files.py and test_wrappers.py.
+    others = {
+        "MLPClassifier",
+        "OnnxClassifier",
+        "LightGBMClassifier",
+        "BalancedRandomForestClassifier",
+    }
+    names = {type(each).__name__ for each in tried} | others
+    assert names == {k.split(".")[1] for k in registry.READERS}
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*number of samples")
@@ -139,7 +151,7 @@ def test_a_table_with_categories_is_stored(encoder, wine, tmp_path):
 
 def test_a_step_that_is_code_is_verified_but_not_stored(wine, tmp_path):
     step = make_column_transformer(
-        (preprocessing.FunctionTransformer(np.tanh), [0]), ("passthrough", [1])
+        (preprocessing.FunctionTransformer(np.cos), [0]), ("passthrough", [1])
     )
     model = make_pipeline(step, LinearSVC()).fit(wine[0][:, :2], wine[1])
     assert robust_error(model, wine[0][:, :2], wine[1], eps=[0, 0.1]).exact
@@ -204,6 +216,12 @@ def test_scikit_learns_private_attributes_mean_what_we_take_them_to(cancer):
     step = make_column_transformer((OneHotEncoder(drop="first"), ["b", "a"])).fit(table)
     assert sklearn_internals.input_positions(step) == {"onehotencoder": [1, 0], "remainder": [2]}
     assert sklearn_internals.output_widths(step.transformers_[0][1]) == [1, 2]
+    power = preprocessing.PowerTransformer().fit(X[:, :1])
+    raw = preprocessing.PowerTransformer(standardize=False).fit_transform(X[:, :1])
+    assert sklearn_internals.power_scaler(power).mean_ == pytest.approx(raw.mean())
+    scoring = make_scorer(f1_score, pos_label="b")
+    tuned = TunedThresholdClassifierCV(LogisticRegression(), scoring=scoring, cv=2, thresholds=3)
+    assert sklearn_internals.tuned_positive(tuned.fit(X, labels)) == "b"
     assert sklearn_internals.declared_kind(type("Old", (), {"_estimator_type": "x"})()) == "x"
 
 

@@ -60,9 +60,12 @@ class LightGBMClassifier:
 
 def open_catboost(content: bytes) -> Estimator:
     model = library("catboost", "catboost").CatBoostClassifier()
+    if not (is_binary := content.startswith(b"CBM1")):
+        # CatBoost takes what it can of JSON that is cut short.
+        content = json.dumps(json.loads(content), ensure_ascii=False).encode()
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model")).write_bytes(content)
-        model.load_model(str(path), format="cbm" if content.startswith(b"CBM1") else "json")
+        model.load_model(str(path), format="cbm" if is_binary else "json")
     loss = str(model.get_all_params().get("loss_function"))
     _require_classifier(loss, loss.startswith(("Logloss", "CrossEntropy", "MultiClass", "Focal")))
     return model

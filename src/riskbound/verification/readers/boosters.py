@@ -62,7 +62,7 @@ def xgboost_categories(core: Estimator) -> tuple[Array | None, ...]:
     booster = core.get_booster()
     if "c" not in (booster.feature_types or ()):
         return ()
-    inner = json.loads(booster[:1].save_raw("json"))["learner"]["gradient_booster"]
+    inner = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     has_table = inner.get("gbtree", inner)["model"].get("cats", {}).get("enc")
     # It cuts the names' bytes at the positions of their characters, which garbles all later ones.
     letters = [code for each in has_table or [] if each.get("offsets") for code in each["values"]]
