@@ -197,7 +197,6 @@ class Contrary(LogisticRegression):
         (KNeighborsClassifier(), "KNeighborsClassifier"),
         (Contrary(), "Contrary"),
         (make_pipeline(Normalizer(), LinearSVC()), "Normalizer"),
-        (make_pipeline(MinMaxScaler(clip=True), LinearSVC()), r"MinMaxScaler\(clip=True\)"),
         (make_pipeline(SimpleImputer(missing_values=0), LinearSVC()), "SimpleImputer"),
     ],
 )

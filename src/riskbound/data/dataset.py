@@ -115,7 +115,7 @@ def _table(
 
     X: Rows
     features = [name for name in rest if name != label]
-    if reading.skips_features:
+    if not (reading.has_features or scores):
         X, schema = pd.DataFrame(index=range(len(y))), Schema(label, [], [], 0)
     elif scores:
         X, schema = score_column(cells, kept, scores, label, reading, like, notes)

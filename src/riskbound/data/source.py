@@ -49,8 +49,8 @@ class ReadOptions:
     positive: str | None = None
     # The column of an outside verifier's verdicts.
     proven: str | None = None
-    # Beside predictions or verdicts, features are read only for an attack to name them.
-    skips_features: bool = False
+    # Beside predictions or verdicts, features are read only for a model, or an attack, to use.
+    needs_features: bool = False
 
     @property
     def roles(self) -> list[str | None]:
@@ -59,7 +59,7 @@ class ReadOptions:
 
     @property
     def has_features(self) -> bool:
-        return not (self.skips_features or self.scores)
+        return self.needs_features or not (self.predictions or self.proven or self.scores)
 
 
 @dataclass(frozen=True, eq=False)

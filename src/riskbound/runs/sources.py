@@ -55,11 +55,12 @@ def source_for(request: Request, reading: ReadOptions, has_test: bool) -> ModelS
         if has_test:
             raise ValueError(f"With {option} there is no model for --test.")
         names_columns = bool(reading.proven and (request.moves or request.fixed))
-        return _Reported(request, replace(reading, skips_features=not names_columns))
+        return _Reported(request, replace(reading, needs_features=names_columns))
     if not (is_run or is_file):
         return _Trained(request, reading)
     if list(request.methods) != ["holdout"]:
         raise ValueError("A stored model is certified by counting its errors. Drop --method.")
+    reading = replace(reading, needs_features=bool(reading.proven))
     return FromRun(request, reading) if is_run else FromFile(request, reading)
 
 
