@@ -1,4 +1,4 @@
-"""python -m audit [METHOD | variants | faults | decisions]... It exits with 1 on a find."""
+"""python -m audit [METHOD | variants | faults | decisions | after]... It exits with 1 on a find."""
 
 import os
 import sys
@@ -7,10 +7,11 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from audit import decisions
+from audit import after_sign_off, decisions
 from audit.cases import CASES, METHODS, VARIANTS
 from audit.decision_faults import DECISION_FAULTS
 from audit.faults import FAULTS
@@ -21,13 +22,18 @@ from riskbound.parallel.cells import resumable
 SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
-SAMPLES_PER_SCENARIO = 300
+SAMPLES_PER_SCENARIO = {"decisions": 300, "after": 150}
+SAMPLES_PER_DELAY = 50
 # Small, so that a fault stands out.
-DELTA_OF_DECISION_FAULTS = 0.1
+DELTA_OF_SCENARIO_FAULTS = 0.1
 # Two thirds of the samples go to the large δ, where a small error shows.
 SHARES = {0.5: 2 / 3, 0.05: 1 / 3}
 FALSE_ALARMS = 0.01
 JOBS = int(os.environ.get("JOBS", "-1"))
+BY_SCENARIO = {
+    "decisions": (decisions.SCENARIOS, decisions.simulate, DECISION_FAULTS),
+    "after": (after_sign_off.SCENARIOS, after_sign_off.simulate, after_sign_off.FAULTS),
+}
 
 
 def cell(method, name, delta, count, _code):
@@ -42,26 +48,40 @@ def planted(name, is_planted, _code):
         return {"fault": name, "planted": is_planted, **found, "pin holds": fault.pin()}
 
 
-def decided(name, delta, count, _code):
-    found = tally(decisions.simulate(decisions.SCENARIOS[name], delta, range(count), name), delta)
-    return {"method": name, "δ": delta, **found}
+def decided(part, name, delta, count, _code):
+    scenarios, run, _ = BY_SCENARIO[part]
+    return {
+        "method": name,
+        "δ": delta,
+        **tally(run(scenarios[name], delta, range(count), name), delta),
+    }
 
 
-def planted_in_decision(name, is_planted, _code):
-    (plant, scenario), delta = DECISION_FAULTS[name], DELTA_OF_DECISION_FAULTS
+def planted_in_scenario(part, name, is_planted, count, _code):
+    scenarios, run, faults = BY_SCENARIO[part]
+    (plant, scenario), delta = faults[name], DELTA_OF_SCENARIO_FAULTS
     with plant() if is_planted else nullcontext():
-        seeds = range(SAMPLES_PER_SCENARIO)
-        found = tally(decisions.simulate(decisions.SCENARIOS[scenario], delta, seeds, name), delta)
+        found = tally(run(scenarios[scenario], delta, range(count), name), delta)
     return {"fault": name, "planted": is_planted, **found}
 
 
-def decisions_pass():
-    sizes = {delta: round(share * SAMPLES_PER_SCENARIO) for delta, share in SHARES.items()}
-    sound = [
-        partial(decided, name, *size) for name in decisions.SCENARIOS for size in sizes.items()
-    ]
-    faults = [partial(planted_in_decision, *e) for e in product(DECISION_FAULTS, (False, True))]
-    return methods_pass(table_of(sound)) & faults_are_caught(table_of(faults))
+def scenarios_pass(part):
+    (scenarios, _, faults), count = BY_SCENARIO[part], SAMPLES_PER_SCENARIO[part]
+    sizes = {delta: round(share * count) for delta, share in SHARES.items()}
+    sound = [partial(decided, part, name, *size) for name in scenarios for size in sizes.items()]
+    faulty = [partial(planted_in_scenario, part, *e, count) for e in product(faults, (False, True))]
+    if part == "after":
+        table_of([partial(delay, after) for after in (0.07, 0.1, 0.2)])
+    return methods_pass(table_of(sound)) & faults_are_caught(table_of(faulty))
+
+
+def delay(after, _code):
+    found = after_sign_off.delays(0.04, after, range(SAMPLES_PER_DELAY))
+    return {
+        "error after the jump": after,
+        "median delay": np.median(found),
+        "90%": np.quantile(found, 0.9),
+    }
 
 
 def tasks_of(part):
@@ -122,7 +142,7 @@ def show(table):
 
 
 if __name__ == "__main__":
-    parts = [*METHODS, "variants", "faults", "decisions"]
+    parts = [*METHODS, "variants", "faults", *BY_SCENARIO]
     wanted = sys.argv[1:] or parts
     if unknown := set(wanted) - set(parts):
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(parts)}.")
@@ -132,6 +152,6 @@ if __name__ == "__main__":
     with resumable(lambda finished, total: print(f"Resuming after {finished} cells.")):
         verdicts = [methods_pass(table_of(tasks)) for tasks in (main, variants) if tasks]
         verdicts.append("faults" not in wanted or faults_are_caught(table_of(faults)))
-        verdicts.append("decisions" not in wanted or decisions_pass())
+        verdicts += [scenarios_pass(part) for part in BY_SCENARIO if part in wanted]
     print("Passed." if all(verdicts) else "FAILED.")
     sys.exit(not all(verdicts))

@@ -255,8 +255,8 @@ def test_skl2onnx_with_a_named_input_for_each_column(has_map, command, tmp_path)
         feeds = {name.replace(" ", "_"): X[[name]].to_numpy() for name in columns}
         answers = onnxruntime.InferenceSession(path).run(None, feeds)[0]
         assert record["certificates"][0]["empirical"] == np.mean(answers != y)
-        assert command("predict", run, data, "--out", out := tmp_path / "a.csv", "--force")[0] == 0
-        np.testing.assert_array_equal(pd.read_csv(out)["class"], answers)
+        assert command("predict", run, data, "--out", tmp_path / "a.csv", "--force")[0] == 0
+        np.testing.assert_array_equal(pd.read_csv(tmp_path / "a.csv")["class"], answers)
         found = command(*asked, "--move", "debt=0.7", "--json")
         assert found[0] == status
         if not status:

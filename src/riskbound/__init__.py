@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from riskbound.boosting.classifier import RobustBoostingClassifier as RobustBoostingClassifier
     from riskbound.certification.certificate import Certificate as Certificate
     from riskbound.certification.classifier import CertifiedClassifier as CertifiedClassifier
+    from riskbound.certification.comparison import compare as compare
     from riskbound.certification.curve import CertifiedCurve as CertifiedCurve
     from riskbound.certification.curve import certify_curve as certify_curve
     from riskbound.certification.decisions.fitted import CertifiedThreshold as CertifiedThreshold
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from riskbound.complexity.rademacher import rademacher_complexity as rademacher_complexity
     from riskbound.models.norm_ball import RobustLinearClassifier as RobustLinearClassifier
     from riskbound.models.svc import RobustLinearSVC as RobustLinearSVC
+    from riskbound.monitoring.monitor import Monitor as Monitor
+    from riskbound.monitoring.monitor import MonitorStatus as MonitorStatus
     from riskbound.report.plots import BiasVarianceDisplay as BiasVarianceDisplay
     from riskbound.report.plots import ComplexityDisplay as ComplexityDisplay
     from riskbound.report.plots import CurveDisplay as CurveDisplay
@@ -68,6 +71,8 @@ _HOMES = {
     "FoundAttacks": "verification.queries",
     "LoadedModel": "verification.files.loading",
     "LobagClassifier": "resampling.lobag",
+    "Monitor": "monitoring.monitor",
+    "MonitorStatus": "monitoring.monitor",
     "RademacherComplexity": "complexity.rademacher",
     "RobustBoostingClassifier": "boosting.classifier",
     "RobustError": "verification.error",
@@ -84,6 +89,7 @@ _HOMES = {
     "certify_metrics": "certification.decisions.fitted",
     "certify_predictions": "certification.fitted",
     "certify_threshold": "certification.decisions.fitted",
+    "compare": "certification.comparison",
     "diagnose": "studies.diagnose",
     "error_patterns": "complexity.patterns",
     "find_attacks": "verification.queries",

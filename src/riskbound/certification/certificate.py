@@ -2,19 +2,28 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainccinv, rel_entr
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, Estimator, Rows, column_names
 from riskbound.plain import plain
 from riskbound.quantities import Population, Quantity
 from riskbound.quantities.metric import Side
-from riskbound.quantities.metrics import COST, COVERAGE, ERROR, metric_named
+from riskbound.quantities.metrics import COST, COVERAGE, DIFFERENCE, ERROR, metric_named
 from riskbound.threat import Attack, Norm
+
+_SUBJECT = "_subject"
+
+
+class Subject(NamedTuple):
+    """The model that a certificate is about, and the columns that its attack counts through."""
+
+    model: Estimator
+    columns: list[Any] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,6 +34,7 @@ class Certificate:
     Attributes
     ----------
     metric : "error", or another that `certify_metrics` lists. It ends the name of `quantity`.
+        From `compare` it is "error_difference": the challenger's error less the champion's.
     positive, costs : the class that the metric sets against the rest; a mistake's cost by class.
     by, slice : if it speaks of one slice, the name of what slices the rows, and that value.
     threshold, abstains : the score at which the model flags a row or, if it abstains, answers.
@@ -47,6 +57,7 @@ class Certificate:
     fixed : the columns that it cannot move, by name or else by position.
     kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
         the statement is only about new rows like those that were kept.
+    period : if the rows were split by time, that of the counted ones. New rows must be like those.
     violations : those of the assumptions that were found to be false. They void the bound.
     warnings : what was noticed in the rows that may make the bound false.
     remarks : what makes a true bound worth less than it seems, such as a constant model.
@@ -84,6 +95,7 @@ class Certificate:
     attacker: tuple[Any, ...] | None = None
     kept_classes: tuple[Any, ...] | None = None
     labelled_only: bool = False
+    period: str | None = None
     violations: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
@@ -112,7 +124,8 @@ class Certificate:
         attack = f", even if {self.attack}" if quantity_of(self).attacked else ""
         level = f"{100 * self.confidence_level:.10g}%"
         at = "" if self.threshold is None else f", at threshold {self.threshold!r},"
-        return f"With {level} confidence, this model{at} {in_words(self)}{attack}."
+        subject = "the challenger" if self.metric == DIFFERENCE.name else "this model"
+        return f"With {level} confidence, {subject}{at} {in_words(self)}{attack}{proviso(self)}."
 
     def rows_needed(self, target: float) -> int | None:
         """An estimate of how many held-out rows (or groups) would certify `target`.
@@ -122,6 +135,9 @@ class Certificate:
         """
         quantity, delta = quantity_of(self), self.parameters["delta"]
         metric = quantity.metric
+        if metric == DIFFERENCE:
+            gap, slack = target - self.empirical, self.bound - self.empirical
+            return int(np.ceil(self.n * (slack / gap) ** 2)) if gap > 0 else None
         if not 0 < metric.to_rate(target) <= 1:
             example = "an error rate above 0, such as 0.05"
             what = example if metric == ERROR else f"a {metric.title} that is not perfect"
@@ -142,12 +158,15 @@ class Certificate:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. Of the companions it has only a `clean` one."""
-        values = {name: value for name, value in vars(self).items() if name != "companions"}
+        values = {e.name: getattr(self, e.name) for e in fields(self) if e.name != "companions"}
         quantity = quantity_of(self)
         values |= {"attacked": quantity.attacked, "unit": quantity.population.unit}
         if self.clean is not self:
             values["clean"] = self.clean.to_dict()
         return {"statement": self.statement, **plain(values), "vacuous": bool(self.vacuous)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != _SUBJECT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The first release pickled its violations among the assumptions alone.
@@ -172,12 +191,44 @@ class Certificate:
 
 
 def quantity_of(certificate: Certificate) -> Quantity:
-    metric = metric_named(certificate.metric, dict(certificate.costs or ()).values())
+    name, prices = certificate.metric, dict(certificate.costs or ()).values()
+    metric = DIFFERENCE if name == DIFFERENCE.name else metric_named(name, prices)
     return Quantity.named(certificate.quantity, metric, certificate.label)
 
 
 def attack_of(certificate: Certificate) -> Attack:
     return Attack.from_dict(vars(certificate))
+
+
+def attach_subject(model: Estimator, X: Rows, *certificates: Certificate) -> None:
+    """For a `Monitor`. It is no field, so that it is neither stored nor pickled."""
+    for each in certificates:
+        vars(each)[_SUBJECT] = Subject(model, column_names(X))
+        attach_subject(model, X, *each.companions)
+
+
+def subject_of(certificate: Certificate) -> Subject:
+    found: Subject = vars(certificate).get(_SUBJECT, Subject(None, None))
+    return found
+
+
+def title_of(certificate: Certificate) -> str:
+    """What it bounds, in a few words, such as "error on class bad under attack"."""
+    quantity = quantity_of(certificate)
+    parts = [quantity.metric.title]
+    parts += [] if certificate.label is None else [f"on class {certificate.label}"]
+    parts += [] if certificate.slice is None else [f"where {certificate.by} is {certificate.slice}"]
+    return " ".join([*parts, *(["under attack"] if quantity.attacked else [])])
+
+
+def with_companions(*certificates: Certificate) -> list[Certificate]:
+    return [each for top in certificates for each in (top, *with_companions(*top.companions))]
+
+
+def proviso(certificate: Certificate) -> str:
+    if certificate.period is None:
+        return ""
+    return f", provided that nothing drifts from the rows with {certificate.period}"
 
 
 def in_words(certificate: Certificate) -> str:
@@ -193,6 +244,11 @@ def in_words(certificate: Certificate) -> str:
     rows = quantity.rows_in_words(
         certificate.kept_classes, [e for e in conditions if conditions[e]]
     )
+    if metric == DIFFERENCE:
+        points = metric.rounded(certificate.bound).removesuffix("%")
+        if points.startswith("-"):
+            return f"errs at least {points[1:]} percentage points less than the champion on {rows}"
+        return f"errs at most {points} percentage points more than the champion on {rows}"
     if metric in (ERROR, COVERAGE):
         return f"{'is wrong on' if metric == ERROR else 'answers'} {limit} of {rows}"
     if metric.name == COST.name:

@@ -11,10 +11,15 @@ from riskbound.certification.certificate import Certificate
 from riskbound.inputs import Array
 from riskbound.plain import plain
 from riskbound.quantities import Population, Quantity
+from riskbound.quantities.metric import Metric
 from riskbound.quantities.metrics import ERROR
 from riskbound.threat import ThreatModel
 
 SAME_SOURCE = "The {}s were drawn independently, from the distribution that new {}s will come from."
+SAME_PERIOD = (
+    "The counted {unit}s ({period}) were drawn independently, from the distribution that new "
+    "{unit}s will come from. The earlier ones, which trained the model, may differ from them."
+)
 ONE_TRY = (
     "Nothing was chosen by looking at these rows or at an earlier result on them. Trying seeds, "
     "settings or methods until the bound looks good voids it."
@@ -29,6 +34,8 @@ class BoundTerms:
     n: int
     terms: Mapping[str, float]
     parameters: Mapping[str, float] = field(default_factory=dict)
+    # The lowest value that the quantity can take.
+    least: float = 0.0
 
     @classmethod
     def of_bound(cls, bound: float, empirical: float, n: int, **parameters: float) -> "BoundTerms":
@@ -41,7 +48,7 @@ class BoundTerms:
 
     @property
     def bound(self) -> float:
-        return float(np.clip(self.total, 0, 1))
+        return float(np.clip(self.total, self.least, 1))
 
 
 # Bounds a quantity of one model from the counted rows, spending no more than the budget.
@@ -70,6 +77,10 @@ class Claim:
     def assuming(self, *assumptions: str) -> "Claim":
         return replace(self, assumptions=(*self.assumptions, *assumptions))
 
+    def for_period(self, period: str) -> "Claim":
+        """For counted rows that are later than the training rows."""
+        return replace(self, scope={**self.scope, "period": period})
+
     def prove(
         self,
         theorem: Theorem,
@@ -80,6 +91,7 @@ class Claim:
         shares: int = 1,
         by_class: bool = True,
         groups: Array | None = None,
+        metric: Metric = ERROR,
     ) -> Certificate:
         """The robust statement on the rows labelled `y`, with the clean and per-class ones.
 
@@ -108,10 +120,10 @@ class Claim:
                 companions=tuple(clean),
             )
 
-        top = certificate(self.headline)
+        top = certificate(headline := replace(self.headline, metric=metric))
         if self.population is not Population.ROWS or not by_class:
             return top
-        of_class = replace(self.headline, population=Population.CLASS)
+        of_class = replace(headline, population=Population.CLASS)
         classes = [certificate(replace(of_class, label=label)) for label in labels.tolist()]
         if len(classes) == 2 and not top.abstains:
             classes = list(map(_against_the_other, classes, classes[::-1]))
@@ -138,7 +150,10 @@ class Claim:
 
     def _assumptions(self, attacked: bool) -> tuple[str, ...]:
         unit = self.population.unit
-        listed = [*self.violations, SAME_SOURCE.format(unit, unit), ONE_TRY, *self.assumptions]
+        source = SAME_SOURCE.format(unit, unit)
+        if period := self.scope.get("period"):
+            source = SAME_PERIOD.format(unit=unit, period=period)
+        listed = [*self.violations, source, ONE_TRY, *self.assumptions]
         if attacked:
             listed.append("The attacker changes new rows only, and not their true class.")
         return tuple(listed)

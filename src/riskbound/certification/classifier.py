@@ -10,8 +10,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from riskbound.certification.certificate import attach_subject
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.training import Training
+from riskbound.data.times import Times
 from riskbound.inputs import Array, Estimator, Rows, Seed, as_rows
 from riskbound.quantities.goal import Goal
 from riskbound.threat import Attack
@@ -115,18 +117,28 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, by: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+        by: Any = None,
+        time: Any = None,
     ) -> Self:
         """Train and certify. The rows of each of the `groups` stay on one side of every split.
 
         `sample_weight` guides the training, the tuning and the split. `by` slices the scorecard.
+        With a `time` for each row, a number or a date, it trains on the earlier rows and counts
+        the later ones.
         """
         validate_data(self, X := self._rows(X), y, skip_check_array=True)
         attack = Attack.of(self.attack, self.eps, self.attack_norm, self.feature_range, self.fixed)
         settings = self.confidence_level, self.random_state, self.n_jobs, self.param_grid
         goal = Goal.of(**{name: getattr(self, name) for name in Goal().to_dict()})
         training = Training(self.estimator, attack, *settings, goal)
-        found = training.certify(self.method, X, y, groups, sample_weight, by)
+        times = None if time is None else Times.of_rows(time, X.shape[0])
+        found = training.certify(self.method, X, y, groups, sample_weight, by, times)
 
         best = found.best
         self.certificate_, self.estimator_ = best.certificate, best.estimator
@@ -138,6 +150,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.classes_ = np.asarray(getattr(best.estimator, "classes_", np.unique(y)))
         decision, self.threshold_ = best.decision, best.certificate.threshold
         self.scorecard_ = decision.scorecard if decision else Scorecard((best.certificate,))
+        attach_subject(best.estimator, X, best.certificate, *self.scorecard_)
         self.meets_requirements_ = decision.met if decision else None
         self.verdict_ = decision.summary if decision and decision.verdicts else None
         if self.meets_requirements_ is False:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import Certificate, attach_subject
 from riskbound.certification.claim import Claim
 from riskbound.certification.methods.holdout import count_errors
 from riskbound.certification.overlap import announced, repeated_rows, training_overlap
@@ -20,6 +20,7 @@ from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.categories import absent_categories, threat_to, unknown_categories
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.files.loading import LoadedModel
+from riskbound.verification.model import VerifiableModel
 from riskbound.wrappers import layers, unwrap
 
 
@@ -57,7 +58,9 @@ def certify(
     y = as_labels(y, X.shape[0])
     codes, attack = as_groups(groups, len(y)), Attack.of(attack, eps, attack_norm, feature_range)
     claim = claim_on_unseen(model, X, y, attack, confidence_level, codes is not None)
-    return certify_claim(model, X, y, codes, claim, type(unwrap(model).core).__name__)
+    found = certify_claim(model, X, y, codes, claim, type(unwrap(model).core).__name__)
+    attach_subject(model, X, found)
+    return found
 
 
 def certify_claim(
@@ -104,9 +107,7 @@ def claim_on_unseen(
     Radii in sd or % are `measured_on` other rows.
     """
     threat, _ = threat_to(model, X, y, attack_for(model, X, attack), measured_on)
-    files = [each.core for each in layers(model) if isinstance(each.core, LoadedModel)]
-    claim = unseen_claim(threat, confidence_level, is_grouped)
-    claim = claim.assuming(*(text for each in files for text in each.assumptions))
+    claim = unseen_claim(threat, confidence_level, is_grouped).assuming(*file_assumptions(model))
     require_shared_labels(getattr(model, "classes_", None), y)
     doubts = [
         *threat.doubts(X),
@@ -124,6 +125,15 @@ def claim_on_unseen(
             stacklevel=3,
         )
     return replace(claim, warnings=announced(doubts, 3)).assuming(*threat.assumptions(X))
+
+
+def file_assumptions(model: Estimator) -> list[str]:
+    """What the file that a model came from leaves open, also by way of a run."""
+    found: list[str] = []
+    for core in (each.core for each in layers(model)):
+        if isinstance(core, LoadedModel | VerifiableModel):
+            found += core.assumptions
+    return found
 
 
 def unseen_claim(threat: ThreatModel, confidence_level: float, is_grouped: bool) -> Claim:

@@ -11,6 +11,7 @@ from riskbound.certification.decisions.decision import Counted, Decision
 from riskbound.certification.decisions.observed import Observed, of_answers
 from riskbound.certification.methods.holdout import count_errors, mean_bound
 from riskbound.inputs import Array, Estimator
+from riskbound.quantities.goal import Goal
 from riskbound.threat import ThreatModel
 
 
@@ -54,11 +55,13 @@ class Reported:
         goal = rows.goal.with_metrics(False, rows.groups is not None)
         if goal.abstain:
             raise ValueError("--abstain needs scores, which predictions and verdicts do not give.")
-        if self.answers is None:
-            if goal.two_sided:
-                raise ValueError("--two-sided needs the answers too. Add --predictions or --model.")
-            clean = at_worst = of_answers(self.y, self.is_stable, self.y, goal)
-        else:
-            at_worst = of_answers(self.answers, self.is_stable, self.y, goal)
-            clean = of_answers(self.answers, np.ones(len(self.y), dtype=bool), self.y, goal)
-        return replace(rows, goal=goal).decision(model, Observed(clean, at_worst, clean))
+        if self.answers is None and goal.two_sided:
+            raise ValueError("--two-sided needs the answers too. Add --predictions or --model.")
+        return replace(rows, goal=goal).decision(model, self.observed(goal))
+
+    def observed(self, goal: Goal) -> Observed:
+        """No attack is in hand. Without the answers, neither is any mistake."""
+        answers = self.y if self.answers is None else self.answers
+        at_worst = of_answers(answers, self.is_stable, self.y, goal)
+        at_best = of_answers(answers, np.ones(len(self.y), dtype=bool), self.y, goal)
+        return Observed(at_worst if self.answers is None else at_best, at_worst, at_best)

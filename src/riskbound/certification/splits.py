@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from riskbound.certification.selection.wild_cells import TameRange
+from riskbound.data.times import Times
 from riskbound.inputs import Array, Estimator, Rows, as_given, take
 from riskbound.models.base import start_from
 from riskbound.resampling.lobag import LobagClassifier
@@ -37,10 +39,13 @@ class Sample:
         weights: Array | None,
         groups: Array | None,
         rng: np.random.Generator,
+        times: Times | None = None,
     ) -> "Sample":
-        """The order depends on the seed alone; it is never stratified."""
+        """The order depends on the seed alone, or on when each draw began. It is not stratified."""
         units = np.arange(len(y)) if groups is None else groups
         units = rng.permutation(units.max() + 1)[units]
+        if times is not None:
+            units = np.argsort(np.argsort(_beginnings(times.ranks, units), kind="stable"))[units]
         return cls(X, np.arange(len(y)), y, weights, units)[np.argsort(units, kind="stable")]
 
     @property
@@ -123,6 +128,7 @@ class Splits:
 
     sample: Sample
     needs_pilot: bool
+    times: Times | None = None
 
     def pilot(self) -> tuple[Sample, Sample]:
         """Rows set aside for whatever must be learnt first, and the rows left to count."""
@@ -132,13 +138,32 @@ class Splits:
 
     def after(self, n_first: int) -> tuple[Sample, Sample]:
         """At least `n_first` draws that a model can be trained on, and the rest."""
-        first, rest = self.sample.split(max(n_first, self.sample.units_until_two_classes()))
+        fewest = self.sample.units_until_two_classes()
+        first, rest = self.sample.split(self._between_times(max(n_first, fewest), fewest))
         if len(rest) == 0:
             raise ValueError(
                 "Too few rows outside the largest class: training needs two rows each of two "
                 "classes, and that leaves none to certify on. Add rows of the rarer classes."
             )
         return first, rest
+
+    def _between_times(self, n_first: int, fewest: int) -> int:
+        """The next cut that parts no draws of one time, or else the last."""
+        if self.times is None:
+            return n_first
+        beginnings = _beginnings(self.times.ranks[self.sample.index], self.sample.units)
+        cuts = 1 + np.flatnonzero(np.diff(beginnings))
+        if not len(cuts := cuts[cuts >= fewest]):
+            raise ValueError(
+                f"By {self.times.name!r}, the rows cannot be split into earlier ones of two "
+                "classes and later ones. Give finer times, or more of them."
+            )
+        return int(cuts[min(int(np.searchsorted(cuts, n_first)), len(cuts) - 1)])
+
+
+def _beginnings(ranks: Array, units: Array) -> Array:
+    """Each draw's first time."""
+    return np.asarray(pd.Series(ranks).groupby(units).min())
 
 
 def pilot_size(n_units: int) -> int:

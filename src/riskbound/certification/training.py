@@ -20,6 +20,7 @@ from riskbound.certification.remarks import rare_class, remarks_on
 from riskbound.certification.selection.choices import ModelChoice, NamedModel, OwnModel
 from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.splits import Sample, Splits
+from riskbound.data.times import Times
 from riskbound.inputs import (
     Array,
     Estimator,
@@ -70,14 +71,26 @@ class Training:
     n_jobs: int | None = None
     param_grid: Any = None
     goal: Goal = field(default_factory=Goal)
+    # What the caller has noticed in the rows, for the certificates to carry.
+    doubts: tuple[str, ...] = ()
 
     def certify(
-        self, methods: Any, X: Rows, y: Any, groups: Any = None, weights: Any = None, by: Any = None
+        self,
+        methods: Any,
+        X: Rows,
+        y: Any,
+        groups: Any = None,
+        weights: Any = None,
+        by: Any = None,
+        times: Times | None = None,
     ) -> Certified:
         slices = Slices.of(by, X, as_groups(groups, X.shape[0]))
-        job = self.job(X, y, groups, weights)
+        job = self.job(X, y, groups, weights, times)
+        is_holdout = methods in ("holdout", ["holdout"], ("holdout",))
+        if times is not None and not is_holdout:
+            raise ValueError("Only the method holdout counts later rows alone. Leave it at that.")
         if self.goal.is_given or slices:
-            if methods not in ("holdout", ["holdout"], ("holdout",)):
+            if not is_holdout:
                 raise ValueError(
                     "Only the method holdout bounds other metrics than the error, slices, or a "
                     "threshold. Leave the method at that."
@@ -88,7 +101,9 @@ class Training:
             job = replace(job, claim=partial(_shared_claim, job, len(names)))
         return Certified({name: _completed(METHODS[name].run(job)) for name in names}, skipped)
 
-    def job(self, X: Rows, y: Any, groups: Any = None, weights: Any = None) -> Job:
+    def job(
+        self, X: Rows, y: Any, groups: Any = None, weights: Any = None, times: Times | None = None
+    ) -> Job:
         budget, rng = Budget.of(self.confidence_level), as_generator(self.random_state)
         models, y = self._models(rng), as_labels(y, X.shape[0])
         attack = intended_attack(self.estimator, self.attack, self.param_grid)
@@ -101,13 +116,13 @@ class Training:
             require_finite(X, allow_nan=not sparse.issparse(X))
         # Measured on all rows for the warnings alone, which name a column that does not vary.
         doubts = (attack.on(X, X) if attack.is_by_column and attack.needs_rows else asked).doubts(X)
-        doubts += tuple(absent_categories(asked, X))
+        doubts += (*absent_categories(asked, X), *self.doubts)
         doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=4)
         weights = None if weights is None else as_weights(weights, len(y))
-        sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng)
+        sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng, times)
         population = Population.ROWS if groups is None else Population.GROUPS
         _require_enough(sample, population)
-        splits = Splits(sample, models.needs_pilot or attack.needs_rows)
+        splits = Splits(sample, models.needs_pilot or attack.needs_rows, times)
         claim = partial(_claim, attack, budget, population, doubts)
         criterion = self._criterion(models, y, groups is not None)
         return Job(splits, models, claim, groups is not None, rng, self.n_jobs, criterion)

@@ -10,7 +10,9 @@ import typer
 
 from riskbound import __version__
 from riskbound.cli.certify import certify
+from riskbound.cli.compare import compare
 from riskbound.cli.diagnose import diagnose
+from riskbound.cli.monitor import monitor
 from riskbound.cli.options import ungrouped
 from riskbound.cli.predict import predict
 from riskbound.cli.reproduce import reproduce
@@ -25,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (certify, predict, verify, sweep, diagnose, reproduce):
+for command in (certify, predict, verify, compare, monitor, sweep, diagnose, reproduce):
     app.command()(ungrouped(command))
 
 

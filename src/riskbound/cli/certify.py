@@ -41,22 +41,6 @@ class Asked:
     two_sided: Annotated[bool, Option("--two-sided", help="Bound each metric from both sides.")] = (
         False
     )
-    eps: Annotated[
-        str | None,
-        text(
-            "E",
-            "The attack's radius: 0.05 in the file's units, 5% of each feature's range, or 0.1sd "
-            "in standard deviations. Or give --move. Default: no attack.",
-        ),
-    ] = None
-    move: options.Moves = None
-    attacker: options.Attacker = None
-    norm: Annotated[str | None, text("inf|2|1", "The attack's norm. Default: inf.")] = None
-    feature_range: Annotated[
-        str | None,
-        text("LO,HI", "Where features lie. It fixes the scaling and confines the attacker."),
-    ] = None
-    fixed: options.Fixed = None
     model: Annotated[
         str,
         Option(
@@ -79,7 +63,7 @@ class Asked:
     confidence: options.Confidence = 0.95
     seed: options.Seed = 0
 
-    def request(self) -> "Request":
+    def request(self, attack: options.AttackOptions) -> "Request":
         from riskbound.runs.request import Request
 
         return Request(
@@ -87,12 +71,7 @@ class Asked:
             options.items(self.method),
             self.confidence,
             self.seed,
-            None if self.eps is None else options.radius(self.eps),
-            self.norm,
-            options.limits(self.feature_range),
-            options.items(self.fixed),
-            self.move or [],
-            options.items(self.attacker),
+            *attack.as_requested(),
             self.positive,
             options.items(self.require),
             options.items(self.cost),
@@ -109,8 +88,11 @@ def certify(
     *,
     columns: options.Columns,
     asked: Asked,
-    groups: Annotated[
-        str | None, text("COL", "The column, or a file, that says which rows belong together.")
+    attack: options.AttackOptions,
+    groups: options.Groups = None,
+    time: Annotated[
+        str | None,
+        text("COL", "Dates or numbers. Train on the earlier rows, count the later ones."),
     ] = None,
     predictions: Annotated[
         str | None, text("COL", "Train nothing: bound the error of these held-out predictions.")
@@ -143,9 +125,15 @@ def certify(
 
     if max_error is not None and not 0 <= max_error <= 1:
         raise ValueError(f"--max-error is a rate from 0 to 1, such as 0.05; got {max_error:g}.")
-    request, out = asked.request(), results.out
+    request, out = asked.request(attack), results.out
     reading = columns.reading(
-        layout, groups=groups, predictions=predictions, scores=scores, proven=proven, by=by
+        layout,
+        groups=groups,
+        predictions=predictions,
+        scores=scores,
+        proven=proven,
+        by=by,
+        time=time,
     )
     source = source_for(request, reading, has_test=test is not None)
     model_path = None if request.model in MODELS else request.model
@@ -153,7 +141,7 @@ def certify(
     with long_run():
         rows, test_rows = output.noted(source.read(data)), None
         if test is not None:
-            ungrouped = replace(source.reading, groups=None, by=None)
+            ungrouped = replace(source.reading, groups=None, by=None, time=None)
             test_rows = output.noted(load_like(test, ungrouped, rows.schema))
         with output.working("Tuning, training and certifying"):
             result = source.certify(rows, workers.count(rows.X.size))

@@ -37,6 +37,9 @@ Moves = Annotated[
 Attacker = Annotated[
     list[str] | None, text("CLASSES", "Only rows of these true classes attack. Default: all.")
 ]
+Groups = Annotated[
+    str | None, text("COL", "The column, or a file, that says which rows belong together.")
+]
 Confidence = Annotated[float, Option(metavar="P", help="The probability that a bound holds.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not shop for one.")]
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote to --out.")]
@@ -82,6 +85,39 @@ class Columns:
 
         lists = items(self.classes) or None, items(self.drop), items(self.categorical)
         return ReadOptions(self.label, *lists, keep_case=self.keep_case, **layout.given() | further)
+
+
+@dataclass(frozen=True)
+class AttackOptions:
+    eps: Annotated[
+        str | None,
+        text(
+            "E",
+            "The attack's radius: 0.05 in the file's units, 5% of each feature's range, or 0.1sd "
+            "in standard deviations. Or give --move. Default: no attack.",
+        ),
+    ] = None
+    move: Moves = None
+    attacker: Attacker = None
+    norm: Annotated[str | None, text("inf|2|1", "The attack's norm. Default: inf.")] = None
+    feature_range: Annotated[
+        str | None,
+        text("LO,HI", "Where features lie. It fixes the scaling and confines the attacker."),
+    ] = None
+    fixed: Fixed = None
+
+    def as_requested(
+        self,
+    ) -> tuple[float | str | None, str | None, list[float] | None, list[str], list[str], list[str]]:
+        """As the fields of a `Request`."""
+        return (
+            None if self.eps is None else radius(self.eps),
+            self.norm,
+            limits(self.feature_range),
+            items(self.fixed),
+            self.move or [],
+            items(self.attacker),
+        )
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ def predict(
         {"row": rows.numbers, "class": stored.predict(rows.X), "stable": stored.stable(rows.X)}
     )
     top = stored.certificate
+    for each in files.profile.notes(rows.X, table["class"].to_numpy()):
+        output.note(f"Changed since the certified rows (an estimate): {each}")
     if (top.positive is not None or top.abstains) and has_scores(stored.model, True):
         table["score"] = stored.scores(rows.X)
     if top.abstains:

@@ -12,6 +12,10 @@ from riskbound.inputs import Array
 LeftOut = tuple[int, int, list[str | int] | None]
 
 
+class NoLabelsError(ValueError):
+    """The label column is absent, or empty."""
+
+
 def label_column(
     cells: Cells,
     label: str,
@@ -39,7 +43,7 @@ def labelled_rows(
     column = together.iloc[:n]
     kept = column.notna().to_numpy(copy=True)
     if not kept.any():
-        raise ValueError(f"The label {label!r} is empty. Name another column with --label.")
+        raise NoLabelsError(f"The label {label!r} is empty. Name another column with --label.")
     if not kept.all():
         notes.append(
             f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from riskbound.data.classes import LeftOut, label_column, labelled_rows, typed_class
+from riskbound.data.classes import LeftOut, NoLabelsError, label_column, labelled_rows, typed_class
 from riskbound.data.features import (
     dense_features,
     model_features,
@@ -19,8 +19,9 @@ from riskbound.data.labels import first_rounded, joined_spellings, respelled
 from riskbound.data.model_columns import ModelColumns
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
-from riskbound.data.source import Cells, ReadOptions, find, folded, listed
+from riskbound.data.source import Cells, ReadOptions, find, folded, is_among, listed
 from riskbound.data.suspects import suspect_columns, wild_cells
+from riskbound.data.times import Times, date_columns
 from riskbound.data.values import as_text, verdicts
 from riskbound.inputs import Array, Rows, against_the_rest
 
@@ -49,6 +50,9 @@ class Dataset:
     proven: Array | None = None
     # Whether the columns of a model from a file could be matched by position only.
     is_by_position: bool = False
+    times: Times | None = None
+    # The file's columns of dates, whether they are features or not.
+    dates: Sequence[Times] = ()
 
 
 def load(source: str, reading: ReadOptions, model: ModelColumns | None = None) -> Dataset:
@@ -92,11 +96,15 @@ def _table(
     groups, group_column = _groups(reading, cells, notes)
     answers = reading.predictions and find(reading.predictions, names, "column")
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
-    asked = reading.scores, reading.by, reading.proven
-    scores, by, proven = (each and find(each, names, "column") for each in asked)
+    asked = reading.scores, reading.by, reading.proven, reading.time
+    scores, by, proven, time = (each and find(each, names, "column") for each in asked)
     if proven and proven == answers:
         raise ValueError(f"--proven and --predictions name the same column, {proven!r}.")
-    rest = [name for name in names if name not in (group_column, answers, scores, proven, *dropped)]
+    rest = [
+        name
+        for name in names
+        if name not in (group_column, answers, scores, proven, time, *dropped)
+    ]
     by_name = model.by_name(cells) if model and cells.sparse is None else None
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
     left_out: LeftOut = 0, 0, None
@@ -105,9 +113,13 @@ def _table(
         unread = [name for name in rest if name not in (by_name or ())]
         if not (reading.label or (unread and cells.has_label)):
             raise ValueError(f"{source} has no label (in an npz, y). Name it with --label.")
+        if like and reading.label and not is_among(reading.label, names):
+            raise NoLabelsError(
+                f"There is no column {reading.label!r}. Choose from {listed(names)}."
+            )
         label = find(reading.label, names, "column") if reading.label else unread[-1]
-        if label in (answers, scores, by, proven):
-            option = {answers: "predictions", scores: "scores", by: "by", proven: "proven"}[label]
+        roles = {answers: "predictions", scores: "scores", by: "by", proven: "proven", time: "time"}
+        if option := roles.get(label):
             raise ValueError(f"--{option} and --label name the same column, {label!r}.")
         column = label_column(cells, label, answers, reading, classes, notes)
         kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
@@ -116,7 +128,7 @@ def _table(
     X: Rows
     features = [name for name in rest if name != label]
     if not (reading.has_features or scores):
-        X, schema = pd.DataFrame(index=range(len(y))), Schema(label, [], [], 0)
+        X, schema = pd.DataFrame(index=range(kept.sum())), Schema(label, [], [], 0)
     elif scores:
         X, schema = score_column(cells, kept, scores, label, reading, like, notes)
         if reading.positive and len(present := like.classes if like else classes) > 2:
@@ -147,7 +159,10 @@ def _table(
     slices = _slices(cells, by, reading, notes)[kept] if by else None
     found = Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out, slices)
     is_proven = verdicts(cells, proven, kept) if proven else None
-    return replace(found, proven=is_proven, is_by_position=bool(model and by_name is None))
+    found = replace(found, proven=is_proven, is_by_position=bool(model and by_name is None))
+    if time:
+        return replace(found, times=Times.of(frame[time][kept], cells.decimal, cells.row_name))
+    return found if like or model else replace(found, dates=date_columns(frame, kept))
 
 
 def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> pd.Series:

@@ -126,8 +126,12 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
             raise ValueError(f"it is over the limit of {8 * MOST_CELLS:,} bytes unpacked.")
         # Other arrays, such as a split or an index, are features of nothing unless asked for.
         label = reading.label or ("y" if "y" in file else None)
-        # Slices and scores may also be columns of X.
-        own = [each for each in (reading.scores, reading.by) if each and is_among(each, file.files)]
+        # Slices, scores and times may also be columns of X.
+        own = [
+            each
+            for each in (reading.scores, reading.by, reading.time)
+            if each and is_among(each, file.files)
+        ]
         asked = [reading.groups, reading.predictions, reading.proven, *own, label]
         keys = [find(key, file.files, "array") for key in asked if key and not Path(key).is_file()]
         X, columns = file["X"], {key: file[key].ravel() for key in keys}

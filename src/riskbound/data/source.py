@@ -51,11 +51,21 @@ class ReadOptions:
     proven: str | None = None
     # Beside predictions or verdicts, features are read only for a model, or an attack, to use.
     needs_features: bool = False
+    # The column that orders the rows. It is no feature.
+    time: str | None = None
 
     @property
     def roles(self) -> list[str | None]:
         """The columns that are named for a purpose of their own."""
-        return [self.groups, self.predictions, self.scores, self.proven, self.by, self.label]
+        return [
+            self.groups,
+            self.predictions,
+            self.scores,
+            self.proven,
+            self.time,
+            self.by,
+            self.label,
+        ]
 
     @property
     def has_features(self) -> bool:

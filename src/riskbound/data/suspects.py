@@ -5,12 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from riskbound.data.times import DATE
 from riskbound.inputs import Array, numeric_columns
 
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}"
-    r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
-)
 _ID_NAME = re.compile(r"(^|[\W_])(id|index|key|uuid)$|^id[\W_]|^unnamed: 0", re.IGNORECASE)
 _FEWEST_ROWS = 20
 _ROWS_EXAMINED = 5000
@@ -74,7 +71,7 @@ def _suspicion(column: pd.Series, codes: Array) -> str | None:
     if len(values) < _FEWEST_ROWS:
         return None
     kinds, is_text = pd.unique(values), values.dtype == object
-    if is_text and all(_DATE.fullmatch(each) for each in kinds[:50]):
+    if is_text and all(DATE.fullmatch(each) for each in kinds[:50]):
         return "holds dates, which are read as categories and do not carry over to later rows"
     if len(kinds) > 0.9 * len(values) and (is_text or _numbers_rows(str(column.name), values)):
         return "looks like an identifier"

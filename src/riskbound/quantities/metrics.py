@@ -149,6 +149,8 @@ COVERAGE = Metric(
     is_of_class=False,
     favours=-1,
 )
+# Of two models, so it is no metric to ask of one.
+DIFFERENCE = replace(ERROR, name="error_difference", title="error less the champion's")
 METRICS = {
     each.name: each
     for each in (

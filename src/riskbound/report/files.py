@@ -11,7 +11,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from riskbound.bounds.rounding import percent_up
-from riskbound.report import scorecard, tables
+from riskbound.report import history, scorecard, tables
 from riskbound.report.canvas import drawn, panels
 from riskbound.report.pictures import picture
 from riskbound.report.plots import (
@@ -19,6 +19,7 @@ from riskbound.report.plots import (
     DiagnosisDisplay,
     SweepDisplay,
     draw_certified_curve,
+    draw_history,
     draw_trade_off,
 )
 from riskbound.report.text import as_csv
@@ -43,6 +44,20 @@ def write_certification(folder: Path, record: Mapping[str, Any], shown: ReportDa
         trade_off = _embedded(figure)
     plots = {"curve": curve, "trade_off": trade_off, "picture": picture}
     _page(folder, "certify", record, shown=shown, scorecard=scorecard, **plots)
+
+
+def write_comparison(folder: Path, record: Mapping[str, Any]) -> None:
+    (folder / "comparison.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+    _page(folder, "compare", record)
+
+
+def history_page(record: Mapping[str, Any]) -> str:
+    figures = []
+    for statement in history.plotted(record):
+        figure, axes = panels((1, 1))
+        draw_history(axes[0, 0], statement)
+        figures.append((statement["name"], _embedded(figure)))
+    return _rendered("monitor", record, figures=figures, history=history)
 
 
 def write_sweep(folder: Path, result: Sweep, record: Mapping[str, Any]) -> None:
@@ -98,6 +113,10 @@ def _tables(folder: Path, name: str, table: pd.DataFrame, record: Mapping[str, A
 
 
 def _page(folder: Path, template: str, record: Mapping[str, Any], **values: Any) -> None:
+    (folder / "report.html").write_text(_rendered(template, record, **values), encoding="utf-8")
+
+
+def _rendered(template: str, record: Mapping[str, Any], **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("riskbound.report"),
         autoescape=True,
@@ -105,10 +124,9 @@ def _page(folder: Path, template: str, record: Mapping[str, Any], **values: Any)
         trim_blocks=True,
     )
     environment.filters["percent_up"] = percent_up
-    page = environment.get_template(f"{template}.html").render(
+    return environment.get_template(f"{template}.html").render(
         record=record, tables=tables, **values
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def _embedded(figure: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.ticker import MaxNLocator
 
 from riskbound.certification.curve import CertifiedCurve
 from riskbound.complexity.rademacher import RademacherComplexity
@@ -159,6 +160,24 @@ def draw_trade_off(ax: Any, table: pd.DataFrame, own: Mapping[str, Mapping[str, 
     ax.set(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, min(1.02, 1.5 * top) or 1))
     as_percentages(ax.xaxis)
     as_percentages(ax.yaxis)
+    ax.figure.legend(loc="outside lower center", ncols=2, fontsize="small", frameon=False)
+
+
+def draw_history(ax: Any, statement: Mapping[str, Any]) -> None:
+    table = pd.DataFrame(statement["history"], dtype=float)
+    batches = np.arange(1, len(table) + 1)
+    ax.axhline(statement["certified"], color=GREEN, lw=2, label="certified")
+    ax.plot(batches, table["observed"], "o", color=BLUE, ms=4, label="each batch (an estimate)")
+    if table["bound"].notna().any():
+        ax.plot(batches, table["bound"], ".-", color="black", label="bound on all batches so far")
+    if statement["alarm_at"]:
+        ax.axvline(statement["alarm_at"], color=ORANGE, lw=2, ls="--", label="alarm")
+    ax.set(xlabel="labelled batch", xlim=(0.5, len(table) + 0.5))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if statement["side"] == "upper":
+        ax.set_ylim(0, 1.08 * ax.get_ylim()[1])
+    if statement["is_share"]:
+        as_percentages(ax.yaxis)
     ax.figure.legend(loc="outside lower center", ncols=2, fontsize="small", frameon=False)
 
 

@@ -157,3 +157,29 @@ def _figures(sides: list[Record]) -> list[str]:
     if len(ends) == 2:
         bound = f"{ends['lower']} to {ends['upper']}"
     return [bound, metric.shown(top["empirical"]) if top["n"] else "none"]
+
+
+def beside_stored(record: Record) -> Cells:
+    def row(each: Record) -> list[str]:
+        now = {**each["stored"], "bound": each["bound"], "empirical": each["empirical"], "n": 1}
+        name = Noted(each["name"], "exceeded") if each["is_exceeded"] else each["name"]
+        return [name, Noted(*_figures([each["stored"]])), Noted(*_figures([now]))]
+
+    headers = ["", Noted("stored run", "observed"), Noted("these rows", "observed")]
+    return Cells(headers, list(map(row, record["stored"]["bounds"])))
+
+
+def stored_alerts(record: Record) -> list[str]:
+    """What the new rows say against the run that the model came from."""
+    found = []
+    if exceeded := [e for e in record.get("stored", {}).get("bounds", ()) if e["is_exceeded"]]:
+        parts = [
+            f"its {each['name']} was proven {_figures([each['stored']])[0]}, and is "
+            f"{_metric(each['stored']).shown(each['empirical'])} here"
+            for each in exceeded[:3]
+        ]
+        found.append(
+            f"Warning: The stored certificate does not fit these rows: {'; '.join(parts)}."
+        )
+    changes = record.get("stored", {}).get("changes", ())
+    return found + [f"Changed since the stored run (an estimate): {each}" for each in changes]

@@ -196,6 +196,44 @@ def facts(record: Record) -> dict[str, str]:
     return found
 
 
+def differences(record: Record) -> Cells:
+    def row(each: Record) -> list[str]:
+        rows = "all rows" if each["label"] is None else f"class {each['label']}"
+        errors = (
+            f"{each['parameters'][f'{role}_error']:.1%}" for role in ("challenger", "champion")
+        )
+        limit = percent_up(each["bound"]).removesuffix("%")
+        return [
+            f"{rows}, {'attacked' if each['attacked'] else 'no attack'}",
+            limit if limit.startswith("-") else f"+{limit}",
+            f"{100 * each['empirical']:+.1f}",
+            *errors,
+            f"{each['n']:,}",
+        ]
+
+    own = record["certificates"]
+    headers = ["", "at most", "observed", "challenger", "champion", f"{own[0]['unit']}s"]
+    return Cells(headers, list(map(row, own)))
+
+
+def differences_key(record: Record) -> str:
+    return (
+        "The challenger's error less the champion's, in percentage points. Each bound holds with "
+        f"{confidence(record)} confidence on its own, and the verdict is on the first."
+    )
+
+
+def contenders(record: Record) -> dict[str, str]:
+    counts = record["certificates"][0]["parameters"]
+    return {
+        "Challenger": record["challenger"],
+        "Champion": record["champion"],
+        "Data": data(record),
+        "Differ on": f"{counts['challenger_only']:,} rows that only the challenger fails, and "
+        f"{counts['champion_only']:,} that only the champion does",
+    }
+
+
 def sweep_curves(record: Record) -> list[tuple[tuple[int, float], Cells]]:
     headers = ["eps", "train", "test", "relaxation", "lower", "upper", "sum", "certificate"]
     curves = groupby(record["table"], lambda cell: (cell["n"], cell["radius"]))

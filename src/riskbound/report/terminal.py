@@ -1,11 +1,13 @@
 """Results as text and tables for a terminal."""
 
+from collections.abc import Mapping
+
 from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from riskbound.report import scorecard, tables
+from riskbound.report import history, scorecard, tables
 from riskbound.report.tables import Cells, Noted, Record
 from riskbound.report.text import printable
 
@@ -35,6 +37,10 @@ def certification(record: Record) -> list[RenderableType]:
     """The guarantee first, then its companions, what was done, and what it assumes."""
     parts = _scorecard(record) if "goal" in record else _errors(record)
     top = tables.own_certificates(record)[0]
+    if "stored" in record:
+        parts += [line(f"The stored run says: {record['stored']['statement']}")]
+        parts += [table(scorecard.beside_stored(record))] * bool(record["stored"]["bounds"])
+        parts.append(line())
     if _MOVES_IN_WORDS < len(top["moves"] or ()) <= _MOST_MOVES_SHOWN:
         parts += [line(tables.who_attacks(top)), table(tables.moves(top)), line()]
     headlines, assumptions = (
@@ -51,18 +57,11 @@ def certification(record: Record) -> list[RenderableType]:
             *(line(f"Not applicable: {reason}") for reason in record["skipped"].values()),
             line(),
         ]
-    facts = tables.facts(record).items()
-    parts += [Text.assemble((f"{name:<7}", "bold"), printable(fact)) for name, fact in facts]
-    return [
-        *parts,
-        line(),
-        line("This assumes:", "bold"),
-        *(line(f"- {each}") for each in assumptions),
-    ]
+    return [*parts, *_facts(tables.facts(record)), *_assumptions(assumptions)]
 
 
 def _errors(record: Record) -> list[RenderableType]:
-    remarks = tables.alerts(tables.own_certificates(record)[0])
+    remarks = tables.alerts(tables.own_certificates(record)[0]) + scorecard.stored_alerts(record)
     return [
         line(record["statement"], "bold"),
         *map(line, [*remarks, tables.guessing(record), *tables.limit(record)]),
@@ -74,7 +73,7 @@ def _errors(record: Record) -> list[RenderableType]:
 
 
 def _scorecard(record: Record) -> list[RenderableType]:
-    remarks = tables.alerts(tables.own_certificates(record)[0])
+    remarks = tables.alerts(tables.own_certificates(record)[0]) + scorecard.stored_alerts(record)
     parts = [
         *(_verdicts(record) or [line(scorecard.leading(record)["statement"], "bold")]),
         *map(line, [*remarks, *scorecard.remarks(record), *tables.limit(record)]),
@@ -105,6 +104,47 @@ def verification(result: Record) -> list[RenderableType]:
         *_verdicts(result),
         *map(line, sentences),
     ]
+
+
+def comparison(record: Record) -> list[RenderableType]:
+    top = record["certificates"][0]
+    return [
+        line(record["verdict"], "bold"),
+        *map(line, [record["statement"], *tables.alerts(top)]),
+        line(),
+        line(tables.differences_key(record)),
+        table(tables.differences(record)),
+        line(),
+        *_facts(tables.contenders(record)),
+        *_assumptions(top["assumptions"]),
+    ]
+
+
+def monitoring(record: Record) -> list[RenderableType]:
+    top = record["certificates"][0]
+    parts: list[RenderableType] = [line(record["verdict"], "bold")]
+    parts += map(line, [*(each["text"] for each in record["alarms"]), record["summary"]])
+    parts += [
+        line(f"Changed since the certified rows (an estimate): {e}") for e in record["changes"]
+    ]
+    if not record["n_batches"]:
+        return parts
+    return [
+        *parts,
+        line(),
+        *map(line, [record["statement"], *tables.alerts(top)]),
+        table(history.statements(record, is_page=False)),
+        *_assumptions(top["assumptions"]),
+    ]
+
+
+def _facts(facts: Mapping[str, str]) -> list[RenderableType]:
+    width = 2 + max(map(len, facts))
+    return [Text.assemble((name.ljust(width), "bold"), printable(e)) for name, e in facts.items()]
+
+
+def _assumptions(assumptions: list[str]) -> list[RenderableType]:
+    return [line(), line("This assumes:", "bold"), *(line(f"- {each}") for each in assumptions)]
 
 
 def sweep(record: Record) -> list[RenderableType]:

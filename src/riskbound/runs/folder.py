@@ -8,10 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+LOG, HISTORY = "monitor.sqlite", "monitor.html"
 _LEAST_ROOM = 2_000_000
 # Each command's record, and what it writes beside it unless the record lists its `files`.
 _WRITTEN = {
     "certificate.json": ["model.npz", "rows.npz"],
+    "comparison.json": [],
     "sweep.json": ["sweep.csv", "sweep.png"],
     "diagnosis.json": ["diagnosis.csv", "diagnosis.png"],
     "reproduction.json": ["reproduction-*.csv", "reproduction-*.png"],
@@ -32,7 +34,7 @@ def require_room_for_file(target: Path, force: bool, inputs: Inputs) -> None:
     _require_apart(target := target.resolve(), inputs)
     if target.exists() and not (force and target.is_file()):
         raise ValueError(f"{target} exists. Choose another --out, or add --force for a file.")
-    if target in _written_by_us(target.parent):
+    if target in _written_by_us(target.parent) or (target.exists() and target.name == LOG):
         raise ValueError(f"{target} is part of a run. Choose another --out.")
 
 
@@ -100,6 +102,8 @@ def _require_free(target: Path, force: bool) -> None:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     foreign = set(target.iterdir()) - set(_written_by_us(target)) if target.is_dir() else {target}
+    if LOG in {each.name for each in foreign}:
+        raise ValueError(f"{target} holds a run's monitoring log, {LOG}. Choose another --out.")
     if foreign:
         raise ValueError(
             f"{target} holds files that are not a run's, such as {min(foreign).name}. Choose "

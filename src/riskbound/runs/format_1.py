@@ -9,6 +9,8 @@ import numpy as np
 
 from riskbound.certification.certificate import marked_violations
 from riskbound.certification.methods.evidence import Evidence
+from riskbound.certification.splits import pilot_size
+from riskbound.drift.profile import Column, Numbers, Profile
 from riskbound.inputs import Array, numeric_columns, to_float
 from riskbound.plain import sparse_rows
 from riskbound.preprocessing.affine import FixedScaler
@@ -55,6 +57,22 @@ def row_arrays(record: Record, stored: Mapping[str, Array]) -> dict[str, Array]:
         training = training[:0]
     shaping = np.delete(stored["fingerprints"], np.setdiff1d(counted, training).astype(int))
     return {**stored, "training": training, "known": stored["fingerprints"], "shaping": shaping}
+
+
+def profile(record: Record, model: VerifiableModel) -> Profile:
+    """From what its model learnt: each column's median, and whether it had gaps."""
+    coder = next((each for each in model.steps if isinstance(each, TableCoder)), None)
+    columns = []
+    for i, j in enumerate([] if coder is None else coder.numeric.tolist()):
+        assert coder is not None
+        numbers = Numbers([float(coder.fills[i])], [0.5], [0.5], None)
+        gaps = None if i in coder.flagged else 0.0
+        columns.append(Column(record["columns"]["names"][j], j, gaps, numbers, None))
+    is_all = record["method"] in ("holdout", "pick-to-learn")
+    n = record["n_rows"] - record["n_counted_rows"] if is_all else pilot_size(record["n_rows"])
+    # Rows of one group are alike, and how many groups trained the model was not stored.
+    draws = record["certificates"][0]["n"] / record["n_counted_rows"]
+    return Profile(n, columns, draws_per_row=draws if record["reading"]["groups"] else 1.0)
 
 
 def parameters(record: Record, stored: Evidence, rng: np.random.Generator) -> dict[str, float]:

@@ -40,13 +40,18 @@ _NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent v
 class FromFile:
     earlier: StoredRun | None = None
 
-    def __init__(self, request: Request, reading: ReadOptions) -> None:
+    def __init__(
+        self, request: Request, reading: ReadOptions, option: str = "--model-classes"
+    ) -> None:
+        """`option` is that which names the model's classes."""
         if reading.categorical:
             raise ValueError(
                 "The model's file says which columns are categories. Drop --categorical."
             )
         self.request, self.reading, self.path = request, reading, Path(request.model)
+        self.option = option
         self.content = content_of(self.path)
+        self.digest = hashlib.sha256(self.content).hexdigest()
         self.loaded = opened(self.content, request.model, len(request.model_classes) or None)
         parts, width = unwrap(self.loaded), width_of(self.loaded)
         self.categories, self.names = categories_of(self.loaded), parts.feature_names
@@ -60,13 +65,13 @@ class FromFile:
     def read(self, data: str) -> Dataset:
         rows = load(data, self.reading, self.columns)
         own, typed = self.loaded.classes_.tolist(), self.request.model_classes
-        found, notes = matched_classes(own, rows, typed), list(rows.notes)
+        found, notes = matched_classes(own, rows, typed, self.option), list(rows.notes)
         self.model = with_classes(self.loaded, found)
         self.is_guessed = are_numbered(own) and not typed
         if self.is_guessed:
             notes.append(
                 f"The model knows its classes only as {listed(own)}. They are taken for "
-                f"{listed(found)}, in this order. If that is wrong, pass --model-classes."
+                f"{listed(found)}, in this order. If that is wrong, pass {self.option}."
             )
         if len(others := rows.y[~np.isin(rows.y, self.model.classes_)]):
             notes.append(
@@ -75,28 +80,34 @@ class FromFile:
             )
         return replace(rows, notes=notes)
 
+    @property
+    def name(self) -> str:
+        return f"the {self.model.format} model in {self.path.name} (SHA-256 {self.digest[:12]}...)"
+
+    def fitted(self, rows: Dataset) -> tuple[Unwrapped, list[str], tuple[str, ...]]:
+        """The model of these rows' columns, with further assumptions and with warnings."""
+        whole = Unwrapped(self._steps(rows), self.model)
+        return whole, self._assumptions(rows), self._require_answers(whole, rows)
+
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
-        request, verdicts, steps = self.request, self.reading.proven, self._steps(rows)
-        whole = Unwrapped(steps, self.model)
-        doubts = self._require_answers(whole, rows)
+        request, verdicts = self.request, self.reading.proven
+        whole, further, doubts = self.fitted(rows)
+        steps = whole.steps
         require_moves(attack := request.attack_on(rows).filled_from(Attack(0.0)))
         verified = attack.scaled(0) if verdicts else attack
-        pilot = _pilot(rows, request.seed) if verified.needs_rows else None
+        pilot = pilot_of(rows, request.seed) if verified.needs_rows else None
         settings = request.confidence, rows.groups is not None, None if pilot is None else pilot.X
         claim = claim_on_unseen(whole, rows.X, rows.y, verified, *settings)
         model = stored_form(steps, self.model, self.content, rows.X, claim.threat)
-        further = self._assumptions(rows)
         claim = replace(claim, warnings=(*claim.warnings, *doubts)).assuming(*further)
         claim = trusting_verdicts(claim, attack, rows, verdicts) if verdicts else claim
 
-        digest = hashlib.sha256(self.content).hexdigest()
-        name = f"the {self.model.format} model in {self.path.name} (SHA-256 {digest[:12]}...)"
         goal = request.goal_on(rows).for_classes(model.classes_, rows.y)
-        found = certify_fitted(model, rows, claim, goal, name, request.seed, pilot)
+        found = certify_fitted(model, rows, claim, goal, self.name, request.seed, pilot)
         origin = {
             "name": self.path.name,
             "format": self.model.format,
-            "sha256": digest,
+            "sha256": self.digest,
             "classes": self.model.classes_,
             "assumptions": [*self.model.assumptions, *further],
         }
@@ -175,7 +186,7 @@ class FromFile:
         return ()
 
 
-def _pilot(rows: Dataset, seed: int) -> Sample:
+def pilot_of(rows: Dataset, seed: int) -> Sample:
     """Rows to measure radii on."""
     groups = as_groups(rows.groups, len(rows.y))
     sample = Sample.shuffled(rows.X, rows.y, None, groups, as_generator(seed))

@@ -11,6 +11,7 @@ from riskbound.certification.overlap import announced, beyond_chance
 from riskbound.data import Dataset, ReadOptions, load_like
 from riskbound.data.source import folded
 from riskbound.quantities.goal import Goal
+from riskbound.runs.beside_stored import beside_stored
 from riskbound.runs.fitted_model import certify_fitted
 from riskbound.runs.hashes import group_fingerprints
 from riskbound.runs.reported import trusting_verdicts
@@ -66,10 +67,8 @@ class FromRun:
             )
         verified, is_grouped = attack.scaled(0) if verdicts else attack, rows.groups is not None
         claim = claim_on_unseen(run.model, rows.X, rows.y, verified, request.confidence, is_grouped)
-        origin = run.record.get("model_file")
-        claim = claim.assuming(*(origin["assumptions"] if origin else ()))
         claim = trusting_verdicts(claim, attack, rows, verdicts) if verdicts else claim
-        violations, doubts = self._overlap(rows)
+        violations, doubts = overlap_with(run, rows)
         claim = replace(
             claim, violations=violations, warnings=claim.warnings + announced(doubts, 2)
         )
@@ -77,7 +76,8 @@ class FromRun:
         if self.reading.scores and goal.abstain and not run.certificate.abstains:
             raise ValueError("To abstain on a column of scores, pass --scores in place of --model.")
         found = certify_fitted(run.model, rows, claim, goal, name, request.seed)
-        return replace(found, model_file=origin)
+        earlier = beside_stored(run, found, rows)
+        return replace(found, model_file=run.record.get("model_file"), earlier=earlier)
 
     def _goal(self, rows: Dataset) -> Goal:
         """With the run's positive class and costs, unless others are asked for."""
@@ -87,23 +87,24 @@ class FromRun:
             goal = replace(goal, positive=own.positive, abstain=own.abstains and not goal.costs)
         return goal.for_classes(self.run.model.classes_, rows.y)
 
-    def _overlap(self, rows: Dataset) -> tuple[tuple[str, ...], list[str]]:
-        """What the rows and groups that the run has seen violate, and what they put in doubt."""
-        known, doubts = self.run.seen("known"), []
-        seen, new = known.keys, known.keys_of(rows.X)
-        n_seen = np.isin(new, seen).sum()
-        overlap = f"{n_seen:,} of these {len(new):,} rows overlap the rows of the stored run."
-        is_reuse = beyond_chance(seen, new)
-        if n_seen:
-            verdict = (
-                "The bound does not hold."
-                if is_reuse
-                else "If they are copies, the bound is too low."
-            )
-            doubts.append(f"{overlap} {verdict} Use rows that the run never saw.")
-        if n_shared := np.isin(group_fingerprints(rows), self.run.rows("groups")).sum():
-            doubts.append(
-                f"{n_shared:,} groups have the name of one in the stored run. If they are the same "
-                "groups, the bound does not hold."
-            )
-        return (f"VIOLATED: {overlap}",) if is_reuse else (), doubts
+
+def overlap_with(
+    run: StoredRun, rows: Dataset, name: str = "the stored run"
+) -> tuple[tuple[str, ...], list[str]]:
+    """What the rows and groups that the run has seen violate, and what they put in doubt."""
+    known, doubts = run.seen("known"), []
+    seen, new = known.keys, known.keys_of(rows.X)
+    n_seen = np.isin(new, seen).sum()
+    overlap = f"{n_seen:,} of these {len(new):,} rows overlap the rows of {name}."
+    is_reuse = beyond_chance(seen, new)
+    if n_seen:
+        verdict = (
+            "The bound does not hold." if is_reuse else "If they are copies, the bound is too low."
+        )
+        doubts.append(f"{overlap} {verdict} Use rows that the run never saw.")
+    if n_shared := np.isin(group_fingerprints(rows), run.rows("groups")).sum():
+        doubts.append(
+            f"{n_shared:,} groups have the name of one in {name}. If they are the same "
+            "groups, the bound does not hold."
+        )
+    return (f"VIOLATED: {overlap}",) if is_reuse else (), doubts

@@ -78,7 +78,8 @@ def data_hash(rows: Dataset, fingerprints: Array) -> str:
     groups = None if rows.groups is None else rows.groups.tolist()
     slices = [] if rows.slices is None else [as_text(rows.slices).fillna("").tolist()]
     reported = [each.tolist() for each in (rows.predictions, rows.proven) if each is not None]
-    labels = json.dumps([rows.y.tolist(), groups, *slices, *reported])
+    times = [] if rows.times is None else [rows.times.ranks.tolist()]
+    labels = json.dumps([rows.y.tolist(), groups, *slices, *reported, *times])
     return hashlib.sha256(fingerprints.tobytes() + labels.encode()).hexdigest()
 
 

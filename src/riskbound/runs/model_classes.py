@@ -10,13 +10,15 @@ from riskbound.data.source import folded, listed
 from riskbound.preprocessing.as_fitted import TRUTHS, as_read
 
 
-def matched_classes(own: Sequence[Any], rows: Dataset, typed: Sequence[str]) -> list[Any]:
+def matched_classes(
+    own: Sequence[Any], rows: Dataset, typed: Sequence[str], option: str
+) -> list[Any]:
     """By name. Classes that are just numbered take the labels' sorted order if names fail."""
     known = list(rows.schema.classes)
     present = rows.kept_classes or known
     if typed and len(typed) != len(own):
         raise ValueError(
-            f"--model-classes names {len(typed)} classes, and the model has {len(own)}: "
+            f"{option} names {len(typed)} classes, and the model has {len(own)}: "
             f"{listed(own)}. Name each, in that order."
         )
     found = [_class_named(each, known) for each in typed or own]
@@ -27,9 +29,9 @@ def matched_classes(own: Sequence[Any], rows: Dataset, typed: Sequence[str]) -> 
     if not typed and are_numbered(own) and len(present) == len(own):
         return sorted(present)
     raise ValueError(
-        f"The classes of {'--model-classes' if typed else 'the model'} are {listed(typed or own)}, "
+        f"The classes of {option if typed else 'the model'} are {listed(typed or own)}, "
         f"and those in the column {rows.schema.label!r} are {listed(present)}. With "
-        "--model-classes, give each of the model's in turn as a different label. Or name another "
+        f"{option}, give each of the model's in turn as a different label. Or name another "
         "column with --label."
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.certificate import attack_of
+from riskbound.certification.comparison import BETTER, UNDECIDED, WITHIN_MARGIN, Comparison
 from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.decisions.observed import Observed
 from riskbound.certification.decisions.verdict import scope_of
@@ -80,6 +81,8 @@ def record_of(
     }
     if result.model_file is not None:
         record["model_file"] = result.model_file
+    if result.earlier is not None:
+        record["stored"] = result.earlier
     if result.decision is not None:
         record |= _decided(result.decision)
     if test is not None:
@@ -162,6 +165,32 @@ def for_storage(
     if result.decision is not None and result.decision.plan is not None:
         further["plan"] = result.decision.plan
     return {**record, **plain(further)}
+
+
+def record_of_comparison(
+    found: Comparison, names: list[str], margin: float, origin: Mapping[str, Any]
+) -> dict[str, Any]:
+    top, outcome = found.certificate, found.outcome(margin)
+    record = {
+        "format": FORMAT,
+        "passed": outcome in (BETTER, WITHIN_MARGIN),
+        "outcome": outcome,
+        "verdict": found.verdict(margin),
+        "statement": top.statement,
+        "bound": top.bound,
+        "clean_bound": top.clean.bound,
+        "lower_bound": found.least,
+        "margin": margin,
+        "confidence_level": top.confidence_level,
+        "estimated_rows_needed": top.rows_needed(margin) if outcome == UNDECIDED else None,
+        "violations": top.violations,
+        "warnings": top.warnings,
+        "challenger": names[0],
+        "champion": names[1],
+        **origin,
+        "certificates": [each.to_dict() for each in (top, *top.companions)],
+    }
+    return dict(plain(record))
 
 
 def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:

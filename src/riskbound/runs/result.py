@@ -18,7 +18,8 @@ from riskbound.quantities.goal import Goal
 class Result:
     """`certificates` starts each method with its headline. `model` is None if it lives elsewhere.
 
-    `model_file` describes the file that the model was first read from.
+    `model_file` describes the file that the model was first read from, and `earlier` how
+    the run that it was taken from compares.
     """
 
     certificate: Certificate
@@ -29,6 +30,7 @@ class Result:
     skipped: Mapping[str, str] = field(default_factory=dict)
     decision: Decision | None = None
     model_file: Mapping[str, Any] | None = None
+    earlier: Mapping[str, Any] | None = None
 
     @classmethod
     def counted(

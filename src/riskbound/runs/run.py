@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskbound.certification.certificate import Certificate, attack_of
+from riskbound.certification.certificate import Certificate, attach_subject, attack_of
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.overlap import announced
 from riskbound.inputs import Array, Estimator, as_rows
@@ -101,6 +101,7 @@ class Run(Wrapper):
 
 def run_of(stored: StoredRun) -> Run:
     model = stored.remembering_model()
+    attach_subject(model, None, stored.certificate, *stored.scorecard)
     return Run(stored.written, model, stored.folder, stored.certificate, stored.scorecard)
 
 

@@ -12,6 +12,7 @@ from riskbound.certification.fitted import unseen_claim
 from riskbound.certification.selection.named_models import MODELS
 from riskbound.certification.training import Training
 from riskbound.data import Dataset, ReadOptions, load
+from riskbound.drift.order import hidden_drift
 from riskbound.runs.from_file import FromFile
 from riskbound.runs.from_run import FromRun
 from riskbound.runs.reported import certify_without_model
@@ -43,6 +44,11 @@ def source_for(request: Request, reading: ReadOptions, has_test: bool) -> ModelS
     if reading.scores and (reading.predictions or reading.proven):
         raise ValueError(
             f"Give either --{'proven' if reading.proven else 'predictions'} or --scores."
+        )
+    if reading.time and (is_run or is_file or not reading.has_features):
+        raise ValueError(
+            "--time splits the rows for training, and this model is trained already. Give it "
+            "rows that are later than its own, and drop --time."
         )
     if reading.proven and has_test:
         raise ValueError("--test would verify the model, which --proven leaves to another tool.")
@@ -93,8 +99,13 @@ class _Trained:
         request = self.request
         require_moves(attack := request.attack_on(rows))
         settings = request.confidence, request.seed, n_jobs
-        training = Training(request.model, attack, *settings, goal=request.goal_on(rows))
-        found = training.certify(list(request.methods), rows.X, rows.y, rows.groups, by=rows.slices)
+        doubts = () if rows.times else hidden_drift(rows)
+        training = Training(
+            request.model, attack, *settings, goal=request.goal_on(rows), doubts=doubts
+        )
+        found = training.certify(
+            list(request.methods), rows.X, rows.y, rows.groups, by=rows.slices, times=rows.times
+        )
         return Result(
             of_kept_rows(found.best.certificate, rows),
             [of_kept_rows(each, rows) for each in found.certificates],

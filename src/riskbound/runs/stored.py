@@ -16,7 +16,8 @@ import numpy as np
 from riskbound.certification.certificate import Certificate, quantity_of
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.data import Dataset, ReadOptions, Schema
-from riskbound.inputs import Array, Estimator
+from riskbound.drift.profile import MOST_ROWS, Profile
+from riskbound.inputs import Array, Estimator, take
 from riskbound.runs import format_1
 from riskbound.runs.hashes import (
     data_hash,
@@ -30,6 +31,7 @@ from riskbound.runs.hashes import (
 from riskbound.runs.model_file import load_model, reading_like, save_model
 from riskbound.seen import SeenRows
 from riskbound.threat import ThreatModel
+from riskbound.verification.engine import predict
 from riskbound.verification.registry import read_model
 
 FORMAT = 2
@@ -129,7 +131,8 @@ class StoredRun:
             return None
         if self.is_format_1:
             return reading_like(format_1.load_model(self.folder / MODEL), self.schema)
-        return load_model(self.folder / MODEL)
+        assumptions = tuple(self.record.get("model_file", {}).get("assumptions", ()))
+        return replace(load_model(self.folder / MODEL), assumptions=assumptions)
 
     def remembering_model(self) -> Estimator:
         """The model, able to tell the rows that shaped it."""
@@ -139,6 +142,12 @@ class StoredRun:
         """The rows that were `shaping` the model, or all that are `known` to the run."""
         keys = self.rows(name)
         return SeenRows(keys, partial(fingerprints_among, keys, self.schema))
+
+    @cached_property
+    def profile(self) -> Profile:
+        if self.is_format_1:
+            return format_1.profile(self.record, self.model)
+        return Profile.from_json(self.rows("profile").item())
 
     def rows(self, name: str) -> Array:
         with np.load(self.folder / ROWS, allow_pickle=False) as file:
@@ -209,8 +218,14 @@ def save_run(
             kind: np.append(earlier.rows(kind), new[~np.isin(new, earlier.rows(kind))])
             for kind, new in seen.items()
         }
+    profile = np.array(_profile(model, rows, np.array(record["split"]["counted_rows"])).to_json())
     np.savez_compressed(
-        folder / ROWS, allow_pickle=False, fingerprints=exact, training=training, **seen
+        folder / ROWS,
+        allow_pickle=False,
+        fingerprints=exact,
+        training=training,
+        profile=profile,
+        **seen,
     )
     hashes = {
         "data": data_hash(rows, exact),
@@ -222,6 +237,14 @@ def save_run(
     text = json.dumps({**stored, "seal": seal(stored)}, indent=1, allow_nan=False)
     (folder / RECORD).write_text(text, encoding="utf-8")
     return StoredRun.open(folder)
+
+
+def _profile(model: Estimator, rows: Dataset, counted: Array) -> Profile:
+    """Of the rows that new ones are meant to be like, and of the answers to the counted ones."""
+    some = np.sort(np.random.default_rng(0).permutation(counted)[:MOST_ROWS])
+    answers = rows.predictions if model is None else predict(model, take(rows.X, some))
+    names = list(map(rows.schema.name, range(rows.X.shape[1])))
+    return Profile.of(take(rows.X, some) if rows.times else rows.X, answers, rows.groups, names)
 
 
 @contextmanager

@@ -89,7 +89,12 @@ def _data_changes(run: StoredRun, rows: Dataset) -> list[str]:
         return [f"The data have {len(rows.y):,} rows, and {n:,} were certified."]
     changed = np.flatnonzero(fingerprints != run.rows("fingerprints")[:n])
     if not len(changed):
-        further = {"slices": rows.slices, "predictions": rows.predictions, "verdicts": rows.proven}
+        further = {
+            "slices": rows.slices,
+            "predictions": rows.predictions,
+            "verdicts": rows.proven,
+            "times": rows.times,
+        }
         what = joined(["labels", "groups", *(k for k in further if further[k] is not None)], "or")
         return [f"The data's {what} differ from the certified ones."]
     return [f"The data differ in {len(changed):,} rows, first in row {rows.numbers[changed[0]]}."]
@@ -105,12 +110,16 @@ def _scope_changes(top: Certificate, rows: Dataset) -> list[str]:
 
 def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]:
     record, top, rng = run.record, run.certificate, as_generator(run.record["seed"])
-    sample = Sample.shuffled(rows.X, rows.y, None, as_groups(rows.groups, len(rows.y)), rng)
+    sample = Sample.shuffled(
+        rows.X, rows.y, None, as_groups(rows.groups, len(rows.y)), rng, rows.times
+    )
     first, counted = sample.split(
         sample.n_units - sample.among(record["split"]["counted_rows"]).n_units
     )
     if not np.array_equal(np.sort(counted.index), record["split"]["counted_rows"]):
         return ["The counted rows are not those that the seed draws."]
+    if rows.times and not rows.times.is_period(top.period or "", counted.index):
+        return ["The statement does not name the period of the counted rows."]
     own = [part for each in run.own_certificates for part in (each, each.get("clean")) if part]
     stored = {quantity_of(each): each for each in map(certificate_from, own)}
     training, threat = sample.among(run.rows("training")), attack_of(top).on(attackable(rows.X))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate, quantity_of
+from riskbound.certification.certificate import Certificate, quantity_of, with_companions
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.verdict import Verdict, scope_of
 from riskbound.data import Dataset
@@ -28,7 +28,8 @@ _SCOPE = (
 # What every certificate of a run has in common with the headline, or with its clean companion.
 _SHARED = (
     "attack", "eps", "attack_norm", "feature_range", "moves", "attacker", "fixed", "kept_classes",
-    "labelled_only", "confidence_level", "assumptions", "violations", "warnings", "model",
+    "labelled_only", "period",
+    "confidence_level", "assumptions", "violations", "warnings", "model",
 )  # fmt: skip
 
 
@@ -61,7 +62,7 @@ def decision_changes(
     found = _changes([top, *as_recorded], [new.certificate], is_altered)
     found += _changes(run.scorecard, new.scorecard, is_altered)
 
-    for each in _all(top, *run.scorecard):
+    for each in with_companions(top, *run.scorecard):
         usual = top if quantity_of(each).attacked else top.clean
         if odd := [k for k in _SHARED if plain(getattr(each, k)) != plain(getattr(usual, k))]:
             return [*found, f"The bound on {_name(each)} differs from the others in {odd[0]!r}."]
@@ -92,17 +93,13 @@ def decision_changes(
 def _changes(
     stored: Iterable[Certificate], new: Iterable[Certificate], is_altered: bool
 ) -> list[str]:
-    bounds, found = {_scope(each): each.bound for each in _all(*new)}, []
-    for each in _all(*stored):
+    bounds, found = {_scope(each): each.bound for each in with_companions(*new)}, []
+    for each in with_companions(*stored):
         name = f"The bound on {_name(each)}"
         if _scope(each) not in bounds:
             return [f"{name} is not about this model and these rows."]
         found += bound_change(name, each.bound, bounds[_scope(each)], each.side, is_altered)
     return list(dict.fromkeys(found))
-
-
-def _all(*certificates: Certificate) -> list[Certificate]:
-    return [each for top in certificates for each in (top, *_all(*top.companions))]
 
 
 def _scope(certificate: Certificate) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """The attack as it was asked for, and how it comes to apply to given columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any
@@ -147,6 +147,9 @@ class Attack:
         found = replace(self, **{n: vars(other)[n] for n in names if vars(self)[n] is None})
         is_whole = self.moves is None and self.fixed is None
         return replace(found, fixed=other.fixed) if is_whole else found
+
+    def also_fixing(self, columns: Iterable[Any]) -> "Attack":
+        return replace(self, fixed=[*_listed(self.fixed), *columns] or None)
 
     def scaled(self, factor: float) -> "Attack":
         """With each number's move multiplied. At 0 there is no attack at all."""

@@ -168,6 +168,8 @@ class VerifiableModel(Storable, kind="model"):
     seen_rows_: SeenRows | None = field(default=None, compare=False)
     # The model that this one was read from.
     library: Unwrapped | None = field(default=None, compare=False)
+    # What a run took for granted of the file that its model came from.
+    assumptions: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def classes_(self) -> Array:

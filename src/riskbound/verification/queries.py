@@ -117,7 +117,9 @@ def search_by_queries(
     threat: ThreatModel,
     n_queries: int,
     rng: np.random.Generator,
+    is_row_by_row: bool = False,
 ) -> FoundAttacks:
+    """If `is_row_by_row`, no search starts from another row, so the results are independent."""
     answers = predict(model, X)
     fooled, spent, examples = answers != y, np.zeros(len(y), dtype=int), X.copy()
     clean_error, open_ = (
@@ -130,7 +132,7 @@ def search_by_queries(
             rows = open_[block]
             search = _Search(model, scorer, take(X, rows), y[rows], threat, options, n_queries, rng)
             if scorer is None:
-                search.by_answers(X, answers)
+                search.by_answers(X, answers, 0 if is_row_by_row else _DONORS // _AT_ONCE)
             else:
                 search.by_scores()
             won, spent[rows] = np.flatnonzero(search.is_won), search.spent
@@ -176,7 +178,7 @@ class _Search:
         while len(rows := self._open_rows()):
             self._keep_better(rows, *self._neighbours(rows))
 
-    def by_answers(self, everyone: Rows, answers: Array) -> None:
+    def by_answers(self, everyone: Rows, answers: Array, n_starts: int) -> None:
         """From rows with another answer, whose distance is shrunk while the answer stays wrong."""
         # Far queries stay where the model is known to answer.
         seen = to_float(everyone)
@@ -184,7 +186,7 @@ class _Search:
             dense(seen.min(axis=0)).reshape(1, -1) if sparse.issparse(seen) else seen
         )
         self.extent = lowest, lowest + ranges(seen)
-        for _ in range(_DONORS // _AT_ONCE if len(self.moving) else 0):
+        for _ in range(n_starts if len(self.moving) else 0):
             rows = self._open_rows()
             others = self.rng.integers(len(answers), size=(len(rows), _DONORS))
             others = others[np.arange(len(rows)), (answers[others] != self.y[rows, None]).argmax(1)]

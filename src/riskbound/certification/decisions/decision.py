@@ -113,7 +113,7 @@ class Counted:
         goal, own = self.goal, ThresholdClassifier.within(model)
         threshold = None if own is None else own.threshold
         scope = {"positive": goal.positive, "costs": goal.costs, "abstains": goal.abstain}
-        claim = replace(self.claim, scope={**scope, "threshold": threshold})
+        claim = replace(self.claim, scope={**self.claim.scope, **scope, "threshold": threshold})
         applies = {
             _NATURAL_SHARES: goal.positive is not None or goal.costs,
             _CHOSEN_HERE: rule,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import Certificate, attach_subject
 from riskbound.certification.decisions.decision import Counted, Decision
 from riskbound.certification.decisions.observed import scorer_for
 from riskbound.certification.decisions.plan import planned
@@ -79,7 +79,9 @@ def certify_metrics(
     attack = Attack.of(attack, None, None, None)
     claim = claim_on_unseen(model, X, y, attack, confidence_level, groups is not None)
     rows = X, y, claim, goal_for(model, y, goal), name_of(model), groups
-    return Counted(*rows, Slices.of(by, X, groups)).judge(model).scorecard
+    card = Counted(*rows, Slices.of(by, X, groups)).judge(model).scorecard
+    attach_subject(model, X, *card)
+    return card
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,6 +179,7 @@ def certify_threshold(
     rows = Counted(X, y, claim, goal, name_of(model), None, Slices.of(by, X))
     found, counted = with_threshold(model, rows, random_state, pilot)
     found.model.certificate_ = found.certificate
+    attach_subject(found.model, X, found.certificate, *found.scorecard)
     return CertifiedThreshold(
         bool(found.met),
         found.model.threshold,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskbound.bounds.rounding import digits_up
-from riskbound.certification.certificate import Certificate, quantity_of
+from riskbound.certification.certificate import Certificate, proviso, quantity_of
 from riskbound.inputs import Array
 from riskbound.quantities.metrics import ERROR
 from riskbound.quantities.outcomes import Outcomes
@@ -89,4 +89,4 @@ def scope_of(certificate: Certificate) -> str:
     if certificate.threshold is not None:
         parts.append(f"at threshold {certificate.threshold!r}")
     attack = f"even if {certificate.attack}" if quantity.attacked else "with no attacker"
-    return f"That is {', '.join(parts)}, {attack}."
+    return f"That is {', '.join(parts)}, {attack}{proviso(certificate)}."

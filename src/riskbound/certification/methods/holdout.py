@@ -85,6 +85,8 @@ def prepare(job: Job) -> Prepared:
 def prepare_after(job: Job, n_training: int) -> Prepared:
     first, held_out = job.splits.after(n_training)
     training, claim = without_wild_rows(job, first, first, job.claim(first))
+    if (times := job.splits.times) is not None:
+        claim = claim.for_period(times.period(held_out.index))
     training = job.criterion.weighted(training)
     tuning = _enough_to_tune(training) if job.models.is_named else training
     search = job.models.search(tuning, claim.threat, len(training), n_tuning=len(tuning))

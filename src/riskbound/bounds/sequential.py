@@ -1,0 +1,34 @@
+"""Evidence about a rate that stays valid however often one looks. See docs/theory/monitoring.md.
+
+`hits` is the sum of some values in [0, 1], and `misses` what that lacks of their number.
+"""
+
+import numpy as np
+from scipy.special import betaincc, betaln, logsumexp, xlog1py, xlogy
+
+from riskbound.bounds.binomial import upper_end
+from riskbound.inputs import Array
+
+
+@np.errstate(divide="ignore")
+def log_evidence(hits: Array | float, misses: Array | float, rate: float) -> Array:
+    """That the mean is above `rate`: the likelihood ratio, averaged over all higher rates."""
+    mixed = betaln(hits + 1, misses + 1) + np.log(betaincc(hits + 1, misses + 1, rate))
+    return np.asarray(mixed - xlogy(hits, rate) - xlog1py(misses + 1, -rate))
+
+
+def anytime_limit(hits: float, misses: float, delta: float) -> float:
+    """An upper limit on the mean that holds at every look at once."""
+    if misses <= 0:
+        return 1.0
+    level = np.log(1 / delta)
+    return upper_end(
+        lambda p: bool(log_evidence(misses, hits, 1 - p) < level), hits / (hits + misses)
+    )
+
+
+def log_change_evidence(hits: Array, misses: Array, rate: float) -> float:
+    """That the mean has been above `rate` since one of these batches."""
+    starts = np.arange(1, len(hits) + 1)
+    hits, misses = (np.cumsum(each[::-1])[::-1] for each in (hits, misses))
+    return float(logsumexp(log_evidence(hits, misses, rate) - np.log(starts * (starts + 1))))

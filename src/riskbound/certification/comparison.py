@@ -1,0 +1,294 @@
+"""A challenger's error less a champion's, on the same rows. See docs/theory/comparison.md."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskbound.bounds.paired import betting_limit, paired_limit
+from riskbound.bounds.rounding import digits_up
+from riskbound.certification.budget import Budget
+from riskbound.certification.certificate import Certificate, amended, quantity_of
+from riskbound.certification.claim import BoundTerms, Claim
+from riskbound.certification.decisions.fitted import name_of
+from riskbound.certification.fitted import file_assumptions, require_shared_labels
+from riskbound.certification.overlap import announced, repeated_rows, training_overlap
+from riskbound.inputs import Array, Estimator, Rows, as_groups, as_labels, as_rows
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.quantities import Population, Quantity
+from riskbound.quantities.metrics import DIFFERENCE
+from riskbound.threat import Attack, Position, ThreatModel
+from riskbound.verification.categories import threat_to, unknown_categories
+from riskbound.verification.engine import predict
+from riskbound.verification.error import attack_rows
+from riskbound.verification.queries import search_by_queries
+
+CHALLENGER, CHAMPION = "challenger", "champion"
+BETTER, WITHIN_MARGIN, WORSE, UNDECIDED = "better", "within_margin", "worse", "undecided"
+VIOLATED = "violated"
+_QUERIES = 500
+_UNSEEN = (
+    "Neither model saw {}, in preprocessing, tuning or training, and no other challenger was "
+    "tried on them."
+)
+_PASSES = "A row that a model passes on counts as a mistake."
+_SEARCHED = (
+    "The champion cannot be verified, so it was attacked by a search. What that misses counts in "
+    "its favour."
+)
+
+
+class Failures(NamedTuple):
+    """The rows that are `wrong` as they are, that an attack was `found` on, and that `may` fall."""
+
+    wrong: Array
+    found: Array
+    may: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """One side, with the labels as it spells them. Without a `model` it has its `answers` alone."""
+
+    role: str
+    name: str
+    model: Estimator
+    answers: Array
+    y: Array
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    violations: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, role: str, given: Any, X: Rows, y: Array, name: str | None = None) -> "Contender":
+        """From a fitted model, or from its answers."""
+        if not hasattr(given, "predict"):
+            if np.ndim(given) == 0:
+                raise TypeError(
+                    f"The {role} must be a fitted model or its predictions; got {given!r}. Open a "
+                    "file with load_model, and a run with load_run."
+                )
+            answers = as_labels(given, len(y), f"The {role}'s predictions")
+            require_shared_labels(np.unique(answers), y)
+            return cls(role, name or "its predictions", None, answers.astype(object), y)
+        if X is None:
+            raise ValueError(f"The {role} is a model, so it needs X.")
+        answers, n_seen = predict(given, X), training_overlap(given, X)
+        require_shared_labels(getattr(given, "classes_", pd.unique(answers)), y)
+        seen = f"VIOLATED: the {role} was trained on {n_seen:,} of these {len(y):,} rows."
+        found = cls(role, name or name_of(given), given, answers, y)
+        return found.noting(
+            file_assumptions(given), unknown_categories(given, X), [seen] * bool(n_seen)
+        )
+
+    def noting(
+        self, assumptions: Any = (), warnings: Any = (), violations: Any = ()
+    ) -> "Contender":
+        def about(texts: Any) -> tuple[str, ...]:
+            return tuple(f"{self.role.capitalize()}: {each}" for each in texts)
+
+        return replace(
+            self,
+            assumptions=self.assumptions + about(assumptions),
+            warnings=self.warnings + about(warnings),
+            violations=self.violations or tuple(violations),
+        )
+
+    def failures(self, X: Rows, threat: ThreatModel, attacks: Array) -> tuple[Failures, bool]:
+        """And whether it could be verified. `attacks` marks the rows that attack."""
+        wrong = self.answers != self.y
+        if not (threat.is_active and attacks.any()):
+            return Failures(wrong, wrong, wrong), True
+        own = (
+            threat
+            if attacks.all()
+            else replace(threat, classes=tuple(np.unique(self.y[attacks]).tolist()))
+        )
+        try:
+            found = attack_rows(self.model, X, self.y, own)
+        except UnverifiableError:
+            if self.role == CHALLENGER:
+                raise
+            rng = np.random.default_rng(0)
+            searched = search_by_queries(
+                self.model, X, self.y, own, _QUERIES, rng, is_row_by_row=True
+            )
+            return Failures(wrong, searched.fooled, wrong | attacks), False
+        return Failures(wrong, found.fooled, ~found.proven), True
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`least` is a lower limit on the same difference, which holds on its own."""
+
+    certificate: Certificate
+    least: float
+
+    def outcome(self, margin: float) -> str:
+        top = self.certificate
+        outcomes = {
+            VIOLATED: bool(top.violations),
+            BETTER: top.bound < 0,
+            WITHIN_MARGIN: top.bound <= margin,
+            WORSE: self.least > margin,
+        }
+        return next((name for name, applies in outcomes.items() if applies), UNDECIDED)
+
+    def verdict(self, margin: float) -> str:
+        top, points = self.certificate, f"{100 * margin:.10g} percentage points"
+        if (outcome := self.outcome(margin)) != UNDECIDED:
+            by = f", by more than {points}" if margin else ""
+            return {
+                VIOLATED: "Nothing is proven, since an assumption is violated.",
+                BETTER: "The challenger is proven better.",
+                WITHIN_MARGIN: f"The challenger is proven no worse by more than {points}.",
+                WORSE: f"The challenger is proven worse{by}.",
+            }[outcome]
+        units = f"{quantity_of(top).population.unit}s"
+        start = f"There are too few {units} to tell"
+        if (needed := top.rows_needed(margin)) is not None:
+            return (
+                f"{start}. An estimate: it would take about {float(digits_up(needed, 2)):,.0f} "
+                f"like these {top.n:,}. Gather them all before you look again."
+            )
+        lead = f"is not within {points}" if margin else "is not ahead"
+        return f"{start}. On these the challenger {lead}, so more are unlikely to pass it."
+
+
+def compare(
+    challenger: Any,
+    champion: Any,
+    X: Any,
+    y: Any,
+    *,
+    attack: Attack | None = None,
+    confidence_level: float = 0.95,
+    groups: Any = None,
+) -> Certificate:
+    """Bound the challenger's error less the champion's, from rows that neither saw.
+
+    Only the rows on which they differ carry weight, so this is far tighter than two separate
+    bounds. The proof is in docs/theory/comparison.md.
+
+    Parameters
+    ----------
+    challenger, champion : each a fitted model, a `Run`, or an array of its predictions.
+    X : the rows. It may be None if both are predictions.
+    attack : None means no attack. Under one, the challenger fails unless it is proven safe, and
+        the champion only where an attack is found. Only the challenger must be verifiable.
+    groups : as for `certify`.
+
+    Returns
+    -------
+    A `Certificate`. If its `bound` is below 0, the challenger is proven better. Its `clean` and
+    `per_class` are statements of their own, and its `remarks` start with the verdict.
+    """
+    X = None if X is None else as_rows(X, allow_flat=True)
+    y = as_labels(y, len(y) if X is None else X.shape[0])
+    sides = Contender.of(CHALLENGER, challenger, X, y), Contender.of(CHAMPION, champion, X, y)
+    found = compared(
+        *sides,
+        X,
+        Attack.of(attack, 0.0 if attack is None else None, "inf"),
+        confidence_level,
+        groups,
+    )
+    top = found.certificate
+    announced(top.violations, 2)
+    return replace(top, remarks=(found.verdict(0.0), *top.remarks))
+
+
+def compared(
+    challenger: Contender,
+    champion: Contender,
+    X: Rows,
+    attack: Attack,
+    confidence_level: float,
+    groups: Any,
+    measured_on: Rows = None,
+) -> Comparison:
+    y, sides = challenger.y, (challenger, champion)
+    groups, threat = as_groups(groups, len(y)), _threat_to_both(sides, X, attack, measured_on)
+    claim = _claim(sides, X, threat, Budget.of(confidence_level), groups is not None)
+    (new, _), (old, is_verified) = (each.failures(X, threat, threat.attacks(y)) for each in sides)
+    name = f"{challenger.name}, against {champion.name}"
+    theorem = partial(_difference, new, old, y, groups)
+    top = claim.prove(theorem, y, method="paired", model=name, groups=groups, metric=DIFFERENCE)
+    top = amended(top, partial(replace, baseline=1.0))
+    reverse = _difference(old, new, y, groups, quantity_of(top), claim.budget)
+    return Comparison(replace(top, remarks=() if is_verified else (_SEARCHED,)), -reverse.bound)
+
+
+def _difference(
+    first: Failures,
+    second: Failures,
+    y: Array,
+    groups: Array | None,
+    quantity: Quantity,
+    budget: Budget,
+) -> BoundTerms:
+    rows = quantity.rows(y)
+    own, other = (
+        quantity.values(first.wrong, first.may)[rows],
+        quantity.values(second.wrong, second.found)[rows],
+    )
+    table = pd.DataFrame({"challenger": own, "champion": other}, dtype=float)
+    counts = {
+        "challenger_only": int(np.sum(own & ~other)),
+        "champion_only": int(np.sum(other & ~own)),
+    }
+    if groups is None:
+        limit = paired_limit(
+            counts["challenger_only"], counts["champion_only"], len(own), budget.delta
+        )
+    else:
+        table = table.groupby(groups[rows]).mean()
+        limit = betting_limit(np.asarray(table["challenger"] - table["champion"]), budget.delta)
+    errors = table.mean().add_suffix("_error")
+    found = BoundTerms.of_bound(
+        limit, errors.iloc[0] - errors.iloc[1], len(table), **counts, **errors
+    )
+    return replace(found, least=-1.0)
+
+
+def _threat_to_both(
+    sides: tuple[Contender, Contender], X: Rows, attack: Attack, measured_on: Rows
+) -> ThreatModel:
+    """A radius moves no column that either of them reads as categories."""
+    if not attack.is_active:
+        return ThreatModel.none()
+    if lacking := [each.role for each in sides if each.model is None]:
+        raise ValueError(
+            f"An attack needs the {lacking[0]}'s model, and not its predictions alone."
+        )
+    with suppress(UnverifiableError):
+        spared = threat_to(sides[1].model, X, sides[0].y, attack, measured_on)[1]
+        attack = attack.also_fixing(map(Position, spared.tolist()))
+    return threat_to(sides[0].model, X, sides[0].y, attack, measured_on)[0]
+
+
+def _claim(
+    sides: tuple[Contender, Contender],
+    X: Rows,
+    threat: ThreatModel,
+    budget: Budget,
+    is_grouped: bool,
+) -> Claim:
+    doubts = [text for each in sides for text in each.warnings]
+    assumptions = [_UNSEEN.format("any row of these groups" if is_grouped else "these rows")]
+    assumptions += [text for each in sides for text in each.assumptions]
+    assumptions += [_PASSES] * any(pd.isna(each.answers).any() for each in sides)
+    if X is not None and X.size:
+        doubts += [*threat.doubts(X), *(() if is_grouped else repeated_rows(X))]
+        assumptions += threat.assumptions(X)
+    return Claim(
+        threat,
+        budget,
+        Population.GROUPS if is_grouped else Population.ROWS,
+        tuple(assumptions),
+        announced(doubts, 4),
+        tuple(text for each in sides for text in each.violations),
+    )

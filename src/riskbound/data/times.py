@@ -1,0 +1,103 @@
+"""When each row came about."""
+
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from riskbound.data.numerals import parsed
+from riskbound.data.values import as_text, shortened
+from riskbound.inputs import Array, as_pandas
+
+DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}"
+    r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?|\d{4}-(0\d|1[012])"
+)
+_CELLS_EXAMINED, _MOST_DATE_COLUMNS = 50, 3
+_SHORT_YEARS = "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%b-%y", "%b-%y", "%b-%Y", "%b %Y"
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """`ranks` counts the distinct times from 0, and is -1 for a gap. `cells` has them as text."""
+
+    name: str
+    ranks: Array
+    cells: Array
+
+    @classmethod
+    def of_rows(cls, values: Any, n_rows: int) -> "Times":
+        if np.shape(values) != (n_rows,):
+            raise ValueError(f"X has {n_rows} rows but time has shape {np.shape(values)}.")
+        column = pd.Series(as_pandas(values), name=getattr(values, "name", None) or "time")
+        return cls.of(column.reset_index(drop=True).infer_objects())
+
+    @classmethod
+    def of(cls, column: pd.Series, decimal: str = ".", row_name: str = "Row") -> "Times":
+        """From numbers or dates, in every row."""
+        if (is_gap := (text := as_text(column)).isna()).any():
+            raise ValueError(f"{row_name} {is_gap.idxmax()} has no time. Give every row one.")
+        first, *others = _orders(column, decimal, row_name)
+        for other in others:
+            if (differs := first != other).any():
+                raise ValueError(
+                    f"In {column.name!r}, it is unclear whether the day or the month comes first, "
+                    f"as in {text.iloc[differs.argmax()]!r}. Write the dates as 2025-12-31."
+                )
+        return cls(str(column.name), first, text.to_numpy())
+
+    def is_period(self, period: str, rows: Array) -> bool:
+        """Also if another file writes its times otherwise."""
+        ends = period.removeprefix(f"{self.name} ").removeprefix("from ").split(" to ")
+        written = dict(zip(self.cells.tolist(), self.ranks.tolist(), strict=True))
+        own = self.ranks[rows].min(), self.ranks[rows].max()
+        return bool(period) and (written.get(ends[0], own[0]), written.get(ends[-1], own[1])) == own
+
+    def period(self, rows: Array) -> str:
+        """Such as "month from 2025-07 to 2025-12"."""
+        first, last = (self.cells[rows[end(self.ranks[rows])]] for end in (np.argmin, np.argmax))
+        return f"{self.name} {first}" if first == last else f"{self.name} from {first} to {last}"
+
+
+def date_columns(frame: pd.DataFrame, kept: Array) -> list[Times]:
+    found: list[Times] = []
+    for name in frame.select_dtypes(exclude="number"):
+        text = as_text(frame[name].iloc[:_CELLS_EXAMINED]).dropna()
+        if len(text) and all(map(DATE.fullmatch, text)) and len(found) < _MOST_DATE_COLUMNS:
+            with suppress(ValueError):
+                column = frame[name][kept]
+                found.append(Times(name, _orders(column, ".", "")[0], as_text(column).to_numpy()))
+    return found
+
+
+def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
+    """The ranks under each reading that fits every cell."""
+    if column.dtype.kind in "iufMm":
+        return [pd.factorize(column, sort=True)[0]]
+    text = as_text(column, decimal=decimal)
+    readings = [parsed(text, decimal)]
+    if readings[0].count() < text.count():
+        readings.append(_dates(text, "ISO8601"))
+    if readings[-1].count() < text.count():
+        cell = text.dropna().iloc[0]
+        with warnings.catch_warnings(action="ignore"):
+            guessed = {guess_datetime_format(cell, dayfirst=each) for each in (False, True)}
+        # Nobody writes the year, then the day.
+        forms = sorted(each for each in guessed if each and not re.match("%Y.?%d", each))
+        readings += [_dates(text, each) for each in forms or _SHORT_YEARS]
+    if whole := [each for each in readings if each.count() == text.count()]:
+        return [pd.factorize(each, sort=True)[0] for each in whole]
+    row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
+    raise ValueError(
+        f"{row_name} {row} has {shortened(text[row])!r} for a time. Write every row's as a number, "
+        "or as in 2025-12-31 or 2025-12-31 23:59."
+    )
+
+
+def _dates(text: pd.Series, form: str) -> pd.Series:
+    return pd.to_datetime(text, format=form, errors="coerce", utc=True)

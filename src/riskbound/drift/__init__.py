@@ -1,0 +1,1 @@
+"""Signs that rows have changed. They are estimates, and never certificates."""

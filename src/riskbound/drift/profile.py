@@ -1,0 +1,229 @@
+"""What some rows look like, column by column, and how later rows differ from that."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.data.source import listed
+from riskbound.drift.shares import Clearly
+from riskbound.inputs import Array, Rows, column_names, dense, numeric_columns, take, to_float
+from riskbound.plain import plain
+from riskbound.preprocessing.table_coder import spellings
+
+NOTABLE = Clearly(level=0.01, odds_ratio=1.5, difference=0.02)
+MOST_ROWS, _MOST_COLUMNS, _MOST_CATEGORIES, _MOST_NOTES = 20_000, 1000, 200, 10
+_QUANTILES = np.array([1, 5, *range(10, 100, 10), 95, 99]) / 100
+_MIDDLE = [0.1, 0.5, 0.9]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Of the cells that are no gap, the shares `below` and `above` each of the `cuts`.
+
+    Without the `middle` quantiles, those shares are only known to be no larger.
+    """
+
+    cuts: Sequence[float]
+    below: Sequence[float]
+    above: Sequence[float]
+    middle: Sequence[float] | None
+
+    @classmethod
+    def of(cls, values: Array, cuts: Sequence[float] | None = None) -> "Numbers":
+        ordered, n = np.sort(values), len(values)
+        at = np.unique(ordered[(_QUANTILES * n).astype(int)]) if cuts is None else np.array(cuts)
+        below, reached = (np.searchsorted(ordered, at, side) / n for side in ("left", "right"))
+        middle = ordered[(np.array(_MIDDLE) * n).astype(int)]
+        return cls(*plain([at, below, 1 - reached, middle]))
+
+    def change(self, values: Array, n_old: float, n_new: float, clearly: Clearly) -> str | None:
+        new = Numbers.of(values, self.cuts)
+        test = clearly.is_more if self.middle is None else clearly.differs
+        if not test([*self.below, *self.above], n_old, [*new.below, *new.above], n_new).any():
+            return None
+        assert new.middle is not None
+        if self.middle is None:
+            return f"has shifted: its median is {new.middle[1]:.4g}, and was {self.cuts[0]:.4g}"
+        (low, median, high), (old_low, old_median, old_high) = new.middle, self.middle
+        factor = (high - low) / (old_high - old_low) if old_high > old_low else 1.0
+        is_scaled = abs(median - factor * old_median) <= 0.3 * (high - low)
+        if is_scaled and factor > 0 and not 1 / 2 < factor < 2:
+            what = f"looks rescaled, by a factor of about {float(f'{factor:.2g}'):g}"
+        elif np.array_equal(new.middle, self.middle):
+            return "has shifted among its rarer values"
+        else:
+            what = "has shifted"
+        return (
+            f"{what}: its median is {median:.4g} and was {old_median:.4g}; its middle 80% spans "
+            f"{low:.4g} to {high:.4g} and spanned {old_low:.4g} to {old_high:.4g}"
+        )
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Of the commonest values. `unlisted` estimates the share of others among like rows."""
+
+    values: Mapping[str, float]
+    unlisted: float
+
+    @classmethod
+    def of(cls, cells: pd.Series) -> "Shares":
+        counts = cells.value_counts()
+        kept, rest = counts.iloc[:_MOST_CATEGORIES], counts.iloc[_MOST_CATEGORIES:]
+        # Good and Turing: new values turn up as often as values that were seen just once.
+        unlisted = (rest.sum() + (kept == 1).sum()) / len(cells)
+        return cls(plain((kept / len(cells)).to_dict()), float(unlisted))
+
+    def change(self, cells: pd.Series, n_old: float, n_new: float, clearly: Clearly) -> str | None:
+        old = pd.Series(self.values)
+        new = cells.value_counts(normalize=True).reindex(old.index, fill_value=0.0)
+        if not (is_changed := clearly.differs(old, n_old, new, n_new)).any():
+            return None
+        value = (new - old).abs()[is_changed].idxmax()
+        return f"{value!r} in {new[value]:.1%} of rows, against {old[value]:.1%} before"
+
+    def unknown(self, cells: pd.Series, n_old: float, n_new: float, clearly: Clearly) -> str | None:
+        others = cells[~cells.isin(list(self.values))]
+        is_usual = not clearly.is_more(self.unlisted, n_old, len(others) / len(cells), n_new).any()
+        if not len(others) or (self.unlisted and is_usual):
+            return None
+        commonest = listed(list(map(repr, others.value_counts().index[:3])))
+        return f"has unknown categories in {len(others):,} rows, such as {commonest}"
+
+
+@dataclass(frozen=True)
+class Column:
+    """`gaps` is their share, if it is known."""
+
+    name: Any
+    position: int
+    gaps: float | None
+    numbers: Numbers | None
+    categories: Shares | None
+
+    def changes(
+        self, cells: pd.Series, n_old: float, n_new: float, clearly: Clearly
+    ) -> Iterator[tuple[str, str]]:
+        """The kind of each, and its wording."""
+        gaps, known = cells.isna().mean(), cells.dropna()
+        if self.gaps is not None and clearly.differs(self.gaps, n_old, gaps, n_new).any():
+            more = "more" if gaps > self.gaps else "fewer"
+            yield "gaps", f"has {more} gaps: {gaps:.1%} of rows, against {self.gaps:.1%} before"
+        sizes = n_old * (1 - (self.gaps or 0)), n_new * (1 - gaps), clearly
+        if self.numbers and len(known) and (text := self.numbers.change(known.to_numpy(), *sizes)):
+            yield "numbers", text
+        if self.categories and len(known):
+            if text := self.categories.unknown(known, *sizes):
+                yield "unknown", text
+            elif text := self.categories.change(known, *sizes):
+                yield "categories", f"has {text}"
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`n` counts the rows. Where they come in groups, only `draws_per_row` of them are credited."""
+
+    n: int
+    columns: Sequence[Column]
+    n_answers: int = 0
+    answers: Shares | None = None
+    draws_per_row: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        X: Rows,
+        answers: Array | None = None,
+        groups: Array | None = None,
+        names: Sequence[Any] | None = None,
+    ) -> "Profile":
+        draws = 1.0 if groups is None else len(pd.unique(groups)) / len(groups)
+        X, columns = _some(X), []
+        names = names or column_names(X) or range(X.shape[1])
+        positions = _examined(X)
+        is_numeric = numeric_columns(X)[positions]
+        for j, is_number, cells in zip(
+            positions, is_numeric, _cells(X, positions, is_numeric), strict=True
+        ):
+            known = cells.dropna()
+            numbers = Numbers.of(known.to_numpy()) if is_number and len(known) else None
+            categories = Shares.of(known) if len(known) and not is_number else None
+            columns.append(
+                Column(plain(names[j]), j, float(cells.isna().mean()), numbers, categories)
+            )
+        if answers is None:
+            return cls(X.shape[0], columns, draws_per_row=draws)
+        return cls(X.shape[0], columns, len(answers), Shares.of(as_words(answers)), draws)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Profile":
+        def built(kind: type, values: Any) -> Any:
+            return values and kind(**values)
+
+        stored = json.loads(text)
+        columns = [
+            Column(
+                **e
+                | {
+                    "numbers": built(Numbers, e["numbers"]),
+                    "categories": built(Shares, e["categories"]),
+                }
+            )
+            for e in stored["columns"]
+        ]
+        return cls(**stored | {"columns": columns, "answers": built(Shares, stored["answers"])})
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def column_changes(self, X: Rows, clearly: Clearly) -> Iterator[tuple[Column, str, str]]:
+        X, own = _some(X), clearly.shared(2 * len(self.columns))
+        sizes = self.n * self.draws_per_row, X.shape[0] * self.draws_per_row
+        positions = [each.position for each in self.columns]
+        is_numeric = [each.categories is None for each in self.columns]
+        for column, cells in zip(self.columns, _cells(X, positions, is_numeric), strict=True):
+            yield from ((column, *each) for each in column.changes(cells, *sizes, own))
+
+    def notes(self, X: Rows, answers: Array | None) -> list[str]:
+        """On what differs. X has the columns that were profiled, in their order."""
+        half = NOTABLE.shared(2)
+        found = [f"Column {each.name!r} {text}." for each, _, text in self.column_changes(X, half)]
+        if len(found) > _MOST_NOTES:
+            found[_MOST_NOTES:] = [f"There are {len(found) - _MOST_NOTES:,} more such changes."]
+        if self.answers and answers is not None:
+            sizes = self.n_answers * self.draws_per_row, len(answers) * self.draws_per_row
+            own = Shares({**dict.fromkeys(as_words(answers), 0.0), **self.answers.values}, 0.0)
+            if text := own.change(as_words(answers), *sizes, half):
+                found.append(f"The share of answers has changed: the model answers {text}.")
+        return found
+
+
+def as_words(answers: Array) -> pd.Series:
+    return pd.Series(answers, dtype=object).fillna("(a pass)").map(str)
+
+
+def _some(X: Rows) -> Rows:
+    if X.shape[0] <= MOST_ROWS:
+        return X
+    return take(X, np.sort(np.random.default_rng(0).choice(X.shape[0], MOST_ROWS, replace=False)))
+
+
+def _examined(X: Rows) -> list[int]:
+    """Of sparse rows, the fullest columns."""
+    if not sparse.issparse(X):
+        return list(range(min(X.shape[1], _MOST_COLUMNS)))
+    counts = np.bincount(X.indices, minlength=X.shape[1])
+    return sorted(np.argsort(-counts, kind="stable")[: _MOST_COLUMNS // 5].tolist())
+
+
+def _cells(X: Rows, positions: Sequence[int], is_numeric: Any) -> Iterator[pd.Series]:
+    """Each column as floats, or as text. A gap is NaN."""
+    X = dense(X[:, positions]) if sparse.issparse(X) else pd.DataFrame(X).iloc[:, positions]
+    values = to_float(X)
+    for j, is_number in enumerate(is_numeric):
+        yield pd.Series(values[:, j]) if is_number else spellings(X, j).replace("", np.nan)

@@ -1,0 +1,1 @@
+"""Whether a certificate still holds. See docs/theory/monitoring.md."""

@@ -1,0 +1,149 @@
+"""A file as the next batch of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from riskbound.data import Dataset, ReadOptions, load_like
+from riskbound.data.classes import NoLabelsError
+from riskbound.data.readers import read
+from riskbound.data.source import find
+from riskbound.data.values import as_text
+from riskbound.drift.profile import NOTABLE, Shares, as_words
+from riskbound.inputs import Array
+from riskbound.monitoring.batches import Batch, digest_of
+from riskbound.monitoring.update import added, unlabelled
+from riskbound.monitoring.watch import Labelled, Watch
+from riskbound.runs.from_run import overlap_with
+from riskbound.runs.hashes import (
+    data_hash,
+    file_hash,
+    group_fingerprints,
+    loose_fingerprints,
+    row_fingerprints,
+)
+from riskbound.runs.stored import StoredRun
+from riskbound.verification.engine import predict
+
+
+@dataclass(frozen=True, eq=False)
+class NewBatch:
+    """`rows` is None without labels. `notes` are the reader's."""
+
+    watch: Watch
+    batch: Batch
+    rows: Labelled | None
+    notes: list[str]
+
+    def after(self, earlier: Sequence[Batch]) -> tuple[Batch | None, str]:
+        """What to add to the log, and that in words."""
+        name, found = (
+            self.batch.name,
+            self.batch if self.batch.digest not in {e.digest for e in earlier} else None,
+        )
+        remarks = [f"{name} has no labels, so it says nothing about the error."]
+        if self.rows is not None:
+            found, remarks = added(self.watch, earlier, self.batch, self.rows)
+            remarks += [f"Added {found.n_rows:,} labelled rows from {name}."] if found else []
+        now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+        return found and replace(found, added=now), " ".join(remarks)
+
+
+def read_batch(run: StoredRun, source: str, asked: ReadOptions) -> NewBatch:
+    watch, reading = Watch.of_run(run), _reading(run, asked)
+    try:
+        rows = load_like(source, reading, run.schema)
+    except NoLabelsError:
+        if asked.label:
+            raise
+        rows = None
+    is_whole = rows is not None and not rows.n_unlabelled
+    everyone, answers = _answered(run, source, reading, rows if is_whole else None)
+    changes, whole_file = watch.changes(everyone.X, answers), _hash(source)
+    if rows is None:
+        batch = unlabelled(source, len(everyone.numbers), f"unlabelled {whole_file}", changes)
+        return NewBatch(watch, batch, None, everyone.notes)
+
+    violations, doubts = overlap_with(run, rows) if rows.X.shape[1] and run.has_model else ((), [])
+    if violations or data_hash(rows, row_fingerprints(rows.X)) == run.record["hashes"]["data"]:
+        raise ValueError(f"{source} holds rows that the run was made from. Give it later ones.")
+    if not set(rows.y.tolist()) & {*run.record["classes"], *run.schema.classes}:
+        raise ValueError(f"The labels in {source}, such as {rows.y[0]}, are not the run's classes.")
+    if rows.n_unlabelled:
+        doubts.append(_about_missing_labels(rows, everyone, answers))
+    keys = (
+        loose_fingerprints(rows.X)
+        if run.has_model and not reading.scores
+        else _cell_keys(run, source, reading, rows)
+    )
+    batch = Batch(
+        source,
+        "",
+        len(rows.y),
+        digest_of(keys, rows.y) or whole_file,
+        keys,
+        group_fingerprints(rows),
+    )
+    batch = replace(batch, changes=changes, warnings=doubts, lacks_labels=rows.n_unlabelled > 0)
+    reported = rows.predictions
+    if rows.proven is not None and run.has_model:
+        reported = predict(run.model, rows.X)
+    own = Labelled(rows.X, rows.y, rows.groups, rows.slices, reported, rows.proven)
+    return NewBatch(watch, batch, own, rows.notes)
+
+
+def _reading(run: StoredRun, asked: ReadOptions) -> ReadOptions:
+    """The columns have the roles that they had for the run."""
+    old = run.reading
+    names = (
+        "classes",
+        "keep_case",
+        "by",
+        "predictions",
+        "scores",
+        "positive",
+        "proven",
+        "needs_features",
+    )
+    groups = asked.groups or (old.groups if old.groups and not Path(old.groups).is_file() else None)
+    return replace(asked, groups=groups, **{name: getattr(old, name) for name in names})
+
+
+def _answered(
+    run: StoredRun, source: str, reading: ReadOptions, rows: Dataset | None
+) -> tuple[Dataset, Array | None]:
+    """All rows, with or without a label, and the model's answers."""
+    if rows is None:
+        bare = replace(reading, groups=None, by=None, classes=None)
+        rows = load_like(source, bare, run.schema, needs_label=False)
+        if reading.predictions:
+            cells = read(source, bare, run.schema).frame
+            return rows, as_text(cells[find(reading.predictions, list(cells), "column")]).to_numpy()
+    return rows, predict(run.model, rows.X) if run.has_model else rows.predictions
+
+
+def _about_missing_labels(rows: Dataset, everyone: Dataset, answers: Array | None) -> str:
+    start = f"{rows.n_unlabelled:,} rows have no label, and were left out."
+    has_label = np.isin(everyone.numbers, rows.numbers)
+    if answers is not None and not rows.n_other_classes and not has_label.all():
+        without, own = as_words(answers[~has_label]), as_words(answers[has_label])
+        others = Shares({**dict.fromkeys(own, 0.0), **Shares.of(without).values}, 0.0)
+        if others.change(own, len(without), len(own), NOTABLE):
+            return (
+                f"{start} Which rows have one goes with the model's answer, so neither the bounds "
+                "nor the alarm speak of all rows."
+            )
+    return f"{start} If the labelled rows are not typical, the alarm may be false, or late."
+
+
+def _cell_keys(run: StoredRun, source: str, reading: ReadOptions, rows: Dataset) -> Array:
+    """Answers and scores alone hardly tell rows apart, so all the file's columns do."""
+    frame = read(source, reading, run.schema).frame.loc[rows.numbers].sort_index(axis="columns")
+    return row_fingerprints(frame.apply(as_text).fillna("").astype(object))
+
+
+def _hash(source: str) -> str:
+    return file_hash(Path(source)) if Path(source).is_file() else source

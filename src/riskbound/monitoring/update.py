@@ -1,0 +1,59 @@
+"""From a new batch's rows to what is kept of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riskbound.certification.overlap import repeated_rows
+from riskbound.data.source import listed
+from riskbound.monitoring.batches import Batch, fresh_rows
+from riskbound.monitoring.watch import Labelled, Watch, labelled
+
+
+def unlabelled(name: str, n_rows: int, digest: str | None, changes: Sequence[str]) -> Batch:
+    nothing = np.zeros(0, np.uint64)
+    return Batch(name, "", n_rows, digest, nothing, nothing, changes=changes)
+
+
+def added(
+    watch: Watch, earlier: Sequence[Batch], new: Batch, rows: Labelled
+) -> tuple[Batch | None, list[str]]:
+    """The batch with its counts and alarms, or None if no row is new; and what was left out."""
+    fresh, remarks = fresh_rows(new.keys, new.digest, labelled(earlier)), []
+    names = listed([each.name for each in fresh.repeated])
+    if not fresh.rows.any():
+        return None, [f"These rows were counted before, in {names}. Nothing was added."] * bool(
+            names
+        )
+    if fresh.repeated:
+        rows = rows[fresh.rows]
+        remarks.append(
+            f"Left out {(~fresh.rows).sum():,} rows that were counted before, in {names}."
+        )
+    doubts, X = [*new.warnings, *fresh.warnings], rows.X
+    if n_again := np.isin(
+        new.groups,
+        np.concatenate([new.groups[:0], *(e.groups for e in earlier if e not in fresh.repeated)]),
+    ).sum():
+        doubts.append(
+            f"{n_again:,} groups have the name of one in an earlier batch. If they are the same "
+            "groups, the bounds are too tight and the alarm too quick."
+        )
+    assumptions: Sequence[str] = ()
+    if X.size:
+        threat = watch.threat_on(X)
+        doubts += [
+            *threat.doubts(X),
+            *(repeated_rows(X) if rows.groups is None and X.shape[1:] != (1,) else ()),
+        ]
+        assumptions = threat.assumptions(X)
+    found = replace(
+        new,
+        n_rows=len(rows.y),
+        keys=new.keys[fresh.rows],
+        counts=watch.count(rows),
+        warnings=doubts,
+        assumptions=assumptions,
+    )
+    return watch.with_alarms(found, earlier), remarks

@@ -1,0 +1,175 @@
+"""What was certified, set against the batches that have come since."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from riskbound.bounds.sequential import anytime_limit, log_change_evidence
+from riskbound.certification.certificate import Certificate, amended, attack_of, quantity_of
+from riskbound.certification.claim import ONE_TRY
+from riskbound.certification.decisions.fitted import goal_for
+from riskbound.certification.decisions.observed import Observed
+from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.reported import Reported
+from riskbound.drift.profile import Profile
+from riskbound.inputs import Array, Estimator, Rows, as_groups, take
+from riskbound.monitoring.batches import Batch
+from riskbound.monitoring.statements import Counts, Statement, counted, statements_of
+from riskbound.quantities import Population
+from riskbound.quantities.goal import Goal
+from riskbound.quantities.requirement import Requirement
+from riskbound.runs.reported import attackable
+from riskbound.runs.stored import StoredRun
+from riskbound.threat import ThreatModel
+from riskbound.verification.categories import unknown_categories
+
+METHOD = "monitor"
+_ASSUMED = (
+    "The {0}s of all batches were drawn independently, from the distribution that new {0}s will "
+    "come from. For the alarm, each batch need only be such a sample of its own time.",
+    "No row was labelled, and no batch was added, because of how the model did on it.",
+)
+_EVERY_LOOK = "It holds however often you look."
+_AFTER_ALARM = (
+    "The alarm has been raised. This bound is about all batches together, and new rows may be "
+    "worse than their average."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """The rows of a batch. Without a model, `predictions` or `proven` stand in for it."""
+
+    X: Rows
+    y: Array
+    groups: Array | None = None
+    by: pd.Series | None = None
+    predictions: Array | None = None
+    proven: Array | None = None
+
+    def __getitem__(self, rows: Array) -> "Labelled":
+        index = np.flatnonzero(rows)
+        others = (e if e is None else np.asarray(e)[index] for e in list(vars(self).values())[2:])
+        return Labelled(take(self.X, index), self.y[index], *others)
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    top: Certificate
+    card: Sequence[Certificate]
+    requirements: Sequence[Requirement]
+    model: Estimator
+    profile: Profile | None
+
+    @classmethod
+    def of_run(cls, run: StoredRun) -> "Watch":
+        goal = Goal.of(**run.record.get("goal", {}))
+        return cls(run.certificate, list(run.scorecard), goal.requirements, run.model, run.profile)
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return statements_of(self.top, self.card, self.requirements)
+
+    @property
+    def is_grouped(self) -> bool:
+        return quantity_of(self.top).population is Population.GROUPS
+
+    def changes(self, X: Rows, answers: Array | None) -> list[str]:
+        """Since the certified rows."""
+        found = [] if self.profile is None else self.profile.notes(X, answers)
+        knows_categories = self.profile and any(each.categories for each in self.profile.columns)
+        if self.model is None or knows_categories or X.ndim != 2:
+            return found
+        return unknown_categories(self.model, X) + found
+
+    def threat_on(self, X: Rows) -> ThreatModel:
+        return attack_of(self.top).on(attackable(X) if X.ndim == 2 else X)
+
+    def count(self, rows: Labelled) -> Mapping[str, Counts]:
+        if self.is_grouped != (rows.groups is not None):
+            raise ValueError(
+                "The certificate is about groups of rows. Name the batch's groups too."
+                if self.is_grouped
+                else "The certificate is about independent rows, so a batch cannot have groups."
+            )
+        X, y, top, threat = rows.X, rows.y, self.top, self.threat_on(rows.X)
+        metrics = tuple(dict.fromkeys(each.quantity.metric for each in self.statements))
+        goal = Goal(top.positive, top.costs, (), top.abstains, metrics, two_sided=True)
+        if rows.predictions is None and rows.proven is None:
+            if top.positive is None and not top.costs:
+                goal = goal_for(self.model, y, goal)
+            observed = Observed.of(self.model, X, y, goal, threat)
+        else:
+            observed = Reported.of(rows.predictions, rows.proven, y, threat).observed(goal)
+        groups = as_groups(rows.groups, len(y))
+        return counted(self.statements, observed, y, groups, Slices.of(rows.by, X, groups))
+
+    def with_alarms(self, batch: Batch, earlier: Sequence[Batch]) -> Batch:
+        raised, found = alarms_in(earlier), []
+        for each in self.statements:
+            if each.delta and each.key not in raised:
+                against = each.against(counts_of(each, [*earlier, batch]))
+                if log_change_evidence(*against, each.rate) >= -np.log(each.delta):
+                    found.append(each.key)
+        return replace(batch, alarms=found)
+
+    def bound(self, statement: Statement, counts: Array) -> float:
+        """On the guaranteed side, from these batches."""
+        bad, good = counts[:, :2].sum(axis=0)
+        limit = anytime_limit(bad, good, 1 - self.top.confidence_level)
+        return float(statement.quantity.metric.of_rate(limit))
+
+    def certificate(self, batches: Sequence[Batch]) -> Certificate:
+        """The headline and its companions, from the batches alone."""
+        doubts = [f"In {each.name}: {text}" for each in batches for text in each.warnings]
+        doubts += [_AFTER_ALARM] * bool(alarms_in(batches))
+        further = [text for each in batches for text in each.assumptions]
+
+        def anew(own: Certificate) -> Certificate:
+            statement = Statement(own, "other")
+            counts, metric = counts_of(statement, batches), statement.quantity.metric
+            bad, good = counts[:, :2].sum(axis=0)
+            bound, seen = (
+                self.bound(statement, counts),
+                float(metric.of_rate(bad / (bad + good) if bad + good else 1)),
+            )
+            # The first that is no violation says where the certified rows came from.
+            kept = [e for e in own.assumptions if e not in (*own.violations, ONE_TRY)][1:]
+            assumed = [each.format(statement.quantity.population.unit) for each in _ASSUMED]
+            return replace(
+                own,
+                bound=bound,
+                side=metric.side,
+                method=METHOD,
+                empirical=seen,
+                n=round(bad + good),
+                terms={"empirical": seen, "confidence": bound - seen},
+                parameters={"delta": 1 - own.confidence_level, "batches": len(counts)},
+                assumptions=tuple(dict.fromkeys([*assumed, *kept, *further])),
+                labelled_only=own.labelled_only or any(each.lacks_labels for each in batches),
+                period=None,
+                violations=(),
+                warnings=tuple(doubts),
+                remarks=(_EVERY_LOOK,),
+            )
+
+        return amended(self.top, anew)
+
+
+def labelled(batches: Sequence[Batch]) -> list[Batch]:
+    return [each for each in batches if each.counts is not None]
+
+
+def alarms_in(batches: Sequence[Batch]) -> dict[str, int]:
+    """For each broken statement's key, the number of the labelled batch that showed it."""
+    return {key: i for i, each in enumerate(labelled(batches), 1) for key in each.alarms}
+
+
+def counts_of(statement: Statement, batches: Sequence[Batch]) -> Array:
+    """A row for each labelled batch."""
+    measure = statement.measure
+    found = [each.counts.get(measure, (0,) * 4) for each in batches if each.counts is not None]
+    return np.reshape(np.array(found, dtype=float), (-1, 4))

@@ -1,0 +1,155 @@
+"""The two sides of the compare command, each a run, a model file or a column of predictions."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.certification.certificate import attack_of, within
+from riskbound.certification.comparison import CHALLENGER, CHAMPION, Comparison, Contender, compared
+from riskbound.data import Dataset, ReadOptions, load
+from riskbound.data.source import folded, listed
+from riskbound.inputs import take
+from riskbound.runs.from_file import FromFile, pilot_of
+from riskbound.runs.from_run import FromRun, overlap_with
+from riskbound.runs.request import Request
+from riskbound.runs.stored import StoredRun
+from riskbound.runs.typed_attack import require_moves
+from riskbound.threat import Attack
+
+_MODEL_SUFFIXES = ".json", ".ubj", ".txt", ".cbm", ".skops", ".onnx", ".pkl", ".joblib"
+
+
+@dataclass(frozen=True, eq=False)
+class _Side:
+    contender: Contender
+    rows: Dataset
+    run: StoredRun | None = None
+
+
+def compare_in(
+    data: str, requests: tuple[Request, Request], reading: ReadOptions, is_as_certified: bool
+) -> tuple[Comparison, Dataset, list[str]]:
+    """Each request's `model` is one side. It also returns the rows, and the two sides' names."""
+    if requests[0].model == requests[1].model:
+        raise ValueError(f"Both sides are {requests[0].model}. Name a challenger and a champion.")
+    reading, sides = _shared_reading(requests, reading), []
+    columns = [each.model for each in requests if _is_column(each.model)]
+    for role, request in zip((CHALLENGER, CHAMPION), requests, strict=True):
+        sides.append(_side(role, data, request, reading, columns))
+        reading = replace(reading, label=sides[0].rows.schema.label)
+    first, second = (each.rows for each in sides)
+    if list(map(folded, first.y)) != list(map(folded, second.y)):
+        raise ValueError(
+            f"The two sides read the labels in {reading.label!r} differently: as "
+            f"{listed(np.unique(first.y))}, and as {listed(np.unique(second.y))}."
+        )
+    request, notes = requests[0], [*dict.fromkeys([*first.notes, *second.notes])]
+    rows = replace(_joined(first, second, request.is_attacked or is_as_certified), notes=notes)
+    attack = _certified(sides, rows, request) if is_as_certified else _typed(sides, rows, request)
+    pilot = pilot_of(rows, request.seed) if attack.needs_rows else None
+    counted = np.setdiff1d(np.arange(len(rows.y)), [] if pilot is None else pilot.index)
+    new, old = (
+        replace(each, answers=each.answers[counted], y=each.y[counted])
+        for each in (side.contender for side in sides)
+    )
+    groups = None if rows.groups is None else rows.groups[counted]
+    further = request.confidence, groups, None if pilot is None else pilot.X
+    found = compared(new, old, take(rows.X, counted), attack, *further)
+    top = within(found.certificate, rows.kept_classes, rows.n_unlabelled > 0)
+    return replace(found, certificate=top), rows, [new.name, old.name]
+
+
+def _is_column(typed: str) -> bool:
+    path = Path(typed)
+    return not (path.exists() or path.suffix.casefold() in _MODEL_SUFFIXES)
+
+
+def _shared_reading(requests: tuple[Request, Request], reading: ReadOptions) -> ReadOptions:
+    """With the label and the classes of the runs, unless others are asked for."""
+    runs = [StoredRun.open(Path(each.model)) for each in requests if Path(each.model).is_dir()]
+    kept = {tuple(each.certificate.kept_classes or ()) for each in runs}
+    if len(kept) > 1 and not reading.classes:
+        raise ValueError(
+            "The runs kept different classes. Name those to compare on, with --classes."
+        )
+    if not runs:
+        return reading
+    own = runs[0]
+    label, classes = reading.label or own.schema.label, reading.classes or own.reading.classes
+    return replace(reading, label=label, classes=classes)
+
+
+def _side(
+    role: str, data: str, request: Request, reading: ReadOptions, columns: list[str]
+) -> _Side:
+    is_run = Path(request.model).is_dir()
+    others = replace(reading, drop=[*reading.drop, *(e for e in columns if e != request.model)])
+    if request.model_classes and (is_run or _is_column(request.model)):
+        raise ValueError(f"--{role}-classes is for a model in a file.")
+    if _is_column(request.model):
+        rows = load(data, replace(others, predictions=request.model))
+        name = f"the predictions in {request.model!r}"
+        return _Side(Contender.of(role, rows.predictions, None, rows.y, name), rows)
+    if is_run:
+        source = FromRun(request, reading)
+        rows, run = source.read(data), source.run
+        found = Contender.of(role, run.model, rows.X, rows.y, f"the run {request.model}")
+        violations, overlaps = overlap_with(run, rows, f"the {role}'s run")
+        return _Side(found.noting((), overlaps, violations), rows, run)
+    file = FromFile(request, others, f"--{role}-classes")
+    model, assumptions, doubts = file.fitted(rows := file.read(data))
+    found = Contender.of(role, model, rows.X, rows.y, file.name)
+    return _Side(found.noting(assumptions, doubts), rows)
+
+
+def _joined(first: Dataset, second: Dataset, is_attacked: bool) -> Dataset:
+    """With the columns that either side reads."""
+    if not first.X.shape[1] or not second.X.shape[1]:
+        return first if first.X.shape[1] else second
+    if sparse.issparse(first.X):
+        if is_attacked and (first.X.shape != second.X.shape or (first.X != second.X).nnz):
+            raise ValueError("One attack on both needs sparse rows that both read alike.")
+        return first
+    for name in first.X.columns.intersection(second.X.columns) if is_attacked else ():
+        if not first.X[name].equals(second.X[name]):
+            raise ValueError(
+                f"The two sides read the column {name!r} differently, as numbers or as categories, "
+                "so no one attack fits both. Compare them without an attack."
+            )
+    X = pd.concat([first.X, second.X.drop(columns=first.X.columns, errors="ignore")], axis=1)
+    categorical = [*first.schema.categorical, *second.schema.categorical]
+    schema = replace(first.schema, names=list(X), categorical=categorical, n_features=X.shape[1])
+    return replace(first, X=X, schema=schema)
+
+
+def _typed(sides: list[_Side], rows: Dataset, request: Request) -> Attack:
+    if request.is_attacked and (lacking := [e for e in sides if e.contender.model is None]):
+        role = lacking[0].contender.role
+        raise ValueError(f"An attack needs the {role}'s model, and not its predictions alone.")
+    require_moves(attack := request.attack_on(rows).filled_from(Attack(0.0)))
+    if not attack.is_active and any(
+        e.run and attack_of(e.run.certificate).is_active for e in sides
+    ):
+        rows.notes.append(
+            "This compares without an attacker. For a run's own, pass --as-certified."
+        )
+    return attack
+
+
+def _certified(sides: list[_Side], rows: Dataset, request: Request) -> Attack:
+    """The champion's, which is the bar to clear, or else the challenger's."""
+    if request.is_attacked or request.fixed or request.norm or request.feature_range:
+        raise ValueError("Give either --as-certified or an attack of your own.")
+    for run in (each.run for each in sides[::-1] if each.run):
+        if (attack := attack_of(run.certificate)).is_active:
+            if run.schema.names is None:
+                return attack
+            order = rows.X.columns.get_indexer(run.schema.names)
+            if len(order) < rows.X.shape[1] and not attack.is_by_column:
+                # One radius for all would reach the other side's further columns too.
+                attack = replace(attack, moves=np.broadcast_to(attack.moves, len(order)))
+            return attack.rearranged(None, order, rows.X.shape[1])
+    raise ValueError("--as-certified needs a run that was certified under an attack.")

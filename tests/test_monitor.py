@@ -1,0 +1,357 @@
+"""Watching a certificate: the mathematics, the log, and the notes on batches without labels."""
+
+import json
+import pickle
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from applicants import applicants
+from scipy.integrate import quad
+from scipy.stats import binom
+from sklearn.linear_model import LogisticRegression
+
+from audit import after_sign_off
+from audit.after_sign_off import flipped
+from riskbound import (
+    Attack,
+    CertifiedClassifier,
+    Monitor,
+    certify,
+    certify_metrics,
+    certify_predictions,
+    load_run,
+    robust_error,
+)
+from riskbound.bounds.sequential import anytime_limit, log_change_evidence, log_evidence
+from riskbound.cli import main
+from riskbound.drift.profile import Profile
+from riskbound.monitoring.from_file import read_batch
+from riskbound.monitoring.log import locked_log
+from riskbound.monitoring.watch import Watch
+from riskbound.runs.stored import StoredRun
+
+RELEASED = Path(__file__).parent / "runs" / "format-1"
+
+
+def test_the_reference_values():
+    assert anytime_limit(50, 950, 0.05) == pytest.approx(0.07323, abs=5e-6)
+    assert np.exp(log_evidence(20, 180, 0.05)) == pytest.approx(3.47618, abs=5e-6)
+    by_integral = quad(lambda q: (q / 0.2) ** 3.5 * ((1 - q) / 0.8) ** 6.5 / 0.8, 0.2, 1)[0]
+    assert np.exp(log_evidence(3.5, 6.5, 0.2)) == pytest.approx(by_integral)
+    both = log_change_evidence(np.array([5, 15]), np.array([95, 85]), 0.05)
+    assert np.exp(both) == pytest.approx(3.47618 / 2 + np.exp(log_evidence(15, 85, 0.05)) / 6)
+    assert anytime_limit(0, 0, 0.05) == anytime_limit(4, 0, 0.05) == 1
+    assert 0.1 < anytime_limit(1e6, 9e6, 0.05) < 0.1005
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.3, 0.8])
+def test_the_bound_holds_at_every_look_exactly(rate):
+    """The chance of each count, among the paths whose bound has never been false."""
+    alive = np.ones(1)
+    for n in range(20, 2001, 20):
+        alive = np.convolve(alive, binom.pmf(np.arange(21), 20, rate))
+        hits = np.arange(n + 1)
+        alive[log_evidence(n - hits, hits, 1 - rate) >= np.log(1 / 0.1)] = 0
+    assert 0.9 <= alive.sum() < 0.99
+
+
+def test_a_jump_is_caught_and_the_alarm_stays():
+    assert 4 <= np.median(after_sign_off.delays(0.04, 0.1, range(5))) <= 12
+    rng = np.random.default_rng(0)
+    monitor = Monitor(certify_predictions(*flipped(0.04, 2000, rng)))
+    first = monitor.update(*flipped(0.04, 300, rng))
+    assert monitor.update(*flipped(0.3, 300, rng)).alarm
+    assert monitor.update(*flipped(0.0, 3000, rng)).alarm
+    assert not first.alarm
+    assert "at batch 2" in monitor.reasons[0]
+    assert "new rows may be worse" in str(monitor.certificate)
+    assert list(monitor.to_frame().query("statement == 'error'")["batch"]) == [1, 2, 3]
+
+
+def test_a_rare_class_raises_the_alarm_while_the_error_is_fine():
+    rng = np.random.default_rng(0)
+
+    def rows(n, missed, false_alarms):
+        y = 1 * (rng.random(n) < 0.05)
+        return y ^ (rng.random(n) < np.where(y, missed, false_alarms)), y
+
+    answers, y = rows(10_000, 0.5, 0.05)
+    monitor = Monitor(certificate := certify_predictions(y, answers))
+    status = monitor.update(*rows(5000, 0.8, 0.01))
+    assert status.certificate.bound < certificate.bound
+    assert [each.split(" was")[0] for each in status.reasons] == ["The error on class 1"]
+
+
+def test_under_attack_the_bound_counts_what_is_not_proven(cancer):
+    X, y = cancer
+    model, attack = LogisticRegression().fit(X[:150], y[:150]), Attack(0.2)
+    certificate = certify(model, X[150:300], y[150:300], attack=attack)
+    k = np.sum(~robust_error(model, X[300:], y[300:], attack=attack).proven)
+    for monitor in (
+        Monitor(certificate),
+        Monitor(pickle.loads(pickle.dumps(certificate)), model=model),
+    ):
+        monitor.update(X[300:400], y[300:400])
+        assert "counted before" in monitor.update(X[300:400], y[300:400]).notes[0]
+        found = monitor.update(X[300:], y[300:]).certificate
+        assert (found.n, found.bound) == (269, anytime_limit(k, 269 - k, 0.05))
+        assert found.attack == certificate.attack
+    with pytest.raises(ValueError, match="model="):
+        Monitor(replace(certificate)).update(X[300:], y[300:])
+
+
+def test_a_tie_raises_no_alarm():
+    """No row is proven, and none can be fooled."""
+    model = LogisticRegression().fit([[-1.0], [1.0]], [0, 1])
+    model.coef_, model.intercept_ = np.ones((1, 1)), np.zeros(1)
+    certificate = certify(model, np.full((9, 1), -3.0), np.zeros(9, int), eps=1, groups=None)
+    status = Monitor(certificate).update(np.full((200, 1), -1.0), np.zeros(200, int))
+    assert (status.alarm, status.certificate.bound) == (False, 1)
+
+
+def test_columns_are_matched_by_name_and_slices_are_watched():
+    rng = np.random.default_rng(0)
+
+    def rows(n, noise):
+        X = pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"])
+        ward = np.where(rng.random(n) < 0.05, "east", "west")
+        return X, (X["a"] > 0) ^ (rng.random(n) < np.where(ward == "east", noise, 0.1)), ward
+
+    X, y, ward = rows(3000, 0.1)
+    model = LogisticRegression().fit(X[:500], y[:500])
+    asked = {"metrics": "error", "by": ward[500:], "attack": Attack([0.01, 5.0 * 0])}
+    monitor = Monitor(certify_metrics(model, X[500:], y[500:], **asked), reference=X)
+    X, y, ward = rows(1500, 0.6)
+    with pytest.raises(ValueError, match="by="):
+        monitor.update(X, y)
+    status = monitor.update(X[["b", "a"]], y, by=ward)
+    assert status.reasons
+    assert all("where slice is east" in each for each in status.reasons)
+    assert status.notes == []
+    assert "'b' looks rescaled" in monitor.update(X.assign(b=X["b"] * 10)).notes[0]
+
+
+def test_groups_and_training_rows(cancer):
+    X, y = cancer
+    model = CertifiedClassifier(LogisticRegression(), random_state=0)
+    monitor = Monitor(model.fit(X[:300], y[:300], groups=np.arange(300) // 3))
+    with pytest.raises(ValueError, match="groups of rows"):
+        monitor.update(X[300:], y[300:])
+    with pytest.raises(ValueError, match="among the certified"):
+        monitor.update(X[:300], y[:300], groups=np.arange(300))
+    assert monitor.update(X[300:400], y[300:400], groups=np.arange(100) // 4).certificate.n == 25
+    assert "earlier batch" in monitor.update(X[400:], y[400:], groups=np.arange(169)).notes[0]
+
+
+def table(n, seed):
+    X, y = applicants(n, seed)
+    noise = np.random.default_rng(seed).random(n)
+    return X.assign(debt=X["debt"] + noise, y=np.take(["no", "yes"], y))
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("monitored")
+    table(1200, 0).to_csv(folder / "rows.csv", index=False)
+    asked = "--model linear --positive no --require recall>=0.7 --move income=0:1 --by home"
+    assert (
+        main(["certify", str(folder / "rows.csv"), *asked.split(), "--out", str(folder / "run")])
+        == 0
+    )
+    return folder
+
+
+@pytest.fixture
+def watched(stored, command, tmp_path, monkeypatch, capsys):
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    capsys.readouterr()
+
+    def add(rows, name="batch.csv", run="run"):
+        getattr(rows, f"to_{name.rpartition('.')[2]}")(name, index=False)
+        status, out, errors = command("monitor", run, name, "--json")
+        assert status == 2 or json.loads(out)["alarm"] == (status == 1)
+        return errors if status == 2 else json.loads(out)
+
+    return add
+
+
+def test_a_changed_unit_raises_the_alarm(watched, command, tmp_path):
+    good, bad = table(300, 1), table(300, 2)
+    found = watched(good)
+    assert (found["alarm"], found["notes"], found["counted"]) == (False, [], True)
+    assert found["bound"] == Monitor(load_run("run")).update(good, good.y).certificate.bound
+    bad = bad.assign(debt=bad["debt"] / 10)
+    early = watched(bad.drop(columns="y"))
+    assert (early["alarm"], early["n_batches"]) == (False, 1)
+    assert "'debt' looks rescaled, by a factor of about 0.1" in early["notes"][0]
+    assert "share of answers" in early["notes"][1]
+    assert "required recall under attack" in [each["name"] for each in watched(bad)["alarms"]]
+    assert watched(table(300, 3))["alarm"]
+    page = (tmp_path / "run" / "monitor.html").read_text(encoding="utf-8")
+    assert "Alarm" in page
+    assert page.count("<img") == 4
+    assert command("verify", "run", "rows.csv")[0] == 0
+    assert "monitoring log" in command("certify", "rows.csv", "--out", "run", "--force")[2]
+
+    bad.to_csv("bad.csv", index=False)
+    assert "'debt' looks rescaled" in command("predict", "run", "bad.csv")[2]
+    out = command("certify", "bad.csv", "--model", "run", "--max-error", 0.9)[1]
+    assert "does not fit these rows" in out
+    good.to_csv("good.csv", index=False)
+    beside = json.loads(command("certify", "good.csv", "--model", "run", "--json")[1])["stored"]
+    assert beside["bound"] == load_run("run").certificate.bound
+    assert not any(each["is_exceeded"] for each in beside["bounds"])
+
+
+def test_no_row_is_counted_twice(watched):
+    first, second = table(200, 1), table(150, 2)
+    bound = watched(first)["bound"]
+    for again in (first[::-1], first.iloc[:, ::-1].assign(note="x"), first.assign(y="no")):
+        found = watched(again, "again.parquet")
+        assert (found["counted"], found["bound"]) == (False, bound)
+    assert "were counted before" in watched(pd.concat([first[:120], second]))
+    assert "made from" in watched(table(1200, 0)[:300])
+    found = watched(pd.concat([second, first]))
+    assert (found["n_rows"], found["n_batches"]) == (350, 2)
+
+
+def test_labels_that_come_late_and_in_part(watched):
+    rows = table(400, 1)
+    assert not watched(rows.assign(y=np.nan))["counted"]
+    is_accepted = load_run("run").predict(rows) == "yes"
+    found = watched(rows.assign(y=rows.y.where(is_accepted)))
+    assert "that have a label" in found["statement"]
+    assert "goes with the model's answer" in found["warnings"][0]
+    assert watched(rows)["n_rows"] == 400
+    assert "not the run's classes" in watched(table(50, 2).assign(y="maybe"))
+    assert "no column 'debt'" in watched(table(50, 2).drop(columns="debt"))
+
+
+def test_a_run_of_predictions_is_watched(watched, command):
+    rng = np.random.default_rng(0)
+
+    def rows(rate, n=300):
+        return pd.DataFrame(dict(zip(["said", "y"], flipped(rate, n, rng), strict=True)))
+
+    (certified := rows(0.05, 2000)).to_csv("said.csv", index=False)
+    assert command("certify", "said.csv", "--predictions", "said", "--out", "said")[0] == 0
+    assert "made from" in watched(certified, run="said")
+    assert watched(first := rows(0.05), run="said")["counted"]
+    assert not watched(first, "again.parquet", run="said")["counted"]
+    assert watched(first.sample(frac=1, random_state=0), run="said")["counted"]
+    assert (
+        "share of answers" in watched(first[["said"]].assign(said=1, id=1), run="said")["notes"][0]
+    )
+    assert watched(rows(0.3), run="said")["alarm"]
+
+
+def test_two_writers_lose_nothing(watched):
+    run = StoredRun.open(Path("run"))
+    for seed in range(4):
+        table(60, 1 + seed).to_csv(f"{seed}.csv", index=False)
+    batches = [
+        read_batch(run, f"{seed % 4}.csv", replace(run.reading, label=None)) for seed in range(8)
+    ]
+
+    def write(new):
+        with locked_log(run) as log:
+            if (entry := new.after(log.batches)[0]) is not None:
+                log.add(entry)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, batches))
+    found = watched(table(60, 9))
+    assert (found["n_batches"], found["n_rows"]) == (5, 300)
+
+
+KILLED = """
+import os, sqlite3, sys
+connection = sqlite3.connect(sys.argv[1], isolation_level=None)
+connection.execute("PRAGMA cache_size = 1")
+connection.execute("BEGIN IMMEDIATE")
+connection.execute("INSERT INTO batches VALUES (NULL, 'half', 'written', zeroblob(5000000), NULL)")
+os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="there is no SIGKILL")
+def test_a_killed_writer_loses_nothing(watched, monkeypatch):
+    watched(table(100, 1))
+    done = subprocess.run([sys.executable, "-c", KILLED, "run/monitor.sqlite"], check=False)
+    assert done.returncode == -signal.SIGKILL
+    assert Path("run/monitor.sqlite").stat().st_size > 1_000_000
+    with monkeypatch.context() as patch:
+        patch.setattr(Watch, "with_alarms", lambda *_: 1 / 0)
+        assert "ZeroDivision" in watched(table(100, 2))
+    assert watched(table(100, 2))["n_rows"] == 200
+
+
+def test_a_log_that_is_not_the_runs_is_left_alone(watched):
+    watched(table(100, 1))
+    with closing(sqlite3.connect("run/monitor.sqlite")) as connection, connection:
+        connection.execute("UPDATE batches SET seal = 'other'")
+    assert "belongs to another run" in watched(table(100, 2))
+    Path("run/monitor.sqlite").write_text("ruined" * 100)
+    assert "Cannot use the log" in watched(table(100, 2))
+    assert Path("run/monitor.sqlite").read_text() == "ruined" * 100
+
+
+def test_a_run_of_format_1_is_watched(command, tmp_path):
+    shutil.copytree(RELEASED / "linear", run := tmp_path / "run")
+    rows, record = pd.read_csv(RELEASED / "rows.csv"), load_run(run).record
+    names = [e for e in record["columns"]["names"] if e not in record["columns"]["categorical"]]
+    label, rng = record["label"], np.random.default_rng(0)
+    like = rows.assign(**{name: rows[name] * rng.normal(1, 1e-3, len(rows)) for name in names})
+
+    def add(batch):
+        batch.to_csv(tmp_path / "batch.csv", index=False)
+        status, out, errors = command("monitor", run, tmp_path / "batch.csv", "--json")
+        assert status < 2, errors
+        return json.loads(out)
+
+    found = add(like)
+    assert not found["alarm"]
+    assert not any("shifted" in each for each in found["changes"])
+    moved = like.assign(**{names[0]: like[names[0]] + 5 * like[names[0]].std()})
+    assert any("has shifted" in each for each in add(moved.drop(columns=label))["changes"])
+    assert add(moved.assign(**{label: rng.permutation(like[label])}))["alarm"]
+    assert command("verify", run, RELEASED / "rows.csv")[0] == 0
+
+
+def test_like_batches_rarely_draw_a_note():
+    rng, n_noted = np.random.default_rng(0), 0
+
+    def rows(n):
+        X = applicants(n, int(rng.integers(1 << 30)))[0]
+        words = pd.Series(rng.zipf(1.5, n)).map("w{}".format).astype(object)
+        return X.assign(spike=rng.pareto(1, n) * (rng.random(n) < 0.1), word=words)
+
+    for n_old, n_new in [(100, 2000), (2000, 30), (500, 500)] * 20:
+        profile = Profile.of(rows(n_old), rng.random(n_old) < 0.2)
+        n_noted += bool(
+            Profile.from_json(profile.to_json()).notes(rows(n_new), rng.random(n_new) < 0.2)
+        )
+    assert n_noted <= 3
+
+    profile, new = Profile.of(rows(2000)), rows(1000)
+    changes = {
+        "unknown categories": new.assign(job="temp"),
+        "more gaps": new.assign(debt=new["debt"].where(new.index % 10 > 0)),
+        "has shifted": new.assign(income=new["income"] + 4),
+        "'spike' has shifted": new.assign(spike=new["spike"] * 1000),
+        "'rent' in": new.assign(home=new["home"].where(new.index % 2 > 0, "rent")),
+    }
+    for words, batch in changes.items():
+        (note,) = profile.notes(batch, None)
+        assert words in note
