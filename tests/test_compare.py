@@ -131,11 +131,11 @@ def files(tmp_path, monkeypatch):
     skops.io.dump(weak, "weak.skops")
     new = X[400:].assign(said=np.take(["no", "yes"], weak.predict(X[["debt"]][400:])))
     new.to_csv("new.csv", index=False)
-    return new, weak
+    return new
 
 
 def test_runs_files_and_columns_are_compared(files, command, tmp_path):
-    new, weak = files
+    new = files
     moves = "--move", "income=0:1", "--move", "job=cook", "--attacker", "no"
     assert command("certify", "old.csv", "--model", "linear", *moves, "--out", "run")[0] == 0
     run = load_run("run")

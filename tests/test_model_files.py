@@ -432,3 +432,82 @@ def test_a_missing_extra_is_named_and_a_run_needs_none(
     monkeypatch.setitem(sys.modules, "xgboost", None)
     assert "pip install 'riskbound[xgboost]'" in refused("--model", "model.json")
     assert command("verify", "run", "rows.csv")[0] == 0
+
+
+def one_hot(columns):
+    return make_column_transformer((OneHotEncoder(handle_unknown="ignore"), columns))
+
+
+def behind_an_imputer():
+    return make_pipeline(
+        SimpleImputer(strategy="most_frequent"), one_hot([1]), LogisticRegression()
+    )
+
+
+def behind_a_passthrough():
+    first = make_column_transformer(("passthrough", ["kind"]))
+    return make_pipeline(first, one_hot([0]), LogisticRegression())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "values", [["01234", "05678"], [" a", " b"], ["TRUE", "FALSE"], ["1.0", "2.50"], [True, False]]
+)
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("m.cbm", lambda: cat(cat_features=["kind"])),
+        ("m.skops", behind_an_imputer),
+        ("m.skops", behind_a_passthrough),
+        ("m.onnx", lambda: make_pipeline(one_hot(["kind"]), LogisticRegression())),
+    ],
+)
+def test_a_model_gets_the_category_that_it_knows(
+    name, make, values, suffix, certified, command, tmp_path
+):
+    y = np.arange(60) % 2
+    X = pd.DataFrame({"x": np.float32(1), "kind": [values[k] for k in y]})
+    if name == "m.onnx":
+        X = X.astype({"kind": str})
+        graph = skl2onnx.to_onnx(make().fit(X, y), X[:1])
+        (tmp_path / name).write_bytes(graph.SerializeToString())
+    else:
+        save(make().fit(X, y), tmp_path / name)
+    # The category misleads the model on every one of these rows.
+    getattr(X.assign(y=1 - y), f"to_{suffix}")(data := f"rows.{suffix}", index=False)
+    asked = "--model", name, "--model-classes", "0,1", "--out", "run"
+    assert n_errors(certified(*asked, data=data)) == 60
+    np.testing.assert_array_equal(answers_of(command, "run", data)["class"], y)
+
+
+def test_categories_reach_a_booster_behind_a_step(certified, tmp_path):
+    X, y = applicants(300, kind="category")
+    first = make_column_transformer(("passthrough", ["home", "debt", "job"])).set_output(
+        transform="pandas"
+    )
+    save(model := make_pipeline(first, lgb()).fit(X[:200], y[:200]), tmp_path / "m.skops")
+    X.assign(y=y)[200:].to_csv("rows.csv", index=False)
+    assert n_errors(certified("--model", "m.skops")) == np.sum(model.predict(X[200:]) != y[200:])
+
+
+@pytest.mark.filterwarnings("ignore:.*categorical_feature")
+def test_categories_whose_column_is_unclear_are_refused(refused, tmp_path):
+    X, y = applicants(300, kind="category")
+    X = X[["debt", "job"]]
+    X.assign(y=y).to_csv("rows.csv", index=False)
+    save(lgb().fit(X, y, categorical_feature=["debt"]), tmp_path / "m.txt")
+    assert "Certify it in Python" in refused("--model", "m.txt")
+    loaded = load_model(save(lgb().fit(X, y), tmp_path / "m.txt"))
+    with pytest.raises(ValueError, match="lacks the column 'debt'"):
+        loaded.predict(X.rename(columns={"debt": "loan"}))
+
+
+def test_kept_and_gap_like_classes_are_matched(certified, tmp_path):
+    X_fit, y_fit, X, y = wines()
+    save(xgb().fit(X_fit, y_fit), tmp_path / "m.json")
+    X.assign(y=y + 1).to_csv("rows.csv", index=False)
+    assert certified("--model", "m.json", "--classes", "1,2")["model_file"]["classes"] == [1, 2, 3]
+    regions = np.array(["EU", "NA", "SA"])
+    save(scaled(LogisticRegression()).fit(X_fit, regions[y_fit]), tmp_path / "m.skops")
+    X.assign(y=regions[y]).to_csv("rows.csv", index=False)
+    assert certified("--model", "m.skops")["n_rows"] == len(y)

@@ -262,3 +262,31 @@ def test_skl2onnx_with_a_named_input_for_each_column(has_map, command, tmp_path)
         if not status:
             expected = robust_error(model, X[columns], y, attack=Attack({"debt": 0.7})).upper
             assert json.loads(found[1])["certificates"][0]["empirical"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        [
+            ("MatMul", [[[1], [-1]]], {}),
+            ("Sigmoid", [], {}),
+            ("Gather", [np.array([0])], {"axis": 1}),
+        ],
+        [("MatMul", [[[1], [-1]]], {}), ("Sigmoid", [], {}), ("Clip", [0.01, 0.99], {})],
+        [("Softmax", [], {}), ("Gather", [np.array([0])], {"axis": 1})],
+    ],
+)
+def test_one_probability_is_cut_at_a_half(last, tmp_path):
+    model, X = load_model(graph_of(last, tmp_path / "g.onnx", n_outputs=1)), np.eye(2)
+    np.testing.assert_array_equal(model.predict(X), [1, 0])
+
+
+def test_whole_inputs_take_no_fractions_from_the_rows(tmp_path):
+    X = pd.DataFrame({"a": np.arange(40) % 2, "b": np.arange(40) % 3})
+    step = make_column_transformer((StandardScaler(), ["a", "b"]))
+    graph = skl2onnx.to_onnx(make_pipeline(step, LogisticRegression()).fit(X, X["a"]), X[:1])
+    (tmp_path / "m.onnx").write_bytes(graph.SerializeToString())
+    model = load_model(tmp_path / "m.onnx")
+    assert "No value is rounded" in " ".join(certify(model, X[:6], X["a"][:6], eps=0.3).assumptions)
+    with pytest.raises(ValueError, match=r"takes whole numbers, and the rows hold -0\.1"):
+        certify(model, X - 0.1, X["a"])

@@ -111,7 +111,11 @@ class Unwrapped:
         if self.classes is None:
             return answers
         if (places := class_index(np.asarray(self.core.classes_), answers.ravel())).min() < 0:
-            raise ValueError(f"The model answers {answers.ravel()[places.argmin()]!r}, no class.")
+            raise ValueError(
+                f"The model answers {answers.ravel()[places.argmin()]}, which is none of "
+                f"{np.asarray(self.core.classes_).tolist()[:10]}. Export it with its classes "
+                "listed or numbered from 0, or certify its predictions."
+            )
         return np.asarray(self.classes[places])
 
 
@@ -131,6 +135,11 @@ def ask(model: Estimator, method: str, X: Rows) -> Array:
     try:
         rows = unwrap(model).aligned(X)
     except MissingColumnError as missing:
+        # LightGBM would take the columns by position, whatever their names.
+        parts = unwrap(model)
+        is_booster = not parts.steps and type(parts.core).__module__.startswith(_BOOSTERS)
+        if is_booster and _positions(parts.feature_names or [], X).max() >= 0:
+            raise
         # A model may record columns that it never reads, so it has the last word.
         try:
             return np.asarray(getattr(model, method)(as_given(X.copy())))

@@ -81,7 +81,7 @@ class Contender:
         seen = f"VIOLATED: the {role} was trained on {n_seen:,} of these {len(y):,} rows."
         found = cls(role, name or name_of(given), given, answers, y)
         return found.noting(
-            file_assumptions(given), unknown_categories(given, X), [seen] * bool(n_seen)
+            file_assumptions(given, X), unknown_categories(given, X), [seen] * bool(n_seen)
         )
 
     def noting(

@@ -20,6 +20,7 @@ from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.categories import absent_categories, threat_to, unknown_categories
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.files.loading import LoadedModel
+from riskbound.verification.files.onnx_classifier import OnnxClassifier
 from riskbound.verification.model import VerifiableModel
 from riskbound.wrappers import layers, unwrap
 
@@ -107,7 +108,7 @@ def claim_on_unseen(
     Radii in sd or % are `measured_on` other rows.
     """
     threat, _ = threat_to(model, X, y, attack_for(model, X, attack), measured_on)
-    claim = unseen_claim(threat, confidence_level, is_grouped).assuming(*file_assumptions(model))
+    claim = unseen_claim(threat, confidence_level, is_grouped).assuming(*file_assumptions(model, X))
     require_shared_labels(getattr(model, "classes_", None), y)
     doubts = [
         *threat.doubts(X),
@@ -127,8 +128,10 @@ def claim_on_unseen(
     return replace(claim, warnings=announced(doubts, 3)).assuming(*threat.assumptions(X))
 
 
-def file_assumptions(model: Estimator) -> list[str]:
-    """What the file that a model came from leaves open, also by way of a run."""
+def file_assumptions(model: Estimator, X: Rows) -> list[str]:
+    """What the file that a model came from leaves open, once the rows are seen to fit it."""
+    if isinstance((parts := unwrap(model)).core, OnnxClassifier):
+        parts.core.require_whole_numbers(parts.transform(X))
     found: list[str] = []
     for core in (each.core for each in layers(model)):
         if isinstance(core, LoadedModel | VerifiableModel):

@@ -23,11 +23,15 @@ def label_column(
     reading: ReadOptions,
     known: Sequence[str | int],
     notes: list[str],
+    gap_like: Sequence[str] = (),
 ) -> pd.Series:
-    """The labels, followed by any predictions, so that both are spelled alike."""
+    """The labels, followed by any predictions, so that both are spelled alike.
+
+    `gap_like` has classes such as "NA", which would else be read as gaps.
+    """
     columns = [cells.as_written(name) for name in (label, answers) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
-    declared = declared_classes(columns[0], cells.decimal)
+    declared = [*declared_classes(columns[0], cells.decimal), *gap_like]
     return read_labels(together, cells, reading.keep_case, notes, declared, known)
 
 

@@ -121,7 +121,8 @@ def _table(
         roles = {answers: "predictions", scores: "scores", by: "by", proven: "proven", time: "time"}
         if option := roles.get(label):
             raise ValueError(f"--{option} and --label name the same column, {label!r}.")
-        column = label_column(cells, label, answers, reading, classes, notes)
+        named = model.gap_like_classes if model else ()
+        column = label_column(cells, label, answers, reading, classes, notes, named)
         kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
         classes = sorted(column.iloc[: len(frame)].dropna().unique().tolist())
 

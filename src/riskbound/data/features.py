@@ -52,7 +52,8 @@ def dense_features(
             "There is one column and no feature. If the separator was missed, pass --separator."
         )
     words = like.gap_like_categories if like else {}
-    return _table(cells, frame, wanted, label, reading, like, words, notes)
+    X, schema = _table(cells, frame, wanted, label, reading, like, words, notes)
+    return _verbatim(X, cells, kept, {name: wanted[name][0] for name in schema.verbatim}), schema
 
 
 def model_features(
@@ -74,7 +75,21 @@ def model_features(
     declared = cells.frame.select_dtypes("category").columns
     frame = cells.frame.loc[kept].astype(dict.fromkeys(declared, object))
     X, schema = _table(cells, frame, wanted, label, reading, None, words, notes)
-    return X, replace(schema, gap_like_categories=words)
+    verbatim = [name for name in schema.categorical if found[name] not in model.listed]
+    X = _verbatim(X, cells, kept, {name: name for name in verbatim})
+    return X, replace(schema, gap_like_categories=words, verbatim=verbatim)
+
+
+def _verbatim(X: pd.DataFrame, cells: Cells, kept: Array, names: Mapping[str, str]) -> pd.DataFrame:
+    """With the zeros, spaces and capitals that reading these columns has taken away."""
+    for name, own in names.items():
+        position = list(cells.frame.columns).index(own)
+        written = (cells.text_at(position) if cells.text_at else cells.frame[own]).to_numpy(object)[
+            kept
+        ]
+        is_text = np.array([isinstance(each, str) for each in written]) & X[name].notna()
+        X[name] = X[name].where(~is_text, written)
+    return X
 
 
 def _table(

@@ -11,13 +11,16 @@ from riskbound.inputs import as_identifier
 class ModelColumns:
     """Of its `width` columns, it reads those at the positions `read`.
 
-    `categorical` gives, by position, the text such as "NA" that it takes for a category.
+    `categorical` gives, by position, the text such as "NA" that it takes for a category. Of
+    those columns, it names the categories of the `listed` ones.
     """
 
     names: Sequence[str] | None
     width: int
     read: Sequence[int]
     categorical: Mapping[int, Sequence[str]]
+    listed: Sequence[int]
+    gap_like_classes: Sequence[str]
 
     def by_name(self, cells: Cells) -> list[str] | None:
         """The file's name for each column that is read; None if only positions can match them."""

@@ -30,6 +30,8 @@ class Schema:
     names_hash: str = ""
     # By column, text such as "NA" that is one of the model's categories, and so no gap.
     gap_like_categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The columns whose text the model gets letter for letter.
+    verbatim: Sequence[str] = ()
 
     def layout(self, width: int, needs_label: bool) -> Sequence[str]:
         """The names of so many columns without a header, or none if that number does not fit."""

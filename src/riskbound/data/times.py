@@ -19,7 +19,11 @@ DATE = re.compile(
     r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?|\d{4}-(0\d|1[012])"
 )
 _CELLS_EXAMINED, _MOST_DATE_COLUMNS = 50, 3
-_SHORT_YEARS = "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%b-%y", "%b-%y", "%b-%Y", "%b %Y"
+# Those that pandas does not guess.
+_OTHER_FORMS = (
+    "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%b-%y", "%b-%y", "%b-%Y", "%b %Y", "%m/%Y",
+    *(f"{day} %I:%M{seconds} %p" for day in ("%m/%d/%Y", "%d/%m/%Y") for seconds in ("", ":%S")),
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +93,7 @@ def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
             guessed = {guess_datetime_format(cell, dayfirst=each) for each in (False, True)}
         # Nobody writes the year, then the day.
         forms = sorted(each for each in guessed if each and not re.match("%Y.?%d", each))
-        readings += [_dates(text, each) for each in forms or _SHORT_YEARS]
+        readings += [_dates(text, each) for each in (*forms, *_OTHER_FORMS) if _fits(cell, each)]
     if whole := [each for each in readings if each.count() == text.count()]:
         return [pd.factorize(each, sort=True)[0] for each in whole]
     row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
@@ -97,6 +101,10 @@ def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
         f"{row_name} {row} has {shortened(text[row])!r} for a time. Write every row's as a number, "
         "or as in 2025-12-31 or 2025-12-31 23:59."
     )
+
+
+def _fits(cell: str, form: str) -> bool:
+    return bool(_dates(pd.Series([cell]), form).count())
 
 
 def _dates(text: pd.Series, form: str) -> pd.Series:

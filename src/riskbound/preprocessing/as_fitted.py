@@ -1,7 +1,7 @@
 """From the columns of a data file to the table that somebody else's model was fitted on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,19 +29,40 @@ def as_read(value: Any) -> str:
         return text.casefold() if text.casefold() in TRUTHS else text
 
 
+def _as_whole_number(text: str) -> str:
+    key = as_read(text)
+    return str(int(TRUTHS[key])) if key in TRUTHS else key.removesuffix(".0")
+
+
+# What the text of a cell may have been when a model was fitted on it.
+AS_WRITTEN = "as written"
+FORMS: dict[str, Callable[[str], str]] = {
+    AS_WRITTEN: str,
+    "after a space": " {}".format,
+    "as numbers": _as_whole_number,
+    "as True and False": lambda text: text.capitalize() if as_read(text) in TRUTHS else text,
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Categories(Storable, kind="categories"):
-    """Those of one column; none if the model does not list them.
+    """Those of one column; none if the model does not list them, and then it gets text in a `form`.
 
     If `is_dtype`, the model takes the column as a pandas Categorical of just these.
     """
 
     values: Array
     is_dtype: bool = False
+    form: str = AS_WRITTEN
 
     @cached_property
     def _by_cell(self) -> dict[str, Any]:
-        return {as_read(each): each for each in self.values if not pd.isna(each)}
+        found = {as_read(each): each for each in self.values if not pd.isna(each)}
+        # An imputer makes numbers of true and false, and a file may write them either way.
+        for pair in ((word, repr(number)) for word, number in TRUTHS.items()):
+            own = [found[each] for each in pair if not isinstance(found.get(each, ""), str)]
+            found |= dict.fromkeys(pair, own[0]) if len(own) == 1 else {}
+        return found
 
     @property
     def are_numbers(self) -> bool:
@@ -76,6 +97,8 @@ class Categories(Storable, kind="categories"):
         return pd.Series(found, dtype=float if self.are_numbers else object)
 
     def _value(self, cell: Any) -> Any:
+        if not len(self.values):
+            return FORMS[self.form](str(cell).removesuffix(".0" * isinstance(cell, float)))
         if (key := as_read(cell)) in self._by_cell or not self.are_numbers:
             return self._by_cell.get(key, cell)
         # Text must become a number too, and one that is just as unknown.

@@ -173,7 +173,9 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
 
 
 def unknown_in(name: Any, unknown: pd.Series, n_rows: int) -> str:
-    commonest = ", ".join(map(repr, unknown.value_counts().index[:3]))
+    commonest = ", ".join(
+        "a blank" if e == "" else repr(e) for e in unknown.value_counts().index[:3]
+    )
     return (
         f"In column {name!r}, {len(unknown):,} of {n_rows:,} rows have a category that is unknown "
         f"to the model, such as {commonest}. It treats them all alike."

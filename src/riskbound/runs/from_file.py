@@ -14,9 +14,9 @@ from riskbound.certification.splits import Sample, pilot_size
 from riskbound.data import Dataset, ReadOptions, load
 from riskbound.data.model_columns import ModelColumns
 from riskbound.data.source import listed
-from riskbound.inputs import Rows, as_generator, as_groups
-from riskbound.preprocessing.as_fitted import TRUTHS, AsFitted, as_read
-from riskbound.preprocessing.step import Step
+from riskbound.inputs import MISSING, Rows, as_generator, as_groups
+from riskbound.preprocessing.as_fitted import AS_WRITTEN, TRUTHS, AsFitted, as_read
+from riskbound.preprocessing.step import OTHERWISE, Step, UnverifiableError
 from riskbound.runs.fitted_model import certify_fitted
 from riskbound.runs.model_classes import are_numbered, matched_classes
 from riskbound.runs.reported import trusting_verdicts
@@ -26,9 +26,10 @@ from riskbound.runs.stored import StoredRun
 from riskbound.runs.typed_attack import require_moves
 from riskbound.threat import Attack
 from riskbound.verification.engine import predict
-from riskbound.verification.files.inputs import categories_of, width_of
+from riskbound.verification.files.inputs import UNLISTED, categories_of, width_of
 from riskbound.verification.files.loading import XGBOOST, content_of, opened, with_classes
 from riskbound.verification.files.stored_form import stored_form
+from riskbound.verification.files.text_forms import with_known_forms
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import Unwrapped, unwrap
 
@@ -54,12 +55,22 @@ class FromFile:
         self.digest = hashlib.sha256(self.content).hexdigest()
         self.loaded = opened(self.content, request.model, len(request.model_classes) or None)
         parts, width = unwrap(self.loaded), width_of(self.loaded)
-        self.categories, self.names = categories_of(self.loaded), parts.feature_names
+        self.names = parts.feature_names
+        try:
+            self.categories = categories_of(self.loaded)
+        except UnverifiableError as error:
+            raise ValueError(
+                f"A file's cells cannot be matched to the categories of {request.model}. "
+                f"{str(error).removesuffix(OTHERWISE).strip()} Certify it in Python, with "
+                "load_model and a DataFrame as in training; or pass its --predictions."
+            ) from None
         self.columns = ModelColumns(
             self.names and list(map(str, self.names)),
             width,
             sorted(set(parts.columns_read(width))),
             {j: each.like_gaps for j, each in self.categories.items()},
+            [j for j, each in self.categories.items() if len(each.values)],
+            [e for e in request.model_classes or self.loaded.classes_.tolist() if e in MISSING],
         )
 
     def read(self, data: str) -> Dataset:
@@ -87,7 +98,7 @@ class FromFile:
     def fitted(self, rows: Dataset) -> tuple[Unwrapped, list[str], tuple[str, ...]]:
         """The model of these rows' columns, with further assumptions and with warnings."""
         whole = Unwrapped(self._steps(rows), self.model)
-        return whole, self._assumptions(rows), self._require_answers(whole, rows)
+        return whole, self._assumptions(rows, whole), self._require_answers(whole, rows)
 
     def certify(self, rows: Dataset, n_jobs: int) -> Result:
         request, verdicts = self.request, self.reading.proven
@@ -126,6 +137,8 @@ class FromFile:
                 is_text = name in rows.schema.categorical
                 if is_text and set(map(as_read, cells.dropna().unique())) <= set(TRUTHS):
                     truths.append(j)
+                elif is_text:
+                    categories[j] = UNLISTED
             elif alike := own.confusable:
                 raise ValueError(
                     f"In {name!r}, the model tells apart {listed(list(map(repr, alike)))}, which "
@@ -137,7 +150,8 @@ class FromFile:
                     f"{cells.dropna().iloc[0]!r}. Write them as its own: {listed(own.values)}."
                 )
         places = np.array(truths, dtype=int), np.array(self.columns.read), self.columns.width
-        return (AsFitted(list(rows.X), categories, *places, self.names),)
+        step = AsFitted(list(rows.X), categories, *places, self.names)
+        return (with_known_forms(step, self.model, rows.X),)
 
     def _require_answers(self, whole: Unwrapped, rows: Dataset) -> tuple[str, ...]:
         """It returns what the answers put in doubt."""
@@ -160,8 +174,14 @@ class FromFile:
             ["The model is wrong on most rows. Check how its classes and columns were matched."], 2
         )
 
-    def _assumptions(self, rows: Dataset) -> list[str]:
+    def _assumptions(self, rows: Dataset, whole: Unwrapped) -> list[str]:
         found = [_AS_THEY_ARE]
+        for step in whole.steps:
+            found += [
+                f"It gets the values of {name!r} {own.form}, the form in which it knows most."
+                for name, own in zip(step.names, step.categories, strict=True)
+                if own and own.form != AS_WRITTEN
+            ]
         if rows.is_by_position:
             names = f": {listed(rows.schema.names)}" if rows.schema.names else ""
             found.append(f"No names match the columns, so the data have the model's order{names}.")

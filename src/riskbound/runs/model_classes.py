@@ -15,7 +15,7 @@ def matched_classes(
 ) -> list[Any]:
     """By name. Classes that are just numbered take the labels' sorted order if names fail."""
     known = list(rows.schema.classes)
-    present = rows.kept_classes or known
+    present = known if len(known) == len(own) else rows.kept_classes or known
     if typed and len(typed) != len(own):
         raise ValueError(
             f"{option} names {len(typed)} classes, and the model has {len(own)}: "
@@ -32,7 +32,7 @@ def matched_classes(
         f"The classes of {option if typed else 'the model'} are {listed(typed or own)}, "
         f"and those in the column {rows.schema.label!r} are {listed(present)}. With "
         f"{option}, give each of the model's in turn as a different label. Or name another "
-        "column with --label."
+        "column with --label, or keep labels apart with --keep-case."
     )
 
 

@@ -1,20 +1,36 @@
 """Which of its columns a model reads as categories, and which categories it knows."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from riskbound.inputs import Array, Estimator
-from riskbound.preprocessing.as_fitted import Categories
+from riskbound.inputs import MISSING, Array, Estimator
+from riskbound.preprocessing.as_fitted import Categories, as_read
+from riskbound.preprocessing.step import UnverifiableError
 from riskbound.sklearn_internals import boosted_categories, input_positions
 from riskbound.verification.readers import boosters
 from riskbound.wrappers import flattened, members_of, unwrap
 
-_UNLISTED = Categories(np.zeros(0, dtype=object))
+UNLISTED = Categories(np.zeros(0, dtype=object))
+
+
+class _Copy(NamedTuple):
+    """Of one of the model's columns, in which an imputer has taken the `markers` for gaps."""
+
+    column: int
+    markers: tuple[str, ...] = ()
+
+
+_Sources = list[_Copy | None]
+_Use = tuple[int, Categories | None]
 
 
 def width_of(model: Estimator) -> int:
@@ -37,7 +53,7 @@ def width_of(model: Estimator) -> int:
 def categories_of(model: Estimator) -> dict[int, Categories]:
     """By position. Numbers count as categories only if nothing reads them as numbers too."""
     uses: dict[int, list[Categories | None]] = {}
-    for column, own in _uses(model, list(range(width_of(model)))):
+    for column, own in _uses(model, list(map(_Copy, range(width_of(model))))):
         uses.setdefault(column, []).append(own)
     found = {}
     for column, each in uses.items():
@@ -45,42 +61,73 @@ def categories_of(model: Estimator) -> dict[int, Categories]:
             values = np.array([*dict.fromkeys(e for own in listed for e in own.values)], object)
             joined = Categories(values, listed[0].is_dtype)
             if len(listed) == len(each) or not joined.are_numbers:
-                found[column] = listed[0] if listed[0].is_dtype else joined
+                found[column] = next((own for own in listed if own.is_dtype), joined)
     return found
 
 
-def _uses(model: Estimator, columns: list[int]) -> Iterator[tuple[int, Categories | None]]:
-    parts = unwrap(model)
-    if steps := list(flattened(parts.steps)):
-        yield from _through(steps, columns)
-    elif members := members_of(parts.core):
-        for each in members:
-            yield from _uses(each, columns)
+def _uses(model: Estimator, sources: _Sources) -> Iterator[_Use]:
+    parts, found = unwrap(model), list[_Use]()
+    sources, core = _through(list(flattened(parts.steps)), sources, found), parts.core
+    yield from found
+    inner = members_of(core) or getattr(core, "estimators_", None)
+    if isinstance(inner, list):
+        subsets = getattr(core, "estimators_features_", [range(len(sources))] * len(inner))
+        for each, subset in zip(inner, subsets, strict=True):
+            yield from _uses(each, [_source(sources, j) for j in subset])
     else:
-        own = _of_classifier(parts.core)
-        yield from ((column, own.get(j)) for j, column in enumerate(columns))
+        own = _of_classifier(core)
+        yield from _read([_source(sources, j) for j in own], list(own.values()))
+        yield from _read([e for j, e in enumerate(sources) if j not in own])
 
 
-def _through(
-    steps: Sequence[Estimator], columns: list[int]
-) -> Iterator[tuple[int, Categories | None]]:
-    first: Estimator = steps[0] if steps else "passthrough"
-    markers = []
-    if type(first) is ColumnTransformer:
-        for name, inner, _ in first.transformers_:
-            if inner != "drop":
-                own = [columns[j] for j in input_positions(first)[name]]
-                yield from _through(list(flattened([inner])), own)
-        return
-    if type(first) is SimpleImputer and len(steps) > 1:
-        markers = [first.missing_values] if isinstance(first.missing_values, str) else []
-        first = steps[1]
-    is_encoder = type(first) in (OneHotEncoder, OrdinalEncoder, TargetEncoder)
-    if not is_encoder or len(first.categories_) < len(columns):
-        yield from ((column, None) for column in columns)
-        return
-    for column, known in zip(columns, first.categories_, strict=False):
-        yield column, Categories(np.array([*known.tolist(), *markers], dtype=object))
+def _through(steps: Sequence[Estimator], sources: _Sources, found: list[_Use]) -> _Sources:
+    """The outputs that are still copies of the model's columns. `found` gets each use."""
+    for step in steps:
+        if type(step) is ColumnTransformer:
+            outputs: _Sources = []
+            for name, inner, _ in step.transformers_:
+                if inner != "drop":
+                    own = [_source(sources, j) for j in input_positions(step)[name]]
+                    own, place = (
+                        _through(list(flattened([inner])), own, found),
+                        step.output_indices_[name],
+                    )
+                    outputs += [_source(own, j) for j in range(place.stop - place.start)]
+            sources = outputs
+        elif type(step) is SimpleImputer:
+            if isinstance(marker := step.missing_values, str):
+                sources = [e and e._replace(markers=(*e.markers, marker)) for e in sources]
+            is_kept = step.keep_empty_features | pd.notna(step.statistics_)
+            sources = [_source(sources, j) for j in np.flatnonzero(is_kept).tolist()]
+        elif type(step) in (OneHotEncoder, OrdinalEncoder, TargetEncoder):
+            known = [Categories(each.astype(object)) for each in step.categories_]
+            found += _read([_source(sources, j) for j in range(len(known))], known)
+            sources = []
+        else:
+            found += _read(sources)
+            sources = []
+    return sources
+
+
+def _source(sources: _Sources, position: int) -> _Copy | None:
+    return sources[position] if position < len(sources) else None
+
+
+def _read(sources: _Sources, known: Sequence[Categories] = ()) -> Iterator[_Use]:
+    """As these categories, or else as numbers."""
+    for source, own in zip_longest(sources, known):
+        if source is not None:
+            yield (
+                source.column,
+                own and replace(own, values=np.array([*own.values, *source.markers], object)),
+            )
+        elif own and any(
+            isinstance(e, str) and (e != as_read(e) or e in MISSING) for e in own.values
+        ):
+            raise UnverifiableError(
+                f"It knows categories such as {own.values[0]!r} behind a step that hides which "
+                "column they come from, and a file's cells could be spelled otherwise."
+            )
 
 
 def _of_classifier(core: Estimator) -> dict[int, Categories]:
@@ -97,11 +144,11 @@ def _of_classifier(core: Estimator) -> dict[int, Categories]:
         }
     if name == "CatBoostClassifier":
         texts = *core.get_cat_feature_indices(), *core.get_text_feature_indices()
-        return dict.fromkeys(texts, _UNLISTED)
+        return dict.fromkeys(texts, UNLISTED)
     if type(core) is HistGradientBoostingClassifier and core.is_categorical_ is not None:
         pairs = zip(np.flatnonzero(core.is_categorical_), boosted_categories(core), strict=True)
         return {int(j): Categories(each.astype(object)) for j, each in pairs}
-    return dict.fromkeys(getattr(core, "text_columns", ()), _UNLISTED)
+    return dict.fromkeys(getattr(core, "text_columns", ()), UNLISTED)
 
 
 def _of_frame(tables: Sequence[Array | None]) -> dict[int, Categories]:

@@ -146,7 +146,12 @@ def with_classes(model: LoadedModel, classes: Sequence[Any]) -> LoadedModel:
 
 def _assumptions(kind: str, model: Estimator) -> tuple[str, ...]:
     if kind == ONNX:
-        return (f"In use, the model answers with {model.rule}.",) if model.rule else ()
+        whole = (
+            f"The graph takes whole numbers in {', '.join(model.whole_inputs)}. No value is "
+            "rounded on its way there: an attack's radius is that of the numbers that it gets."
+        )
+        rule = f"In use, the model answers with {model.rule}."
+        return (*[rule] * bool(model.rule), *[whole] * bool(model.whole_inputs))
     if kind not in (XGBOOST, LIGHTGBM):
         return ()
     found = "In use, the model answers with its likeliest class"
@@ -174,7 +179,7 @@ def _format_of(content: bytes) -> str:
             raise ValueError(reason)
     if start.startswith(b"CBM1") or (start.startswith(b"{") and b'"features_info"' in content):
         return CATBOOST
-    if start.startswith(b"{") and b"learner_model_param" in content:
+    if start.startswith(b"{") and b"learner" in start:
         return XGBOOST
     if re.match(rb"tree\r?\n", start):
         return LIGHTGBM

@@ -54,6 +54,10 @@ def logits_of(graph: OnnxGraph, output: str, is_label: bool) -> str:
             raise _refusal(graph, output)
         output = graph.operands(output)[0]
     tensor = graph.before(output, *RESHAPING)
+    if graph.operator(tensor) == "Gather" and graph.attributes(tensor).get("axis") in (1, -1):
+        # The one column of a single probability.
+        source = graph.operands(tensor)[0]
+        tensor = source if graph.operator(source) == "Sigmoid" else tensor
     if graph.operator(tensor) == "Concat" and len(pair := graph.operands(tensor)) == 2:
         # Two classes' probabilities, as 1 - p and p.
         one, second = graph.operands(pair[0]) if graph.operator(pair[0]) == "Sub" else ("", "")

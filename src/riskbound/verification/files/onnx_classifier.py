@@ -17,6 +17,8 @@ from riskbound.verification.files.extras import library
 from riskbound.verification.files.onnx_chain import layers_of, logits_of
 from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph, row_shape
 
+# These leave a probability one.
+_PICKING = "Gather", "Slice", "Split", "Cast", "Clip"
 _N_PROBES = 16
 _AGREEMENT = 1e-3
 
@@ -66,7 +68,7 @@ class OnnxClassifier:
     def _has_probabilities(self) -> bool:
         if not self._scores:
             return False
-        maker = self._graph.operator(self._graph.before(self._scores, *RESHAPING))
+        maker = self._graph.operator(self._graph.before(self._scores, *RESHAPING, *_PICKING))
         is_named = "probabilit" in self._scores and self._width == len(self.classes_)
         return maker in ("Softmax", "Sigmoid", "ZipMap") or is_named
 
@@ -103,12 +105,23 @@ class OnnxClassifier:
         """A chain of layers treats whole numbers as any others, and an attack makes fractions."""
         graph = self._graph
         whole = [e for e, kind in zip(graph.inputs, self._kinds, strict=True) if kind.kind in "iu"]
+        self.whole_inputs: list[str] = []
         with suppress(UnverifiableError):
             if whole:
                 layers_of(graph, logits_of(graph, self._label or self._scores, bool(self._label)))
                 del graph.model.graph.value_info[:]
             for each in whole:
                 each.type.tensor_type.elem_type = graph.onnx.TensorProto.FLOAT
+                self.whole_inputs.append(each.name)
+
+    def require_whole_numbers(self, X: Rows) -> None:
+        """In the inputs that were declared so, and that only an attacker may give fractions."""
+        for name, values in self._feeds(X).items() if self.whole_inputs else ():
+            if name in self.whole_inputs and len(odd := values[values % 1 != 0]):
+                raise ValueError(
+                    f"The ONNX input {name!r} takes whole numbers, and the rows hold {odd[0]:g}. "
+                    "Round them as they are rounded in use."
+                )
 
     @property
     def _kinds(self) -> list[np.dtype[Any]]:
@@ -139,7 +152,12 @@ class OnnxClassifier:
         if self._label:
             if self._scores:
                 self._class_scores(X)
-            return self._run(X, self._label)[:, 0]
+            if (labels := self._run(X, self._label)).shape[1] != 1:
+                raise ValueError(
+                    f"The ONNX output {self._label!r} has {labels.shape[1]} whole numbers a row. "
+                    "Export the graph with one label a row, or with its scores."
+                )
+            return labels[:, 0]
         scores = self._class_scores(X)
         return 1 * (scores[:, 0] > self._cut) if self._width == 1 else scores.argmax(axis=1)
 

@@ -106,8 +106,16 @@ def lightgbm_categories(core: Estimator) -> tuple[Array | None, ...]:
     tables = [np.array(each, dtype=object) for each in core.booster_.pandas_categorical or []]
     columns = lightgbm_columns(core)
     mixed = "a categorical_feature other than the frame's categories, or ordered categories,"
-    _refuse(core, {mixed: len(tables) not in (0, len(columns))})
-    by_column = dict(zip(sorted(columns), tables, strict=False))
+    by_column, names = (
+        dict(zip(sorted(columns), tables, strict=False)),
+        core.booster_.feature_name(),
+    )
+    described = core.booster_.dump_model(num_iteration=1)["feature_infos"] if by_column else {}
+    is_beyond = any(
+        described.get(names[j], {}).get("max_value", 0) >= len(table)
+        for j, table in by_column.items()
+    )
+    _refuse(core, {mixed: len(tables) not in (0, len(columns)) or is_beyond})
     return tuple(map(by_column.get, range(core.n_features_in_)))
 
 
