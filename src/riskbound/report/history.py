@@ -9,7 +9,10 @@ def plotted(record: Record) -> list[Record]:
     """The headline, then what has raised the alarm, then what matters most."""
     first, *others = record["statements"]
     others.sort(key=lambda each: not each["alarm_at"])
-    return [each for each in (first, *others) if each["history"]][:_MOST_PLOTTED]
+    distinct: dict[str, Record] = {}
+    for each in (each for each in (first, *others) if each["history"]):
+        distinct.setdefault(repr(each["history"]), each)
+    return list(distinct.values())[:_MOST_PLOTTED]
 
 
 def statements(record: Record, is_page: bool) -> Cells:
@@ -27,7 +30,7 @@ def statements(record: Record, is_page: bool) -> Cells:
     ]
     if len(shown) < len(every):
         rows.append([f"{len(every) - len(shown):,} more in the report", "", "", "", ""])
-    return Cells(["", "certified", "last batch", "all batches", "proven now"], rows)
+    return Cells(["", "certified", "last batch", "all batches", "bound on those"], rows)
 
 
 def batches(record: Record) -> Cells:
