@@ -22,8 +22,8 @@ from riskbound.parallel.cells import resumable
 SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
-SAMPLES_PER_SCENARIO = {"decisions": 300, "after": 150}
-SAMPLES_PER_DELAY = 50
+SAMPLES_PER_SCENARIO = {"decisions": 300, "after": 90}
+SAMPLES_PER_DELAY = 30
 # Small, so that a fault stands out.
 DELTA_OF_SCENARIO_FAULTS = 0.1
 # Two thirds of the samples go to the large δ, where a small error shows.

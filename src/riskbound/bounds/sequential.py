@@ -4,10 +4,13 @@
 """
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import betaincc, betaln, logsumexp, xlog1py, xlogy
 
-from riskbound.bounds.binomial import upper_end
 from riskbound.inputs import Array
+
+_TOLERANCE = 1e-12
+_NEARLY_ONE = 1 - _TOLERANCE
 
 
 @np.errstate(divide="ignore")
@@ -21,10 +24,15 @@ def anytime_limit(hits: float, misses: float, delta: float) -> float:
     """An upper limit on the mean that holds at every look at once."""
     if misses <= 0:
         return 1.0
-    level = np.log(1 / delta)
-    return upper_end(
-        lambda p: bool(log_evidence(misses, hits, 1 - p) < level), hits / (hits + misses)
-    )
+    level, mean = np.log(1 / delta), hits / (hits + misses)
+
+    def excess(rate: float) -> float:
+        return float(log_evidence(misses, hits, 1 - rate) - level)
+
+    if excess(_NEARLY_ONE) <= 0:
+        return 1.0
+    found = brentq(excess, max(mean, _TOLERANCE), _NEARLY_ONE, xtol=_TOLERANCE / 2)
+    return min(1.0, float(found) + _TOLERANCE)
 
 
 def log_change_evidence(hits: Array, misses: Array, rate: float) -> float:
