@@ -198,3 +198,30 @@ def test_bad_input_is_named(arguments, cause, files, command):
     status, _, errors = command("compare", "new.csv", *arguments.split())
     assert status == 2
     assert cause in errors
+
+
+def test_a_misread_champion_lets_nothing_pass(files, command):
+    new = files
+    with pytest.raises(ValueError, match="answers 'No', which is no row's label"):
+        compare(new.y, new.said.replace("no", "No"), None, new.y)
+    new.assign(own=new.y, said=new.said.replace("no", "default")).to_csv("a.csv", index=False)
+    assert "no row's label" in command("compare", "a.csv", "own", "said", "--label", "y")[2]
+    new.replace({"no": "refuse", "yes": "accept"}).to_csv("b.csv", index=False)
+    asked = "compare", "b.csv", "said", "weak.skops", "--label", "y"
+    status, _, errors = command(*asked)
+    assert status == 2
+    assert "another order" in errors
+    assert command(*asked, "--champion-classes", "refuse,accept")[0] == 1
+
+
+def test_in_python_a_run_keeps_its_scope(files, command):
+    old = pd.read_csv("old.csv").assign(g=np.arange(400) // 2)
+    old.loc[:49, "y"] = "maybe"
+    old.to_csv("three.csv", index=False)
+    asked = "--label", "y", "--classes", "no,yes", "--groups", "g", "--model", "linear"
+    assert command("certify", "three.csv", *asked, "--out", "run")[0] == 0
+    new = files.assign(g=1000 + np.arange(600) // 2, y=files.y.where(files.index >= 500, "maybe"))
+    with pytest.raises(ValueError, match="groups="):
+        compare(load_run("run"), new.said, new, new.y)
+    found = compare(load_run("run"), new.said, new, new.y, groups=new.g)
+    assert (found.n, found.kept_classes) == (250, ("no", "yes"))

@@ -104,7 +104,7 @@ def test_under_attack_the_bound_counts_what_is_not_proven(cancer):
         monitor.update(X[300:400], y[300:400])
         assert "counted before" in monitor.update(X[300:400], y[300:400]).notes[0]
         found = monitor.update(X[300:], y[300:]).certificate
-        assert (found.n, found.bound) == (269, anytime_limit(k, 269 - k, 0.05))
+        assert (found.n, found.bound) == (269, pytest.approx(anytime_limit(k, 269 - k, 0.05)))
         assert found.attack == certificate.attack
     with pytest.raises(ValueError, match="model="):
         Monitor(replace(certificate)).update(X[300:], y[300:])
@@ -280,7 +280,7 @@ import os, sqlite3, sys
 connection = sqlite3.connect(sys.argv[1], isolation_level=None)
 connection.execute("PRAGMA cache_size = 1")
 connection.execute("BEGIN IMMEDIATE")
-connection.execute("INSERT INTO batches VALUES (NULL, 'half', 'written', zeroblob(5000000), NULL)")
+connection.execute("INSERT INTO batches VALUES (NULL, 'half', 'written', zeroblob(5000000), 0, 0)")
 os.kill(os.getpid(), 9)
 """
 
@@ -357,3 +357,63 @@ def test_like_batches_rarely_draw_a_note():
     }
     for words, batch in changes.items():
         assert words in " ".join(profile.notes(batch, None))
+
+
+def alike(n, rng):
+    """Rows of 60 kinds."""
+    X = rng.integers([4, 5, 3], size=(n, 3)).astype(float)
+    return X, 1 * ((X[:, 1] > 2) ^ (rng.random(n) < 0.15))
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_growing_files_of_rows_that_are_alike_count_once(is_shuffled):
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="duplicates"):
+        found = certify(model := LogisticRegression().fit(*alike(500, rng)), *alike(500, rng))
+    growing, separate, (X, y) = Monitor(found), Monitor(found), alike(2000, rng)
+    for end in range(500, 2001, 500):
+        rows = rng.permutation(end) if is_shuffled else np.arange(end)
+        growing.update(X[rows], y[rows])
+        separate.update(X[end - 500 : end], y[end - 500 : end])
+    k = np.sum(model.predict(X) != y)
+    assert growing.certificate.bound == pytest.approx(anytime_limit(k, 2000 - k, 0.05))
+    assert growing.certificate.bound == separate.certificate.bound
+    for size in (1, 2, 5, 50, 9000) * 3:
+        n_before = separate.certificate.n
+        assert separate.update(*alike(size, rng)).certificate.n == n_before + size
+
+
+def test_predictions_are_recognised_by_their_order_unless_they_are_sorted():
+    rng = np.random.default_rng(0)
+    monitor, batch = Monitor(certify_predictions(*flipped(0.1, 500, rng))), flipped(0.1, 200, rng)
+    assert [monitor.update(*batch).certificate.n for _ in range(2)] == [200, 200]
+    in_order = np.repeat([0, 1], 50)
+    assert [monitor.update(in_order, in_order).certificate.n for _ in range(2)] == [300, 400]
+    assert "count twice" in " ".join(monitor.notes)
+    assert monitor.update([1, 1], [0, 0]).certificate.n == 402
+
+
+def test_small_batches_new_spellings_new_labels_and_a_default_value(watched):
+    rows = table(2000, 1)
+    assert [watched(rows[:end])["n_rows"] for end in (2, 2, 5, 9)] == [2, 2, 5, 9]
+    assert "another label" in watched(rows[:9].assign(y=["no", "yes", "no"] * 3))["summary"]
+    outage = pd.concat([rows[9:109], table(1200, 0).iloc[[0] * 40]])
+    assert watched(outage)["n_rows"] == 149
+    assert "not certified, such as 'boat'" in str(watched(rows[109:150].assign(home="boat")))
+    later = rows[150:]
+    found = watched(later.assign(home=later["home"].str.upper()))
+    assert all(e["last"] is not None for e in found["statements"] if e["slice"] is not None)
+
+
+def test_a_run_of_scores_is_watched_from_python_and_exported_again(watched, command):
+    def rows(seed):
+        own = table(500, seed)
+        return pd.DataFrame({"score": own["debt"], "y": own["y"]})
+
+    rows(1).to_csv("scores.csv", index=False)
+    asked = "--scores", "score", "--label", "y", "--positive", "no", "--out", "scores"
+    assert command("certify", "scores.csv", *asked)[0] == 0
+    later = rows(2)
+    found = [watched(later.assign(exported=day), run="scores") for day in ("Monday", "Friday")]
+    assert [each["counted"] for each in found] == [True, False]
+    assert Monitor("scores").update(later.score, later.y).certificate.bound == found[0]["bound"]

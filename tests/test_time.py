@@ -1,6 +1,7 @@
 """Splitting by time, and the warning of drift without it."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -118,3 +119,20 @@ def test_a_random_split_warns_of_drift(command, tmp_path):
         numbered = steady.reset_index().drop(columns="day")
         for table in (steady, numbered, numbered.sort_values("y", kind="stable")):
             assert warning(table) == ""
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%y.%m.%d", "%m.%Y", "%Y.%m", "%d%m%Y", "%m%d%Y", "%d%m%y", "%m%Y", "%Y%m", "%y-%b-%d", "%Y"],
+)
+@pytest.mark.parametrize("as_read", [str, pd.to_numeric])
+def test_dates_are_in_order_or_refused(form, as_read):
+    text = pd.Series(pd.date_range("2022-01-01", "2024-12-28", periods=300).strftime(form))
+    for cells in (text, text.str.replace(r"^(\d{4})\.0", r"\1.", regex=True)):
+        with suppress(ValueError):
+            cells = cells.map(as_read)
+        if form.startswith("%Y") and cells.is_monotonic_increasing:
+            assert np.all(np.diff(Times.of(cells).ranks) >= 0)
+        else:
+            with pytest.raises(ValueError, match="unclear"):
+                Times.of(cells)

@@ -18,7 +18,7 @@ from riskbound.threat import ThreatModel
 SAME_SOURCE = "The {}s were drawn independently, from the distribution that new {}s will come from."
 SAME_PERIOD = (
     "The counted {unit}s ({period}) were drawn independently, from the distribution that new "
-    "{unit}s will come from. The earlier ones, which trained the model, may differ from them."
+    "{unit}s will come from. Those that began earlier, and trained the model, may differ."
 )
 ONE_TRY = (
     "Nothing was chosen by looking at these rows or at an earlier result on them. Trying seeds, "

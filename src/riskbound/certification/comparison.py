@@ -11,12 +11,12 @@ import pandas as pd
 from riskbound.bounds.paired import betting_limit, paired_limit
 from riskbound.bounds.rounding import digits_up
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate, amended, quantity_of
+from riskbound.certification.certificate import Certificate, amended, quantity_of, within
 from riskbound.certification.claim import BoundTerms, Claim
 from riskbound.certification.decisions.fitted import name_of
 from riskbound.certification.fitted import file_assumptions, require_shared_labels
 from riskbound.certification.overlap import announced, repeated_rows, training_overlap
-from riskbound.inputs import Array, Estimator, Rows, as_groups, as_labels, as_rows
+from riskbound.inputs import Array, Estimator, Rows, as_groups, as_labels, as_rows, take
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities import Population, Quantity
 from riskbound.quantities.metrics import DIFFERENCE
@@ -72,12 +72,12 @@ class Contender:
                     "file with load_model, and a run with load_run."
                 )
             answers = as_labels(given, len(y), f"The {role}'s predictions")
-            require_shared_labels(np.unique(answers), y)
+            _require_same_spelling(role, np.unique(answers), y)
             return cls(role, name or "its predictions", None, answers.astype(object), y)
         if X is None:
             raise ValueError(f"The {role} is a model, so it needs X.")
         answers, n_seen = predict(given, X), training_overlap(given, X)
-        require_shared_labels(getattr(given, "classes_", pd.unique(answers)), y)
+        _require_same_spelling(role, getattr(given, "classes_", pd.unique(answers)), y)
         seen = f"VIOLATED: the {role} was trained on {n_seen:,} of these {len(y):,} rows."
         found = cls(role, name or name_of(given), given, answers, y)
         return found.noting(
@@ -118,6 +118,17 @@ class Contender:
             )
             return Failures(wrong, searched.fooled, wrong | attacks), False
         return Failures(wrong, found.fooled, ~found.proven), True
+
+
+def _require_same_spelling(role: str, classes: Any, y: Array) -> None:
+    """A champion that is misread looks worse than it is, and would let any challenger pass."""
+    require_shared_labels(classes, y)
+    own, labels = set(np.asarray(classes).tolist()) - {None}, set(y.tolist())
+    if (spare := own - labels) and (lacking := labels - own):
+        raise ValueError(
+            f"The {role} answers {min(spare, key=str)!r}, which is no row's label, and never "
+            f"{min(lacking, key=str)!r}, which is one. Write its answers as the labels are written."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,17 +199,28 @@ def compare(
     """
     X = None if X is None else as_rows(X, allow_flat=True)
     y = as_labels(y, len(y) if X is None else X.shape[0])
-    sides = Contender.of(CHALLENGER, challenger, X, y), Contender.of(CHAMPION, champion, X, y)
-    found = compared(
-        *sides,
-        X,
-        Attack.of(attack, 0.0 if attack is None else None, "inf"),
-        confidence_level,
-        groups,
-    )
-    top = found.certificate
+    given: tuple[Any, ...] = challenger, champion
+    if (kept := _kept_classes((challenger, champion), groups)) is not None:
+        rows, groups = np.flatnonzero(np.isin(y, kept)), as_groups(groups, len(y))
+        X, y, groups = (None if each is None else take(each, rows) for each in (X, y, groups))
+        given = tuple(e if hasattr(e, "predict") else np.asarray(e)[rows] for e in given)
+    sides = Contender.of(CHALLENGER, given[0], X, y), Contender.of(CHAMPION, given[1], X, y)
+    attack = Attack.of(attack, 0.0 if attack is None else None, "inf")
+    found = compared(*sides, X, attack, confidence_level, groups)
+    top = within(found.certificate, kept, False)
     announced(top.violations, 2)
     return replace(top, remarks=(found.verdict(0.0), *top.remarks))
+
+
+def _kept_classes(sides: tuple[Any, Any], groups: Any) -> tuple[Any, ...] | None:
+    """Those that the sides' own certificates are confined to. Their groups must be named too."""
+    own = [getattr(each, name, None) for each in sides for name in ("certificate", "certificate_")]
+    found = [each for each in own if isinstance(each, Certificate)]
+    if groups is None and any(quantity_of(e).population is Population.GROUPS for e in found):
+        raise ValueError("One side was certified on groups of rows. Name these rows' with groups=.")
+    if len(kept := {each.kept_classes for each in found} - {None}) > 1:
+        raise ValueError("The runs kept different classes. Pass their models, and rows of those.")
+    return next(iter(kept), None)
 
 
 def compared(

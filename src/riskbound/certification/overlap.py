@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binom
 
 from riskbound.bounds import clopper_pearson
@@ -39,13 +40,17 @@ def training_overlap(model: Estimator, X: Rows) -> int:
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:
     """How many new rows repeat an old one, if far more than old rows repeat each other; else 0."""
-    n_seen = int(np.isin(new_keys, old_keys).sum())
-    counts = np.unique(old_keys, return_counts=True)[1]
+    if not (n_seen := int(np.isin(new_keys, old_keys).sum())):
+        return 0
+    kinds, counts = np.unique(old_keys, return_counts=True)
     # Values that repeat by nature still do not recur in just the same numbers.
     if len(counts) >= _MANY_KINDS and np.array_equal(np.sort(old_keys), np.sort(new_keys)):
         return n_seen
     natural = clopper_pearson(int(counts[counts > 1].sum()), len(old_keys), confidence_level=0.9999)
-    return n_seen if binom.sf(n_seen - 1, len(new_keys), natural) < 1e-4 else 0
+    # A flood of one old row, such as a default value, shows no more than that row does.
+    again = pd.Series(new_keys).value_counts().reindex(kinds, fill_value=0).to_numpy()
+    n_matched = np.minimum(again, counts * -(-len(new_keys) // len(old_keys))).sum()
+    return n_seen if binom.sf(n_matched - 1, len(new_keys), natural) < 1e-4 else 0
 
 
 def repeated_rows(X: Rows) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from scipy import sparse
 from sklearn import datasets
 
 from riskbound.data.arff import read_arff
+from riskbound.data.classes import NoLabelsError
 from riskbound.data.delimited import SAMPLE_LINES, read_delimited
 from riskbound.data.libsvm import looks_like_libsvm, read_libsvm
 from riskbound.data.numerals import decimal_mark
@@ -73,7 +74,8 @@ def read(source: str, reading: ReadOptions, like: Schema | None = None) -> Cells
             "--encoding cp1252 or --encoding utf-16."
         ) from None
     except _DAMAGED as error:
-        raise ValueError(f"Cannot read {source}: {error}") from None
+        kind = NoLabelsError if isinstance(error, NoLabelsError) else ValueError
+        raise kind(f"Cannot read {source}: {error}") from None
 
 
 def _with_decimal_mark(cells: Cells, reading: ReadOptions, like: Schema | None) -> Cells:
@@ -126,6 +128,8 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
             raise ValueError(f"it is over the limit of {8 * MOST_CELLS:,} bytes unpacked.")
         # Other arrays, such as a split or an index, are features of nothing unless asked for.
         label = reading.label or ("y" if "y" in file else None)
+        if like and label == "y" and label not in file:
+            raise NoLabelsError("it has no array 'y' of labels.")
         # Slices, scores and times may also be columns of X.
         own = [
             each

@@ -19,11 +19,16 @@ DATE = re.compile(
     r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?|\d{4}-(0\d|1[012])"
 )
 _CELLS_EXAMINED, _MOST_DATE_COLUMNS = 50, 3
+_YEARS = 1900, 2100
+_DIGITS_WITH_THE_YEAR_LAST = ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6), ("%d%m%y", 6), ("%m%d%y", 6)
 # Those that pandas does not guess.
 _OTHER_FORMS = (
     "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%b-%y", "%b-%y", "%b-%Y", "%b %Y", "%m/%Y",
+    "%m.%d.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%y-%b",
     *(f"{day} %I:%M{seconds} %p" for day in ("%m/%d/%Y", "%d/%m/%Y") for seconds in ("", ":%S")),
 )  # fmt: skip
+# Rare, so they put the usual reading in doubt only where they span less time than it does.
+_RARE_FORMS = "%y.%m.%d", "%y-%b-%d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +55,9 @@ class Times:
         for other in others:
             if (differs := first != other).any():
                 raise ValueError(
-                    f"In {column.name!r}, it is unclear whether the day or the month comes first, "
-                    f"as in {text.iloc[differs.argmax()]!r}. Write the dates as 2025-12-31."
+                    f"In {column.name!r}, it is unclear whether the year, the day or the month "
+                    f"comes first, as in {text.iloc[differs.argmax()]!r}. Write the dates as "
+                    "2025-12-31."
                 )
         return cls(str(column.name), first, text.to_numpy())
 
@@ -81,12 +87,13 @@ def date_columns(frame: pd.DataFrame, kept: Array) -> list[Times]:
 
 def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
     """The ranks under each reading that fits every cell."""
-    if column.dtype.kind in "iufMm":
+    if column.dtype.kind in "Mm":
         return [pd.factorize(column, sort=True)[0]]
     text = as_text(column, decimal=decimal)
-    readings = [parsed(text, decimal)]
-    if readings[0].count() < text.count():
-        readings.append(_dates(text, "ISO8601"))
+    readings = [numbers := column if column.dtype.kind in "iuf" else parsed(text, decimal)]
+    if numbers.count() == text.count():
+        return [pd.factorize(each, sort=True)[0] for each in (numbers, *_as_dates(numbers))]
+    readings.append(_dates(text, "ISO8601"))
     if readings[-1].count() < text.count():
         cell = text.dropna().iloc[0]
         with warnings.catch_warnings(action="ignore"):
@@ -95,12 +102,36 @@ def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
         forms = sorted(each for each in guessed if each and not re.match("%Y.?%d", each))
         readings += [_dates(text, each) for each in (*forms, *_OTHER_FORMS) if _fits(cell, each)]
     if whole := [each for each in readings if each.count() == text.count()]:
+        rare = [_dates(text, each) for each in _RARE_FORMS if _fits(text.dropna().iloc[0], each)]
+        span = whole[0].max() - whole[0].min()
+        whole += [e for e in rare if e.count() == text.count() and e.max() - e.min() < span]
         return [pd.factorize(each, sort=True)[0] for each in whole]
     row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
     raise ValueError(
         f"{row_name} {row} has {shortened(text[row])!r} for a time. Write every row's as a number, "
         "or as in 2025-12-31 or 2025-12-31 23:59."
     )
+
+
+def _as_dates(numbers: pd.Series) -> list[pd.Series]:
+    """Other readings of numbers such as 31122025, 12.2025 and 2025.11."""
+    if not numbers.between(1, 1e8).all():
+        return []
+    whole, part = divmod((numbers.astype(float) * 1e4).round().astype(np.int64), 10_000)
+    if part.any():
+        if (whole <= 12).all() and part.between(*_YEARS).all():
+            return [12 * part + whole]
+        months = (part // 1000).where(part % 1000 == 0, part / 100)
+        is_monthly = whole.between(*_YEARS).all() and months.isin(range(1, 13)).all()
+        # Months that are written 01 to 09 are in order as numbers.
+        return [12 * whole + months] if is_monthly and part.min() >= 1000 else []
+    digits = whole.astype(str)
+    for form, width in ("%Y%m%d", 8), ("%Y%m", 6), *_DIGITS_WITH_THE_YEAR_LAST:
+        if digits.str.len().isin([width - 1, width]).all():
+            dates = _dates(digits.str.zfill(width), form)
+            if dates.dt.year.between(*_YEARS).all():
+                return [dates]
+    return []
 
 
 def _fits(cell: str, form: str) -> bool:

@@ -14,7 +14,7 @@ from riskbound.data.source import find
 from riskbound.data.values import as_text
 from riskbound.drift.profile import NOTABLE, Shares, as_words
 from riskbound.inputs import Array
-from riskbound.monitoring.batches import Batch, digest_of
+from riskbound.monitoring.batches import Batch, contents_of
 from riskbound.monitoring.update import added, unlabelled
 from riskbound.monitoring.watch import Labelled, Watch
 from riskbound.runs.from_run import overlap_with
@@ -40,10 +40,8 @@ class NewBatch:
 
     def after(self, earlier: Sequence[Batch]) -> tuple[Batch | None, str]:
         """What to add to the log, and that in words."""
-        name, found = (
-            self.batch.name,
-            self.batch if self.batch.digest not in {e.digest for e in earlier} else None,
-        )
+        name, is_new = self.batch.name, self.batch.digest not in {e.digest for e in earlier}
+        found = self.batch if is_new else None
         remarks = [f"{name} has no labels, so it says nothing about the error."]
         if self.rows is not None:
             found, remarks = added(self.watch, earlier, self.batch, self.rows)
@@ -62,9 +60,9 @@ def read_batch(run: StoredRun, source: str, asked: ReadOptions) -> NewBatch:
         rows = None
     is_whole = rows is not None and not rows.n_unlabelled
     everyone, answers = _answered(run, source, reading, rows if is_whole else None)
-    changes, whole_file = watch.changes(everyone.X, answers), _hash(source)
+    changes = watch.changes(everyone.X, answers)
     if rows is None:
-        batch = unlabelled(source, len(everyone.numbers), f"unlabelled {whole_file}", changes)
+        batch = unlabelled(source, len(everyone.numbers), _hash(source), changes)
         return NewBatch(watch, batch, None, everyone.notes)
 
     violations, doubts = overlap_with(run, rows) if rows.X.shape[1] and run.has_model else ((), [])
@@ -74,19 +72,19 @@ def read_batch(run: StoredRun, source: str, asked: ReadOptions) -> NewBatch:
         raise ValueError(f"The labels in {source}, such as {rows.y[0]}, are not the run's classes.")
     if rows.n_unlabelled:
         doubts.append(_about_missing_labels(rows, everyone, answers))
+    own_keys = loose_fingerprints(rows.X)
     keys = (
-        loose_fingerprints(rows.X)
-        if run.has_model and not reading.scores
-        else _cell_keys(run, source, reading, rows)
+        own_keys if run.has_model and not reading.scores else _cell_keys(run, source, reading, rows)
     )
-    batch = Batch(
-        source,
-        "",
-        len(rows.y),
-        digest_of(keys, rows.y) or whole_file,
-        keys,
-        group_fingerprints(rows),
-    )
+    contents = contents_of(own_keys if rows.predictions is None else rows.predictions, rows.y)
+    batch = Batch(source, "", len(rows.y), None, keys, contents, group_fingerprints(rows))
+    if not run.has_model and rows.predictions is not None:
+        clean = watch.top.clean
+        if (len(rows.y), np.mean(rows.predictions != rows.y)) == (clean.n, clean.empirical):
+            doubts.append(
+                "It has just as many rows and mistakes as the certified file. If those are the "
+                "same rows, they show nothing new."
+            )
     batch = replace(batch, changes=changes, warnings=doubts, lacks_labels=rows.n_unlabelled > 0)
     reported = rows.predictions
     if rows.proven is not None and run.has_model:

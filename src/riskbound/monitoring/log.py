@@ -12,7 +12,7 @@ from riskbound.runs.folder import LOG
 from riskbound.runs.stored import StoredRun
 
 FORMAT = 1
-_ARRAYS = "keys", "groups"
+_ARRAYS = "keys", "contents", "groups"
 
 
 class Log:
@@ -23,11 +23,11 @@ class Log:
         if not version:
             connection.execute(
                 "CREATE TABLE batches (id INTEGER PRIMARY KEY, seal TEXT, entry TEXT, "
-                "row_keys BLOB, group_keys BLOB)"
+                "row_keys BLOB, contents BLOB, group_keys BLOB)"
             )
             connection.execute(f"PRAGMA user_version = {FORMAT}")
         self.batches: list[Batch] = []
-        query = "SELECT seal, entry, row_keys, group_keys FROM batches ORDER BY id"
+        query = "SELECT seal, entry, row_keys, contents, group_keys FROM batches ORDER BY id"
         for own, entry, *blobs in connection.execute(query):
             if own != seal:
                 raise sqlite3.DatabaseError("it belongs to another run")
@@ -38,7 +38,8 @@ class Log:
         entry = {name: value for name, value in vars(batch).items() if name not in _ARRAYS}
         blobs = (getattr(batch, name).astype("<u8").tobytes() for name in _ARRAYS)
         self._connection.execute(
-            "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?)", (self._seal, json.dumps(entry), *blobs)
+            "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?)",
+            (self._seal, json.dumps(entry), *blobs),
         )
         self.batches.append(batch)
 

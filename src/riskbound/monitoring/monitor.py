@@ -24,7 +24,7 @@ from riskbound.inputs import (
     as_rows,
     row_hashes,
 )
-from riskbound.monitoring.batches import Batch, digest_of
+from riskbound.monitoring.batches import Batch, contents_of
 from riskbound.monitoring.record import alarm_texts, history_of
 from riskbound.monitoring.update import added, unlabelled
 from riskbound.monitoring.watch import Labelled, Watch, alarms_in
@@ -116,7 +116,7 @@ class Monitor:
             return self._set_status(notes)
         if slicer and by is None:
             raise ValueError(f"The certificate has slices by {slicer!r}. Give each row's with by=.")
-        rows = Labelled(X, self._labels(y, X.shape[0], predictions), groups, by, predictions)
+        rows = Labelled(X, self._labels(y, X.shape[0]), groups, by, predictions)
         for each, values in (("groups", groups), ("by", by)):
             if values is not None and len(values) != len(rows.y):
                 raise ValueError(f"X has {len(rows.y)} rows but {each} has {len(values)}.")
@@ -124,11 +124,12 @@ class Monitor:
         if top.kept_classes and not (is_kept := np.isin(rows.y, top.kept_classes)).all():
             rows = rows[is_kept]
             notes.append(f"Left out {(~is_kept).sum():,} rows of classes that were not certified.")
-        keys = value_keys(rows.X) if predictions is None else np.zeros(len(rows.y), np.uint64)
-        digest = digest_of(keys, rows.y) if predictions is None and len(set(keys)) > 2 else None
+        keys = value_keys(rows.X if rows.predictions is None else rows.predictions)
         names = np.unique(np.asarray([] if groups is None else rows.groups, dtype=str))
         known = row_hashes(names.astype(object)) if len(names) else keys[:0]
-        new = Batch(name, "", len(rows.y), digest, keys, known, changes=notes)
+        new = Batch(
+            name, "", len(rows.y), None, keys, contents_of(keys, rows.y), known, changes=notes
+        )
         batch, remarks = added(watch, self._batches, new, rows)
         self._batches += [batch] if batch else []
         return self._set_status([*remarks, *notes, *(batch.warnings if batch else ())])
@@ -153,7 +154,8 @@ class Monitor:
         X, model = as_rows(given, allow_flat=True), self._watch.model
         is_scores = self._watch.top.threshold is not None and X.ndim == 1 and X.dtype.kind == "f"
         if model is not None and is_scores:
-            return X[:, None], None
+            names = self._run.schema.names if self._run else None
+            return (X[:, None] if names is None else pd.DataFrame(X, columns=names)), None
         if model is None or (
             X.ndim == 1 and set(X.tolist()) <= set(getattr(model, "classes_", ()))
         ):
@@ -173,12 +175,12 @@ class Monitor:
     def _answers(self, X: Rows, predictions: Array | None) -> Array:
         return predict(self._watch.model, X) if predictions is None else predictions
 
-    def _labels(self, y: Any, n: int, predictions: Array | None) -> Array:
+    def _labels(self, y: Any, n: int) -> Array:
         labels, run = as_labels(y, n), self._run
         if run and run.reading.scores and run.reading.positive and len(run.schema.classes) > 2:
             labels = against_the_rest(labels, self._watch.top.positive)
         known = [*self._watch.top.per_class, *getattr(self._watch.model, "classes_", ())]
-        require_shared_labels(np.array(known, dtype=object) if known else predictions, labels)
+        require_shared_labels(np.array(known, dtype=object) if known else None, labels)
         return labels
 
     def _require_unseen(self, X: Rows, predictions: Array | None) -> None:

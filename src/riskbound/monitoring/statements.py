@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from riskbound.certification.certificate import Certificate, quantity_of, title_
 from riskbound.certification.decisions.observed import Observed
 from riskbound.certification.decisions.slices import Slices
 from riskbound.inputs import Array
+from riskbound.preprocessing.table_coder import spelling
 from riskbound.quantities import Quantity
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.tally import Tally
@@ -108,10 +110,10 @@ def counted(
     slices: Slices | None,
 ) -> Mapping[str, Counts]:
     """By measure."""
-    found, parts = {}, {str(value): rows for value, rows in slices or ()}
+    found, parts = {}, rows_by_slice(statements, slices)
     for each in {each.measure: each for each in statements}.values():
         quantity, part = each.quantity, each.certificate.slice
-        rows = quantity.rows(y) & (True if part is None else parts.get(str(part), False))
+        rows = quantity.rows(y) & (True if part is None else parts.get(part, False))
         if rows.any():
             own = None if groups is None else groups[rows]
             views = (
@@ -119,6 +121,19 @@ def counted(
             )
             tallies = (Tally.of(quantity.metric, view, own) for view in views)
             found[each.measure] = [n for e in tallies for n in _as_one_share(e, groups is not None)]
+    return found
+
+
+def rows_by_slice(statements: Sequence[Statement], slices: Slices | None) -> dict[Any, Array]:
+    """A mask for each certified slice, however the batch spells it."""
+    if slices is None:
+        return {}
+    certified = {each.certificate.slice for each in statements} - {None}
+    exact, loose = ({key(each): each for each in certified} for key in (str, spelling))
+    found = {each: np.zeros(len(slices.codes), dtype=bool) for each in certified}
+    for value, rows in slices:
+        if (own := exact.get(str(value), loose.get(spelling(value)))) is not None:
+            found[own] |= rows
     return found
 
 

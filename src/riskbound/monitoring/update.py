@@ -13,25 +13,28 @@ from riskbound.monitoring.watch import Labelled, Watch, labelled
 
 def unlabelled(name: str, n_rows: int, digest: str | None, changes: Sequence[str]) -> Batch:
     nothing = np.zeros(0, np.uint64)
-    return Batch(name, "", n_rows, digest, nothing, nothing, changes=changes)
+    return Batch(name, "", n_rows, digest, nothing, nothing, nothing, changes=changes)
 
 
 def added(
     watch: Watch, earlier: Sequence[Batch], new: Batch, rows: Labelled
 ) -> tuple[Batch | None, list[str]]:
     """The batch with its counts and alarms, or None if no row is new; and what was left out."""
-    fresh, remarks = fresh_rows(new.keys, new.digest, labelled(earlier)), []
-    names = listed([each.name for each in fresh.repeated])
-    if not fresh.rows.any():
-        return None, [f"These rows were counted before, in {names}. Nothing was added."] * bool(
-            names
-        )
+    fresh, remarks = fresh_rows(new, labelled(earlier), watch.certified_keys), []
     if fresh.repeated:
-        rows = rows[fresh.rows]
+        names = listed([each.name for each in fresh.repeated])
         remarks.append(
             f"Left out {(~fresh.rows).sum():,} rows that were counted before, in {names}."
+            if fresh.rows.any()
+            else f"These rows were counted before, in {names}. Nothing was added."
         )
-    doubts, X = [*new.warnings, *fresh.warnings], rows.X
+        before = np.concatenate([each.contents for each in fresh.repeated])
+        if not np.array_equal(np.sort(before), np.sort(new.contents[~fresh.rows])):
+            remarks.append("Some have another label now. The log keeps the first.")
+        rows = rows[fresh.rows]
+    if not fresh.rows.any():
+        return None, remarks
+    doubts, X = [*new.warnings, *fresh.warnings, *watch.unwatched_slices(rows)], rows.X
     if n_again := np.isin(
         new.groups,
         np.concatenate([new.groups[:0], *(e.groups for e in earlier if e not in fresh.repeated)]),
@@ -52,6 +55,7 @@ def added(
         new,
         n_rows=len(rows.y),
         keys=new.keys[fresh.rows],
+        contents=new.contents[fresh.rows],
         counts=watch.count(rows),
         warnings=doubts,
         assumptions=assumptions,

@@ -1,7 +1,7 @@
 """What was certified, set against the batches that have come since."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from riskbound.certification.reported import Reported
 from riskbound.drift.profile import Profile
 from riskbound.inputs import Array, Estimator, Rows, as_groups, take
 from riskbound.monitoring.batches import Batch
-from riskbound.monitoring.statements import Counts, Statement, counted, statements_of
+from riskbound.monitoring.statements import Counts, Statement, counted, rows_by_slice, statements_of
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.requirement import Requirement
@@ -63,11 +63,13 @@ class Watch:
     requirements: Sequence[Requirement]
     model: Estimator
     profile: Profile | None
+    certified_keys: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     @classmethod
     def of_run(cls, run: StoredRun) -> "Watch":
         goal = Goal.of(**run.record.get("goal", {}))
-        return cls(run.certificate, list(run.scorecard), goal.requirements, run.model, run.profile)
+        known = run.model, run.profile, run.seen("known").keys
+        return cls(run.certificate, list(run.scorecard), goal.requirements, *known)
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -106,6 +108,15 @@ class Watch:
             observed = Reported.of(rows.predictions, rows.proven, y, threat).observed(goal)
         groups = as_groups(rows.groups, len(y))
         return counted(self.statements, observed, y, groups, Slices.of(rows.by, X, groups))
+
+    def unwatched_slices(self, rows: Labelled) -> list[str]:
+        parts = rows_by_slice(self.statements, Slices.of(rows.by, rows.X))
+        if not parts or (is_watched := np.any(list(parts.values()), axis=0)).all():
+            return []
+        return [
+            f"{(~is_watched).sum():,} rows are in slices that were not certified, such as "
+            f"{str(np.asarray(rows.by)[~is_watched][0])!r}. They count in the totals alone."
+        ]
 
     def with_alarms(self, batch: Batch, earlier: Sequence[Batch]) -> Batch:
         raised, found = alarms_in(earlier), []

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 
 from riskbound.certification.certificate import attack_of, within
 from riskbound.certification.comparison import CHALLENGER, CHAMPION, Comparison, Contender, compared
@@ -102,7 +103,19 @@ def _side(
     file = FromFile(request, others, f"--{role}-classes")
     model, assumptions, doubts = file.fitted(rows := file.read(data))
     found = Contender.of(role, model, rows.X, rows.y, file.name)
+    if role == CHAMPION and file.is_guessed:
+        _require_best_order(found)
     return _Side(found.noting(assumptions, doubts), rows)
+
+
+def _require_best_order(champion: Contender) -> None:
+    """Then a wrong guess at its classes can only be in its favour."""
+    table = pd.crosstab(champion.answers, champion.y).to_numpy()
+    if table[linear_sum_assignment(-table)].sum() > np.sum(champion.answers == champion.y):
+        raise ValueError(
+            "The champion knows its classes only by number, and another order than the labels' "
+            "sorted one fits its answers better. Name them in its order, with --champion-classes."
+        )
 
 
 def _joined(first: Dataset, second: Dataset, is_attacked: bool) -> Dataset:
