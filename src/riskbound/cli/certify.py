@@ -144,7 +144,7 @@ def certify(
             ungrouped = replace(source.reading, groups=None, by=None, time=None)
             test_rows = output.noted(load_like(test, ungrouped, rows.schema))
         with output.working("Tuning, training and certifying"):
-            result = source.certify(rows, workers.count(rows.X.size))
+            result = source.certify(rows, workers.count(rows.X.size, request.model != "lobag"))
             origin = records.about(rows, data, options.command_line(context), request.seed)
             record = records.record_of(result, origin, test_rows, max_error)
         positive = result.certificate.positive

@@ -131,18 +131,21 @@ class Output:
 
 @dataclass(frozen=True)
 class Workers:
-    jobs: Annotated[int | None, text("N", "Processes. Default: all cores on large data.")] = None
+    jobs: Annotated[int | None, text("N", "The cores to use. Default: all, where that pays.")] = (
+        None
+    )
 
-    def count(self, n_cells: float) -> int:
-        return self.jobs if self.jobs is not None else -1 if n_cells > _WORTH_WORKERS else 1
+    def count(self, n_cells: float, are_threads: bool = False) -> int:
+        is_worth_it = are_threads or n_cells > _WORTH_WORKERS
+        return self.jobs if self.jobs is not None else -1 if is_worth_it else 1
 
 
 @dataclass(frozen=True)
 class Cluster(Workers):
     scheduler: Annotated[str | None, text("ADDRESS", "Run on this Dask cluster instead.")] = None
 
-    def count(self, n_cells: float) -> int:
-        return -1 if self.scheduler else super().count(n_cells)
+    def count(self, n_cells: float, are_threads: bool = False) -> int:
+        return -1 if self.scheduler else super().count(n_cells, are_threads)
 
 
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:

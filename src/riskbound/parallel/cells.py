@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,13 @@ class CellStore:
     def __init__(self, on_resume: Callable[[int, int], None]) -> None:
         # Cells are pickles, so they live where only this user writes, and never in --out.
         self.folder = user_cache_path("riskbound") / "cells"
-        self._on_resume, self._code = on_resume, code_digest()
+        self._on_resume = on_resume
         self._used: set[Path] = set()
         self._is_writable = True
+
+    @cached_property
+    def _code(self) -> str:
+        return code_digest()
 
     def finished(self, keys: Sequence[str]) -> dict[int, Any]:
         """The results that are at hand, by their position in `keys`."""

@@ -1,5 +1,6 @@
 """Run independent tasks on shared data."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
@@ -11,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from riskbound.parallel.cells import open_store, using_store
 from riskbound.parallel.cluster import Parcel, sent_once
+
+_WORTH_STORING = 1_000_000
 
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
@@ -44,6 +47,25 @@ def run_tasks(
                     store.keep(keys[number], result)
                 report(done + len(results), total)
     return [results[number] for number in range(len(tasks))]
+
+
+def run_in_threads(
+    tasks: Sequence[Callable[..., Result]], shared: tuple[Any, ...], n_jobs: int | None, size: int
+) -> list[Result]:
+    """The same for tasks that mostly run compiled code. Threads need no start and no copies.
+
+    Unless the data have a large `size` in cells, storing them would take longer than redoing them.
+    """
+    backend = joblib.parallel_config("threading") if _is_backend_open() else nullcontext()
+    storing = nullcontext() if size > _WORTH_STORING else using_store(None)
+    # Threads share BLAS's limit and the filters of warnings, and restore them out of turn.
+    with threads_for(0), warnings.catch_warnings(), backend, storing:
+        return run_tasks(tasks, shared, n_jobs if len(tasks) > 1 else 1)
+
+
+def _is_backend_open() -> bool:
+    """Whether the caller has left the choice to us."""
+    return isinstance(joblib.parallel.get_active_backend()[0], joblib.parallel.LokyBackend)
 
 
 def _parallel(n_jobs: int | None) -> Any:

@@ -36,8 +36,7 @@ def capped(estimator: Estimator, n_rows: int) -> Estimator:
 
 def fit_interruptibly(model: Estimator, X: Rows, y: Array, **params: Any) -> None:
     """Fit the model. One that holds an SVM is fitted in a thread, which Ctrl-C leaves behind."""
-    hears_signals = threading.current_thread() is threading.main_thread()
-    if not (hears_signals and any(isinstance(p, _LIBSVM + _LIBLINEAR) for p in _parts(model))):
+    if not any(isinstance(part, _LIBSVM + _LIBLINEAR) for part in _parts(model)):
         model.fit(X, y, **params)
         return
     # Both libraries keep their settings for each thread.
@@ -52,8 +51,11 @@ def fit_interruptibly(model: Estimator, X: Rows, y: Array, **params: Any) -> Non
             outcome.set_exception(error)
 
     _running.add(outcome)
-    # Python waits at exit for an executor's threads, but not for a daemon.
-    threading.Thread(target=copy_context().run, args=(fit,), daemon=True).start()
+    if threading.current_thread() is threading.main_thread():
+        # Python waits at exit for an executor's threads, but not for a daemon.
+        threading.Thread(target=copy_context().run, args=(fit,), daemon=True).start()
+    else:
+        fit()
     # An endless wait would miss a signal that reached another thread.
     while not outcome.done():
         wait([outcome], timeout=0.1)

@@ -13,6 +13,7 @@ from riskbound.inputs import Array, Matrix, dense
 Solver = Callable[[Array], Array]
 
 LARGEST_FACTORED = 4000
+_MOST_MIRRORED = 1000
 _PRECONDITIONER_ROWS = 1500
 
 
@@ -34,7 +35,9 @@ class NewtonSystem:
 
     def _direct(self) -> Solver:
         rows = self.A * np.sqrt(self.weights)[:, None]
-        matrix = blas.dsyrk(1.0, rows.T)
+        # numpy's product lets other threads run, but fills both triangles.
+        is_narrow = rows.shape[1] <= _MOST_MIRRORED
+        matrix = (rows.T @ rows).T if is_narrow else blas.dsyrk(1.0, rows.T)
         if len(self.spikes):
             matrix = blas.dsyrk(1.0, self.spikes.T, beta=1.0, c=matrix, overwrite_c=True)
         matrix[:, -1] += self.border

@@ -13,7 +13,7 @@ from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.selection.tuning import validation_folds
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator
-from riskbound.parallel import run_tasks
+from riskbound.parallel import run_in_threads, run_tasks
 from riskbound.threat import ThreatModel
 from riskbound.verification.threshold_classifier import UnknownClassError
 from riskbound.verification.worst_scores import ScoredRows, WorstScores
@@ -46,7 +46,11 @@ def _plan(job: Job, found: Prepared, scorer: Estimator) -> Plan:
     training, threat = found.training, found.claim.threat
     tasks = [partial(_out_of_fold, fold) for fold in validation_folds(training)]
     shared = found.candidate.estimator, training.detached(), threat, job.criterion
-    parts = [each for each in run_tasks(tasks, shared, job.n_jobs) if each is not None]
+    if job.models.is_named:
+        scored = run_in_threads(tasks, shared, job.n_jobs, training.X.size)
+    else:
+        scored = run_tasks(tasks, shared, job.n_jobs)
+    parts = [each for each in scored if each is not None]
     if not parts:
         parts = [ScoredRows(scorer, training.X, training.y, job.criterion.goal, threat).roughly()]
     return planned(sum(parts[1:], parts[0]))

@@ -15,13 +15,14 @@ from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.selection.fallback import constant_like, loses_to_constant
 from riskbound.certification.selection.search import Candidate
 from riskbound.certification.selection.training_size import training_size
-from riskbound.certification.selection.tuning import choose
+from riskbound.certification.selection.tuning import ENOUGH_ROWS, Race, choose
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator
 from riskbound.quantities import Quantity
 from riskbound.verification.engine import Verification
 
 _ROWS_TO_TUNE, _CELLS_TO_TUNE = 15_000, 10_000_000
+_ROWS_TO_VALIDATE = 1200
 
 
 def check(job: Job) -> None:
@@ -90,7 +91,9 @@ def prepare_after(job: Job, n_training: int) -> Prepared:
     training = job.criterion.weighted(training)
     tuning = _enough_to_tune(training) if job.models.is_named else training
     search = job.models.search(tuning, claim.threat, len(training), n_tuning=len(tuning))
-    candidate, error = choose(search, tuning, claim.threat, job.criterion, job.n_jobs)
+    n_validation = _ROWS_TO_VALIDATE if job.models.is_named else ENOUGH_ROWS
+    race = Race(tuning, claim.threat, job.criterion, job.n_jobs, n_validation)
+    candidate, error = choose(search, race)
     model = training.fit(candidate.estimator)
     has_fallback = (
         job.models.is_named and claim.threat.is_active and not job.criterion.has_threshold

@@ -10,8 +10,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from riskbound.certification.selection.named_models import MODELS, NamedSearch, scaled_lobag
-from riskbound.certification.selection.named_trees import tuned_trees
-from riskbound.certification.selection.search import Candidate, Listed, Search, grid_search
+from riskbound.certification.selection.named_trees import TreeSearch
+from riskbound.certification.selection.search import Candidate, Search, grid_search
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Estimator
 from riskbound.resampling.lobag import LobagClassifier, base_of
@@ -86,20 +86,18 @@ class NamedModel:
         if self.name == "lobag":
             return grid_search(scaled_lobag(uncounted.X, threat, self._seed, self._n_jobs), None)
         if self.name == "trees":
-            return Listed(
-                [[each] for each in tuned_trees(uncounted, threat, self._seed, self._n_jobs)]
-            )
+            return TreeSearch(threat, self._seed, self._n_jobs)
         # The theorems for linear models are about the ball, so that is what those train against.
         threat = threat.weakened_to_ball() if is_linear else threat
         n_classes, width = len(np.unique(uncounted.y)), uncounted.source.shape[1]
         n_rows, is_open = n_tuning or n_training, self.name == "auto" and not is_linear
         with_kernels = is_open and n_training**2 * max(width, 100) <= _MOST_KERNEL_WORK
         # A kernel is verified for one combination of categories at a time, and cannot resist them.
-        with_kernels, trees = with_kernels and not threat.discrete, []
+        with_kernels, trees = with_kernels and not threat.discrete, None
         # Among several classes they vote, and under attack each threshold is a search of its own.
         with_kernels &= not (self._needs_scores and (n_classes > 2 or threat.is_active))
         if is_open and n_rows * width * (n_classes if n_classes > 2 else 1) <= _MOST_TREE_WORK:
-            trees = tuned_trees(uncounted, threat, self._seed, self._n_jobs)
+            trees = TreeSearch(threat, self._seed, self._n_jobs)
         return NamedSearch(self.name, uncounted.X, n_classes, threat, n_rows, with_kernels, trees)
 
 

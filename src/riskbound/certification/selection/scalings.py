@@ -1,18 +1,22 @@
 """How a named model turns raw rows into features: it codes a table, then scales."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from riskbound.certification.selection.coded_attack import coded_threat
+from riskbound.certification.selection.coded_attack import coded_threat, scaled_attack
 from riskbound.certification.selection.wild_cells import tame_rows
+from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, Matrix, Rows, to_float
 from riskbound.preprocessing.affine import FixedScaler
 from riskbound.preprocessing.table_coder import TableCoder
-from riskbound.threat import ThreatModel, standard_deviations
+from riskbound.threat import ThreatModel, ranges, standard_deviations
 
 # An indicator keeps the deviation of a fair coin, since its own would magnify rare categories.
 _INDICATOR_SCALE = 0.5
+_ALIKE = 5
 
 
 class Preparation:
@@ -32,6 +36,22 @@ class Preparation:
             raise ValueError("No column is numeric, or has a category that occurs twice.")
         n_numeric = self.n_features if self.coder is None else len(self.coder.numeric)
         self.scalers = _scalers(values, self.threat, n_numeric)
+        spans = ranges(values)[:n_numeric]
+        low, high = np.quantile(spans[spans > 0], [0.3, 0.9]) if spans.any() else (1, 1)
+        # As pixels have.
+        self.has_one_unit = bool(high <= _ALIKE * low) or sparse.issparse(values)
+
+    def features(
+        self, sample: Sample, scaling: str, is_confined: bool
+    ) -> tuple[Sample, ThreatModel]:
+        """The rows and the attack as the classifier of a `pipeline` meets them."""
+        scaler, coded = self.scalers[scaling], self.threat
+        Z = scaler.transform(sample.X if self.coder is None else self.coder.transform(sample.X))
+        limits = tuple((each - scaler.centre) / scaler.scale for each in (coded.low, coded.high))
+        attack = replace(
+            scaled_attack(coded, scaler, 1.0), feature_range=limits if is_confined else None
+        )
+        return replace(sample, source=Z, index=np.arange(len(sample))), attack.on(Z)
 
     def pipeline(self, scaling: str, model: Estimator) -> Pipeline:
         coding = [] if self.coder is None else [("code", self.coder)]

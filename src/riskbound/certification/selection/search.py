@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -11,6 +11,9 @@ from sklearn.model_selection import ParameterGrid
 from riskbound.inputs import Estimator
 from riskbound.wrappers import unwrap
 
+if TYPE_CHECKING:
+    from riskbound.certification.selection.tuning import Race
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -18,6 +21,10 @@ class Candidate:
     params: Mapping[str, Any]
     # How many standard errors better than the others it must be.
     handicap: float = 0.0
+    # While tuning, its classifier alone is fitted, on the features that the race has by this name.
+    features: str | None = None
+    # For each fold, the model as it has been fitted already.
+    fitted: tuple[Estimator, ...] = ()
 
     def __str__(self) -> str:
         settings = ", ".join(
@@ -30,7 +37,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Trial:
-    """A candidate's mean robust error, when trained on `n_training` draws."""
+    """A candidate's mean robust error, when trained on `n_training` draws.
+
+    For one that left the race early, it is estimated from the first fold, and the score is above 1.
+    """
 
     candidate: Candidate
     score: float
@@ -44,14 +54,14 @@ WarmStartPath = list[Candidate]
 
 
 class Search(Protocol):
-    # Whether neighbours on a path are so alike that their scores may be averaged.
-    is_smooth: bool
-
     def paths(self) -> list[WarmStartPath]:
-        """What to try first."""
+        """Its candidates, for a method that pays for choosing among them."""
 
-    def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
-        """What to try next, given the results so far."""
+    def race(self, race: "Race") -> None:
+        """Enter what is worth trying."""
+
+    def probe(self, race: "Race") -> None:
+        """Enter just enough to show how well these rows can be learnt."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +69,16 @@ class Listed:
     """A search whose candidates are all known beforehand."""
 
     listed: list[WarmStartPath]
-    is_smooth = False
 
     def paths(self) -> list[WarmStartPath]:
         return self.listed
 
-    def variations(self, trials: list[Trial]) -> list[WarmStartPath]:
-        return []
+    def race(self, race: "Race") -> None:
+        if sum(map(len, self.listed)) > 1:
+            race.enter(self.listed)
+
+    def probe(self, race: "Race") -> None:
+        race.enter(self.listed)
 
 
 def grid_search(estimator: Estimator, param_grid: Any) -> Listed:

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.special import betainccinv
 
 from riskbound.certification.job import Job
-from riskbound.certification.selection.tuning import try_paths
+from riskbound.certification.selection.tuning import Race
 from riskbound.resampling.lobag import LobagClassifier
 
 _FIRST_SHARE = 0.3
 _LAST_SHARE = 0.8
 _ENOUGH_TO_FORECAST = 3000
 _FEWEST_TO_FORECAST = 30
+_ROWS_TO_VALIDATE = 500
 # The error in excess of the best possible is taken to fall as this power of the training rows.
 _LEARNING_RATE = 0.75
 
@@ -26,11 +27,12 @@ def training_size(job: Job) -> int:
     claim, n_read = job.claim(first), first.n_units
     first = first.tamed(first) if job.models.is_named else first
     first = job.criterion.weighted(first)
-    search = job.models.search(first, claim.threat, n // 2)
-    paths = [path[1::2] or path if search.is_smooth else path for path in search.paths()]
-    if not (trials := try_paths(search, paths, first, claim.threat, job.criterion, job.n_jobs)):
+    race = Race(first, claim.threat, job.criterion, job.n_jobs, _ROWS_TO_VALIDATE, True)
+    if race.folds:
+        job.models.search(first, claim.threat, n // 2).probe(race)
+    if not race.trials:
         return n // 2
-    trial = min(trials, key=lambda trial: trial.score)
+    trial = min(race.trials, key=lambda trial: trial.score)
 
     # Training and validation error close in on the best possible from either side.
     excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training

@@ -1,7 +1,10 @@
 """Choose among candidates by their cross-validated loss, on rows that no bound counts."""
 
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,97 +12,173 @@ from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.selection.search import Candidate, Search, Trial, WarmStartPath
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array
-from riskbound.parallel import run_tasks
+from riskbound.parallel import run_in_threads, run_tasks
 from riskbound.threat import ThreatModel
+from riskbound.wrappers import unwrap
 
 _FOLDS = 5
 # More validation rows than this barely change the choice, so further folds are skipped.
-_ENOUGH_VALIDATION_ROWS = 3000
-# A path that is this many standard errors behind after one fold gets no further ones.
+ENOUGH_ROWS = 3000
+# A candidate that is this many standard errors behind after one fold gets no further ones.
 _HOPELESS = 2.5
+# With so many rows in that fold, only the best few of a named model's settings go on.
+_ROWS_TO_RANK, _MOST_FINALISTS = 150, 3
 
 
-def choose(
-    search: Search, sample: Sample, threat: ThreatModel, criterion: Criterion, n_jobs: int | None
-) -> tuple[Candidate, float | None]:
-    """The candidate to train, and its validation error if there was a choice."""
-    paths = search.paths()
-    is_only = len(paths) == 1 and len(paths[0]) == 1
-    trials = [] if is_only else try_paths(search, paths, sample, threat, criterion, n_jobs)
-    if not trials:
-        return paths[0][len(paths[0]) // 2], None
-    trials += try_paths(search, search.variations(trials), sample, threat, criterion, n_jobs)
-    best = min(trials, key=lambda trial: trial.score)
-    return best.candidate, best.validation_error
+class View(NamedTuple):
+    """The rows as some candidates take them, and the attack in those units."""
+
+    sample: Sample
+    threat: ThreatModel
 
 
-def try_paths(
-    search: Search,
-    paths: list[WarmStartPath],
-    sample: Sample,
-    threat: ThreatModel,
-    criterion: Criterion,
-    n_jobs: int | None,
-) -> list[Trial]:
-    """A trial of each candidate, or none if there are too few rows to tell them apart."""
-    folds = validation_folds(sample)
-    if not (folds and paths):
-        return []
-    shared = sample.detached(), threat, criterion
-    errors = [[e] for e in run_tasks([partial(_walk, p, folds[0]) for p in paths], shared, n_jobs)]
-    effective = [criterion.effective_size(sample[fold]) for fold in folds]
-    racing = _in_the_race(np.array([e[0][:, 0].min() for e in errors]), effective[0])
-    rest = list(product(racing, folds[1:]))
-    tasks = [partial(_walk, paths[i], fold) for i, fold in rest]
-    for (i, _), found in zip(rest, run_tasks(tasks, shared, n_jobs), strict=True):
-        errors[i].append(found)
-    n_training = float(np.mean([sample[~fold].n_units for fold in folds]))
-    trials, n_checked = [], sum(effective)
-    for path, per_fold in zip(paths, errors, strict=True):
-        sizes = [fold.sum() for fold in folds[: len(per_fold)]]
-        validation, training = np.average(per_fold, axis=0, weights=sizes).T
-        scores = _smoothed(validation) if search.is_smooth else validation
-        noise = np.sqrt((validation * (1 - validation) + 1 / n_checked) / n_checked)
-        scores = scores + noise * [candidate.handicap for candidate in path]
-        trials += [
-            Trial(*each, n_training)
-            for each in zip(path, scores, validation, training, strict=True)
+class Race:
+    """Every candidate is tried on the first fold, and those that keep up on the others too."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        threat: ThreatModel,
+        criterion: Criterion,
+        n_jobs: int | None,
+        n_validation: int,
+        with_training_error: bool = False,
+    ) -> None:
+        self.sample, self.threat, self.criterion, self._n_jobs = sample, threat, criterion, n_jobs
+        # Rare classes and groups make rows count for less.
+        wanted = n_validation * len(sample) / criterion.effective_size(sample)
+        self.folds = validation_folds(sample, min(wanted, ENOUGH_ROWS))
+        self.sizes = [criterion.effective_size(sample[fold]) for fold in self.folds]
+        self.features: dict[str, View] = {}
+        self.trials: list[Trial] = []
+        self.first_losses: dict[Candidate, float] = {}
+        self._with_training_error, self._rises = with_training_error, list[Array]()
+
+    def run(self, tasks: Sequence[Callable[..., Any]], *shared: Any) -> list[Any]:
+        if self.criterion.is_named:
+            size = len(self.sample) * self.sample.source.size // self.sample.source.shape[0]
+            return run_in_threads(tasks, shared, self._n_jobs, size)
+        return run_tasks(tasks, shared, self._n_jobs)
+
+    def enter(self, paths: list[WarmStartPath], kernel_bar: float = 1.0) -> None:
+        """A kernel leaves the race unverified if its loss without the attacker is above the bar."""
+        if not (self.folds and paths):
+            return
+        first = self._losses([(path, 0) for path in paths], kernel_bar)
+        for path, found in zip(paths, first, strict=True):
+            self.first_losses |= dict(zip(path, found[:, 0].tolist(), strict=True))
+        finalists = self._finalists(paths, first)
+        kept = list(filter(None, ([each for each in path if each in finalists] for path in paths)))
+        rest = list(product(kept, range(1, len(self.folds))))
+        by_fold = {
+            e: [own]
+            for pair in zip(paths, first, strict=True)
+            for e, own in zip(*pair, strict=True)
+        }
+        for (path, _), found in zip(rest, self._losses(rest, 1.0), strict=True):
+            for each, own in zip(path, found, strict=True):
+                by_fold[each].append(own)
+        sizes = [fold.sum() for fold in self.folds]
+        means = {each: np.average(by_fold[each], axis=0, weights=sizes) for each in finalists}
+        self._rises += [means[each] - by_fold[each][0] for each in finalists]
+        # The first fold may be easier than the others, or harder.
+        rise = np.mean(self._rises, axis=0) if self._rises else 0
+        for path in paths:
+            losses = np.array([means.get(each, by_fold[each][0] + rise) for each in path]).clip(
+                0, 1
+            )
+            self.trials += self._trials(path, losses, finalists)
+
+    def noise(self, losses: Array | float, n_folds: int = _FOLDS) -> Array:
+        """The standard error of a loss on so many folds."""
+        n = sum(self.sizes[:n_folds])
+        return np.asarray(np.sqrt((losses * (1 - losses) + 1 / n) / n))
+
+    @cached_property
+    def _raw(self) -> View:
+        return View(self.sample.detached(), self.threat)
+
+    def _losses(self, jobs: Sequence[tuple[WarmStartPath, int]], kernel_bar: float) -> list[Array]:
+        names = sorted({path[0].features or "" for path, _ in jobs})
+        views = {name: self.features[name] if name else self._raw for name in names}
+        tasks = [
+            partial(_walk, path, k, self.folds[k], kernel_bar, self._with_training_error)
+            for path, k in jobs
         ]
-    return trials
+        return self.run(tasks, views, self.criterion) if tasks else []
+
+    def _finalists(self, paths: list[WarmStartPath], first: list[Array]) -> list[Candidate]:
+        entered, losses = [each for path in paths for each in path], np.concatenate(first)[:, 0]
+        least = min(self.first_losses.values())
+        is_close = losses - least <= _HOPELESS * np.hypot(
+            self.noise(losses, 1), self.noise(least, 1)
+        )
+        order = np.argsort(
+            np.concatenate([self._leaning(each[:, 0]) for each in first]), kind="stable"
+        )
+        found = [entered[i] for i in order.tolist() if is_close[i] or len(self.folds) == 1]
+        is_ranked = self.criterion.is_named and self.sizes[0] >= _ROWS_TO_RANK
+        return found[:_MOST_FINALISTS] if is_ranked and len(self.folds) > 1 else found
+
+    def _trials(
+        self, path: WarmStartPath, losses: Array, finalists: list[Candidate]
+    ) -> list[Trial]:
+        validation, training = losses[:, 0], losses[:, -1]
+        scores = self._leaning(validation) + self.noise(validation) * [e.handicap for e in path]
+        scores += [each not in finalists for each in path]
+        n_training = float(np.mean([self.sample[~fold].n_units for fold in self.folds]))
+        return [Trial(*e, n_training) for e in zip(path, scores, validation, training, strict=True)]
+
+    def _leaning(self, errors: Array) -> Array:
+        """A named model's neighbouring settings are alike, so one lucky fold can decide less."""
+        if not self.criterion.is_named:
+            return errors
+        padded = np.pad(errors, 1, mode="edge")
+        # A neighbour that has collapsed says nothing about this candidate's luck.
+        ceiling = 1.2 * errors + 0.005
+        sides = np.minimum(padded[:-2], ceiling) + np.minimum(padded[2:], ceiling)
+        return np.asarray(errors / 2 + sides / 4)
 
 
-def _in_the_race(errors: Array, n: float) -> list[int]:
-    variances = (errors * (1 - errors) + 1 / n) / n
-    noise = np.sqrt(variances + variances[errors.argmin()])
-    return list(np.flatnonzero(errors - errors.min() <= _HOPELESS * noise).tolist())
+def choose(search: Search, race: Race) -> tuple[Candidate, float | None]:
+    """The candidate to train, and its validation error if there was a choice."""
+    if race.folds:
+        search.race(race)
+    if not race.trials:
+        return (path := search.paths()[0])[len(path) // 2], None
+    best = min(race.trials, key=lambda trial: trial.score)
+    return replace(best.candidate, fitted=()), best.validation_error
 
 
 def _walk(
-    path: WarmStartPath, fold: Array, sample: Sample, threat: ThreatModel, criterion: Criterion
+    path: WarmStartPath,
+    number: int,
+    fold: Array,
+    kernel_bar: float,
+    with_training_error: bool,
+    views: dict[str, View],
+    criterion: Criterion,
 ) -> Array:
-    """Each candidate's validation and training loss."""
-    losses, model, training, validation = [], None, sample[~fold], sample[fold]
-    for candidate in path:
-        model = training.fit(candidate.estimator, start=model)
-        losses.append(criterion.losses(model, [validation, training[: len(validation)]], threat))
+    """Each candidate's validation loss, and perhaps its training loss."""
+    sample, threat = views[path[0].features or ""]
+    losses, model, training = [], None, sample[~fold]
+    parts = [sample[fold], *([training[: fold.sum()]] * with_training_error)]
+    for each in path:
+        estimator = unwrap(each.estimator).core if each.features else each.estimator
+        model = each.fitted[number] if each.fitted else training.fit(estimator, start=model)
+        is_screened = kernel_bar < 1 and "kernel" in each.params
+        if is_screened and criterion.losses(model, parts[:1], ThreatModel.none())[0] > kernel_bar:
+            losses.append([1.0] * len(parts))
+        else:
+            losses.append(criterion.losses(model, parts, threat))
     return np.array(losses)
 
 
-def validation_folds(sample: Sample, n_folds: int = _FOLDS) -> list[Array]:
+def validation_folds(sample: Sample, n_validation: float = ENOUGH_ROWS) -> list[Array]:
     """Masks of validation rows. Groups stay whole, and each class is dealt out evenly."""
     _, first, unit_of_row = np.unique(sample.units, return_index=True, return_inverse=True)
     fold_of_unit = np.empty(len(first), dtype=int)
-    fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % n_folds
-    folds = [fold_of_unit[unit_of_row] == fold for fold in range(n_folds)]
+    fold_of_unit[np.argsort(sample.y[first], kind="stable")] = np.arange(len(first)) % _FOLDS
+    folds = [fold_of_unit[unit_of_row] == fold for fold in range(_FOLDS)]
     usable = [f for f in folds if f.any() and sample[~f].has_two_classes()]
-    return usable[: int(np.ceil(n_folds * _ENOUGH_VALIDATION_ROWS / len(sample)))]
-
-
-def _smoothed(errors: Array) -> Array:
-    """Each error leans on its neighbours', so that one lucky fold decides less."""
-    padded = np.pad(errors, 1, mode="edge")
-    # A neighbour that has collapsed says nothing about this candidate's luck.
-    ceiling = 1.2 * errors + 0.005
-    return np.asarray(
-        errors / 2 + (np.minimum(padded[:-2], ceiling) + np.minimum(padded[2:], ceiling)) / 4
-    )
+    return usable[: int(np.ceil(_FOLDS * n_validation / len(sample)))]
