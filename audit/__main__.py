@@ -1,4 +1,4 @@
-"""python -m audit [METHOD | variants | faults | decisions | after]... It exits with 1 on a find."""
+"""python -m audit [METHOD | variants | faults | decisions | verifiers | after]..."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from audit import after_sign_off, decisions
+from audit import after_sign_off, decisions, verifier_faults, verifiers
 from audit.cases import CASES, METHODS, VARIANTS
 from audit.decision_faults import DECISION_FAULTS
 from audit.faults import FAULTS
@@ -22,7 +22,7 @@ from riskbound.parallel.cells import resumable
 SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
-SAMPLES_PER_SCENARIO = {"decisions": 300, "after": 90}
+SAMPLES_PER_SCENARIO = {"decisions": 300, "verifiers": 60, "after": 90}
 SAMPLES_PER_DELAY = 30
 # Small, so that a fault stands out.
 DELTA_OF_SCENARIO_FAULTS = 0.1
@@ -32,6 +32,7 @@ FALSE_ALARMS = 0.01
 JOBS = int(os.environ.get("JOBS", "-1"))
 BY_SCENARIO = {
     "decisions": (decisions.SCENARIOS, decisions.simulate, DECISION_FAULTS),
+    "verifiers": (verifiers.SCENARIOS, verifiers.simulate, verifier_faults.FAULTS),
     "after": (after_sign_off.SCENARIOS, after_sign_off.simulate, after_sign_off.FAULTS),
 }
 
@@ -62,7 +63,17 @@ def planted_in_scenario(part, name, is_planted, count, _code):
     (plant, scenario), delta = faults[name], DELTA_OF_SCENARIO_FAULTS
     with plant() if is_planted else nullcontext():
         found = tally(run(scenarios[scenario], delta, range(count), name), delta)
+        if part == "verifiers":
+            n_false = getattr(scenarios[scenario], "row_by_row", lambda: (0, 0))()[0]
+            found = {**found, "proven, yet fooled": n_false, "pin holds": not n_false}
     return {"fault": name, "planted": is_planted, **found}
+
+
+def rows_of(name, _code):
+    scenario = verifiers.SCENARIOS[name]
+    (n_false, n_neither), (fooled, wrong, _) = scenario.row_by_row(), scenario.failures
+    shares = {"error": wrong.mean(), "fooled": fooled.mean(), "neither": n_neither / len(wrong)}
+    return {"scenario": name, **shares, "proven, yet fooled": n_false}
 
 
 def scenarios_pass(part):
@@ -72,7 +83,12 @@ def scenarios_pass(part):
     faulty = [partial(planted_in_scenario, part, *e, count) for e in product(faults, (False, True))]
     if part == "after":
         table_of([partial(delay, after) for after in (0.07, 0.1, 0.2)])
-    return methods_pass(table_of(sound)) & faults_are_caught(table_of(faulty))
+    passes = methods_pass(table_of(sound)) & faults_are_caught(table_of(faulty))
+    if part == "verifiers":
+        fitted = [name for name, each in scenarios.items() if type(each) is verifiers.Fitted]
+        rows = table_of([partial(rows_of, name) for name in fitted])
+        passes &= not rows["proven, yet fooled"].any()
+    return passes
 
 
 def delay(after, _code):

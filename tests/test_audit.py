@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from audit import verifier_faults, verifiers
 from audit.__main__ import methods_pass
 from audit.cases import CASES, METHODS, VARIANTS, Case
 from audit.faults import FAULTS
@@ -126,3 +127,25 @@ def test_a_kernel_that_memorises_coin_flips_gets_no_credit(method):
     for seed in range(4):
         rows = gaussians(3, 0).draw(100, np.random.default_rng(seed))
         assert model.set_params(random_state=seed).fit(**rows).certificate_.bound > 0.5
+
+
+@pytest.mark.parametrize("name", verifiers.SCENARIOS)
+def test_a_verifier_agrees_with_a_search(name):
+    scenario = verifiers.SCENARIOS[name]
+    if type(scenario) is verifiers.Fitted:
+        n_false, n_neither = scenario.row_by_row(300)
+        assert (n_false, n_neither < 10) == (0, True)
+    else:
+        assert abs(tally(verifiers.simulate(scenario, 0.5, [0]), 0.5)["median_slack"]) < 0.1
+
+
+@pytest.mark.parametrize("name", verifier_faults.FAULTS)
+def test_a_fault_in_a_verifier_is_caught(name):
+    plant, scenario = verifier_faults.FAULTS[name]
+    if type(scenario := verifiers.SCENARIOS[scenario]) is verifiers.Fitted:
+        with plant():
+            assert scenario.row_by_row(4000 if name.startswith("trees") else 400)[0] > 0
+    else:
+        honest = verifiers.simulate(scenario, 0.1, [0])["bound"][0]
+        with plant():
+            assert verifiers.simulate(scenario, 0.1, [0])["bound"][0] < honest
