@@ -15,7 +15,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= linear_program svm two_cores growth main_job kernels complexity resampling tree_verifier boosting by_hand attackers thresholds goals methods groups networks queries
+BENCHMARKS ?= linear_program svm two_cores growth waiting main_job kernels complexity resampling tree_verifier boosting by_hand attackers thresholds goals methods groups networks queries
 
 bench: .venv/.dev
 	$(BIN)/python -m pip install --quiet dtai-veritas mapie

@@ -10,18 +10,19 @@ import psutil
 from shared_data import find, text_like
 from sklearn.datasets import dump_svmlight_file
 
+RISKBOUND = "-m", "riskbound"
+
 
 def measure(*arguments):
     """Seconds, and the peak of the summed resident memory in GB."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "riskbound", *arguments], stdout=subprocess.DEVNULL
-    )
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = psutil.Popen([sys.executable, *arguments], **quiet)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.02)
+        time.sleep(0.05)
     assert process.returncode == 0
     return time.perf_counter() - start, peak / 1e9
 
@@ -35,12 +36,13 @@ if __name__ == "__main__":
     dump_svmlight_file(X, y, text)
     commands = {
         "`--help`": ["--help"],
-        "the demo": ["certify", "breast-cancer", "--eps", "0.1sd"],
-        "spambase": ["certify", find("spambase.csv.gz"), "--eps", "0.1sd"],
         "MNIST 5 v 6, 13,189 rows": ["certify", find("mnist.npz"), "--classes", "5,6", *pixels],
         "sparse, 100,000 x 100,000": ["certify", text, "--eps", "0.0001"],
         "MNIST, all 70,000 rows": ["certify", find("mnist.npz"), *pixels],
     }
     print("| command | time | memory |\n| --- | --- | --- |")
     for name, arguments in commands.items():
-        print("| {} | {:.1f} s | {:.2f} GB |".format(name, *measure(*arguments)), flush=True)
+        print(
+            "| {} | {:.1f} s | {:.2f} GB |".format(name, *measure(*RISKBOUND, *arguments)),
+            flush=True,
+        )

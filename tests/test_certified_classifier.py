@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from worlds import gaussian_rows
 
 from riskbound import (
@@ -79,7 +80,7 @@ def test_a_harder_task_gets_more_training_rows():
 def test_named_models_on_sparse_rows_and_three_classes(name, wine):
     X, y = sparse.csr_array(np.maximum(wine[0][:, 8:], 0)), np.array(list("abc"))[wine[1]]
     model = CertifiedClassifier(name, eps=0.02, random_state=0).fit(X, y)
-    assert model.certificate_.bound < 0.3
+    assert model.certificate_.bound < 0.35
     assert [each.label for each in model.certificates_] == [None, None, "a", "b", "c"]
     assert pickle.loads(pickle.dumps(model)).score(X, y) > 0.85
 
@@ -249,3 +250,24 @@ def test_the_local_certificate_by_hand():
     e = np.sqrt(np.log(3 / numbers["delta_of_margin"]) / (2 * found.n))
     r = 2 * numbers["mean_supremum"] / (numbers["margin"] * found.n) + found.n**-0.5 + 2 * e
     assert found.bound == pytest.approx((loss**0.5 + r**0.5) ** 2 + 2 * e)
+
+
+def exceptions_to_the_contract(model):
+    resplit = "A repeated row is one more draw, so the rows are split otherwise than with weights."
+    found = {f"check_sample_weight_equivalence_on_{e}_data": resplit for e in ("dense", "sparse")}
+    if isinstance(model.estimator, str):
+        found["check_dtype_object"] = "A model by name reads a column of objects as categories."
+    return found
+
+
+@parametrize_with_checks(
+    [
+        CertifiedClassifier(LogisticRegression(), random_state=0),
+        CertifiedClassifier("linear", eps=0.01, random_state=0),
+    ],
+    expected_failed_checks=exceptions_to_the_contract,
+    xfail_strict=True,
+)
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)

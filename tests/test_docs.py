@@ -1,3 +1,4 @@
+import doctest
 import inspect
 import re
 import shlex
@@ -5,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 import typer
 
@@ -83,3 +85,17 @@ def test_every_public_name_is_in_the_reference_with_its_arguments():
             thing = getattr(module, name)
             is_called = inspect.isfunction(thing) or hasattr(thing, "fit") or name == "Attack"
             assert (call(name, thing) if is_called else f"`{name}") in reference, name
+
+
+MODULES = riskbound, riskbound.bounds, riskbound.generators
+
+
+@pytest.mark.parametrize(
+    "thing", [getattr(m, name) for m in MODULES for name in m.__all__], ids=lambda e: e.__name__
+)
+def test_each_public_name_has_an_example_that_runs(thing, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(thing.__doc__, {}, thing.__name__, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    plt.close("all")
+    assert (failed, attempted > 0) == (0, True)

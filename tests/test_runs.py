@@ -132,7 +132,7 @@ def edit_model():
             "was changed",
         ),
         (
-            lambda: edit_record(lambda r: r["certificates"][0].update(eps=1), reseal=True),
+            lambda: edit_record(lambda r: r["certificates"][0].update(eps=100), reseal=True),
             "recomputed as",
         ),
         (

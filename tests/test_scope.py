@@ -181,7 +181,8 @@ def test_a_stored_run_keeps_each_class_without_the_attacker(by_grade):
     for label, attacked in by_grade.certificate.per_class.items():
         assert (attacked.clean.quantity, attacked.clean.eps) == ("class_error", 0)
         assert attacked.clean.empirical == wrong[rows["y"] == label].mean()
-        assert attacked.clean.bound < attacked.bound
+        assert attacked.clean.bound <= attacked.bound
+    assert any(each.clean.bound < each.bound for each in by_grade.certificate.per_class.values())
 
 
 def test_unknown_categories_are_counted(by_grade, command):

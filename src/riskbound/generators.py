@@ -14,7 +14,23 @@ __all__ = ["P2", "GaussianClasses", "Generator", "Waveform"]
 
 
 class Generator(ABC):
-    """Subclass this to hand `bias_variance` a source of your own."""
+    """Subclass this to hand `bias_variance` a source of your own.
+
+    `sample` gives rows of shape (n, n_features) and labels of shape (n,). `probabilities` gives an
+    array of shape (n_rows, n_classes).
+
+    Examples
+    --------
+    >>> from riskbound.generators import P2, Generator
+    >>> class Noisy(Generator):
+    ...     def sample(self, n, random_state=None):
+    ...         X, y = P2().sample(n, random_state)
+    ...         return X, y ^ (X[:, 0] * 1e6 % 1 < 0.1)
+    ...     def probabilities(self, X):
+    ...         return 0.1 + 0.8 * P2().probabilities(X)
+    >>> Noisy().probabilities([[5, 1]]).round(1).tolist()
+    [[0.1, 0.9]]
+    """
 
     @property
     def classes(self) -> Array:
@@ -31,7 +47,20 @@ class Generator(ABC):
 
 @dataclass(frozen=True)
 class P2(Generator):
-    """Valentini and Dietterich's noiseless problem on [0, 10]², fitted to their figure."""
+    """Valentini and Dietterich's noiseless problem on [0, 10]², fitted to their figure.
+
+    References
+    ----------
+    Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
+    of SVM-Based Ensemble Methods, JMLR 5, 2004.
+
+    Examples
+    --------
+    >>> from riskbound.generators import P2
+    >>> X, y = P2().sample(5, random_state=0)
+    >>> X.shape, y.shape
+    ((5, 2), (5,))
+    """
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Array, Array]:
         X = as_generator(random_state).uniform(0, 10, (check_int("n", n), 2))
@@ -52,6 +81,13 @@ class Waveform(Generator):
     """Breiman et al. (1984): 21 noisy readings of a random blend of two of three triangular waves.
 
     `keep` selects among the classes 0, 1 and 2, which are numbered as in the published sample.
+
+    Examples
+    --------
+    >>> from riskbound.generators import Waveform
+    >>> X, y = Waveform(keep=(1, 2)).sample(5, random_state=0)
+    >>> X.shape, Waveform().probabilities(X).shape
+    ((5, 21), (5, 3))
     """
 
     keep: tuple[int, ...] = (0, 1, 2)
@@ -89,7 +125,15 @@ class Waveform(Generator):
 
 @dataclass(frozen=True)
 class GaussianClasses(Generator):
-    """Two unit Gaussians whose means lie `distance` apart on the diagonal. Class 1 has `share`."""
+    """Two unit Gaussians whose means lie `distance` apart on the diagonal. Class 1 has `share`.
+
+    Examples
+    --------
+    >>> from riskbound.generators import GaussianClasses
+    >>> source = GaussianClasses(distance=2)
+    >>> round(source.bayes_error, 3), round(source.risk([1, 1], eps=0.1), 3)
+    (0.159, 0.195)
+    """
 
     n_features: int = 2
     distance: float = 2.0

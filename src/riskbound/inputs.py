@@ -43,7 +43,10 @@ def as_rows(X: Any, allow_flat: Any = False) -> Rows:
             "for instance with X.reshape(len(X), -1)."
         )
     if 0 in X.shape:
-        raise ValueError(f"X is empty (shape {X.shape}): pass at least one row and one feature.")
+        kind = "feature" if X.shape[0] else "row"
+        raise ValueError(
+            f"X is empty: it has 0 {kind}(s) (shape={X.shape}) while a minimum of 1 is required."
+        )
     return X
 
 

@@ -43,6 +43,8 @@ class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
     It takes dense or sparse rows, gaps, and frames with categories or text. With eps=0 it is
     ordinary histogram boosting.
 
+    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+
     Parameters
     ----------
     eps : float or one radius a feature, in the units of this estimator's input.
@@ -58,6 +60,19 @@ class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
     classes_ : the labels, sorted
     train_loss_ : after each round, the mean logistic loss of the worst leaves. Each tree faces its
         own worst attack there, so it is at least the loss under any one attack.
+
+    References
+    ----------
+    Andriushchenko and Hein, NeurIPS 2019, for the loss. docs/theory/trees.md has the method.
+
+    Examples
+    --------
+    >>> from riskbound import RobustBoostingClassifier
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
+    >>> model = RobustBoostingClassifier(eps=0.3, n_estimators=20, random_state=0).fit(X, y)
+    >>> model.predict([[-2, -2], [2, 2]]).tolist()
+    [0, 1]
     """
 
     def __init__(

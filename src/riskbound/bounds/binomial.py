@@ -12,7 +12,18 @@ SAFETY = 1 + 1e-12
 
 
 def clopper_pearson(errors: int, n: int, *, confidence_level: float = 0.95) -> float:
-    """The largest error rate that `errors` in `n` independent trials does not rule out."""
+    """The largest error rate that `errors` in `n` independent trials does not rule out.
+
+    References
+    ----------
+    Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import clopper_pearson
+    >>> round(float(clopper_pearson(5, 100)), 3)
+    0.102
+    """
     delta = failure_probability(confidence_level)
     if check_int("errors", errors, least=0) > check_int("n", n):
         raise ValueError(f"There cannot be {errors} errors in {n} rows.")
@@ -22,7 +33,18 @@ def clopper_pearson(errors: int, n: int, *, confidence_level: float = 0.95) -> f
 
 
 def kl_upper(mean: float, divergence: float) -> float:
-    """The largest p with kl(mean ‖ p) ≤ divergence, for Bernoulli distributions."""
+    """The largest p with kl(mean ‖ p) ≤ divergence, for Bernoulli distributions.
+
+    References
+    ----------
+    Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import kl_upper
+    >>> round(float(kl_upper(0.1, 0.01)), 3)
+    0.148
+    """
     if not (0 <= mean <= 1 and divergence >= 0):
         raise ValueError(f"Need a mean in [0, 1] and a divergence ≥ 0; got {mean}, {divergence}.")
     return upper_end(lambda p: rel_entr(mean, p) + rel_entr(1 - mean, 1 - p) <= divergence, mean)

@@ -9,7 +9,18 @@ from riskbound.inputs import check_int
 
 
 def compression_bound(k: int, n: int, *, confidence_level: float = 0.95) -> Bound:
-    """The chance that a new row would change a compression that kept `k` of `n` rows."""
+    """The chance that a new row would change a compression that kept `k` of `n` rows.
+
+    References
+    ----------
+    Campi and Garatti, Compression, Generalization and Learning, JMLR 24, 2023.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import compression_bound
+    >>> round(float(compression_bound(20, 1000).value), 3)
+    0.036
+    """
     if check_int("k", k, least=0) > check_int("n", n):
         raise ValueError(f"A compression cannot keep {k} of {n} rows.")
     delta = checked_delta(k / n, n, confidence_level)

@@ -16,7 +16,18 @@ from riskbound.inputs import check_int
 
 
 def log_growth(dimension: int, n: int) -> float:
-    """ln Σ C(n, i) over i ≤ dimension: by Sauer's lemma, at least the entropy of any n rows."""
+    """ln Σ C(n, i) over i ≤ dimension: by Sauer's lemma, at least the entropy of any n rows.
+
+    References
+    ----------
+    docs/theory/vc.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import log_growth
+    >>> round(float(log_growth(3, 1000)), 3)
+    18.932
+    """
     sizes = np.arange(min(check_int("dimension", dimension, least=0), check_int("n", n)) + 1)
     logs = gammaln(n + 1) - gammaln(sizes + 1) - gammaln(n - sizes + 1)
     return float(logsumexp(logs) * SAFETY + 1e-15 * gammaln(n + 1))
@@ -25,7 +36,21 @@ def log_growth(dimension: int, n: int) -> float:
 def entropy_bound(
     empirical: float, entropy: float, n: int, *, confidence_level: float = 0.95, form: str = "tight"
 ) -> Bound:
-    """The error rate, from the sample's VC entropy. `form="paper"` is eq 16, or eq 27."""
+    """The error rate, from the sample's VC entropy. `form="paper"` is eq 16, or eq 27.
+
+    `empirical` is the error on `n` rows, and `entropy` the log of the number of patterns.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import entropy_bound
+    >>> round(float(entropy_bound(0.1, 20, 1000).value), 3)
+    0.377
+    """
     delta = checked_delta(empirical, n, confidence_level, entropy=entropy)
     require_form(form, "tight", "paper")
     if form == "paper":
@@ -43,6 +68,16 @@ def vc_bound(
 
     "tight" uses Sauer's sum, and "textbook" its simplification (e n / dimension)^dimension.
     "relative" is the smallest when the empirical error is near 0. Choose before seeing the error.
+
+    References
+    ----------
+    docs/theory/vc.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import vc_bound
+    >>> round(float(vc_bound(0.1, 3, 1000).value), 3)
+    0.333
     """
     delta = checked_delta(empirical, n, confidence_level)
     require_form(form, "tight", "textbook", "relative")
@@ -64,7 +99,21 @@ def vc_bound(
 def local_entropy_bound(
     empirical: float, entropy: Callable[[float], float], n: int, *, confidence_level: float = 0.95
 ) -> Bound:
-    """Eqs 20 and 22, or eq 30. `entropy(r)` counts the patterns whose mean is at most r."""
+    """Eqs 20 and 22, or eq 30. `entropy(r)` counts the patterns whose mean is at most r.
+
+    `empirical` is the error on `n` rows.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import local_entropy_bound
+    >>> round(float(local_entropy_bound(0.1, lambda r: 20 * r, 10_000).value), 3)
+    0.33
+    """
     x = np.log(9 / checked_delta(empirical, n, confidence_level))
 
     def reachable(r: float) -> float:

@@ -17,6 +17,16 @@ def pac_bayes_bound(
     """A vote's error rate, from its voters' mean error and their KL divergence from a prior.
 
     The `factor` 2 takes the bound from a random voter to the vote. With 1, it is the voter's.
+
+    References
+    ----------
+    Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import pac_bayes_bound
+    >>> round(float(pac_bayes_bound(0.05, 10, 1000).value), 3)
+    0.211
     """
     delta = checked_delta(empirical, n, confidence_level, divergence=divergence, factor=factor)
     voter = kl_upper(empirical, (divergence + np.log((n + 1) / delta)) / n)

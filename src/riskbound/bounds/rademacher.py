@@ -25,7 +25,21 @@ _OF_THE_LOSS = (
 
 
 def complexity_bound(empirical: float, complexity: float, confidence: float = 0.0) -> Bound:
-    """The shape of eqs 17 and 27. With no confidence term, it is what the paper's figures plot."""
+    """The shape of eqs 17 and 27. With no confidence term, it is what the paper's figures plot.
+
+    It adds `empirical`, the risk on the sample, to the other two.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import complexity_bound
+    >>> round(float(complexity_bound(0.1, 0.05).value), 3)
+    0.15
+    """
     require_not_negative(empirical=empirical, complexity=complexity, confidence=confidence)
     note = "A sum of the given terms, and no theorem by itself."
     return bound(False, note, empirical=empirical, complexity=complexity, confidence=confidence)
@@ -43,6 +57,17 @@ def rademacher_bound(
     """The risk of a loss in [0, 1]. `form="paper"` is eq 73, or eq 74 under attack.
 
     Pass `n_draws` if the complexity is a mean of centred suprema over that many draws of signs.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import rademacher_bound
+    >>> round(float(rademacher_bound(0.1, 0.05, 1000).value), 3)
+    0.227
     """
     delta = checked_delta(empirical, n, confidence_level, complexity=complexity)
     require_form(form, "tight", "paper")
@@ -66,6 +91,17 @@ def local_rademacher_bound(
     """Eq 41, at its best K. `complexity(r)` is at least the local complexity at radius r ≤ 1.
 
     Pass `n_draws` if it is a mean of suprema over that many draws of signs, the same for every r.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import local_rademacher_bound
+    >>> round(float(local_rademacher_bound(0.05, lambda r: 0.01 * r**0.5, 10**5).value), 3)
+    0.117
     """
     e = np.sqrt(np.log(3 / checked_delta(empirical, n, confidence_level)) / (2 * n))
     slack = 2 * e if n_draws is None else e * (1 + np.sqrt(1 + 16 / check_int("n_draws", n_draws)))
@@ -88,6 +124,19 @@ def attacked_complexity_bound(
     """Eq 58: the complexity under an L∞ attack, for weights in an L2 ball.
 
     It is proven only if `clean` is the complexity of the `unclipped` linear functions.
+
+    `clean` is the complexity without the attack, for `n` rows of `d` features.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import attacked_complexity_bound
+    >>> round(float(attacked_complexity_bound(0.1, 0.05, 2, 10, 1000).value), 3)
+    0.11
     """
     require_not_negative(clean=clean, eps=eps, radius=radius)
     attack = eps * radius * np.sqrt(check_int("d", d) / check_int("n", n))
@@ -99,6 +148,17 @@ def whole_domain_complexity(n_positive: int, n_negative: int, r: float | None = 
     """Eq 54, exactly: the hard loss's complexity when the attacker can reach every point.
 
     Only three patterns remain: wrong on one class, on the other, or on both. Local if `r` is given.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import whole_domain_complexity
+    >>> round(float(whole_domain_complexity(50, 50)), 3)
+    0.096
     """
     counts = (
         check_int("n_positive", n_positive, least=0),

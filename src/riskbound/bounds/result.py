@@ -17,6 +17,13 @@ class Bound:
     proven : whether the formula is a theorem. If so, it holds when the class of models was fixed
         before the sample was seen and any complexity passed in is a true upper value.
     note : what it bounds, or why it is not proven.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import vc_bound
+    >>> found = vc_bound(0.1, 3, 1000)
+    >>> found.proven, found.terms["empirical"]
+    (True, 0.1)
     """
 
     terms: Mapping[str, float]

@@ -26,6 +26,16 @@ def hinge_risk_bound(
 
     `support_norm` must bound ‖φ(x)‖ = sqrt(K(x, x)) for every x that can occur. The largest norm
     in the sample will not do. With the Gram matrix's `trace`, the complexity is the sample's own.
+
+    References
+    ----------
+    docs/theory/svm.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import hinge_risk_bound
+    >>> round(float(hinge_risk_bound(0.1, 2, 1, 10_000).value), 3)
+    0.177
     """
     delta = failure_probability(confidence_level)
     require_not_negative(empirical=empirical, radius=radius, support_norm=support_norm)
@@ -54,6 +64,18 @@ def margin_bound(
     C may have been tuned on the same rows, but not the kernel. Under attack, pass robust margins,
     and as `reach` the furthest that the attacker can move φ(x). The margin is chosen from a grid
     around ‖w‖·`reference`, which must be fixed beforehand.
+
+    `margins` has the shape (n_rows,).
+
+    References
+    ----------
+    docs/theory/svm.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound.bounds import margin_bound
+    >>> round(float(margin_bound([1.0, 2.0] * 5000, 2, 10_000).value), 3)
+    0.074
     """
     values = np.asarray(margins, dtype=float).ravel()
     delta = checked_delta(0, len(values), confidence_level, norm=norm, trace=trace, reach=reach)

@@ -64,6 +64,21 @@ class Certificate:
     model : the model that the statement is about.
     baseline : the metric of a guess that reads no feature, estimated on the counted rows.
     companions : the clean bound and each class's bound. Each holds on its own, not jointly.
+
+    References
+    ----------
+    docs/guarantees.md says what voids a certificate.
+
+    Examples
+    --------
+    >>> from riskbound import certify_predictions
+    >>> y = [0, 1] * 100
+    >>> predictions = [1, 0] * 2 + y[4:]
+    >>> found = certify_predictions(y, predictions)
+    >>> found.statement
+    'With 95% confidence, this model is wrong on at most 4.6% of new rows.'
+    >>> found.empirical, found.n, round(found.per_class[1].bound, 3)
+    (0.02, 200, 0.062)
     """
 
     bound: float

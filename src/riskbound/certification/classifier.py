@@ -30,6 +30,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     Whatever is learnt or chosen from rows either uses rows that the bound does not count, or is
     paid for out of δ = 1 - confidence_level.
 
+    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+
     Parameters
     ----------
     estimator : an unfitted classifier or pipeline, or the name of a model that is scaled and tuned
@@ -50,7 +52,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     costs : the cost of a mistake on each true class. The model is trained to keep it low.
     abstain : whether the model may pass on a row, as for `certify_threshold`.
     positive, metrics, two_sided : as for `certify_metrics`. By default, all metrics that apply.
-    confidence_level : float
+    confidence_level : the probability that the statement is true, 0.95 by default.
     random_state : decides the split. Trying several and keeping the best voids the bound.
     n_jobs : workers for tuning, through joblib. The result does not depend on it.
 
@@ -67,6 +69,22 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     scorecard_ : the metrics, which hold together. With no goal, just the `certificate_`.
     threshold_, meets_requirements_ : None where no threshold was chosen, or nothing required.
     verdict_ : on each requirement, in sentences.
+
+    References
+    ----------
+    Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+    Each method has its proof and sources under docs/theory.
+
+    Examples
+    --------
+    >>> from riskbound import CertifiedClassifier
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
+    >>> model = CertifiedClassifier("linear", eps=0.2, random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.15
+    True
+    >>> model.predict([[-2, -2], [2, 2]]).tolist()
+    [0, 1]
     """
 
     # For estimators that the first release pickled.
@@ -147,7 +165,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.counted_rows_ = np.sort(best.counted.index)
         self.estimators_ = {name: result.estimator for name, result in found.results.items()}
         self.certificates_, self.skipped_ = found.certificates, found.skipped
-        self.classes_ = np.asarray(getattr(best.estimator, "classes_", np.unique(y)))
+        self.classes_ = np.asarray(getattr(best.estimator, "classes_", np.unique(np.asarray(y))))
         decision, self.threshold_ = best.decision, best.certificate.threshold
         self.scorecard_ = decision.scorecard if decision else Scorecard((best.certificate,))
         attach_subject(best.estimator, X, best.certificate, *self.scorecard_)
@@ -186,7 +204,11 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
 
     def _ask(self, method: str, X: Any) -> Array:
         check_is_fitted(self, "estimator_")
-        return ask(self.estimator_, method, self._rows(X))
+        X = self._rows(X)
+        # A frame's columns are matched by name, and it may have further ones.
+        if isinstance(X, np.ndarray) and X.ndim == 2 and not hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return ask(self.estimator_, method, X)
 
     def _rows(self, X: Any) -> Rows:
         return as_rows(X, allow_flat=not isinstance(self.estimator, str))
@@ -194,5 +216,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         is_named = isinstance(self.estimator, str)
-        tags.input_tags.sparse = is_named or get_tags(self.estimator).input_tags.sparse
+        own = None if is_named else get_tags(self.estimator).input_tags
+        tags.input_tags.sparse = own is None or own.sparse
+        tags.input_tags.allow_nan = own is None or own.allow_nan
         return tags

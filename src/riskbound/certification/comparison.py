@@ -184,6 +184,8 @@ def compare(
     Only the rows on which they differ carry weight, so this is far tighter than two separate
     bounds. The proof is in docs/theory/comparison.md.
 
+    X has the shape (n_rows, n_features). The labels and predictions have the shape (n_rows,).
+
     Parameters
     ----------
     challenger, champion : each a fitted model, a `Run`, or an array of its predictions.
@@ -196,6 +198,14 @@ def compare(
     -------
     A `Certificate`. If its `bound` is below 0, the challenger is proven better. Its `clean` and
     `per_class` are statements of their own, and its `remarks` start with the verdict.
+
+    Examples
+    --------
+    >>> from riskbound import compare
+    >>> y = [0, 1] * 100
+    >>> new, old = [1, 0] * 2 + y[4:], [1, 0] * 12 + y[24:]
+    >>> compare(new, old, None, y).remarks[0]
+    'The challenger is proven better.'
     """
     X = None if X is None else as_rows(X, allow_flat=True)
     y = as_labels(y, len(y) if X is None else X.shape[0])

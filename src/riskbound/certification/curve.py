@@ -30,6 +30,21 @@ class CertifiedCurve:
     ----------
     distances : for each row, the size up to which it is proven safe; -inf if it is misclassified.
     largest : the largest size worth showing.
+
+    References
+    ----------
+    docs/theory/curve.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import certify_curve
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> curve = certify_curve(model, X[200:], y[200:], eps=0.5)
+    >>> curve.to_frame([0, 1, 2])["bound"].round(2).tolist()
+    [0.05, 0.13, 0.32]
     """
 
     distances: Array
@@ -96,6 +111,21 @@ def certify_curve(
     The arguments are those of `certify`. For a linear model with no range, each row's distance to
     the boundary is exact. Otherwise it is the largest of `sizes` at which the row is proven safe;
     by default 16 even steps up to 2.
+
+    References
+    ----------
+    docs/theory/curve.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import certify_curve
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> curve = certify_curve(model, X[200:], y[200:], eps=0.5)
+    >>> round(curve.at(0.5).bound, 2)
+    0.07
     """
     X = as_rows(X)
     y = as_labels(y, X.shape[0])

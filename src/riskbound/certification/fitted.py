@@ -45,15 +45,32 @@ def certify(
     Parameters
     ----------
     model : anything with `predict`. Under attack, one that `robust_error` can verify.
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     eps, attack_norm, feature_range : the attack, as for `robust_error`. None means the attack
         that a robust estimator was trained against, and no attack for any other model.
     attack : an `Attack`, in place of these three.
-    confidence_level : float
+    confidence_level : the probability that the statement is true, 0.95 by default.
     groups : a label for each row, when rows depend on each other within groups only.
 
     Returns
     -------
     The bound on the robust error. Its `clean` and `per_class` are statements of their own.
+
+    References
+    ----------
+    Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+
+    Examples
+    --------
+    >>> from riskbound import certify
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> found = certify(model, X[200:], y[200:], eps=0.5)
+    >>> round(found.bound, 2), round(found.clean.bound, 2)
+    (0.12, 0.04)
     """
     X = as_rows(X, allow_flat=True)
     y = as_labels(y, X.shape[0])
@@ -77,7 +94,22 @@ def certify_claim(
 def certify_predictions(
     y: Any, predictions: Any, *, confidence_level: float = 0.95, groups: Any = None
 ) -> Certificate:
-    """Bound the error of a model that lives elsewhere, from its answers on unseen rows."""
+    """Bound the error of a model that lives elsewhere, from its answers on unseen rows.
+
+    `y` and `predictions` have the shape (n_rows,). The others are as for `certify`.
+
+    References
+    ----------
+    Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+
+    Examples
+    --------
+    >>> from riskbound import certify_predictions
+    >>> y = [0, 1] * 100
+    >>> predictions = [1, 0] * 2 + y[4:]
+    >>> round(certify_predictions(y, predictions).bound, 4)
+    0.0452
+    """
     claim, n = unseen_claim(ThreatModel.none(), confidence_level, groups is not None), len(y)
     if n == 0:
         raise ValueError("y is empty: pass at least one row.")

@@ -63,6 +63,17 @@ class ErrorPatterns:
     patterns : the distinct loss vectors found (k x n), with 1 for an error.
     exact : whether there are no others.
     dimension : if there may be, a bound on the VC dimension, which limits their number.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import ErrorPatterns
+    >>> ErrorPatterns.from_losses([[0, 1, 1], [0, 1, 1], [1, 0, 0]]).count()
+    2
     """
 
     patterns: Array
@@ -173,7 +184,21 @@ def error_patterns(
 
     Parameters
     ----------
+    X : numbers of shape (n_rows, n_features).
+    y : labels of two classes, of shape (n_rows,).
     eps, attack_norm : the attack, as for `robust_error`. `eps=inf` reaches the whole domain.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import error_patterns
+    >>> found = error_patterns([[-1, 0], [0, 0], [1, 0]], [1, 1, -1], eps=0.2, attack_norm=2)
+    >>> found.count(), found.exact
+    (7, True)
     """
     X, rng = as_rows(X), as_generator(random_state)
     require_finite(X)

@@ -48,6 +48,21 @@ class RademacherComplexity:
     witnesses, intercepts : the planes behind `lower`, one for each draw.
     scores : their scores.
     signs : the draws.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import RobustLinearClassifier, rademacher_complexity
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(60, random_state=0)
+    >>> ball = RobustLinearClassifier(eps=0.1, radius=1)
+    >>> found = rademacher_complexity(ball, X, y, n_draws=3, random_state=0)
+    >>> found.witnesses.shape, found.signs.shape
+    ((3, 2), (3, 60))
     """
 
     r: float | Array | None
@@ -112,12 +127,29 @@ def rademacher_complexity(
     Parameters
     ----------
     estimator : gives the attack, the weight ball and the intercept. It need not be fitted.
+    X : numbers of shape (n_rows, n_features).
+    y : labels of two classes, of shape (n_rows,).
     r : None for the global value, else one local radius or several.
     n_draws : how many draws of signs. If there are no more than this in all, each is used once.
     signs : the draws themselves, one row of ±1 for each.
     refine : False skips the local search and the MILP, so `lower` is `relaxation`.
     confidence_level : for an `upper` that rests on random draws.
     time_limit : seconds for the MILP, which is tried on up to 40 rows and 6 features.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import RobustLinearClassifier, rademacher_complexity
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(60, random_state=0)
+    >>> ball = RobustLinearClassifier(eps=0.1, radius=1)
+    >>> found = rademacher_complexity(ball, X, y, n_draws=3, random_state=0)
+    >>> bool(found.relaxation <= found.lower)
+    True
     """
     delta = failure_probability(confidence_level)
     models, rng = ramp_class(estimator, X, y), as_generator(random_state)

@@ -15,6 +15,8 @@ class RobustLinearClassifier(RobustLinearModel):
     The robust margin of a row is y (w·x + b) - ‖eps ∘ w‖, in the dual of the attack's norm.
     With the default norms this is a linear program, and most weights come out exactly 0.
 
+    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+
     Parameters
     ----------
     eps : float or one radius a feature, in the units of this estimator's input.
@@ -38,6 +40,20 @@ class RobustLinearClassifier(RobustLinearModel):
     classes_ : the labels, sorted
     objective_ : the weighted sum of hinges, over all rows of `coef_`
     duality_gap_ : the optimum is proven to lie at most this far below `objective_`
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import RobustLinearClassifier
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
+    >>> model = RobustLinearClassifier(eps=0.3, radius=1).fit(X, y)
+    >>> round(float(abs(model.coef_).sum()), 3)
+    1.0
     """
 
     def __init__(

@@ -17,6 +17,8 @@ class RobustLinearSVC(RobustLinearModel):
     The robust margin of a row is y (w·x + b) - ‖eps ∘ w‖, in the dual of the attack's norm.
     The intercept is not penalised, so with eps=0 this is `SVC(kernel="linear")`.
 
+    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+
     Parameters
     ----------
     eps : float or one radius a feature, in the units of this estimator's input.
@@ -41,6 +43,17 @@ class RobustLinearSVC(RobustLinearModel):
     duality_gap_ : the optimum is proven to lie at most this far below `objective_`
     support_ : the rows with a multiplier, in increasing order
     dual_coef_ : their multipliers times y, for each row of `coef_`
+
+    References
+    ----------
+    docs/theory/svm.md and docs/theory/compression.md have its bounds.
+
+    Examples
+    --------
+    >>> from riskbound import RobustLinearSVC
+    >>> model = RobustLinearSVC(eps=0.5, C=100).fit([[-1.0], [1.0]], [0, 1])
+    >>> model.coef_.round(3).tolist()
+    [[2.0]]
     """
 
     def __init__(

@@ -49,6 +49,20 @@ class MonitorStatus:
     reasons : a sentence for each such statement.
     certificate : a bound from the batches alone, which holds however often you look.
     notes : what had changed in this batch since the certified rows. They are estimates.
+
+    References
+    ----------
+    docs/theory/monitoring.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import Monitor, certify_predictions
+    >>> y = [0, 1] * 100
+    >>> predictions = [1, 0] * 2 + y[4:]
+    >>> monitor = Monitor(certify_predictions(y, predictions))
+    >>> status = monitor.update([1] * 40, [0, 1] * 20)
+    >>> status.alarm, status.certificate.n
+    (True, 40)
     """
 
     alarm: bool
@@ -77,6 +91,17 @@ class Monitor:
     Attributes
     ----------
     alarm, reasons, certificate, notes : those of the latest `MonitorStatus`.
+
+    Examples
+    --------
+    >>> from riskbound import Monitor, certify_predictions
+    >>> y = [0, 1] * 100
+    >>> predictions = [1, 0] * 2 + y[4:]
+    >>> monitor = Monitor(certify_predictions(y, predictions))
+    >>> monitor.update([0, 1, 1, 0], [0, 1, 1, 0]).alarm
+    False
+    >>> monitor.update([1] * 40, [0, 1] * 20).alarm
+    True
     """
 
     def __init__(

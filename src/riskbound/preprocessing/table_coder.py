@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -137,7 +138,8 @@ class TableCoder(Prefitted, kind="table_coder"):
         return {j: list(map(Spelling, self.categories[j] or ())) for j in self.categorical.tolist()}
 
     def __sklearn_clone__(self) -> Self:
-        return self
+        # A Pipeline marks its steps while it fits, so threads cannot share one.
+        return copy(self)
 
 
 class CategoryNumberer(TableCoder, kind="category_numberer"):

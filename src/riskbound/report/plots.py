@@ -34,6 +34,14 @@ class SweepDisplay(Display):
     """Risks, the complexity's bracket and the certificate against the attack size.
 
     There is one panel for each sample size (row) and weight radius (column), or `only` one pair.
+
+    Examples
+    --------
+    >>> from riskbound import SweepDisplay, sweep
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> found = sweep(X, y, eps=[0.5], radius=2, n_draws=3, random_state=0)
+    >>> SweepDisplay(found).plot().figure_.savefig("sweep.png")
     """
 
     def __init__(self, result: Sweep, only: tuple[int, float] | None = None) -> None:
@@ -82,7 +90,16 @@ class SweepDisplay(Display):
 
 
 class DefenceDisplay(Display):
-    """The proven error against the size of the training attack, with a line for each attack."""
+    """The proven error against the size of the training attack, with a line for each attack.
+
+    Examples
+    --------
+    >>> from riskbound import DefenceDisplay, sweep_defence
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> found = sweep_defence(X, y, eps=[0.5], model="linear", random_state=0)
+    >>> DefenceDisplay(found).plot().figure_.savefig("defence.png")
+    """
 
     def __init__(self, result: DefenceSweep) -> None:
         self.table, self.eps_unit = result.table, result.eps_unit
@@ -108,7 +125,17 @@ def _draw_bracket(ax: Any, x: Any, relaxation: Any, lower: Any, stderr: Any, upp
 
 
 class ComplexityDisplay(Display):
-    """A local Rademacher complexity against its radius."""
+    """A local Rademacher complexity against its radius.
+
+    Examples
+    --------
+    >>> from riskbound import ComplexityDisplay, RobustLinearClassifier, rademacher_complexity
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(60, random_state=0)
+    >>> ball = RobustLinearClassifier(eps=0.1, radius=1)
+    >>> found = rademacher_complexity(ball, X, y, r=[0.1, 0.5], n_draws=3, random_state=0)
+    >>> ComplexityDisplay(found).plot().figure_.savefig("local.png")
+    """
 
     def __init__(self, result: RademacherComplexity) -> None:
         if not isinstance(result.r, np.ndarray):
@@ -125,7 +152,18 @@ class ComplexityDisplay(Display):
 
 
 class CurveDisplay(Display):
-    """The certified and the observed error against the size of the attack."""
+    """The certified and the observed error against the size of the attack.
+
+    Examples
+    --------
+    >>> from riskbound import CurveDisplay, certify_curve
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> curve = certify_curve(model, X[200:], y[200:], eps=0.5)
+    >>> CurveDisplay(curve).plot().figure_.savefig("curve.png")
+    """
 
     def __init__(self, curve: CertifiedCurve) -> None:
         self.table, self.confidence_level = curve.to_frame(), curve.confidence_level
@@ -182,7 +220,16 @@ def draw_history(ax: Any, statement: Mapping[str, Any]) -> None:
 
 
 class BiasVarianceDisplay(Display):
-    """The terms of one decomposition, with their standard errors."""
+    """The terms of one decomposition, with their standard errors.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from riskbound import BiasVarianceDisplay, bias_variance
+    >>> from riskbound.generators import P2
+    >>> found = bias_variance(SVC(), P2(), n_rounds=10, random_state=0)
+    >>> BiasVarianceDisplay(found).plot().figure_.savefig("terms.png")
+    """
 
     def __init__(self, result: BiasVariance) -> None:
         self.table = result.to_frame()
@@ -202,7 +249,16 @@ class BiasVarianceDisplay(Display):
 
 
 class DiagnosisDisplay(Display):
-    """The terms along each setting through the best one, and with two settings, maps over both."""
+    """The terms along each setting through the best one, and with two settings, maps over both.
+
+    Examples
+    --------
+    >>> from riskbound import DiagnosisDisplay, diagnose
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(120, random_state=0)
+    >>> found = diagnose(X, y, param_grid={"C": [1, 10]}, n_rounds=10, random_state=0)
+    >>> DiagnosisDisplay(found).plot().figure_.savefig("diagnosis.png")
+    """
 
     def __init__(self, result: Diagnosis) -> None:
         self.table = result.to_frame()

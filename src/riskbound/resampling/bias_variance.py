@@ -68,6 +68,8 @@ def bias_variance(
     have fractions. Without a test set, each row is judged by the models that were not trained on
     it. `estimator` needs only `fit` and `predict`, and is left untouched.
 
+    X has the shape (n_rows, n_features) and y (n_rows,), and so have the test rows.
+
     Parameters
     ----------
     X, y : the rows to resample. X may instead be one of `riskbound.generators`: then each round
@@ -78,6 +80,21 @@ def bias_variance(
     probabilities : the test rows' true class probabilities, a column for each sorted class.
     eps, attack_norm, feature_range, attack : as for `robust_error`. Each model then faces its own
         worst attack, and a row that stays undecided counts as an error.
+
+    References
+    ----------
+    Domingos, A Unified Bias-Variance Decomposition, 2000.
+    Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
+    of SVM-Based Ensemble Methods, JMLR 5, 2004.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from riskbound import bias_variance
+    >>> from riskbound.generators import P2
+    >>> found = bias_variance(SVC(), P2(), n_rounds=10, random_state=0)
+    >>> bool(found.bias > found.net_variance)
+    True
     """
     rng, n_rounds = as_generator(random_state), check_int("n_rounds", n_rounds)
     if (X_test is None) != (y_test is None):
@@ -158,6 +175,23 @@ def bias_variance_decomp(
 
     Under "mse" the bias is squared. Under the 0-1 loss the three do not add up; `bias_variance`
     gives terms that do.
+
+    The rows have the shape (n_rows, n_features), and the labels (n_rows,).
+
+    References
+    ----------
+    Domingos, A Unified Bias-Variance Decomposition, 2000.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound import bias_variance_decomp
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
+    >>> parts = X[:200], y[:200], X[200:], y[200:]
+    >>> found = bias_variance_decomp(LogisticRegression(), *parts, num_rounds=9, random_seed=0)
+    >>> [round(float(each), 2) for each in found]
+    [0.02, 0.01, 0.0]
     """
     if loss not in ("0-1_loss", "mse"):
         raise NotImplementedError(f'loss must be "0-1_loss" or "mse"; got {loss!r}.')

@@ -37,6 +37,17 @@ class BiasVariance:
     stderr : each term's standard error, from the choice of rows and of training sets.
     per_row : the terms for each row. They are NaN for a row that no model was tested on.
     loss : "0-1" or "squared".
+
+    References
+    ----------
+    Domingos, A Unified Bias-Variance Decomposition, 2000.
+
+    Examples
+    --------
+    >>> from riskbound import BiasVariance
+    >>> found = BiasVariance.from_predictions([[0, 1], [0, 1], [1, 1]], [0, 0])
+    >>> round(float(found.bias), 2), round(float(found.unbiased_variance), 2)
+    (0.5, 0.17)
     """
 
     error: float

@@ -48,6 +48,8 @@ class LobagClassifier(ClassifierMixin, BaseEstimator):
     Voting removes variance and leaves bias, so bias is what the members should have least of.
     Ties go to the lower net variance, and then to the earlier setting.
 
+    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+
     Parameters
     ----------
     estimator : any classifier or pipeline; by default `SVC()`. An SVM's gamma="scale" is
@@ -64,6 +66,20 @@ class LobagClassifier(ClassifierMixin, BaseEstimator):
     results_ : a DataFrame of every setting's out-of-bag terms. The winner's are optimistic.
     estimators_ : the members. They answer with positions in `classes_`.
     out_of_bag_ : for each member, a mask of the rows that it was not trained on.
+
+    References
+    ----------
+    Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
+    of SVM-Based Ensemble Methods, JMLR 5, 2004.
+
+    Examples
+    --------
+    >>> from riskbound import LobagClassifier
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(100, random_state=0)
+    >>> model = LobagClassifier(param_grid={"C": [1, 10]}, n_estimators=10, random_state=0)
+    >>> model.fit(X, y).predict([[-2, -2], [2, 2]]).tolist()
+    [0, 1]
     """
 
     def __init__(

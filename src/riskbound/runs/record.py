@@ -4,7 +4,7 @@ import platform
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,12 @@ from riskbound.quantities.metrics import ERROR
 from riskbound.quantities.outcomes import Outcomes
 from riskbound.runs.request import Request
 from riskbound.runs.result import Result
-from riskbound.studies.defence import DefenceSweep
-from riskbound.studies.diagnose import Diagnosis
-from riskbound.studies.sweep import Sweep
 from riskbound.verification.categories import unknown_categories
+
+if TYPE_CHECKING:
+    from riskbound.studies.defence import DefenceSweep
+    from riskbound.studies.diagnose import Diagnosis
+    from riskbound.studies.sweep import Sweep
 
 # Of what `--json` prints. Later releases only add keys to it.
 FORMAT = 1
@@ -193,7 +195,7 @@ def record_of_comparison(
     return dict(plain(record))
 
 
-def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
+def record_of_sweep(result: "Sweep", origin: Mapping[str, Any]) -> dict[str, Any]:
     record = {
         "format": FORMAT,
         "summary": result.summary(),
@@ -210,7 +212,7 @@ def record_of_sweep(result: Sweep, origin: Mapping[str, Any]) -> dict[str, Any]:
     return dict(plain(record))
 
 
-def record_of_defence(result: DefenceSweep, origin: Mapping[str, Any]) -> dict[str, Any]:
+def record_of_defence(result: "DefenceSweep", origin: Mapping[str, Any]) -> dict[str, Any]:
     last = result.certificates[-1]
     record = {
         "format": FORMAT,
@@ -235,7 +237,7 @@ def record_of_reproduction(
 
 
 def record_of_diagnosis(
-    result: Diagnosis, rows: Dataset, origin: Mapping[str, Any]
+    result: "Diagnosis", rows: Dataset, origin: Mapping[str, Any]
 ) -> dict[str, Any]:
     biased = result.always_biased
     record = {

@@ -33,6 +33,20 @@ class Run(Wrapper):
         a run of predictions or verdicts alone.
     scorecard : the metrics, which hold together. With no goal, just the headline.
     record : the content of certificate.json.
+
+    References
+    ----------
+    docs/runs.md has the format.
+
+    Examples
+    --------
+    >>> from riskbound import load_run
+    >>> from riskbound.cli import main
+    >>> main("certify wine --model linear --out run".split())  # doctest: +ELLIPSIS
+    With 95% confidence, ...
+    >>> run = load_run("run")
+    >>> run.certificate.method, run.record["n_rows"]
+    ('holdout', 178)
     """
 
     record: Mapping[str, Any]
@@ -106,5 +120,21 @@ def run_of(stored: StoredRun) -> Run:
 
 
 def load_run(folder: str | PathLike[str]) -> Run:
-    """Open a run. Nothing in it is unpickled, and one that was altered is refused."""
+    """Open a run. Nothing in it is unpickled, and one that was altered is refused.
+
+    References
+    ----------
+    docs/runs.md has the format.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from riskbound import load_run
+    >>> from riskbound.cli import main
+    >>> main("certify wine --model linear --out run".split())  # doctest: +ELLIPSIS
+    With 95% confidence, ...
+    >>> run = load_run("run")
+    >>> run.predict(load_wine(as_frame=True).data[:1]).tolist()
+    ['class_0']
+    """
     return run_of(StoredRun.open_unaltered(Path(folder)))

@@ -35,6 +35,19 @@ class DefenceSweep:
     certificates : the `Certificate` behind each row.
     estimators : the fitted models, by `training_eps`.
     eps_unit : what both sizes are measured in.
+
+    References
+    ----------
+    docs/theory/holdout.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import sweep_defence
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> found = sweep_defence(X, y, eps=[0.5], model="linear", random_state=0)
+    >>> found.table["training_eps"].tolist()
+    [0.0, 0.0, 0.5, 0.5]
     """
 
     table: pd.DataFrame
@@ -91,6 +104,8 @@ def sweep_defence(
 
     Parameters
     ----------
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added.
     model : a name, as for `CertifiedClassifier`. Kernels cannot train against an attack, so it
         only decides their settings.
@@ -99,6 +114,19 @@ def sweep_defence(
     attack : an `Attack`, in place of those three. `eps` then holds multiples of its moves.
         Categories and blanks can change at every size above 0.
     progress : called with the number of finished models and their total.
+
+    References
+    ----------
+    docs/theory/holdout.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import sweep_defence
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> found = sweep_defence(X, y, eps=[0.5], model="linear", random_state=0)
+    >>> len(found.estimators), len(found.certificates)
+    (2, 4)
     """
     X, (amounts, unit, unit_name) = as_rows(X), attack_sizes(eps)
     if not isinstance(model, str) or model not in MODELS:

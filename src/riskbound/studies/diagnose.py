@@ -52,6 +52,20 @@ class Diagnosis:
         McNemar's exact test of each against Lobag.
     always_biased : positions of the rows whose main prediction is wrong under every setting,
         leaving out the settings that are nearer to guessing than to the best one.
+
+    References
+    ----------
+    Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
+    of SVM-Based Ensemble Methods, JMLR 5, 2004.
+
+    Examples
+    --------
+    >>> from riskbound import diagnose
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(120, random_state=0)
+    >>> found = diagnose(X, y, param_grid={"C": [1, 10]}, n_rounds=10, random_state=0)
+    >>> found.comparison.index.tolist()
+    ['Lobag', 'bagging', 'one SVM']
     """
 
     table: pd.DataFrame
@@ -129,11 +143,27 @@ def diagnose(
 
     Parameters
     ----------
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     kernel : "rbf", "poly" or "linear".
     param_grid : values of C, and of gamma or degree. By default `LobagClassifier`'s.
     train_size : by default half the rows, and at most 1,000. Up to 10,000 others are test rows.
     n_rounds : bootstrap samples for each setting.
     standardize : whether to scale each feature by the training rows' mean and deviation.
+
+    References
+    ----------
+    Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
+    of SVM-Based Ensemble Methods, JMLR 5, 2004.
+
+    Examples
+    --------
+    >>> from riskbound import diagnose
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(120, random_state=0)
+    >>> found = diagnose(X, y, param_grid={"C": [1, 10]}, n_rounds=10, random_state=0)
+    >>> len(found.to_frame()), found.n_training
+    (10, 60)
     """
     X, rng = as_rows(X), as_generator(random_state)
     require_finite(X, allow_nan=True)

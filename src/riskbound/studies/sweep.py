@@ -36,6 +36,20 @@ class Sweep:
         guarantees; each of those columns holds for all rows at once.
     certificates : the `Certificate` behind each row. It speaks of the scaled features.
     eps_unit : what the column `eps` is measured in.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import sweep
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> found = sweep(X, y, eps=[0.5], radius=2, n_draws=3, random_state=0)
+    >>> found.table["eps"].tolist()
+    [0.0, 0.5]
     """
 
     table: pd.DataFrame
@@ -158,6 +172,8 @@ def sweep(
 
     Parameters
     ----------
+    X : numbers of shape (n_rows, n_features).
+    y : labels of two classes, of shape (n_rows,).
     eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added.
     radius, n : weight radii and sample sizes. By default, half the rows and at most 1,000.
     attack_norm, weight_norm, fit_intercept : as for `RobustLinearClassifier`.
@@ -168,6 +184,20 @@ def sweep(
         and the certificates, then weigh the two classes equally.
     n_draws, refine : as for `rademacher_complexity`.
     progress : called with the number of finished tasks and their total.
+
+    References
+    ----------
+    Oneto, Ridella and Anguita, The benefits of adversarial defense in generalization,
+    Neurocomputing 505, 2022.
+
+    Examples
+    --------
+    >>> from riskbound import sweep
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> found = sweep(X, y, eps=[0.5], radius=2, n_draws=3, random_state=0)
+    >>> len(found.table), found.certificates[0].method
+    (2, 'rademacher')
     """
     rng, budget = as_generator(random_state), Budget.of(confidence_level)
     radii = sorted({check_positive("radius", each) for each in np.atleast_1d(radius).tolist()})

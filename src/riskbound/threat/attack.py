@@ -43,8 +43,13 @@ class Attack:
     classes : only rows of these true classes attack. By default all do.
     fixed : names or positions of columns that cannot change, whatever `moves` says.
 
+    References
+    ----------
+    docs/attackers.md has the details, and docs/theory/worst-case.md the proofs.
+
     Examples
     --------
+    >>> from riskbound import Attack
     >>> Attack({"Income": (0, 20), "Job": "any"}, classes=["bad"])
     Attack({'Income': (0, 20), 'Job': 'any'}, classes=['bad'])
     """

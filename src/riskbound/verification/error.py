@@ -38,6 +38,21 @@ class RobustError:
     fooled : the rows for which such an input was found. A misclassified row is its own.
     proven : the rows on which no attack can succeed.
     clean_error : the share misclassified without an attack.
+
+    References
+    ----------
+    docs/theory/worst-case.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import robust_error
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> found = robust_error(model, X[200:], y[200:], eps=0.5)
+    >>> found.examples.shape, bool((found.fooled == ~found.proven).all())
+    ((800, 2), True)
     """
 
     examples: Rows
@@ -85,12 +100,29 @@ def robust_error(
 
     Parameters
     ----------
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     eps : float, or one radius a feature (0: cannot be changed), in the units of `X`.
         The attacker may add any Δ with ‖Δ / eps‖ ≤ 1.
     attack_norm : 1, 2 or "inf"
     feature_range : (low, high), optional
         Numbers or one a feature. No value is moved out of this range, or further out of it.
     attack : an `Attack`, in place of these three.
+
+    References
+    ----------
+    docs/theory/worst-case.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import robust_error
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> found = robust_error(model, X[200:], y[200:], eps=0.5)
+    >>> round(found.lower, 2), round(found.upper, 2)
+    (0.1, 0.1)
     """
     if eps is None and attack is None:
         raise TypeError("robust_error needs an attack: pass eps= or attack=.")

@@ -58,6 +58,17 @@ class FoundAttacks:
     fooled : the rows for which such an input was found. A misclassified row is its own.
     clean_error : the share misclassified without an attack.
     n_queries : how many changed copies of each row the model was shown.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from riskbound import Attack, find_attacks
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> model = KNeighborsClassifier().fit(X[:100], y[:100])
+    >>> found = find_attacks(model, X[100:], y[100:], attack=Attack(1.0), random_state=0)
+    >>> bool((model.predict(found.examples) != y[100:])[found.fooled].all())
+    True
     """
 
     examples: Rows
@@ -92,8 +103,25 @@ def find_attacks(
     ----------
     model : anything with `predict`. If it has `classes_` and scores, they guide the search. If
         not, the model is also asked about inputs between two rows, beyond the attack's reach.
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     attack : an `Attack`. A move to "any" category tries those in X, a blank and a new one.
     n_queries : the most changed copies of each row that the model is shown.
+
+    References
+    ----------
+    docs/benchmarks.md shows how much it misses.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from riskbound import Attack, find_attacks
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(200, random_state=0)
+    >>> model = KNeighborsClassifier().fit(X[:100], y[:100])
+    >>> found = find_attacks(model, X[100:], y[100:], attack=Attack(1.0), random_state=0)
+    >>> found.lower > found.clean_error
+    True
     """
     if attack is None:
         raise TypeError("find_attacks needs an attack, such as attack=Attack(0.1).")

@@ -58,6 +58,8 @@ def certify_metrics(
 
     Parameters
     ----------
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     metrics : one or a list of "error", "recall", "precision", "fpr", "specificity", "npv", "f1",
         "balanced_error", "cost" and "auc"; or "coverage", for a model that abstains.
     positive : the class that is set against the rest. Of two, the default is the second.
@@ -70,6 +72,21 @@ def certify_metrics(
     Returns
     -------
     A `Scorecard`. Under attack, each certificate's `clean` is that without it.
+
+    References
+    ----------
+    Bates et al., Distribution-Free, Risk-Controlling Prediction Sets, JACM 68, 2021, for the AUC.
+
+    Examples
+    --------
+    >>> from riskbound import certify_metrics
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> card = certify_metrics(model, X[200:], y[200:], metrics=["recall", "fpr"])
+    >>> round(card["recall"].bound, 2)
+    0.96
     """
     X = as_rows(X, allow_flat=True)
     y, groups = as_labels(y, X.shape[0]), as_groups(groups, X.shape[0])
@@ -97,6 +114,21 @@ class CertifiedThreshold:
     counted_rows : positions of the rows that the bounds count. The others planned the tests.
     rows_needed : if not `met`, an estimate of how many counted rows it takes; None if none do.
     verdict : all that in sentences.
+
+    References
+    ----------
+    docs/theory/thresholds.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import certify_threshold
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> found = certify_threshold(model, X[200:], y[200:], require="recall>=0.95")
+    >>> found.model.predict([[-2, -2], [2, 2]]).tolist()
+    [0, 1]
     """
 
     met: bool
@@ -140,6 +172,8 @@ def certify_threshold(
     ----------
     model : a fitted model with `decision_function` or `predict_proba`; under attack, one that can
         be verified. With None, X holds one score a row, which is higher for the positive class.
+    X : array, sparse matrix or frame of shape (n_rows, n_features).
+    y : labels of shape (n_rows,).
     require : such as "recall>=0.8", or a list.
     abstain : whether the threshold is on the model's lead, below which it passes on a row. Then
         require "error<=0.02", which is the error among its answers, or "coverage>=0.8".
@@ -148,6 +182,21 @@ def certify_threshold(
     pilot : other rows and labels to plan on instead, such as out-of-fold scores.
 
     The others are as for `certify_metrics`. With `costs`, the best threshold is the cheapest.
+
+    References
+    ----------
+    Tong, Feng and Li, Science Advances 4, 2018. Angelopoulos et al., Learn then Test, 2021.
+
+    Examples
+    --------
+    >>> from riskbound import certify_threshold
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> found = certify_threshold(model, X[200:], y[200:], require="recall>=0.95")
+    >>> found.met, found.scorecard["recall"].bound >= 0.95
+    (True, True)
     """
     goal = Goal.of(
         positive=positive,

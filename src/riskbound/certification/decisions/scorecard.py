@@ -15,6 +15,21 @@ class Scorecard:
     `clean` companion of each. So any of them may be picked after looking.
 
     `card["recall"]` is the guarantee on all rows, and `card["recall", "north"]` that on a slice.
+
+    References
+    ----------
+    docs/theory/metrics.md has the proof.
+
+    Examples
+    --------
+    >>> from riskbound import certify_metrics
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(1000, random_state=0)
+    >>> model = LogisticRegression().fit(X[:200], y[:200])
+    >>> card = certify_metrics(model, X[200:], y[200:], metrics=["recall", "fpr"])
+    >>> card["recall"].side, card["fpr"].side
+    ('lower', 'upper')
     """
 
     certificates: tuple[Certificate, ...]

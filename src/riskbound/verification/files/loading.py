@@ -58,6 +58,17 @@ class LoadedModel(Wrapper):
     classes_ : what `predict` answers with, in the order of the file's classes.
     format : "XGBoost", "LightGBM", "CatBoost", "skops" or "ONNX".
     assumptions : what the file leaves open, and how it was settled. Certificates list them.
+
+    Examples
+    --------
+    >>> from xgboost import XGBClassifier
+    >>> from riskbound import load_model
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
+    >>> XGBClassifier().fit(X, y).save_model("model.json")
+    >>> model = load_model("model.json", classes=["low", "high"])
+    >>> model.format, model.classes_.tolist()
+    ('XGBoost', ['low', 'high'])
     """
 
     estimator: Estimator
@@ -97,6 +108,21 @@ def load_model(path: str | PathLike[str], *, classes: Sequence[Any] | None = Non
     ----------
     classes : what the file's classes stand for, in their order, such as ["good", "bad"] for a
         file that knows only 0 and 1.
+
+    References
+    ----------
+    docs/your-model.md has the formats.
+
+    Examples
+    --------
+    >>> from xgboost import XGBClassifier
+    >>> from riskbound import load_model
+    >>> from riskbound.generators import GaussianClasses
+    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
+    >>> XGBClassifier().fit(X, y).save_model("model.json")
+    >>> model = load_model("model.json", classes=["low", "high"])
+    >>> model.predict([[-2, -2], [2, 2]]).tolist()
+    ['low', 'high']
     """
     found = opened(content_of(Path(path)), str(path), None if classes is None else len(classes))
     return found if classes is None else with_classes(found, classes)

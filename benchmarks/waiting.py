@@ -1,0 +1,80 @@
+"""How long a user waits, beside five_lines.py: python waiting.py [tables large wide first]."""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from growth import SVM, rows
+from main_job import RISKBOUND, measure
+from shared_data import find
+from sklearn.datasets import load_breast_cancer
+from timing import timed
+
+from riskbound import CertifiedClassifier, load_run
+
+SCRIPT, ATTACK = Path(__file__).with_name("five_lines.py"), ("--eps", "0.1sd")
+REPEATS = 3
+
+
+def show(work, peer, theirs, ours, unit="s"):
+    figures = f"{theirs:.2f} {unit} | {ours:.2f} {unit} | {ours / theirs:.2f}"
+    print(f"| {work} | {peer} | {figures} |", flush=True)
+
+
+def tables(folder):
+    load_breast_cancer(as_frame=True).frame.to_csv(demo := folder / "demo.csv", index=False)
+    files = {name: find(f"{name}.csv.gz") for name in ("churn", "credit", "loans", "spambase")}
+    measure(*RISKBOUND, "certify", files["churn"], *ATTACK)  # compiles
+    for name, file in ({"the demo": demo} | files).items():
+        ours = *RISKBOUND, "certify", "breast-cancer" if file is demo else file
+        commands = (SCRIPT, file), ours, (*ours, *ATTACK)
+        times = [[measure(*each)[0] for each in commands] for _ in range(REPEATS)]
+        script, clean, attacked = np.median(times, axis=0)
+        show(name, "the script", script, clean)
+        show(f"{name}, 0.1sd", "the script", script, attacked)
+
+
+def large(folder):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1_000_000, 50)).round(4)).add_prefix("x")
+    score = X @ (1 / np.arange(1, 51)) + X.x0 * X.x1 + np.sin(2 * X.x2)
+    X.assign(y=1 * (score + rng.normal(0, 0.5, len(X)) > 0)).to_csv(
+        file := folder / "large.csv", index=False
+    )
+    theirs, ours = measure(SCRIPT, file), measure(*RISKBOUND, "certify", file, *ATTACK)
+    show("1,000,000 x 50, 0.1sd", "the script", theirs[0], ours[0])
+    show("its memory", "the script", theirs[1], ours[1], "GB")
+
+    pd.read_csv(file, nrows=20_000).to_csv(some := folder / "some.csv", index=False)
+    measure(*RISKBOUND, "certify", some, "--model", "trees", *ATTACK, "--out", folder / "run")
+    (run := load_run(folder / "run")).stable(X[:100])
+    plain, stable = timed(lambda: run.predict(X))[0], timed(lambda: run.stable(X))[0]
+    show("`predict` and `stable` on those rows, with trees", "`predict`", plain, plain + stable)
+
+
+def wide(_):
+    X, y = rows(2000, 10_000)
+    one = timed(lambda: SVM.fit(X, y), REPEATS)[0]
+    model = CertifiedClassifier("linear", eps=SVM.eps, random_state=0, n_jobs=-1)
+    show(
+        "`linear` on 2,000 x 10,000",
+        "one `RobustLinearSVC`",
+        one,
+        timed(lambda: model.fit(X, y))[0],
+    )
+
+
+def first(folder):
+    os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
+    cold, warm = (measure(*RISKBOUND, "certify", "breast-cancer", *ATTACK)[0] for _ in range(2))
+    show("the demo's first run, which compiles", "its second", warm, cold)
+
+
+if __name__ == "__main__":
+    print("| work | peer | it takes | ours | ours over its |\n|" + " --- |" * 5)
+    for part in sys.argv[1:] or ("tables", "large", "wide", "first"):
+        with TemporaryDirectory() as folder:
+            globals()[part](Path(folder))
