@@ -25,6 +25,13 @@ def cache(tmp_path_factory, monkeypatch):
     return folder / "riskbound" / "cells"
 
 
+@pytest.fixture(autouse=True)
+def _no_progress(monkeypatch):
+    """Whether a command compiles, or takes long, depends on the machine."""
+    monkeypatch.setattr("riskbound.cli.progress.SECONDS_BETWEEN_LINES", 3600)
+    monkeypatch.setattr("riskbound.solvers.compiling._FirstCompilation.has_begun", True)
+
+
 @pytest.fixture
 def public_data():
     """The path of a public data set that the repository does not hold."""

@@ -1,14 +1,20 @@
 import json
 import subprocess
 import sys
+import time
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
+from numba.core import event
 from worlds import gaussian_rows
 
 from riskbound import CertifiedClassifier
 from riskbound.bounds.rounding import percent_up
+from riskbound.cli import progress
+from riskbound.solvers import compiling
+from riskbound.stages import begin
 
 
 @pytest.fixture
@@ -103,3 +109,24 @@ def test_help_loads_no_numerical_library():
 def test_spambase(command, public_data):
     _, out, _ = command("certify", public_data("spambase.csv.gz"), "--eps", "0.1sd", "--json")
     assert json.loads(out)["bound"] < 0.206
+
+
+def test_piped_work_says_what_it_does_and_that_it_compiles(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0.01)
+    listener, printed = compiling._FirstCompilation(), ""
+    with progress.working("Waiting") as advance, event.install_listener("numba:compile", listener):
+        listener.has_begun = False
+        begin("Counting [bold]")
+        advance(3, 8)
+        for _ in range(3000):
+            if "s: Counting [bold], 3 of 8 done." in (printed := printed + capsys.readouterr().err):
+                break
+            time.sleep(0.01)
+        else:
+            pytest.fail(printed)
+        monkeypatch.setattr(progress, "note", (notes := []).append)
+        numba.njit(kept_apart := lambda: 1)()
+        assert not listener.has_begun
+        kept_apart.__module__ = "riskbound.solvers"
+        numba.njit(kept_apart)()
+    assert sum("Compiling" in each for each in notes) == 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from riskbound.boosting.binning import GAP
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import compiled, subroutine
 
 PENALTY = 1.0
 _LEAST_HESSIAN, _LEAST_GAIN = 1e-3, 1e-9
@@ -83,7 +83,10 @@ def find_splits(
     found: Array,
 ) -> None:
     """For the nodes from `first`, the best split on each feature drawn, or on this part of them."""
-    histogram, features = np.zeros(4 * (GAP + 1)), np.arange(len(codes))
+    histogram, features = np.empty(4 * (GAP + 1)), np.empty(len(codes), np.int64)
+    histogram[:] = 0
+    for f in range(len(codes)):
+        features[f] = f
     sums, order = np.empty(4 * (GAP + 1)), np.empty(GAP, np.int64)
     blanked = np.empty(4 * (GAP + 1))
     for node in range(first, first + len(found)):
@@ -108,7 +111,7 @@ def find_splits(
             if not (tree.blanks[f, 0] or tree.blanks[f, 1]):
                 moves = _sum_bins(sums, histogram, ends, f, n_codes[f], is_categorical[f], order)
                 for side in range(1 + moves):
-                    _scan(sums, histogram, n_bins, side, moves, _EITHER, found, i, place)
+                    _scan(sums, histogram, n_bins, side, moves, np.int64(_EITHER), found, i, place)
             else:
                 # With the gap in the lower leaf the positive rows go there, and else the negative.
                 for positive in range(2):
@@ -121,12 +124,14 @@ def find_splits(
                     _sum_bins(sums, blanked, ends, f, n_codes[f], is_categorical[f], order)
                     for side in range(2):
                         gap_side = int(side == positive)
-                        _scan(sums, blanked, n_bins, side, True, gap_side, found, i, place)
+                        _scan(
+                            sums, blanked, n_bins, side, np.bool_(True), gap_side, found, i, place
+                        )
             if is_categorical[f]:
                 found[i, place, _GAIN] -= _gain_by_chance(histogram, n_codes[f])
 
 
-@compiled
+@subroutine
 def _sum_bins(
     sums: Array,
     histogram: Array,
@@ -152,7 +157,7 @@ def _sum_bins(
     return moves
 
 
-@compiled
+@subroutine
 def _gain_by_chance(histogram: Array, n_codes: int) -> float:
     """Sorting k categories of noise and cutting them in two gains about 2/π for each."""
     count = 0.0
@@ -162,7 +167,7 @@ def _gain_by_chance(histogram: Array, n_codes: int) -> float:
     return 2 / np.pi * max(0.0, count - 2)
 
 
-@compiled
+@subroutine
 def _fill(
     histogram: Array,
     codes: Array,
@@ -184,13 +189,13 @@ def _fill(
         histogram[place + np.uint64(1)] += slopes[i, 1]
 
 
-@compiled
+@subroutine
 def _rank_categories(histogram: Array, n_codes: int, order: Array) -> None:
     keys = np.empty(n_codes)
     for code in range(n_codes):
         gradient = histogram[4 * code] + histogram[4 * code + 2]
         hessian = histogram[4 * code + 1] + histogram[4 * code + 3]
-        keys[code] = np.round(-1e9 * gradient / (hessian + _CATEGORY_PENALTY))
+        keys[code] = np.rint(-1e9 * gradient / (hessian + _CATEGORY_PENALTY))
     for code in range(n_codes):
         order[code] = 0
         for other in range(n_codes):
@@ -199,14 +204,14 @@ def _rank_categories(histogram: Array, n_codes: int, order: Array) -> None:
             )
 
 
-@compiled
+@subroutine
 def _scan(
     sums: Array,
     histogram: Array,
     n_bins: int,
     side: int,
-    moves: bool,
-    gap_side: int,
+    moves: bool | np.bool_,
+    gap_side: int | np.int64,
     found: Array,
     i: int,
     place: int,
@@ -272,7 +277,8 @@ def apply_splits(
         for code in range(GAP):
             sides[code] = (ends[f, code, 0] <= b) + 2 * (ends[f, code, 1] > b)
         if is_categorical[f]:
-            histogram, order = np.empty(4 * (GAP + 1)), np.full(GAP, GAP)
+            histogram, order = np.empty(4 * (GAP + 1)), np.empty(GAP, np.int64)
+            order[:] = GAP
             _fill(histogram, codes, f, n_codes[f], tree.rows, tree.slopes, start, stop)
             _rank_categories(histogram, n_codes[f], order)
             for code in range(GAP):
@@ -286,7 +292,7 @@ def apply_splits(
     return n_nodes
 
 
-@compiled
+@subroutine
 def _partition(
     rows: Array, slopes: Array, codes: Array, sides: Array, blanks: Array, right_is_higher: bool
 ) -> int:

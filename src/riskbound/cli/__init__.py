@@ -1,5 +1,7 @@
 """The command line. Commands import the library when they run, so that help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -48,7 +50,11 @@ def _overview(
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. The status is 0 if done, 1 if a gate failed, and 2 on any error."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing and compiling make many objects that last, which the collector would rescan.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

@@ -117,6 +117,7 @@ def certify(
     from riskbound.certification.selection.named_models import MODELS
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
+    from riskbound.cli.progress import working
     from riskbound.data import load_like
     from riskbound.report import terminal
     from riskbound.runs import record as records
@@ -139,11 +140,12 @@ def certify(
     model_path = None if request.model in MODELS else request.model
     require_room(out, results.force, [data, test, groups, model_path])
     with long_run():
-        rows, test_rows = output.noted(source.read(data)), None
+        with working("Reading the data"):
+            rows, test_rows = output.noted(source.read(data)), None
         if test is not None:
             ungrouped = replace(source.reading, groups=None, by=None, time=None)
             test_rows = output.noted(load_like(test, ungrouped, rows.schema))
-        with output.working("Tuning, training and certifying"):
+        with working("Certifying"):
             result = source.certify(rows, workers.count(rows.X.size, request.model != "lobag"))
             origin = records.about(rows, data, options.command_line(context), request.seed)
             record = records.record_of(result, origin, test_rows, max_error)
@@ -153,7 +155,7 @@ def certify(
         if out is not None:
             stored = records.for_storage(record, result, rows, source.reading, source.request)
             with (
-                output.working("Writing the run and its report"),
+                working("Writing the run and its report"),
                 new_folder(out, results.force) as folder,
             ):
                 _write_run(folder, stored, result, rows, source.earlier)

@@ -42,6 +42,7 @@ def compare(
 ) -> None:
     """Bound a challenger's error less a champion's. Exits with 0 only if it is proven to pass."""
     from riskbound.cli import output
+    from riskbound.cli.progress import working
     from riskbound.report import terminal
     from riskbound.runs import record as records
     from riskbound.runs.contenders import compare_in
@@ -55,7 +56,7 @@ def compare(
         replace(first, model=champion, model_classes=options.items(champion_classes)),
     )
     require_room(results.out, results.force, [data, challenger, champion, groups])
-    with output.working("Comparing"):
+    with working("Comparing"):
         found, rows, names = compare_in(
             data, requests, columns.reading(layout, groups=groups), as_certified
         )

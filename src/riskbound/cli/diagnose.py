@@ -38,6 +38,7 @@ def diagnose(
     """Split an SVM's error into bias and variance, and see whether bagging helps."""
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
+    from riskbound.cli.progress import working
     from riskbound.data import load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
@@ -53,7 +54,7 @@ def diagnose(
     require_room(results.out, results.force, [data])
     with long_run(workers.scheduler):
         rows = output.noted(load(data, columns.reading(layout)))
-        with output.progress("Resampling") as advance:
+        with working("Resampling") as advance:
             result = studies.diagnose(
                 rows.X,
                 rows.y,

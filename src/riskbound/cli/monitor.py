@@ -24,6 +24,7 @@ def monitor(
 ) -> None:
     """Add a batch to a run's log. Exits with 1 once the batches show that it no longer holds."""
     from riskbound.cli import output
+    from riskbound.cli.progress import working
     from riskbound.data import ReadOptions
     from riskbound.monitoring.from_file import read_batch
     from riskbound.monitoring.log import locked_log
@@ -34,7 +35,7 @@ def monitor(
     from riskbound.runs.record import FORMAT, versions
     from riskbound.runs.stored import StoredRun
 
-    with output.working("Checking the batch"):
+    with working("Checking the batch"):
         stored = StoredRun.open_unaltered(run)
         new = read_batch(stored, batch, ReadOptions(label, groups=groups, **layout.given()))
         with locked_log(stored) as log:

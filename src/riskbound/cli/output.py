@@ -2,13 +2,11 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console, RenderableType
-from rich.progress import Progress
 from rich.text import Text
 
 from riskbound.data import Dataset
@@ -19,19 +17,6 @@ _MOST_NOTES = 10
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def working(message: str) -> AbstractContextManager[Any]:
-    return console(stderr=True).status(message)
-
-
-@contextmanager
-def progress(message: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar with the time left, and the function that moves it."""
-    errors = console(stderr=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-        task = bar.add_task(message, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def note(message: str) -> None:

@@ -22,6 +22,7 @@ def predict(
 
     from riskbound.certification.certificate import quantity_of
     from riskbound.cli import output
+    from riskbound.cli.progress import working
     from riskbound.data import ReadOptions, load_like
     from riskbound.data.source import listed
     from riskbound.report.text import as_csv, printable
@@ -35,14 +36,14 @@ def predict(
     stored = run_of(files)
     if out is not None:
         require_room_for_file(out, force, [data])
-    rows = output.noted(
-        load_like(data, ReadOptions(**layout.given()), files.schema, needs_label=False)
-    )
+    with working("Reading the data"):
+        rows = load_like(data, ReadOptions(**layout.given()), files.schema, needs_label=False)
+    output.noted(rows)
     if kept := stored.certificate.kept_classes:
         output.note(f"The model was certified on rows of class {listed(kept)} only.")
-    table = pd.DataFrame(
-        {"row": rows.numbers, "class": stored.predict(rows.X), "stable": stored.stable(rows.X)}
-    )
+    with working("Answering and verifying"):
+        answers, stable = stored.predict(rows.X), stored.stable(rows.X)
+    table = pd.DataFrame({"row": rows.numbers, "class": answers, "stable": stable})
     top = stored.certificate
     for each in files.profile.notes(rows.X, table["class"].to_numpy()):
         output.note(f"Changed since the certified rows (an estimate): {each}")

@@ -28,6 +28,7 @@ def reproduce(
     """Rerun an experiment from one of the two papers behind riskbound."""
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
+    from riskbound.cli.progress import working
     from riskbound.report import files, terminal
     from riskbound.reproductions import EXPERIMENTS, Setup
     from riskbound.runs.folder import new_folder, require_room
@@ -39,7 +40,7 @@ def reproduce(
     if name.startswith("svhn"):
         output.note("SVHN may be used for non-commercial purposes only.")
     with long_run(workers.scheduler):
-        with output.progress(f"Reproducing {name}") as advance:
+        with working(f"Reproducing {name}") as advance:
             n_jobs = workers.count(0 if quick else math.inf)
             found = EXPERIMENTS[name](Setup(data_dir, quick, seed, n_jobs, advance))
         origin = {"name": name, "quick": quick, **origin_of(options.command_line(context), seed)}

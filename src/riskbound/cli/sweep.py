@@ -56,6 +56,7 @@ def sweep(
 
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
+    from riskbound.cli.progress import working
     from riskbound.data import load
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
@@ -100,7 +101,7 @@ def sweep(
                 moves, norm=norm, feature_range=limits, classes=classes or None, fixed=pinned
             )
             attack = {"attack": given}
-        with output.progress("Sweeping") as advance:
+        with working("Sweeping") as advance:
             result = study(
                 rows.X,
                 rows.y,

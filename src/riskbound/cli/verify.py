@@ -19,6 +19,7 @@ def verify(
 ) -> None:
     """Recompute a run's guarantee from its model and the data. Exits with 1 if anything differs."""
     from riskbound.cli import output
+    from riskbound.cli.progress import working
     from riskbound.report import terminal
     from riskbound.runs import format_1
     from riskbound.runs import verify as checks
@@ -26,7 +27,7 @@ def verify(
     from riskbound.runs.reported import trusted_verifier
     from riskbound.runs.stored import StoredRun
 
-    with output.working("Verifying"):
+    with working("Verifying"):
         stored, given = StoredRun.open(run), layout.given() | ({"groups": groups} if groups else {})
         differences = checks.differences(stored, data, given)
     result = {"format": FORMAT, "verified": not differences, "differences": differences}

@@ -1,18 +1,54 @@
-"""How the solvers' inner loops are compiled."""
+"""How the inner loops are compiled, and the helpers that keep that quick."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar, cast
 
 from numba import njit
+from numba.core import event
+
+from riskbound.inputs import Array
+from riskbound.stages import remark
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
+
+_jit = partial(
+    njit, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", no_cfunc_wrapper=True
+)
+
+
+class _FirstCompilation(event.Listener):
+    """numba starts this event only for code that it does not find on disk."""
+
+    has_begun = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.has_begun and started.data["dispatcher"].__module__.startswith("riskbound."):
+            self.has_begun = True
+            remark("Compiling the inner loops. That takes up to half a minute, and is done once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())  # type: ignore[no-untyped-call]
 
 
 def compiled(loop: Loop) -> Loop:
     """The loop as machine code, which is kept on disk if any folder can be written."""
-    jit = partial(njit, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
     try:
-        return cast(Loop, jit(cache=True)(loop))
+        return cast(Loop, _jit(cache=True)(loop))
     except RuntimeError:
-        return cast(Loop, jit(cache=False)(loop))
+        return cast(Loop, _jit(cache=False)(loop))
+
+
+def subroutine(loop: Loop) -> Loop:
+    """For compiled callers only. Without a way in from Python, it compiles in far less time."""
+    return cast(Loop, _jit(no_cpython_wrapper=True)(loop))
+
+
+@subroutine
+def copy_into(target: Array, source: Array) -> None:
+    """Assigning to a slice would take seconds to compile, for the sake of its error message."""
+    for i in range(len(source)):
+        target[i] = source[i]

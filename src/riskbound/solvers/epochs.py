@@ -1,7 +1,7 @@
 """The compiled inner loop of coordinate ascent: one visit to each of some rows."""
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import compiled, subroutine
 
 _NEARLY = 0.95
 
@@ -58,7 +58,7 @@ def visit_rows(
     return gap
 
 
-@compiled
+@subroutine
 def _shrunk(value: float, threshold: float) -> float:
     above = value if value > -threshold else -threshold
     return value - (above if above < threshold else threshold)

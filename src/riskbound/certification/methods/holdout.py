@@ -19,6 +19,7 @@ from riskbound.certification.selection.tuning import ENOUGH_ROWS, Race, choose
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator
 from riskbound.quantities import Quantity
+from riskbound.stages import begin
 from riskbound.verification.engine import Verification
 
 _ROWS_TO_TUNE, _CELLS_TO_TUNE = 15_000, 10_000_000
@@ -32,6 +33,7 @@ def check(job: Job) -> None:
 def run(job: Job) -> MethodResult:
     found = prepare(job)
     model, counted, name = found.model, found.held_out, str(found.candidate)
+    begin(f"Counting the errors on {len(counted):,} rows")
     rows = Verification(model, counted.X, counted.y, found.claim.threat)
     groups = counted.units if job.is_grouped else None
     certificate = count_errors(found.claim, rows.wrong, ~rows.proven, counted.y, groups, name)
@@ -94,6 +96,7 @@ def prepare_after(job: Job, n_training: int) -> Prepared:
     n_validation = _ROWS_TO_VALIDATE if job.models.is_named else ENOUGH_ROWS
     race = Race(tuning, claim.threat, job.criterion, job.n_jobs, n_validation)
     candidate, error = choose(search, race)
+    begin(f"Training on {len(training):,} rows")
     model = training.fit(candidate.estimator)
     has_fallback = (
         job.models.is_named and claim.threat.is_active and not job.criterion.has_threshold

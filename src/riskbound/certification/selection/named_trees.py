@@ -13,6 +13,7 @@ from riskbound.boosting.rounds import Boosting
 from riskbound.certification.selection.search import Candidate, WarmStartPath
 from riskbound.certification.selection.tuning import Race
 from riskbound.inputs import Array
+from riskbound.stages import begin
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree
@@ -74,6 +75,7 @@ class TreeSearch:
 
         def growths(depths: tuple[int, ...], n_folds: int) -> list[list[_Growth]]:
             new = [(d, k) for d in depths for k in range(n_folds) if (d, k) not in grown]
+            begin(f"Growing trees of depth up to {max(depths)} on {len(sample):,} rows")
             tasks = [partial(_grow, depth, folds[k]) for depth, k in new]
             grown.update(zip(new, race.run(tasks, problem), strict=True))
             return [[grown[depth, k] for k in range(n_folds)] for depth in depths]

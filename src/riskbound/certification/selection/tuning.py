@@ -13,6 +13,7 @@ from riskbound.certification.selection.search import Candidate, Search, Trial, W
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array
 from riskbound.parallel import run_in_threads, run_tasks
+from riskbound.stages import begin
 from riskbound.threat import ThreatModel
 from riskbound.wrappers import unwrap
 
@@ -64,6 +65,8 @@ class Race:
         """A kernel leaves the race unverified if its loss without the attacker is above the bar."""
         if not (self.folds and paths):
             return
+        kinds = dict.fromkeys(str(each[0]).partition(" ")[0] for each in paths)
+        begin(f"Trying {' and '.join(kinds)} on {len(self.sample):,} rows")
         first = self._losses([(path, 0) for path in paths], kernel_bar)
         for path, found in zip(paths, first, strict=True):
             self.first_losses |= dict(zip(path, found[:, 0].tolist(), strict=True))

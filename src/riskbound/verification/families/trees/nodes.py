@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import compiled, subroutine
 
 # The sides of a split, as bits.
 LEFT, RIGHT, BOTH = 1, 2, 3
@@ -76,7 +76,7 @@ def after_float32(threshold: Array, is_strict: bool = False) -> Array:
     return np.where(np.isfinite(threshold), found, threshold)
 
 
-@compiled
+@subroutine
 def goes_left(nodes: Nodes, node: int, value: float) -> bool:
     if np.isnan(value):
         return bool(nodes.gap_left[node])

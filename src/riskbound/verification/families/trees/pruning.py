@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import subroutine
 from riskbound.verification.families.trees.nodes import BOTH, LEFT, RIGHT, Nodes, goes_left
 from riskbound.verification.families.trees.options import OptionSplits
 
@@ -77,7 +77,7 @@ class Pruned(NamedTuple):
     costs: Array
 
 
-@compiled
+@subroutine
 def crossing_cost(box: Box, feature: int, threshold: float, q: float) -> float:
     """The least share of the budget that it takes to get to the other side."""
     distance = abs(threshold - box.centre[feature]) - box.errors[feature]
@@ -87,7 +87,7 @@ def crossing_cost(box: Box, feature: int, threshold: float, q: float) -> float:
     return float((distance / box.units[feature]) ** q)
 
 
-@compiled
+@subroutine
 def prune(
     nodes: Nodes,
     values: Array,
@@ -206,19 +206,19 @@ def prune(
     return Pruned(*parts, constant, variable, starts, used, origin, costs)
 
 
-@compiled
+@subroutine
 def _wait(children: Array, waiting: Array, slot: int, side: int) -> None:
     children[slot], waiting[side] = waiting[side], slot
 
 
-@compiled
+@subroutine
 def _fill_slots(children: Array, slot: int, node: int) -> None:
     while slot >= 0:
         following = children[slot]
         children[slot], slot = node, following
 
 
-@compiled
+@subroutine
 def _variables(
     cut: Array,
     numbering: Array,

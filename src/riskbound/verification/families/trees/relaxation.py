@@ -3,14 +3,14 @@
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import copy_into, subroutine
 from riskbound.verification.families.trees.pruning import MOST_COST, Pruned
 
 _MOMENTUM = 0.7
 _PATIENCE = 15
 
 
-@compiled
+@subroutine
 def sum_at(trees: Pruned, position: Array) -> float:
     total = 0.0
     for node in trees.roots:
@@ -21,7 +21,7 @@ def sum_at(trees: Pruned, position: Array) -> float:
     return total
 
 
-@compiled
+@subroutine
 def least_sum(trees: Pruned, low: Array, high: Array, best: Array) -> float:
     """Each tree takes its own least leaf. `best` gets the least under each node."""
     for node in range(len(trees.cut) - 1, -1, -1):
@@ -38,7 +38,7 @@ def least_sum(trees: Pruned, low: Array, high: Array, best: Array) -> float:
     return total
 
 
-@compiled
+@subroutine
 def ascend(
     trees: Pruned,
     low: Array,
@@ -77,7 +77,8 @@ def ascend(
             return True, step + 1, least
         total = sum_at(trees, position) if spent < 1 - 1e-6 else np.inf
         if total < least:
-            least, worst[:] = total, position
+            least = total
+            copy_into(worst, position)
             if least < goal:
                 return False, step + 1, least
         stalled = 0 if bound > highest else stalled + 1
@@ -104,7 +105,7 @@ def ascend(
     return False, n_steps, least
 
 
-@compiled
+@subroutine
 def _open_edges(trees: Pruned, low: Array, high: Array) -> tuple[Array, Array]:
     """The edges out of nodes that the box reaches on both sides, and all that it reaches."""
     is_reached, is_open = (
@@ -124,7 +125,7 @@ def _open_edges(trees: Pruned, low: Array, high: Array) -> tuple[Array, Array]:
     return np.flatnonzero(is_open), np.flatnonzero(is_reached)
 
 
-@compiled
+@subroutine
 def _best_point(
     trees: Pruned, low: Array, high: Array, paid: Array, price: float, position: Array
 ) -> tuple[float, float]:
@@ -144,7 +145,7 @@ def _best_point(
     return total, spent
 
 
-@compiled
+@subroutine
 def _best_paths(
     trees: Pruned,
     low: Array,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import compiled, copy_into, subroutine
 from riskbound.verification.families.trees.nodes import Nodes
 from riskbound.verification.families.trees.options import OptionSplits
 from riskbound.verification.families.trees.pruning import MOST_COST, Box, Pruned, Workspace, prune
@@ -54,7 +54,7 @@ def settle(
     return is_closed and least >= least_safe, least < least_safe - 2 * slack
 
 
-@compiled
+@subroutine
 def _search(
     trees: Pruned,
     offset: float,
@@ -73,8 +73,9 @@ def _search(
     # First without multipliers, and then anew with them.
     for phase in range(2):
         allowed = budgets[phase]
-        boxes[0, 0], boxes[0, 1], n_open = trees.starts[:-1], trees.starts[1:], 1
-        n_steps = _STEPS_AT_ROOT * phase
+        for v in range(n_variables):
+            boxes[0, 0, v], boxes[0, 1, v] = trees.starts[v], trees.starts[v + 1]
+        n_open, n_steps = 1, _STEPS_AT_ROOT * phase
         while n_open and allowed > 0:
             n_open, allowed = n_open - 1, allowed - 1
             low, high = boxes[n_open, 0], boxes[n_open, 1]
@@ -87,14 +88,16 @@ def _search(
             cut, is_left = _choose(trees, low, high, regrets, q, position)
             lead = offset + sum_at(trees, position)
             if lead < least:
-                least, worst[:] = lead, position
+                least = lead
+                copy_into(worst, position)
             if n_steps and lead >= goal:
                 is_closed, n_taken, lead = ascend(
                     trees, low, high, multipliers, goal - offset, least - offset, n_steps, position
                 )
                 allowed, n_steps = allowed - n_taken, _STEPS_AT_NODE
                 if offset + lead < least:
-                    least, worst[:] = offset + lead, position
+                    least = offset + lead
+                    copy_into(worst, position)
                 if is_closed:
                     continue
             if least < least_safe:
@@ -107,7 +110,8 @@ def _search(
             if cut >= 0:
                 if n_open + 2 > len(boxes):
                     return False, least
-                boxes[n_open + 1] = boxes[n_open]
+                copy_into(boxes[n_open + 1, 0], low)
+                copy_into(boxes[n_open + 1, 1], high)
                 boxes[n_open + is_left, 1, trees.variable[cut]] = cut
                 boxes[n_open + 1 - is_left, 0, trees.variable[cut]] = cut + 1
                 n_open += 2
@@ -116,7 +120,7 @@ def _search(
     return n_open == 0, least
 
 
-@compiled
+@subroutine
 def _fit_to_budget(trees: Pruned, low: Array, high: Array) -> bool:
     """Drop the cells that the attacker cannot afford, and say whether any point is left."""
     spare = MOST_COST
@@ -133,7 +137,7 @@ def _fit_to_budget(trees: Pruned, low: Array, high: Array) -> bool:
     return True
 
 
-@compiled
+@subroutine
 def _add_regrets(trees: Pruned, low: Array, high: Array, best: Array, regrets: Array) -> None:
     """For each open cut, what the trees that want its left or its right lose by the other side."""
     regrets[:] = 0
@@ -153,7 +157,7 @@ def _add_regrets(trees: Pruned, low: Array, high: Array, best: Array, regrets: A
             node = right if side else left
 
 
-@compiled
+@subroutine
 def _choose(
     trees: Pruned, low: Array, high: Array, regrets: Array, q: float, position: Array
 ) -> tuple[int, int]:
@@ -191,15 +195,29 @@ def _choose(
             trees.costs[wished[v] + v] - trees.costs[nearest + v],
         )
     if q == np.inf:
-        position[:] = wished
+        copy_into(position, wished)
         return chosen, is_left
-    for v in np.argsort(prices / (gains + _LEAST_REGRET)):
+    for v in _cheapest_first(prices, gains):
         if prices[v] <= max(spare, 0):
             position[v], spare = wished[v], spare - prices[v]
     return chosen, is_left
 
 
-@compiled
+@subroutine
+def _cheapest_first(prices: Array, gains: Array) -> Array:
+    """By Shell's sort, since numpy's takes seconds to compile."""
+    order, keys, gap = np.empty(len(prices), np.int32), np.empty(len(prices)), len(prices)
+    for v in range(len(prices)):
+        order[v], keys[v] = v, prices[v] / (gains[v] + _LEAST_REGRET)
+    while gap > 1:
+        gap = gap // 3 + 1
+        for i in range(gap, len(order)):
+            while i >= gap and keys[order[i - gap]] > keys[order[i]]:
+                order[i - gap], order[i], i = order[i], order[i - gap], i - gap
+    return order
+
+
+@subroutine
 def _place(
     trees: Pruned,
     position: Array,
@@ -212,7 +230,8 @@ def _place(
     picks: Array,
 ) -> None:
     """Features in these cells: in the middle under L∞, and otherwise just inside."""
-    point[:], picks[:] = box.centre, 0
+    copy_into(point, box.centre)
+    picks[:] = 0
     first_option = len(cut_features) + len(box.centre)
     for v in range(len(position)):
         first, p = trees.starts[v], position[v]

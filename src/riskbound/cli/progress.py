@@ -1,0 +1,64 @@
+"""What a long command is doing: live on a terminal, and in an occasional line when piped."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+
+from riskbound.cli.output import console, note
+from riskbound.stages import LOG
+
+SECONDS_BETWEEN_LINES = 20.0
+
+
+class _Status(logging.Handler):
+    """The library logs each stage as it begins."""
+
+    def __init__(self, bar: bars.Progress, message: str) -> None:
+        super().__init__()
+        self._bar, self._task = bar, bar.add_task(message, total=None)
+        self._start = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "is_note", False):
+            note(record.getMessage())
+        else:
+            self._bar.update(self._task, description=record.getMessage())
+
+    def advance(self, done: int, total: int) -> None:
+        self._bar.update(self._task, completed=done, total=total)
+
+    def write_lines(self, until: threading.Event) -> None:
+        wait, (task,) = SECONDS_BETWEEN_LINES, self._bar.tasks
+        while not until.wait(wait):
+            count = f", {task.completed:,.0f} of {task.total:,.0f} done" if task.total else ""
+            note(f"After {time.monotonic() - self._start:.0f} s: {task.description}{count}.")
+            wait = min(1.3 * wait, 15 * SECONDS_BETWEEN_LINES)
+
+
+@contextmanager
+def working(message: str) -> Iterator[Callable[[int, int], None]]:
+    """It yields a function that takes the tasks done and their total, where those are known."""
+    errors, finished, level = console(stderr=True), threading.Event(), LOG.level
+    columns = (
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.TimeElapsedColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    is_live = errors.is_terminal
+    with bars.Progress(*columns, console=errors, transient=True, disable=not is_live) as bar:
+        LOG.addHandler(status := _Status(bar, message))
+        LOG.setLevel(logging.INFO)
+        if not is_live:
+            threading.Thread(target=status.write_lines, args=(finished,), daemon=True).start()
+        try:
+            yield status.advance
+        finally:
+            finished.set()
+            LOG.removeHandler(status)
+            LOG.setLevel(level)
