@@ -1,5 +1,6 @@
 """How long a user waits, beside five_lines.py: python waiting.py [tables large wide first]."""
 
+import compileall
 import os
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from shared_data import find
 from sklearn.datasets import load_breast_cancer
 from timing import timed
 
+import riskbound
 from riskbound import CertifiedClassifier, load_run
 
 SCRIPT, ATTACK = Path(__file__).with_name("five_lines.py"), ("--eps", "0.1sd")
@@ -74,6 +76,8 @@ def first(folder):
 
 
 if __name__ == "__main__":
+    # As pip does, and has done for the script's libraries.
+    compileall.compile_dir(Path(riskbound.__file__).parent, quiet=1)
     print("| work | peer | it takes | ours | ours over its |\n|" + " --- |" * 5)
     for part in sys.argv[1:] or ("tables", "large", "wide", "first"):
         with TemporaryDirectory() as folder:

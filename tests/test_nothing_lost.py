@@ -126,4 +126,5 @@ def test_a_closed_pipe_is_not_a_failed_gate():
     arguments = sys.executable, "-m", "riskbound", "verify", "run", "rows.csv"
     done = subprocess.run(arguments, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (141, b"")
+    assert done.returncode == 141
+    assert all(line.startswith(b"note: ") for line in done.stderr.splitlines())

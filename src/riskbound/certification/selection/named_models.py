@@ -190,7 +190,7 @@ def _best(race: Race, setting: str | None) -> Trial:
 
 
 def _kernel_bar(race: Race, leader: Trial, linear: Trial) -> float:
-    """Without the attacker, it must come near the leader and beat the linear model with one."""
+    """It must come near the leader, and beat the linear model."""
     if race.sizes[0] < _ROWS_TO_SCREEN:
         return 1.0
     lead, plane = (race.first_losses[each.candidate] for each in (leader, linear))

@@ -62,7 +62,7 @@ class Race:
         return run_tasks(tasks, shared, self._n_jobs)
 
     def enter(self, paths: list[WarmStartPath], kernel_bar: float = 1.0) -> None:
-        """A kernel leaves the race unverified if its loss without the attacker is above the bar."""
+        """A kernel leaves the race if its loss on the first fold is above the bar."""
         if not (self.folds and paths):
             return
         kinds = dict.fromkeys(str(each[0]).partition(" ")[0] for each in paths)
@@ -169,11 +169,11 @@ def _walk(
     for each in path:
         estimator = unwrap(each.estimator).core if each.features else each.estimator
         model = each.fitted[number] if each.fitted else training.fit(estimator, start=model)
-        is_screened = kernel_bar < 1 and "kernel" in each.params
-        if is_screened and criterion.losses(model, parts[:1], ThreatModel.none())[0] > kernel_bar:
-            losses.append([1.0] * len(parts))
-        else:
-            losses.append(criterion.losses(model, parts, threat))
+        bar, out = kernel_bar if "kernel" in each.params else 1, [1.0] * len(parts)
+        # Without the attacker, the loss is no larger and takes far less time.
+        is_out = bar < 1 and criterion.losses(model, parts[:1], ThreatModel.none())[0] > bar
+        found = out if is_out else criterion.losses(model, parts, threat)
+        losses.append(out if found[0] > bar else found)
     return np.array(losses)
 
 
