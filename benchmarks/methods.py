@@ -1,6 +1,6 @@
 """Each method's bound and test error against the hold-out's, with all of δ to itself.
 
-The rows after the methods are attempts to beat the hold-out by other schedules and priors.
+The rows after the methods are other schedules and priors.
 """
 
 import warnings

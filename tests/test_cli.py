@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -7,12 +8,14 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from numba.core import event
 from worlds import gaussian_rows
 
 from riskbound import CertifiedClassifier
 from riskbound.bounds.rounding import percent_up
-from riskbound.cli import progress
+from riskbound.cli import app, progress
+from riskbound.cli.help import EXAMPLES
 from riskbound.solvers import compiling
 from riskbound.stages import begin
 
@@ -130,3 +133,13 @@ def test_piped_work_says_what_it_does_and_that_it_compiles(capsys, monkeypatch):
         kept_apart.__module__ = "riskbound.solvers"
         numba.njit(kept_apart)()
     assert sum("Compiling" in each for each in notes) == 1
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_help_groups_every_option_and_its_examples_parse(name, command):
+    own, out = typer.main.get_command(app).commands[name], command(name, "--help")[1]
+    assert all(flag in out for each in own.params for flag in each.opts if flag.startswith("--"))
+    assert out.index("Output and cores:") < out.index("--help") < out.index("Examples:")
+    for example in EXAMPLES[name]:
+        assert f"riskbound {name} {example}" in out
+        own.make_context(name, shlex.split(example))

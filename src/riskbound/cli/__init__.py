@@ -14,6 +14,7 @@ from riskbound import __version__
 from riskbound.cli.certify import certify
 from riskbound.cli.compare import compare
 from riskbound.cli.diagnose import diagnose
+from riskbound.cli.help import GroupedHelp
 from riskbound.cli.monitor import monitor
 from riskbound.cli.options import ungrouped
 from riskbound.cli.predict import predict
@@ -30,7 +31,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (certify, predict, verify, compare, monitor, sweep, diagnose, reproduce):
-    app.command()(ungrouped(command))
+    summary = str(command.__doc__).partition(". ")[0].rstrip(".") + "."
+    app.command(cls=GroupedHelp, short_help=summary)(ungrouped(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -45,7 +47,10 @@ def _overview(
         False, "--version", callback=_show_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
-    """Train classifiers that resist input perturbations, and prove how often they can be wrong."""
+    """Prove how often a classifier can be wrong on new data, even if its inputs are tampered with.
+
+    To start: riskbound certify breast-cancer --eps 0.1sd
+    """
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,0 +1,51 @@
+"""A command's help: its options under headings, and examples."""
+
+from typing import Any
+
+from typer.core import TyperCommand
+
+HEADINGS = {
+    "What to prove": "positive require cost abstain metrics two-sided by margin max-error "
+    "confidence",
+    "The attacker": "eps move attacker norm feature-range fixed as-certified",
+    "The model": "model model-classes challenger-classes champion-classes method predictions "
+    "scores proven",
+    "Rows and columns": "label classes drop categorical groups time test seed",
+    "Reading the file": "separator decimal encoding header sheet keep-case",
+    "Output and cores": "out force json jobs scheduler help",
+}
+EXAMPLES = {
+    "certify": (
+        "breast-cancer --eps 0.1sd",
+        "loans.csv --positive bad --require 'recall>=0.7' --out run",
+        "loans.csv --move income=0:5000 --move job=any --attacker bad",
+        "holdout.csv --model model.json --max-error 0.1",
+    ),
+    "predict": ("run new.csv --out answers.csv",),
+    "verify": ("run loans.csv",),
+    "compare": ("holdout.csv new-run old-run --margin 1%", "holdout.csv model.json in_use"),
+    "monitor": ("run november.csv",),
+    "sweep": (
+        "digits --classes 3,8 --feature-range 0,16 --eps 5%,10% --radius 1,10",
+        "wine --model trees --eps 0.2sd,0.4sd --out defence",
+    ),
+    "diagnose": ("breast-cancer --kernel rbf --out diagnosis",),
+    "reproduce": ("toy --out toy",),
+}
+
+
+class GroupedHelp(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        heading_of = {f"--{e}": name for name, flags in HEADINGS.items() for e in flags.split()}
+        sections: dict[str, list[Any]] = {name: [] for name in ("Arguments", "Settings", *HEADINGS)}
+        for each in self.get_params(ctx):
+            flag = max(each.opts, key=len)
+            usual = "Settings" if flag.startswith("-") else "Arguments"
+            sections[heading_of.get(flag, usual)].append(each.get_help_record(ctx))
+        for name, records in sections.items():
+            if records:
+                with formatter.section(name):
+                    formatter.write_dl(records)
+        with formatter.section("Examples"):
+            for example in EXAMPLES[str(self.name)]:
+                formatter.write(f"  riskbound {self.name} {example}\n")
