@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench audit
+.PHONY: demo test lint floors bench audit
 
 demo: .venv/.run
 	$(BIN)/riskbound certify breast-cancer --eps 0.1sd
@@ -14,6 +14,15 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The oldest release of each dependency that pyproject.toml allows.
+AT_FLOORS ?= $(patsubst %,tests/test_%.py,boosting certify cli delimited files metrics registry time)
+
+floors:
+	$(PYTHON) -m venv .venv-floors
+	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > .venv-floors/floors.txt
+	.venv-floors/bin/python -m pip install --quiet -c .venv-floors/floors.txt -e . pytest pytest-xdist
+	NUMBA_CACHE_DIR=.venv-floors/numba .venv-floors/bin/pytest -n auto --dist worksteal $(AT_FLOORS)
 
 BENCHMARKS ?= linear_program svm two_cores growth waiting main_job kernels complexity resampling tree_verifier boosting by_hand attackers thresholds goals methods groups networks queries
 

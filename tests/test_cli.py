@@ -143,3 +143,10 @@ def test_help_groups_every_option_and_its_examples_parse(name, command):
     for example in EXAMPLES[name]:
         assert f"riskbound {name} {example}" in out
         own.make_context(name, shlex.split(example))
+
+
+def test_a_last_column_that_is_mostly_empty_is_doubted(command, frame, tmp_path):
+    frame.assign(remark=frame["kind"][:30]).to_csv(file := tmp_path / "rows.csv", index=False)
+    asked = "certify", file, "--model", "linear"
+    assert "taken to be 'remark'" in command(*asked)[2]
+    assert "taken to be" not in command(*asked, "--label", "remark")[2]

@@ -53,6 +53,8 @@ def labelled_rows(
             f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
             f"{listed(column.index[~kept])}). The results speak of labelled rows only."
         )
+    if not reading.label and kept.mean() < 0.5:
+        notes.append(f"The label was taken to be {label!r}. If that is wrong, pass --label.")
     n_labelled, asked = int(kept.sum()), None
     if reading.classes is not None:
         present = sorted({*column.dropna().unique(), *known})

@@ -28,7 +28,7 @@ def hidden_drift(rows: Dataset) -> tuple[str, ...]:
         dated = some[dates.ranks[some] >= 0]
         order = dated[np.argsort(dates.ranks[dated], kind="stable")]
         if sign := next(_signs(rows, order, _BY_DATE, dates.name), None):
-            return (f"The rows drift along {dates.name!r}: {sign}. {hides} Pass --time.",)
+            return (f"The rows drift along {dates.name!r}: {sign}. {hides} Name it with --time.",)
     if not rows.dates and (sign := next(_signs(rows, np.sort(some), _BY_ORDER, None), None)):
         return (
             f"The rows drift along the file's order: {sign}. {hides} If that order is one of time, "

@@ -25,7 +25,7 @@ class _FirstCompilation(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.has_begun and started.data["dispatcher"].__module__.startswith("riskbound."):
             self.has_begun = True
-            remark("Compiling the inner loops. That takes up to half a minute, and is done once.")
+            remark("Compiling code for its first use. That takes up to half a minute, once.")
 
     def on_end(self, ended: event.Event) -> None:
         pass
