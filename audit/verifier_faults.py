@@ -26,9 +26,9 @@ def around(owner, name, faulty):
     return patch.object(owner, name, lambda *given, **named: faulty(honest, *given, **named))
 
 
-def ignoring(owner, name="__init__"):
+def ignoring(owner, name="__init__", share_kept=1e-9):
     def unattacked(rows):
-        return replace(rows, threat=rows.threat.scaled(1e-9), choices=None)
+        return replace(rows, threat=rows.threat.scaled(share_kept), choices=None)
 
     def faulty(honest, *given):
         return honest(*(unattacked(e) if isinstance(e, AttackedRows) else e for e in given))
@@ -66,12 +66,6 @@ def one_vote_more(own):
 def no_curvature(honest, *given):
     terms = honest(*given)
     return replace(terms, curvatures=0 * terms.curvatures, bend=0.0)
-
-
-def cut_short(honest, *given):
-    *others, _, point, picks = given
-    is_fooled = honest(*others, (1, 0), point, picks)[1]
-    return not is_fooled, is_fooled
 
 
 def units_keep_their_side(honest, graph, domain, *given):
@@ -126,8 +120,8 @@ FAULTS = {
     f"votes: {_IGNORES}": (ignoring(votes.Vote, "verifier"), "hard vote"),
     "votes: one too many": (afterwards(votes.MembersVerifier, one_vote_more), "hard vote"),
     f"trees: {_IGNORES}": (ignoring(trees.TreeVerifier), "boosted trees"),
-    "trees: a search cut short is a proof": (
-        partial(around, trees, "settle", cut_short),
+    "trees: the box is a tenth too small": (
+        ignoring(trees.TreeVerifier, share_kept=0.9),
         "boosted trees",
     ),
     f"networks: {_IGNORES}": (ignoring(network.NetworkVerifier), "network"),

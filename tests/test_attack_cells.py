@@ -65,6 +65,7 @@ def test_a_blank_that_the_imputer_does_not_fill(move):
     assert_all_fooled(model, others, move)
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="text is held as objects, which may be None too")
 def test_no_row_changes_the_blanks_that_another_is_tried_with():
     X, y, others = table(["a", "b", "c"], "str")
     model = one_hot(SimpleImputer(strategy="constant", fill_value="b"), drop="first").fit(X, y)

@@ -144,7 +144,7 @@ def test_a_fault_in_a_verifier_is_caught(name):
     plant, scenario = verifier_faults.FAULTS[name]
     if type(scenario := verifiers.SCENARIOS[scenario]) is verifiers.Fitted:
         with plant():
-            assert scenario.row_by_row(4000 if name.startswith("trees") else 400)[0] > 0
+            assert scenario.row_by_row(400)[0] > 0
     else:
         honest = verifiers.simulate(scenario, 0.1, [0])["bound"][0]
         with plant():

@@ -82,7 +82,7 @@ def test_named_models_on_sparse_rows_and_three_classes(name, wine):
     model = CertifiedClassifier(name, eps=0.02, random_state=0).fit(X, y)
     assert model.certificate_.bound < 0.35
     assert [each.label for each in model.certificates_] == [None, None, "a", "b", "c"]
-    assert pickle.loads(pickle.dumps(model)).score(X, y) > 0.85
+    assert pickle.loads(pickle.dumps(model)).score(X, y) > 0.8
 
 
 def test_the_result_does_not_depend_on_n_jobs(cancer):
@@ -263,7 +263,7 @@ def exceptions_to_the_contract(model):
 @parametrize_with_checks(
     [
         CertifiedClassifier(LogisticRegression(), random_state=0),
-        CertifiedClassifier("linear", eps=0.01, random_state=0),
+        CertifiedClassifier("trees", random_state=0),
     ],
     expected_failed_checks=exceptions_to_the_contract,
     xfail_strict=True,

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich import progress as bars
 
@@ -51,7 +51,8 @@ def working(message: str) -> Iterator[Callable[[int, int], None]]:
         bars.TimeRemainingColumn(),
     )
     is_live = errors.is_terminal
-    with bars.Progress(*columns, console=errors, transient=True, disable=not is_live) as bar:
+    bar = bars.Progress(*columns, console=errors, transient=True)
+    with bar if is_live else nullcontext():
         LOG.addHandler(status := _Status(bar, message))
         LOG.setLevel(logging.INFO)
         if not is_live:

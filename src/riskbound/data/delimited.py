@@ -21,6 +21,8 @@ SAMPLE_LINES = 4000
 _SAMPLE_CHARACTERS = 4_000_000
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
+# Earlier releases round the last digits unless asked, and a run would not verify across them.
+_EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 
 
 def read_delimited(
@@ -81,6 +83,7 @@ def read_delimited(
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,
+                **_EVERY_DIGIT,
             )
 
     frame, kept, unnamed = _named(parse(range(width)).set_axis(np.asarray(numbers)), names, like)

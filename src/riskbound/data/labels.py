@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from riskbound.data.numerals import parsed, plain
+from riskbound.data.numerals import as_strings, parsed, plain
 from riskbound.data.source import MOST_CLASSES, Cells, folded, listed
 from riskbound.data.values import as_text, shortened
 from riskbound.inputs import MISSING, Array
@@ -30,7 +30,7 @@ def read_labels(
     if rounded := first_rounded(column):
         raise _too_long(f"{rounded:g}", name)
     text = as_text(column, gaps, cells.decimal)
-    bare = text.astype(str).str.replace(
+    bare = as_strings(text).str.replace(
         rf"^\+?(-?\d+)(?:\.0|[{cells.decimal}]0*)?$", r"\1", regex=True
     )
     values = parsed(bare, cells.decimal)

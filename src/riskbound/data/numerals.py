@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from riskbound.data.schema import Schema
@@ -96,10 +97,15 @@ def decimal_mark(
     return "."
 
 
+def as_strings(column: pd.Series) -> pd.Series:
+    """Gaps stay gaps, which astype(str) writes as "nan" before pandas 3."""
+    return column.astype(pd.StringDtype(na_value=np.nan))
+
+
 def plain(text: pd.Series, decimal: str) -> pd.Series:
     """Numbers spelled as Python spells them."""
     thousands = OTHER_MARK[decimal] + " \u00a0\u202f'’"
-    text = text.astype(str).str.replace("−", "-")
+    text = as_strings(text).str.replace("−", "-")
     text = text.mask(
         text.str.fullmatch(_grouped(thousands, decimal)),
         text.str.replace(f"[{thousands}]", "", regex=True),

@@ -204,7 +204,7 @@ class Profile:
 
 
 def as_words(answers: Array) -> pd.Series:
-    return pd.Series(answers, dtype=object).fillna("(a pass)").map(str)
+    return pd.Series(np.where(pd.isna(answers), "(a pass)", answers.astype(object))).map(str)
 
 
 def _some(X: Rows) -> Rows:

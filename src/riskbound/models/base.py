@@ -16,6 +16,7 @@ from riskbound.inputs import (
     Matrix,
     Rows,
     as_labels,
+    as_pandas,
     as_weights,
     check_int,
     check_positive,
@@ -68,7 +69,7 @@ class RobustLinearModel(LinearScorer, ABC):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         values = validate_data(
-            self, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+            self, X := as_pandas(X), accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
         )
         values = sparse.csr_array(values) if sparse.issparse(values) else values
         require_finite(values)

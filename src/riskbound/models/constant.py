@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from riskbound.inputs import Rows
+from riskbound.inputs import Rows, as_pandas
 from riskbound.models.linear_scorer import LinearScorer
 
 
@@ -16,7 +16,7 @@ class ConstantClassifier(LinearScorer):
         self.answer = answer
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
-        validate_data(self, X, accept_sparse="csr")
+        validate_data(self, as_pandas(X), accept_sparse="csr")
         self.classes_ = np.unique(y)
         scores = np.where(self.classes_ == self.answer, 1.0, -1.0)
         self.intercept_ = scores[1:] if len(scores) == 2 else scores

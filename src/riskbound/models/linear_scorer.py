@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from riskbound.inputs import Array, Rows
+from riskbound.inputs import Array, Rows, as_pandas
 
 
 class LinearScorer(ClassifierMixin, BaseEstimator):
@@ -24,7 +24,7 @@ class LinearScorer(ClassifierMixin, BaseEstimator):
         """Each class's score, or with two classes the second's lead over the first."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        X = validate_data(self, as_pandas(X), accept_sparse="csr", reset=False)
         scores = np.asarray(X @ self.coef_.T + self.intercept_)
         return scores.ravel() if scores.shape[1] == 1 else scores
 

@@ -32,7 +32,7 @@ class Scaler(Step, kind="scaler"):
         return (dense(X) - self.centre) / self.scale * self.factor + self.shift
 
     def jacobian(self, moving: Array) -> Matrix:
-        slopes = np.broadcast_to(self.factor / np.float64(self.scale), len(moving))
+        slopes = np.broadcast_to(self.factor / np.asarray(self.scale, float), len(moving))
         return sparse.diags_array(slopes, format="csr")
 
     def outputs(self, X: Rows) -> Outputs:
