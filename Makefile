@@ -16,12 +16,12 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 # The oldest release of each dependency that pyproject.toml allows.
-AT_FLOORS ?= $(patsubst %,tests/test_%.py,boosting certify cli delimited files metrics registry time)
+AT_FLOORS ?= $(patsubst %,tests/test_%.py,certify curve delimited files formats time)
 
 floors:
 	$(PYTHON) -m venv .venv-floors
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > .venv-floors/floors.txt
-	.venv-floors/bin/python -m pip install --quiet -c .venv-floors/floors.txt -e . pytest pytest-xdist
+	.venv-floors/bin/python -m pip install --quiet -c .venv-floors/floors.txt -e . openpyxl pytest pytest-xdist
 	NUMBA_CACHE_DIR=.venv-floors/numba .venv-floors/bin/pytest -n auto --dist worksteal $(AT_FLOORS)
 
 BENCHMARKS ?= linear_program svm two_cores growth waiting main_job kernels complexity resampling tree_verifier boosting by_hand attackers thresholds goals methods groups networks queries
