@@ -225,3 +225,16 @@ def test_in_python_a_run_keeps_its_scope(files, command):
         compare(load_run("run"), new.said, new, new.y)
     found = compare(load_run("run"), new.said, new, new.y, groups=new.g)
     assert (found.n, found.kept_classes) == (250, ("no", "yes"))
+
+
+def test_a_champion_in_mixed_spelling_or_with_swapped_columns_is_refused(command, tmp_path):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y = np.where(X[:, 0] > 0, "high", "low")
+    with pytest.raises(ValueError, match="no row's label, such as 'HIGH'"):
+        compare(y, np.where((X[:, 1] > 0) & (y == "high"), "HIGH", y), None, y)
+    skops.io.dump(LogisticRegression().fit(X, y), file := tmp_path / "old.skops")
+    table = pd.DataFrame({"b": X[:, 1], "a": X[:, 0], "new": y, "y": y})
+    table.to_csv(data := tmp_path / "rows.csv", index=False)
+    assert "matched by position" in command("compare", data, "new", file, "--label", "y")[2]
+    table[["a", "b", "new", "y"]].to_csv(data, index=False)
+    assert command("compare", data, "new", file, "--label", "y", "--margin", 0.1)[0] == 0

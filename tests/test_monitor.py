@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ from riskbound import (
     robust_error,
 )
 from riskbound.bounds.sequential import anytime_limit, log_change_evidence, log_evidence
+from riskbound.certification.overlap import beyond_chance
 from riskbound.cli import main
 from riskbound.drift.profile import Profile
 from riskbound.monitoring.from_file import read_batch
@@ -417,3 +419,33 @@ def test_a_run_of_scores_is_watched_from_python_and_exported_again(watched, comm
     found = [watched(later.assign(exported=day), run="scores") for day in ("Monday", "Friday")]
     assert [each["counted"] for each in found] == [True, False]
     assert Monitor("scores").update(later.score, later.y).certificate.bound == found[0]["bound"]
+
+
+def test_a_duplicate_hides_no_overlap_and_a_design_is_no_repeat(cancer):
+    (X, y), rng = cancer, np.random.default_rng(0)
+    monitor = Monitor(certify(LogisticRegression().fit(X[:99], y[:99]), X[99:200], y[99:200]))
+    monitor.update(X[rows := np.r_[200:400, 200]], y[rows])
+    assert "3 rows equal rows of earlier" in monitor.update(X[397:], y[397:]).notes[0]
+    design = np.repeat(np.arange(10), 5)
+    monitor = Monitor(certify_predictions(design, design))
+    assert [monitor.update(*[rng.permutation(design)] * 2).certificate.n for _ in "ab"] == [50, 100]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (np.r_[:1000, :300], np.r_[600:1600]),
+        (np.r_[:1000, :1000], np.r_[:1000]),
+        (np.r_[:2000, :100], np.r_[np.tile(np.r_[500:600], 5), 3000:3500]),
+    ],
+)
+def test_oversampling_hides_no_reuse(old, new):
+    assert beyond_chance(old, new) == np.isin(new, old).sum()
+
+
+def test_rows_that_repeat_by_nature_are_no_reuse():
+    rng = np.random.default_rng(0)
+    for n_old, n_new, power in product((30, 500, 20_000), (5, 100, 3000), (1.05, 1.3, 3)):
+        assert not any(
+            beyond_chance(rng.zipf(power, n_old), rng.zipf(power, n_new)) for _ in range(5)
+        )

@@ -123,7 +123,18 @@ def test_a_random_split_warns_of_drift(command, tmp_path):
 
 @pytest.mark.parametrize(
     "form",
-    ["%y.%m.%d", "%m.%Y", "%Y.%m", "%d%m%Y", "%m%d%Y", "%d%m%y", "%m%Y", "%Y%m", "%y-%b-%d", "%Y"],
+    [
+        "%y.%m.%d",
+        "%m.%Y",
+        "%Y.%m",
+        "%d%m%Y",
+        "%m%d%Y",
+        "%d%m%y",
+        "%m%Y",
+        "%Y%m",
+        "%y-%b-%d",
+        "%m.%y",
+    ],
 )
 @pytest.mark.parametrize("as_read", [str, pd.to_numeric])
 def test_dates_are_in_order_or_refused(form, as_read):
@@ -136,3 +147,11 @@ def test_dates_are_in_order_or_refused(form, as_read):
         else:
             with pytest.raises(ValueError, match="unclear"):
                 Times.of(cells)
+
+
+@pytest.mark.parametrize("cells", [[202411, 202412, 20251], [1124, 1224, 125]])
+def test_months_without_a_leading_zero_are_refused(cells):
+    with pytest.raises(ValueError, match="unclear"):
+        Times.of(pd.Series(cells))
+    for plain in (range(1, 2000), range(2001, 2026), np.arange(10, 120) / 10):
+        assert np.all(np.diff(Times.of(pd.Series(plain)).ranks) == 1)

@@ -29,7 +29,7 @@ from riskbound.verification.queries import search_by_queries
 CHALLENGER, CHAMPION = "challenger", "champion"
 BETTER, WITHIN_MARGIN, WORSE, UNDECIDED = "better", "within_margin", "worse", "undecided"
 VIOLATED = "violated"
-_QUERIES = 500
+_QUERIES, _MOST_ODD_ANSWERS = 500, 0.02
 _UNSEEN = (
     "Neither model saw {}, in preprocessing, tuning or training, and no other challenger was "
     "tried on them."
@@ -73,6 +73,12 @@ class Contender:
                 )
             answers = as_labels(given, len(y), f"The {role}'s predictions")
             _require_same_spelling(role, np.unique(answers), y)
+            is_odd = ~pd.Series(answers).isin(y).to_numpy()
+            if role == CHAMPION and is_odd.mean() > _MOST_ODD_ANSWERS:
+                raise ValueError(
+                    f"{is_odd.sum():,} of the champion's answers are no row's label, such as "
+                    f"{answers[is_odd].tolist()[0]!r}. Write them as the labels are written."
+                )
             return cls(role, name or "its predictions", None, answers.astype(object), y)
         if X is None:
             raise ValueError(f"The {role} is a model, so it needs X.")

@@ -14,7 +14,7 @@ from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import MissingColumnError, layers, unwrap
 
 _MANY_REPEATS = 0.05
-_MANY_KINDS = 8
+_MANY_KINDS, _MOST_FLOODS = 8, 3
 
 
 def training_overlap(model: Estimator, X: Rows) -> int:
@@ -39,18 +39,27 @@ def training_overlap(model: Estimator, X: Rows) -> int:
 
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:
-    """How many new rows repeat an old one, if far more than old rows repeat each other; else 0."""
+    """How many new rows repeat an old one, if far more than rows repeat by nature; else 0."""
     if not (n_seen := int(np.isin(new_keys, old_keys).sum())):
         return 0
     kinds, counts = np.unique(old_keys, return_counts=True)
     # Values that repeat by nature still do not recur in just the same numbers.
     if len(counts) >= _MANY_KINDS and np.array_equal(np.sort(old_keys), np.sort(new_keys)):
         return n_seen
-    natural = clopper_pearson(int(counts[counts > 1].sum()), len(old_keys), confidence_level=0.9999)
+    # Training rows may have been oversampled, so the new rows' own repeats set a limit too.
+    ratio = len(old_keys) / len(new_keys)
+    natural = min(_repeat_rate(old_keys), _repeat_rate(new_keys) * max(1, 2 * ratio))
     # A flood of one old row, such as a default value, shows no more than that row does.
     again = pd.Series(new_keys).value_counts().reindex(kinds, fill_value=0).to_numpy()
-    n_matched = np.minimum(again, counts * -(-len(new_keys) // len(old_keys))).sum()
+    excess = np.sort(np.maximum(again - counts * np.ceil(1 / ratio), 0))
+    n_matched = n_seen - excess[-_MOST_FLOODS:].sum()
     return n_seen if binom.sf(n_matched - 1, len(new_keys), natural) < 1e-4 else 0
+
+
+def _repeat_rate(keys: Array) -> float:
+    """A generous limit on the share of rows that equal another of them."""
+    n_repeating = int(pd.Series(keys).duplicated(keep=False).sum())
+    return clopper_pearson(n_repeating, len(keys), confidence_level=0.9999)
 
 
 def repeated_rows(X: Rows) -> tuple[str, ...]:

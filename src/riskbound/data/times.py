@@ -119,19 +119,36 @@ def _as_dates(numbers: pd.Series) -> list[pd.Series]:
         return []
     whole, part = divmod((numbers.astype(float) * 1e4).round().astype(np.int64), 10_000)
     if part.any():
-        if (whole <= 12).all() and part.between(*_YEARS).all():
-            return [12 * part + whole]
-        months = (part // 1000).where(part % 1000 == 0, part / 100)
-        is_monthly = whole.between(*_YEARS).all() and months.isin(range(1, 13)).all()
-        # Months that are written 01 to 09 are in order as numbers.
-        return [12 * whole + months] if is_monthly and part.min() >= 1000 else []
+        return (
+            _as_months(whole, part / 100)
+            or _as_months(whole, part)
+            or _with_bare_months(whole, part)
+        )
+    if months := _as_months(*divmod(whole, 100)):
+        return months
     digits = whole.astype(str)
+    if digits.str.fullmatch(r"(19|20)\d\d([1-9]|1[012])").all():
+        return [12 * digits.str[:4].astype(int) + digits.str[4:].astype(int)]
     for form, width in ("%Y%m%d", 8), ("%Y%m", 6), *_DIGITS_WITH_THE_YEAR_LAST:
         if digits.str.len().isin([width - 1, width]).all():
             dates = _dates(digits.str.zfill(width), form)
             if dates.dt.year.between(*_YEARS).all():
                 return [dates]
     return []
+
+
+def _as_months(months: pd.Series, years: pd.Series) -> list[pd.Series]:
+    """If these are months, and years of four digits or a few successive ones of two."""
+    is_short = years.max() < 100 and years.max() - years.min() + 1 == years.nunique() <= 10
+    fits = months.between(1, 12).all() and (is_short or years.between(*_YEARS).all())
+    return [12 * years + months] * bool(fits)
+
+
+def _with_bare_months(years: pd.Series, decimals: pd.Series) -> list[pd.Series]:
+    """Months that are written 01 to 09 are in order as numbers, and others are not."""
+    months = (decimals // 1000).where(decimals % 1000 == 0, decimals / 100)
+    fits = years.between(*_YEARS).all() and months.isin(range(1, 13)).all()
+    return [12 * years + months] * bool(fits and decimals.min() >= 1000)
 
 
 def _fits(cell: str, form: str) -> bool:

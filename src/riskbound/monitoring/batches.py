@@ -93,7 +93,8 @@ def _doubts(new: Batch, is_new: Array, old: Array, earlier: Sequence[Batch]) -> 
             f"{n_seen:,} of these {len(keys):,} rows were counted before, as in {most.name}. "
             "Nothing was added. Give new rows only, or earlier batches whole."
         )
-    n_seen = int(np.isin(keys, old).sum()) if len(np.unique(old)) == len(old) else 0
+    kinds, counts = np.unique(old, return_counts=True)
+    n_seen = int(np.isin(keys, kinds[counts == 1]).sum()) * (len(kinds) >= _DISTINCT * len(old))
     if any(np.array_equal(new.contents, each.contents) for each in earlier):
         n_seen = len(keys)
     doubt = f"{n_seen:,} rows equal rows of earlier batches. If they are copies, they count twice."
@@ -137,7 +138,9 @@ def _are_telling(new: Array, old: Array) -> bool:
 
 
 def _has_many_kinds(keys: Array) -> bool:
-    return len(np.unique(keys)) >= _FEWEST_KINDS
+    """Not if there are equally many of each, which may be the design of every batch."""
+    counts = np.unique(keys, return_counts=True)[1]
+    return len(counts) >= _FEWEST_KINDS and not 1 < counts.min() == counts.max()
 
 
 def _are_unique(keys: Array) -> bool:

@@ -105,6 +105,8 @@ def _side(
     found = Contender.of(role, model, rows.X, rows.y, file.name)
     if role == CHAMPION and file.is_guessed:
         _require_best_order(found)
+    if role == CHAMPION and rows.is_by_position:
+        _require_better_than_guessing(found)
     return _Side(found.noting(assumptions, doubts), rows)
 
 
@@ -115,6 +117,16 @@ def _require_best_order(champion: Contender) -> None:
         raise ValueError(
             "The champion knows its classes only by number, and another order than the labels' "
             "sorted one fits its answers better. Name them in its order, with --champion-classes."
+        )
+
+
+def _require_better_than_guessing(champion: Contender) -> None:
+    y = champion.y
+    guessing = pd.Series(y).value_counts(normalize=True).max()
+    if np.mean(champion.answers == y) < guessing + 2 * np.sqrt(guessing * (1 - guessing) / len(y)):
+        raise ValueError(
+            "The champion's columns were matched by position, and it does hardly better than "
+            "guessing. Check their order, or give its answers as a column of predictions."
         )
 
 
