@@ -252,12 +252,9 @@ def test_the_local_certificate_by_hand():
     assert found.bound == pytest.approx((loss**0.5 + r**0.5) ** 2 + 2 * e)
 
 
-def exceptions_to_the_contract(model):
+def exceptions_to_the_contract(_model):
     resplit = "A repeated row is one more draw, so the rows are split otherwise than with weights."
-    found = {f"check_sample_weight_equivalence_on_{e}_data": resplit for e in ("dense", "sparse")}
-    if isinstance(model.estimator, str):
-        found["check_dtype_object"] = "A model by name reads a column of objects as categories."
-    return found
+    return {f"check_sample_weight_equivalence_on_{e}_data": resplit for e in ("dense", "sparse")}
 
 
 @parametrize_with_checks(
