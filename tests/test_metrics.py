@@ -71,7 +71,7 @@ def test_cost_is_no_looser_than_the_kl_bound():
     assert "mean cost of at most 0.24 on new rows (a mistake costs 1 on 0, 5" in found.statement
 
 
-@pytest.mark.parametrize(("n", "value"), product([5, 40, 300], [0.2, 0.5, 1.0]))
+@pytest.mark.parametrize(("n", "value"), list(product([5, 40, 300], [0.2, 0.5, 1.0])))
 def test_the_cost_limit_fails_no_more_than_it_may(n, value):
     limits = np.array(
         [hoeffding_bentkus_limit(k * value, n - k * value, 0.1) for k in range(n + 1)]

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import sys
 import zipfile
 
@@ -397,6 +398,83 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
         (tmp_path / name).write_bytes(content[: int(share * len(content))])
         with pytest.raises(ValueError, match=f"Cannot read the model .*{name}"):
             load_model(tmp_path / name)
+
+
+def test_ubjson_that_lacks_bytes_never_reaches_xgboost(monkeypatch):
+    """It would read past the end, and whether it then crashes depends on what lies there."""
+    X, y, *_ = wines(2)
+    content = bytes(xgb().set_params(n_estimators=2).fit(X, y).get_booster().save_raw("ubj"))
+    monkeypatch.setattr(xgboost, "Booster", lambda **_: pytest.fail("XGBoost got the file"))
+    cut = [content[:end] for end in range(content.index(b"learner") + 7, len(content))]
+    starts = [each.start() + 1 for each in re.finditer(rb"L\0{7}", content)]
+    lengths = [
+        content[:start] + length.to_bytes(8, signed=True) + content[start + 8 :]
+        for start in starts
+        for length in (-1, len(content), 2**40)
+    ]
+    assert len(starts) > 50
+    for damaged in cut + lengths:
+        with pytest.raises(ValueError, match="cut short or damaged, at byte"):
+            loading.opened(damaged, "model.ubj")
+
+
+@pytest.mark.parametrize("dtype", ["str", "int8", "uint8", "int16", "int32", "int64"])
+def test_whole_ubjson_opens_with_categories_of_any_type(dtype, tmp_path):
+    X, y, *_ = wines(3)
+    X = X.assign(kind=pd.Categorical(pd.Series(y, X.index).astype(dtype)))
+    model = xgb(enable_categorical=True).fit(X, y)
+    loaded = load_model(save(model, tmp_path / "model.ubj"))
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("side", ["left_children", "right_children"])
+@pytest.mark.parametrize("child", [0, "twice", 1000, -2, None])
+def test_xgboost_nodes_that_form_no_tree_are_refused(side, child):
+    saved = json.loads(xgb().fit(*wines(2)[:2]).get_booster().save_raw("json"))
+    tree = saved["learner"]["gradient_booster"]["model"]["trees"][0]
+    inner = np.flatnonzero(np.array(tree["left_children"]) != -1)
+    tree[side][inner[-1]] = int(inner[-1]) if child == "twice" else child
+    with pytest.raises(ValueError, match="nodes of tree 0 do not form a tree"):
+        loading.opened(json.dumps(saved, indent=1).encode(), "model.json")
+
+
+@pytest.mark.parametrize("suffix", ["json", "ubj"])
+@pytest.mark.parametrize(
+    "settings", [{"tree_method": "exact", "gamma": 3}, {"multi_strategy": "multi_output_tree"}]
+)
+def test_pruned_trees_and_vector_leaves_open(suffix, settings, tmp_path):
+    X, y, *_ = wines(3)
+    model = xgb(**settings).fit(X, y)
+    loaded = load_model(save(model, tmp_path / f"model.{suffix}"))
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("lost", "cause"),
+    [
+        (r"Tree=3\n", "tree_sizes"),
+        (r"(?s)Tree=7\n.*(?=end of trees)", "tree_sizes"),
+        (r"(?<=leaf_value=)\S+ ", "tree_sizes"),
+        (r"(?<=\[learning_rate):", "parameter: value"),
+        (r"(?<=\[learning_rate: ).*", "parameter: value"),
+    ],
+)
+def test_lightgbm_text_that_lacks_a_part_is_refused(lost, cause):
+    text = lgb().fit(*wines(2)[:2]).booster_.model_to_string()
+    with pytest.raises(ValueError, match=f"cut short or damaged.*{cause}"):
+        loading.opened(re.sub(lost, "", text, count=1).encode(), "model.txt")
+
+
+@pytest.mark.parametrize(
+    "settings", [{"linear_tree": True}, {"min_gain_to_split": 1e9}, {"boosting_type": "dart"}]
+)
+def test_whole_lightgbm_text_opens_however_it_was_saved(settings):
+    X, y, *_ = wines(3)
+    model = lgb(interaction_constraints=[[0, 1], [2, 3]], **settings).fit(X, y)
+    text = model.booster_.model_to_string()
+    for saved in text, "\ufeff" + text.replace("\n", "\r\n"), re.sub("tree_sizes.*\n", "", text):
+        loaded = loading.opened(saved.encode(), "model.txt")
+        np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
 
 def test_other_files_are_refused_with_a_remedy(booster, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows
+from riskbound.verification.files.damage import require_whole_lightgbm, require_whole_xgboost
 from riskbound.verification.files.extras import library
 
 _LIGHTGBM_OBJECTIVES = "binary", "multiclass", "multiclassova", "cross_entropy"
@@ -15,6 +16,7 @@ _LIGHTGBM_OBJECTIVES = "binary", "multiclass", "multiclassova", "cross_entropy"
 
 def open_xgboost(content: bytes) -> Estimator:
     xgboost = library("xgboost", "xgboost")
+    require_whole_xgboost(content)
     booster = xgboost.Booster(model_file=bytearray(content))
     config = json.loads(booster.save_config())["learner"]
     objective = config["objective"]["name"]
@@ -33,14 +35,10 @@ class LightGBMClassifier:
 
     def __init__(self, content: bytes) -> None:
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
-        # Without its last line, the categories of a frame would be lost in silence.
-        if not re.search(r"\nend of parameters\s+pandas_categorical:.*\s*$", text):
-            raise ValueError(
-                "it does not end as Booster.save_model ends a file, with pandas_categorical"
-            )
+        require_whole_lightgbm(text)
         objective = "".join(re.findall(r"^objective=(\S+)", text, re.MULTILINE))
         _require_classifier(objective, objective in _LIGHTGBM_OBJECTIVES)
-        # LightGBM trusts these sizes, and crashes if the trees have others.
+        # With these sizes LightGBM reads trees in threads, where a bad one ends the process.
         text = re.sub(r"^tree_sizes=.*\n", "", text, count=1, flags=re.MULTILINE)
         self.booster_ = library("lightgbm", "lightgbm").Booster(model_str=text)
         self.classes_ = np.arange(max(2, self.booster_.num_model_per_iteration()))
