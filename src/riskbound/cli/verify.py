@@ -26,6 +26,7 @@ def verify(
     from riskbound.runs.record import FORMAT
     from riskbound.runs.reported import trusted_verifier
     from riskbound.runs.stored import StoredRun
+    from riskbound.runs.verify_sentences import goal_in_todays_words
 
     with working("Verifying"):
         stored, given = StoredRun.open(run), layout.given() | ({"groups": groups} if groups else {})
@@ -35,8 +36,8 @@ def verify(
         top = stored.certificate.to_dict()
         names = "statement", "assumptions", "violations", "warnings", "remarks"
         result |= {name: top[name] for name in names}
-        for name in ("requirements", "meets_requirements", "scope"):
-            result |= {name: stored.record[name]} if name in stored.record else {}
+        if "goal" in stored.record:
+            result |= goal_in_todays_words(stored)
         if column := stored.reading.proven:
             result["trusted"] = [trusted_verifier(column)]
         if stored.is_format_1:

@@ -18,10 +18,11 @@ from riskbound.data import Dataset, ReadOptions, load, load_like
 from riskbound.inputs import Estimator, as_generator, as_groups, blocks, take
 from riskbound.runs import format_1
 from riskbound.runs.hashes import data_hash, file_hash, row_fingerprints
-from riskbound.runs.reported import attackable, reported_in, trusted_verifier
+from riskbound.runs.reported import attackable, reported_in
 from riskbound.runs.stored import DAMAGE, REPORT, StoredRun, certificate_from
 from riskbound.runs.verify_decision import bound_change, decision_changes
-from riskbound.threat import RelativeRadius, ThreatModel
+from riskbound.runs.verify_sentences import sentence_changes
+from riskbound.threat import ThreatModel
 from riskbound.threat.move import joined
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import predict
@@ -169,14 +170,6 @@ def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]
 def _wording_changes(
     run: StoredRun, certificates: list[Certificate], threat: ThreatModel
 ) -> list[str]:
-    record, top = run.record, run.certificate
-    if any(each.confidence_level != record["confidence_level"] for each in certificates):
+    if any(each.confidence_level != run.record["confidence_level"] for each in certificates):
         return ["The certificates differ in their confidence level."]
-    if run.is_format_1:
-        return []
-    if run.reading.proven and trusted_verifier(run.reading.proven) not in top.assumptions:
-        return ["The certificate does not say that it trusts an outside verifier."]
-    # A radius in sd or % is not in the stored form.
-    worded = replace(threat, relative=RelativeRadius.parse(record["request"]["eps"]))
-    is_same = record["statement"] == top.statement and top.attack == str(worded)
-    return [] if is_same else ["The statement is not that of the certificate."]
+    return sentence_changes(run, threat)

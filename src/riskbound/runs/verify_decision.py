@@ -7,7 +7,6 @@ from typing import Any
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, quantity_of, with_companions
 from riskbound.certification.claim import Claim
-from riskbound.certification.decisions.verdict import Verdict, scope_of
 from riskbound.data import Dataset
 from riskbound.inputs import Array
 from riskbound.plain import plain
@@ -70,24 +69,7 @@ def decision_changes(
         stored = record["confusion"][key]
         if any(stored[name] < getattr(seen.counts, name) for name in ("fn", "fp", "wrong")):
             found.append(f"The {key} confusion matrix has too few mistakes.")
-
-    verdicts = [Verdict(each, run.scorecard[each.metric.name], 0) for each in goal.requirements]
-    derived = {
-        "threshold": top.threshold,
-        "meets_requirements": all(each.is_met for each in verdicts) if verdicts else None,
-        "requirements": [[str(each.requirement), each.is_met, str(each)] for each in verdicts],
-        "scope": scope_of(run.scorecard[goal.leading.name]),
-        "scorecard": [each.statement for each in run.scorecard],
-    }
-    written = {
-        **record,
-        "requirements": [
-            [e["requirement"], e["met"], e["verdict"]] for e in record["requirements"]
-        ],
-        "scorecard": [each["statement"] for each in record["scorecard"]],
-    }
-    differing = [key for key, value in derived.items() if written[key] != value]
-    return found + [f"Its {key!r} does not follow from the certificates." for key in differing]
+    return found
 
 
 def _changes(
