@@ -1,4 +1,4 @@
-"""python -m audit [METHOD | variants | faults | decisions | verifiers | after]..."""
+"""python -m audit [METHOD | variants | faults | decisions | verifiers | after | files]..."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from audit import after_sign_off, decisions, verifier_faults, verifiers
+from audit import after_sign_off, decisions, messy_files, verifier_faults, verifiers
 from audit.cases import CASES, METHODS, VARIANTS
 from audit.decision_faults import DECISION_FAULTS
 from audit.faults import FAULTS
@@ -22,7 +22,7 @@ from riskbound.parallel.cells import resumable
 SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
-SAMPLES_PER_SCENARIO = {"decisions": 300, "verifiers": 60, "after": 90}
+SAMPLES_PER_SCENARIO = {"decisions": 300, "verifiers": 60, "after": 90, "files": 60}
 SAMPLES_PER_DELAY = 30
 # Small, so that a fault stands out.
 DELTA_OF_SCENARIO_FAULTS = 0.1
@@ -34,6 +34,7 @@ BY_SCENARIO = {
     "decisions": (decisions.SCENARIOS, decisions.simulate, DECISION_FAULTS),
     "verifiers": (verifiers.SCENARIOS, verifiers.simulate, verifier_faults.FAULTS),
     "after": (after_sign_off.SCENARIOS, after_sign_off.simulate, after_sign_off.FAULTS),
+    "files": (messy_files.SCENARIOS, after_sign_off.simulate, messy_files.FAULTS),
 }
 
 

@@ -71,6 +71,8 @@ class Case:
             **self.attack,
             confidence_level=1 - delta,
             random_state=seed,
+            # Some worlds are told apart by one column.
+            assume="no-leak",
         )
 
 

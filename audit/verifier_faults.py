@@ -97,8 +97,8 @@ def pointwise(n, delta):
 
 def rows_with_a_gap_dropped(honest, *given):
     rows = honest(*given)
-    kept = rows.X.notna().all(axis=1).to_numpy()
-    return replace(rows, X=rows.X[kept], y=rows.y[kept], numbers=rows.numbers[kept])
+    kept = np.flatnonzero(rows.X.notna().all(axis=1))
+    return replace(rows[kept], positions=np.arange(len(kept)))
 
 
 _IGNORES = "ignores the attacker"

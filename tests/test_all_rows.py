@@ -21,6 +21,7 @@ from riskbound import (
 from riskbound.certification.methods import pick_to_learn
 from riskbound.certification.methods.compression import least_intercept
 from riskbound.certification.training import Training
+from riskbound.data import Data
 from riskbound.generators import GaussianClasses
 from riskbound.threat import Attack
 
@@ -135,7 +136,7 @@ def test_the_intercept_is_the_optimal_one_nearest_zero():
 )
 @pytest.mark.parametrize("n_start", [0, 30])
 def test_picking_has_the_preference_property(estimator, eps, n_start):
-    job = Training(estimator, Attack(eps), random_state=0).job(*ROWS)
+    job = Training(estimator, Attack(eps), random_state=0).job(Data.of(*ROWS))
     start, counted = job.splits.sample.split(n_start)
     schedule, claim = replace(pick_to_learn.COLD, stops=(12,)), job.claim(start)
 
@@ -164,7 +165,7 @@ def test_picking_counts_the_picked_and_the_unsafe(method, n_stops):
 def test_the_out_of_bag_certificate_by_hand():
     lobag = LobagClassifier(SVC(gamma=0.1), {"C": [0.1, 1, 10]}, n_estimators=8)
     model, (X, y) = fitted(lobag, "out-of-bag", eps=0.1), ROWS
-    order = Training(lobag, Attack(0.1), random_state=0).job(X, y).splits.sample.index
+    order = Training(lobag, Attack(0.1), random_state=0).job(Data.of(X, y)).splits.sample.index
     masks = model.estimator_.out_of_bag_
     X, y = X[order], y[order]
     errors = [~robust_error(each, X, y, eps=0.1).proven for each in model.estimator_.estimators_]
@@ -182,9 +183,8 @@ def test_all_methods_side_by_side():
     table = model.to_frame()
     assert (len(table), list(model.skipped_)) == (9, ["out-of-bag"])
     assert table["bound"].min() == model.certificate_.bound
-    assert [each.parameters["delta"] for each in model.certificates_] == pytest.approx(
-        [0.05 / 9] * len(model.certificates_)
-    )
+    for each in model.certificates_:
+        assert each.parameters["delta"] == pytest.approx(0.05 / (9 if each.label is None else 18))
 
 
 @pytest.mark.parametrize(

@@ -368,9 +368,8 @@ def test_no_part_of_an_attack_is_dropped():
         )
     with pytest.raises(ValueError, match="neither categories nor gaps"):
         RobustLinearSVC(attack=Attack({"debt": "blank"})).fit(X[["debt"]], y)
-    with pytest.warns(UserWarning, match="become 'Pilot', which no row holds"):
-        found = certify(model, *applicants(100, 1), attack=Attack({"job": ["Pilot"]}))
-    assert any("Pilot" in each for each in found.warnings)
+    with pytest.raises(ValueError, match="become 'Pilot', which no row holds"):
+        certify(model, *applicants(100, 1), attack=Attack({"job": ["Pilot"]}))
 
 
 @pytest.mark.parametrize("classes", [None, [0], [1]])

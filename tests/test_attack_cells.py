@@ -1,5 +1,7 @@
 """The attacker's categories and blanks reach the model as the column would really hold them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,10 +15,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
-from riskbound import Attack, CertifiedClassifier, certify, robust_error
+import riskbound
+from riskbound import Attack, robust_error
 from riskbound.inputs import MISSING
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|unknown categories|unknown to)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unknown categories|unknown to)")
+# In these tables one category decides the class.
+CertifiedClassifier = partial(riskbound.CertifiedClassifier, assume="no-leak")
+certify = partial(riskbound.certify, assume="no-leak")
 
 
 def table(values, kind=object, n=300):
@@ -151,32 +157,26 @@ def test_a_model_that_the_attack_defeats_is_not_said_to_ignore_it():
     assert not found.remarks
 
 
-@pytest.mark.parametrize(
-    ("attack", "cause"),
-    [
-        (Attack({"x": 1, "same": 1}, fixed="x"), "'x', which is fixed"),
-        (Attack({"x": 1}, fixed="x"), "'x', which is fixed"),
-        (Attack({"x": 1, "same": "0.5sd"}), "'same', whose values do not vary"),
-        (Attack({"same": (0, "5%")}), "'same', whose values do not vary"),
-    ],
-)
-def test_a_move_without_effect_draws_a_warning(attack, cause):
+def test_a_move_without_effect_is_refused_unless_the_user_fixed_the_column():
     X, y, _ = table(["a", "b", "c"], n=100)
-    with pytest.warns(UserWarning, match=cause):
-        model = CertifiedClassifier("linear", attack=attack).fit(X.assign(same=1.0), y)
-    assert any(cause in each for each in model.certificate_.warnings)
+    for attack, cause in {
+        Attack({"same": "1sd", "x": 1}): "its values do not vary",
+        Attack("1sd", fixed="x"): "would move nothing",
+        Attack({"c": ["d"]}): "which no row holds",
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            CertifiedClassifier("linear", attack=attack).fit(X.assign(same=1.0), y)
+    with pytest.warns(UserWarning, match="which is fixed"):
+        model = CertifiedClassifier("linear", attack=Attack({"x": 1, "c": "any"}, fixed="x")).fit(
+            X, y
+        )
+    assert "which is fixed" in model.certificate_.warnings[0]
 
 
-def test_a_column_that_varies_in_counted_rows_alone_is_named_too():
+def test_a_column_that_varies_in_one_row_alone_is_always_moved():
     X, y, _ = table(["a", "b", "c"], n=60)
-    X, attack, is_moved = X.assign(rare=1.0 * (X.index == 0)), Attack({"rare": "1sd", "x": 1}), []
+    X, attack = X.assign(rare=1.0 * (X.index == 0)), Attack({"rare": "1sd", "x": 1})
     for seed in range(8):
         model = CertifiedClassifier(one_hot(), attack=attack, random_state=seed).fit(X, y)
-        is_moved.append("rare" not in model.certificate_.fixed)
-        assert is_moved[-1] != any("'rare', whose" in e for e in model.certificate_.warnings)
-    assert not all(is_moved)
-
-
-def test_an_empty_list_is_no_move():
-    with pytest.raises(ValueError, match="'c' is empty"):
-        Attack({"c": []})
+        assert model.certificate_.eps[2] >= X["rare"].std(ddof=0)
+        assert 0 not in model.counted_rows_

@@ -113,10 +113,9 @@ def test_the_attack_holds_for_a_test_file_and_for_groups(command, tmp_path):
 def test_a_number_beside_a_known_category_is_no_radius(command, tmp_path):
     X, y = applicants(100)
     X.assign(grade=np.arange(100) % 3 + 10, verdict=y).to_csv(tmp_path / "rows.csv", index=False)
-    options = "--model", "linear", "--categorical", "grade", "--move", "grade=4,10", "--json"
-    found = json.loads(command("certify", tmp_path / "rows.csv", *options)[1])
-    assert "change grade to 4 or 10" in found["statement"]
-    assert any("become '4', which no row holds" in each for each in found["warnings"])
+    options = "--model", "linear", "--categorical", "grade", "--move", "grade=4,10"
+    status, _, errors = command("certify", tmp_path / "rows.csv", *options)
+    assert (status, "become '4', which no row holds" in errors) == (2, True)
 
 
 def test_names_and_categories_stay_text(command, tmp_path):

@@ -138,6 +138,6 @@ def test_in_a_ball_the_named_model_may_train_against_less_than_its_box():
     rng, y = np.random.default_rng(0), np.arange(90) % 2
     X = y[:, None] + 0.05 * rng.normal(size=(90, 9))
     # The box hides the class in every column, but the attacker can afford that in only one.
-    model = CertifiedClassifier("trees", eps=0.6, attack_norm=1, random_state=0).fit(X, y)
+    model = CertifiedClassifier("trees", eps=0.6, attack_norm=1, assume="no-leak").fit(X, y)
     assert model.best_params_["training_attack"] < 1
     assert model.certificate_.empirical < 0.1

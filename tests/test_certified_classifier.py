@@ -32,7 +32,7 @@ def tuned(**settings):
 
 
 @pytest.mark.parametrize(
-    "model", [tuned(eps="0.1sd"), CertifiedClassifier("auto", eps="3%", random_state=1)]
+    "model", [tuned(eps="0.1sd"), CertifiedClassifier("auto", eps="0.2sd", random_state=1)]
 )
 def test_nothing_is_learnt_from_the_held_out_rows(model):
     X, y = gaussian_rows(300, 4, 1.5)

@@ -38,9 +38,9 @@ def test_every_statement_matches_a_calculation_by_hand(halves):
     assert found.clean.bound == pytest.approx(limit(margins <= 0, 0.9))
     for label in (0, 1):
         clean = found.per_class[label].clean
-        assert clean.bound == pytest.approx(limit(margins[y == label] <= 0, 0.9))
+        assert clean.bound == pytest.approx(limit(margins[y == label] <= 0, 0.95))
         assert found.per_class[label].quantity == "class_robust_error"
-        assert found.per_class[label].bound == pytest.approx(limit(errors[y == label], 0.9))
+        assert found.per_class[label].bound == pytest.approx(limit(errors[y == label], 0.95))
     assert str(found).startswith("With 90% confidence")
     assert str(found).endswith("even if every feature is moved by up to 0.1.")
     assert json.loads(json.dumps(found.to_dict()))["bound"] == found.bound
@@ -113,9 +113,8 @@ def test_training_rows_are_noticed(cancer, halves):
 def test_rows_that_repeat_by_nature_are_not_taken_for_training_rows():
     X = np.random.default_rng(0).integers(0, 2, (600, 5))
     model = RobustLinearSVC().fit(X[:300], X[:300, 0])
-    with pytest.warns(UserWarning, match="268 of the 300 rows are exact duplicates") as caught:
-        assert certify(model, X[300:], X[300:, 0]).empirical == 0
-    assert len(caught) == 1
+    found = certify(model, X[300:], X[300:, 0])
+    assert (found.empirical, found.n, found.violations) == (0, 300, ())
 
 
 @pytest.mark.parametrize(
@@ -178,5 +177,8 @@ def test_numbers_in_object_columns_are_attacked(halves):
 
 
 def test_a_range_that_the_rows_contradict_is_pointed_out(halves):
+    model = LinearSVC().fit(*halves[0])
+    with pytest.raises(ValueError, match="of the values lie outside the declared"):
+        certify(model, *halves[1], eps=0.1, feature_range=(0, 1))
     with pytest.warns(UserWarning, match="values lie outside the declared"):
-        certify(LinearSVC().fit(*halves[0]), *halves[1], eps=0.1, feature_range=(0, 1))
+        certify(model, *halves[1], eps=0.1, feature_range=(-3, 3))

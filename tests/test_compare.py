@@ -40,7 +40,7 @@ def test_the_reference_value():
     assert (found.empirical, found.quantity) == (pytest.approx(-0.015), "error_difference")
     assert "errs at least 0.2" in found.statement
     assert found.remarks[0] == "The challenger is proven better."
-    assert found.per_class[1].bound == expected((new != y)[y == 1], (old != y)[y == 1])
+    assert found.per_class[1].bound == expected((new != y)[y == 1], (old != y)[y == 1], 0.025)
     assert json.loads(json.dumps(found.to_dict()))["parameters"]["champion_only"] == 25
     assert "proven worse" in compare(old, new, None, y).remarks[0]
 
@@ -237,4 +237,9 @@ def test_a_champion_in_mixed_spelling_or_with_swapped_columns_is_refused(command
     table.to_csv(data := tmp_path / "rows.csv", index=False)
     assert "matched by position" in command("compare", data, "new", file, "--label", "y")[2]
     table[["a", "b", "new", "y"]].to_csv(data, index=False)
-    assert command("compare", data, "new", file, "--label", "y", "--margin", 0.1)[0] == 0
+    assert (
+        command("compare", data, "new", file, "--label", "y", "--margin", 0.1, "--assume=no-leak")[
+            0
+        ]
+        == 0
+    )

@@ -59,7 +59,7 @@ def test_predictions_from_elsewhere():
     y, answers = np.array(list("ab") * 50), np.array(list("ab") * 45 + list("aa") * 5)
     found = certify_predictions(y, answers)
     assert found.bound == pytest.approx(clopper_pearson(5, 100))
-    assert found.per_class["a"].bound == pytest.approx(1 - 0.05 ** (1 / 50))
+    assert found.per_class["a"].bound == pytest.approx(1 - 0.025 ** (1 / 50))
     with pytest.raises(ValueError, match="Encode y as"):
         certify_predictions(y, np.arange(100) % 2)
 

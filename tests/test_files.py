@@ -140,31 +140,6 @@ def test_labels_are_joined_or_left_out_aloud(read):
     assert len(set(read(content, keep_case=True).y)) == 3
 
 
-def test_suspect_columns_are_pointed_out(read):
-    rng, y = np.random.default_rng(0), np.arange(40) % 2
-    table = pd.DataFrame(
-        {
-            "serial": np.arange(40),
-            "name": [f"case {i}" for i in range(40)],
-            "seen": pd.date_range("2020-01-01", periods=40),
-            "outcome": np.take(["x", "z"], y),
-            "score": y + rng.random(40) / 2,
-            "honest": rng.normal(size=40),
-            "y": y,
-        }
-    )
-    notes = read(table.to_csv(index=False)).notes
-    reasons = ["identifier", "identifier", "dates", "label away", "label away"]
-    assert all(
-        repr(name) in note and why in note
-        for name, why, note in zip(table.columns[:5], reasons, notes, strict=True)
-    )
-    assert (
-        read(table.to_csv(index=False), drop=[each.upper() for each in table.columns[:5]]).notes
-        == []
-    )
-
-
 @pytest.mark.parametrize(
     ("content", "message", "remedy"),
     [

@@ -83,7 +83,16 @@ def test_a_requirement_under_attack_from_the_file_to_the_run(certified, command)
 
     again = certified("fresh.csv", "--model", "run")
     assert (again["threshold"], entry(again, "recall")["attacked"]) == (record["threshold"], True)
-    anew = certified("fresh.csv", "--model", "run", "--require", "precision>=0.5", "--out", "anew")
+    anew = certified(
+        "fresh.csv",
+        "--model",
+        "run",
+        "--require",
+        "precision>=0.5",
+        "--assume=natural-shares",
+        "--out",
+        "anew",
+    )
     assert anew["threshold"] != record["threshold"]
     assert (anew["n_counted_rows"], command("verify", "anew", "fresh.csv")[0]) == (255, 0)
     assert not certified("loans.csv", "--model", "run", *REQUIRE, status=1)["meets_requirements"]
@@ -196,7 +205,7 @@ def test_predictions_are_judged_as_they_are_and_scores_serve_several_classes(cer
     rows.to_csv("three.csv", index=False)
     found = certified("three.csv", "--scores", "risk", *REQUIRE, "--out", "run")
     assert found["threshold"] == certified("scores.csv", "--scores", "risk", *REQUIRE)["threshold"]
-    kept = certified("three.csv", "--model", "run", "--classes", "bad,good")
+    kept = certified("three.csv", "--model", "run", "--classes", "bad,good", status=1)
     assert entry(kept, "error")["empirical"] < 0.2
     assert (found["classes"], command("verify", "run", "three.csv")[0]) == (["bad", "not bad"], 0)
 

@@ -84,8 +84,7 @@ def test_auc_counts_the_rarer_side():
     rng = np.random.default_rng(0)
     y = np.repeat([1, 0], [100, 400])
     X = (rng.normal(size=500) + 2 * y).round(2)[:, None]
-    with pytest.warns(UserWarning, match="duplicates"):
-        found = certify_metrics(SIGN, X, y, metrics="auc")["auc"]
+    found = certify_metrics(SIGN, X, y, metrics="auc")["auc"]
     assert found.empirical == pytest.approx(auc := reference.roc_auc_score(y, X))
     assert (found.n, found.bound) == (100, pytest.approx(1 - kl_limit(1 - auc, 100, 0.05)))
 

@@ -208,7 +208,8 @@ def test_a_category_survives_its_way_through_a_file(values, suffix, certified, c
     save(make_pipeline(step, LogisticRegression()).fit(X, codes == 0), tmp_path / "m.skops")
     table, data = X.drop(columns="unused").assign(y=codes == 0), f"rows.{suffix}"
     getattr(table, f"to_{suffix}")(data, index=False)
-    assert n_errors(certified("--model", "m.skops", "--out", "run", data=data)) == 0
+    asked = "--model", "m.skops", "--assume", "no-leak,unseen-rows", "--out", "run"
+    assert n_errors(certified(*asked, data=data)) == 0
     assert command("verify", "run", data)[0] == 0
     np.testing.assert_array_equal(answers_of(command, "run", data)["class"], codes == 0)
     assert n_errors(certified("--model", "run", "--move", "kind=any", data=data)) >= sum(codes == 0)
@@ -339,7 +340,9 @@ def test_sparse_rows_stay_sparse(name, certified, refused, command, tmp_path):
 def test_a_later_run_keeps_the_files_assumptions(booster, certified):
     _, X, y = booster
     first = certified("--model", "model.json", "--eps", 0.1, "--out", "run")
-    (X + 0.01).assign(tree=NAMES[y]).to_csv("rows.csv", index=False)
+    (X + np.random.default_rng(0).normal(size=X.shape)).assign(tree=NAMES[y]).to_csv(
+        "rows.csv", index=False
+    )
     later = certified("--model", "run")
     assert later["model_file"] == first["model_file"]
     assert {*later["certificates"][0]["assumptions"]} == {*first["certificates"][0]["assumptions"]}
@@ -553,7 +556,7 @@ def test_a_model_gets_the_category_that_it_knows(
         save(make().fit(X, y), tmp_path / name)
     # The category misleads the model on every one of these rows.
     getattr(X.assign(y=1 - y), f"to_{suffix}")(data := f"rows.{suffix}", index=False)
-    asked = "--model", name, "--model-classes", "0,1", "--out", "run"
+    asked = "--model", name, "--model-classes", "0,1", "--assume", "no-leak", "--out", "run"
     assert n_errors(certified(*asked, data=data)) == 60
     np.testing.assert_array_equal(answers_of(command, "run", data)["class"], y)
 

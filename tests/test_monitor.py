@@ -34,7 +34,7 @@ from riskbound import (
     robust_error,
 )
 from riskbound.bounds.sequential import anytime_limit, log_change_evidence, log_evidence
-from riskbound.certification.overlap import beyond_chance
+from riskbound.checks.seen_before import beyond_chance
 from riskbound.cli import main
 from riskbound.drift.profile import Profile
 from riskbound.monitoring.from_file import read_batch
@@ -151,8 +151,13 @@ def test_groups_and_training_rows(cancer):
         monitor.update(X[300:], y[300:])
     with pytest.raises(ValueError, match="among the certified"):
         monitor.update(X[:300], y[:300], groups=np.arange(300))
-    assert monitor.update(X[300:400], y[300:400], groups=np.arange(100) // 4).certificate.n == 25
-    assert "earlier batch" in monitor.update(X[400:], y[400:], groups=np.arange(169)).notes[0]
+    with pytest.raises(ValueError, match="groups have the name of one that the model"):
+        monitor.update(X[300:400], y[300:400], groups=np.arange(100) // 4)
+    names = 100 + np.arange(169)
+    assert monitor.update(X[300:400], y[300:400], groups=100 + names[:100] // 4).certificate.n == 25
+    with pytest.raises(ValueError, match="25 groups have the name of one in an earlier batch"):
+        monitor.update(X[400:], y[400:], groups=names)
+    assert monitor.update(X[400:], y[400:], groups=names, assume="unseen-rows").certificate.n == 194
 
 
 def table(n, seed):
@@ -318,7 +323,9 @@ def test_a_run_of_format_1_is_watched(command, tmp_path):
 
     def add(batch):
         batch.to_csv(tmp_path / "batch.csv", index=False)
-        status, out, errors = command("monitor", run, tmp_path / "batch.csv", "--json")
+        status, out, errors = command(
+            "monitor", run, tmp_path / "batch.csv", "--json", "--assume=no-leak"
+        )
         assert status < 2, errors
         return json.loads(out)
 
@@ -370,8 +377,8 @@ def alike(n, rng):
 @pytest.mark.parametrize("is_shuffled", [False, True])
 def test_growing_files_of_rows_that_are_alike_count_once(is_shuffled):
     rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="duplicates"):
-        found = certify(model := LogisticRegression().fit(*alike(500, rng)), *alike(500, rng))
+    found = certify(model := LogisticRegression().fit(*alike(500, rng)), *alike(500, rng))
+    assert found.n == 500
     growing, separate, (X, y) = Monitor(found), Monitor(found), alike(2000, rng)
     for end in range(500, 2001, 500):
         rows = rng.permutation(end) if is_shuffled else np.arange(end)

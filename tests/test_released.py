@@ -19,6 +19,8 @@ HERE = Path(__file__).parent
 RUNS = HERE / "runs" / "format-1" / "methods"
 # The SHA-256 of what the release's `predict` printed for each run's own data.
 ANSWERS = json.loads((RUNS / "answers.json").read_text())
+# The classes of those tables lie apart in one column.
+APART = "--assume=no-leak"
 
 
 def lacking(released, today, path=()):
@@ -37,7 +39,9 @@ def test_every_released_name_argument_flag_and_key_stands(tmp_path, monkeypatch)
         f"{part}: {name}": each for part, all_ in surface().items() for name, each in all_.items()
     }
     released = json.loads((HERE / "surface.json").read_text())
-    assert lacking(released, today) == []
+    # CHANGELOG.md has the step for this one.
+    is_seed = lambda change: change[-3:] == ("random_state", ["keyword", "None"], ["keyword", "0"])  # noqa: E731
+    assert [each for each in lacking(released, today) if not is_seed(each)] == []
     for name in (name for name in released if name.startswith("names")):
         added = set(today[name].get("()", today[name])) - set(
             released[name].get("()", released[name])
@@ -106,7 +110,10 @@ def test_todays_runs_verify_without_training(options, command, tmp_path, request
         "\n".join(lines if "compr" in options else lines[:1] + lines[2:])
     )
     assert (
-        command("certify", data, "--eps", 0.1, *options.split(), "--out", tmp_path / "run")[0] == 0
+        command("certify", data, "--eps", 0.1, *options.split(), APART, "--out", tmp_path / "run")[
+            0
+        ]
+        == 0
     )
     request.getfixturevalue("untrainable")
     assert_recomputed(command, tmp_path / "run", data)
@@ -123,13 +130,14 @@ def test_what_format_1_left_unsaid_is_said(command, tmp_path):
 
 
 def test_a_run_of_format_1_is_certified_again_into_todays(command, tmp_path):
-    for name, data in (("out-of-bag", "methods.csv"), ("sparse-rbf", "sparse.svm")):
-        assert (
-            command("certify", RUNS / data, "--model", RUNS / name, "--out", tmp_path / name)[0]
-            == 0
-        )
+    for name in ("out-of-bag", "sparse-rbf"):
+        data = load_run(RUNS / name).record["data"]
+        # These are the run's own rows, so the new run is whole and its bound violated.
+        again = "--model", RUNS / name, APART, "--out", tmp_path / name
+        assert command("certify", RUNS / data, *again)[0] == 1
         assert load_run(tmp_path / name).record["format"] == 2
-        assert command("verify", tmp_path / name, RUNS / data)[0] == 0
+        status, out, _ = command("verify", tmp_path / name, RUNS / data, "--json")
+        assert (status, json.loads(out)["differences"]) == (1, [])
         answers = (command("predict", folder / name, RUNS / data)[1] for folder in (RUNS, tmp_path))
         assert len(set(answers)) == 1
 
@@ -158,7 +166,15 @@ def test_a_pickled_estimator_remembers_its_training_rows(wine):
 
 def test_a_weaker_attack_under_the_same_words_does_not_verify(command, tmp_path):
     command(
-        "certify", RUNS / "fresh.csv", "--model", "sparse", "--eps", 1, "--out", tmp_path / "run"
+        "certify",
+        RUNS / "fresh.csv",
+        "--model",
+        "sparse",
+        "--eps",
+        1,
+        APART,
+        "--out",
+        tmp_path / "run",
     )
     resealed(tmp_path / "run", lambda record: record["certificates"][0].update(eps=[1e-9, 1e-9, 0]))
     assert "The statement is not" in command("verify", tmp_path / "run", RUNS / "fresh.csv")[1]

@@ -73,8 +73,7 @@ def test_gaps_and_categories_are_learnt_from_training_rows_alone():
     first = CertifiedClassifier("sparse", eps="0.1sd", fixed=[ODD[0]], random_state=0).fit(X, y)
     spoilt = X.copy()
     spoilt.loc[first.counted_rows_] = [np.nan, 100.0, "south"]
-    with pytest.warns(UserWarning, match="duplicates"):
-        second = CertifiedClassifier(**first.get_params()).fit(spoilt, y)
+    second = CertifiedClassifier(**first.get_params()).fit(spoilt, y)
     np.testing.assert_array_equal(first.decision_function(spoilt), second.decision_function(spoilt))
     assert (first.certificate_.eps > 0).tolist() == [False, True, False]
 

@@ -215,14 +215,14 @@ def test_a_stored_model_and_a_vote_recognise_their_training_rows(by_grade):
 
 def test_warnings_about_validity_travel_with_the_certificate(command):
     pd.concat([graded(60, 0)] * 2).to_csv("rows.csv", index=False)
-    options = "--model", "sparse", "--eps", 0.1, "--feature-range", "0,2"
+    options = "--model", "sparse", "--eps", 0.1, "--feature-range", "-1,3"
     texts = [command("certify", "rows.csv", *options, "--out", "run")[1]]
     texts += [Path("run", name).read_text() for name in ("certificate.json", "report.html")]
     texts += [command("verify", "run", "rows.csv")[1], str(load_run("run").certificate.clean)]
-    command("sweep", "rows.csv", "--n", 100, "--draws", 2, *options[2:], "--out", "sweep")
+    command("sweep", "rows.csv", "--n", 30, "--draws", 2, *options[2:], "--out", "sweep")
     texts += [Path("sweep", name).read_text() for name in ("sweep.json", "report.html")]
     for text in texts:
-        assert "exact duplicates" in text
+        assert "with copies of a row counted once" in text
         assert "outside the declared feature range" in text
 
 
@@ -246,9 +246,11 @@ def test_a_model_that_ignores_the_attacker_is_named(form):
     X = np.random.default_rng(0).normal(size=(200, 2))
     y = X[:, 0] > 0
     model = LogisticRegression().fit(X, y)
-    assert not certify(model, form(X), y, eps=[1e-9, 0]).remarks
+    assert not certify(model, form(X), y, eps=[1e-9, 0], assume="no-leak").remarks
     model.coef_[0, 1] = 1e-9
-    assert "ignores every column that the attacker" in str(certify(model, form(X), y, eps=[0, 1]))
+    assert "ignores every column that the attacker" in str(
+        certify(model, form(X), y, eps=[0, 1], assume="no-leak")
+    )
 
 
 def test_a_dropped_sparse_column_is_ignored_from_python_too(command):

@@ -52,9 +52,9 @@ def test_recall_is_read_off_the_positives():
     assert found.scorecard["recall"].bound == pytest.approx(beta.ppf(0.049, 196, 5))
     assert np.array_equal(found.model.predict(scores), scores >= found.threshold)
     assert len(found.counted_rows) == 500
-    # The other side had no say, so its own statement needs no band.
+    # The other side had no say, so it needs no band. It gets half the δ that recall left.
     flagged = np.sum(scores[y == 0] >= found.threshold)
-    limit = beta.isf(0.05, flagged + 1, 300 - flagged)
+    limit = beta.isf(0.0005, flagged + 1, 300 - flagged)
     assert found.certificate.per_class[0].bound == pytest.approx(limit)
     errors = flagged + 4
     assert found.certificate.bound > beta.isf(0.05, errors + 1, 500 - errors)
@@ -80,7 +80,7 @@ def test_too_few_rows_say_what_can_be_proven_and_what_it_takes():
     assert certify_threshold(None, *scores_of(59, 42), require="recall>=0.95").met
     assert not certify_threshold(decisions.MODEL, drawn(9)[0], [0] * 9, require="recall>=0.5").met
     hopeless = ["recall>=0.9", "precision>=0.9"]
-    found = certify_threshold(None, *scores_of(300, 300, gap=1), require=hopeless, random_state=0)
+    found = certify_threshold(None, *scores_of(300, 290, gap=1), require=hopeless, random_state=0)
     assert (found.met, found.rows_needed) == (False, None)
     assert "unlikely to help" in str(found)
 
@@ -101,7 +101,7 @@ def test_the_sequence_stops_at_its_first_failure(plan, passed):
 def test_the_counted_labels_have_no_say_in_the_plan(monkeypatch):
     plans, honest = [], fitted.planned
     monkeypatch.setattr(fitted, "planned", lambda rows: plans.append(honest(rows)) or plans[-1])
-    scores, y = scores_of(300, 700)
+    scores, y = scores_of(310, 690)
     found = certify_threshold(None, scores, y, require="precision>=0.8", random_state=0)
     y[found.counted_rows] ^= 1
     again = certify_threshold(None, scores, y, require="precision>=0.8", random_state=0)
@@ -113,7 +113,7 @@ def test_the_counted_labels_have_no_say_in_the_plan(monkeypatch):
 
 
 def test_the_threshold_is_best_on_what_is_left_open():
-    (scores, y), pilot = scores_of(1500, 3500), scores_of(300, 700, seed=1)
+    (scores, y), pilot = scores_of(1510, 3490), scores_of(300, 700, seed=1)
 
     def chosen(require, **asked):
         found = certify_threshold(
@@ -183,7 +183,7 @@ def test_a_tie_that_the_attacker_can_reach_is_no_right_answer():
 @pytest.mark.parametrize("require", ["recall>=0.8", "fpr<=0.05", "precision>=0.8"])
 @pytest.mark.parametrize("squash", [lambda s: np.exp(20 * s), lambda s: 1 - np.exp(-3 * s - 13)])
 def test_crowded_scores_get_the_threshold_that_their_order_gives(require, squash):
-    scores, y = scores_of(300, 700)
+    scores, y = scores_of(310, 690)
     asked = {"require": require, "metrics": "recall", "random_state": 0}
     plain, crowded = (
         certify_threshold(None, each, y, **asked) for each in (scores, squash(scores))

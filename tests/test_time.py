@@ -1,6 +1,5 @@
 """Splitting by time, and the warning of drift without it."""
 
-import json
 from contextlib import suppress
 
 import numpy as np
@@ -10,9 +9,10 @@ from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
 
 from riskbound import CertifiedClassifier, load_run
+from riskbound.checks import checked
+from riskbound.checks.use import Use
 from riskbound.data import ReadOptions, load
 from riskbound.data.times import Times
-from riskbound.drift.order import hidden_drift
 
 DAYS = pd.Series(pd.date_range("2023-11-20", periods=150))
 
@@ -27,7 +27,7 @@ def drifting(n=600, shift=3.0, seed=0):
 
 @pytest.mark.parametrize("goal", [[], ["--require", "recall>=0.5"]])
 def test_earlier_rows_train_and_later_ones_count(goal, command, tmp_path):
-    rows = drifting().sample(frac=1, random_state=0)
+    rows = drifting(shift=0.3).sample(frac=1, random_state=0)
     rows.to_csv(data := tmp_path / "rows.csv", index=False)
     asked = "--time", "day", "--model", "linear", "--out", tmp_path / "run", *goal
     status, out, _ = command("certify", data, *asked)
@@ -89,31 +89,30 @@ def test_unclear_times_are_refused(cells, cause):
         Times.of(pd.Series(cells, name="d"))
 
 
-def test_time_is_for_training_only(command, tmp_path):
-    drifting().assign(said=1).to_csv(data := tmp_path / "rows.csv", index=False)
-    assert (
-        "trained already" in command("certify", data, "--time", "day", "--predictions", "said")[2]
-    )
+def test_the_time_cannot_be_the_label(command, tmp_path):
+    drifting().to_csv(data := tmp_path / "rows.csv", index=False)
     assert "same column" in command("certify", data, "--time", "y", "--label", "y")[2]
 
 
-def test_a_random_split_warns_of_drift(command, tmp_path):
+@pytest.mark.filterwarnings("ignore:The rows drift")
+def test_drift_stops_a_random_split_along_dates_and_narrows_it_along_the_order(command, tmp_path):
     rows, data = drifting(), tmp_path / "rows.csv"
     rows.sample(frac=1, random_state=0).to_csv(data, index=False)
-    record = json.loads(command("certify", data, "--drop", "day", "--model", "linear", "--json")[1])
-    assert "drift along 'day'" in record["warnings"][0]
-    assert "--time" in record["warnings"][0]
+    status, _, errors = command("certify", data, "--drop", "day", "--model", "linear")
+    assert (status, "drift along 'day'" in errors, "--time day" in errors) == (2, True, True)
 
     def warning(table):
         table.to_csv(data, index=False)
-        return "".join(hidden_drift(load(str(data), ReadOptions())))
+        found = checked(load(str(data), ReadOptions()), Use(is_training=True)).findings
+        assert len(found.provisos) == len(found.warnings)
+        return "".join(found.warnings)
 
-    assert "the file's order" in warning(rows[["x", "y"]])
+    assert "along their order" in warning(rows[["x", "y"]])
     steady = drifting(shift=0)
     turned = steady.assign(y=steady["y"] ^ (steady.index >= 300))
     assert "column 'x'" in warning(turned[["x", "y"]])
     rarer = steady[(steady["y"] == 0) | (steady.index < 300) | (steady.index % 8 == 0)]
-    assert "last third has class" in warning(rarer)
+    assert "last third has class" in warning(rarer[["x", "y"]])
     for seed in range(10):
         steady = drifting(shift=0, seed=seed)
         numbered = steady.reset_index().drop(columns="day")

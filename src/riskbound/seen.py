@@ -17,6 +17,7 @@ from riskbound.inputs import (
     row_keys,
     to_float,
 )
+from riskbound.sketch import Sketch
 
 
 def numeric_keys(X: Rows) -> Array:
@@ -53,7 +54,12 @@ def value_keys(X: Rows) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class SeenRows:
-    """`keys` is `keys_of` the rows, with their columns in the model's order."""
+    """`keys` is `keys_of` the rows, with their columns in the model's order.
+
+    `groups` has the fingerprints of their groups' names, and `sketch` knows them once rounded.
+    """
 
     keys: Array
     keys_of: Callable[[Rows], Array] = value_keys
+    groups: Array | None = None
+    sketch: Sketch | None = None

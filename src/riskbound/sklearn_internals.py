@@ -41,6 +41,11 @@ def tuned_positive(model: Estimator) -> Any:
     return model._curve_scorer._get_pos_label()
 
 
+def stored_neighbours(model: Estimator) -> Any:
+    """The training rows of a classifier by neighbours."""
+    return model._fit_X
+
+
 def declared_kind(model: Estimator) -> str | None:
     """How a model from before scikit-learn's tags calls itself a classifier or a regressor."""
     return getattr(model, "_estimator_type", None)

@@ -58,12 +58,15 @@ class Certificate:
     kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
         the statement is only about new rows like those that were kept.
     period : if the rows were split by time, that of the counted ones. New rows must be like those.
+    provisos : further clauses of the statement, such as that copies of a row were counted once.
+    prevalence : the positive class's share of new rows, if it was given and not counted.
+    designed_classes : whether the classes' counts looked fixed by whoever drew the rows.
     violations : those of the assumptions that were found to be false. They void the bound.
     warnings : what was noticed in the rows that may make the bound false.
     remarks : what makes a true bound worth less than it seems, such as a constant model.
     model : the model that the statement is about.
     baseline : the metric of a guess that reads no feature, estimated on the counted rows.
-    companions : the clean bound and each class's bound. Each holds on its own, not jointly.
+    companions : the clean bound and each class's bound. The classes' hold together.
 
     References
     ----------
@@ -78,7 +81,7 @@ class Certificate:
     >>> found.statement
     'With 95% confidence, this model is wrong on at most 4.6% of new rows.'
     >>> found.empirical, found.n, round(found.per_class[1].bound, 3)
-    (0.02, 200, 0.062)
+    (0.02, 200, 0.07)
     """
 
     bound: float
@@ -111,6 +114,9 @@ class Certificate:
     kept_classes: tuple[Any, ...] | None = None
     labelled_only: bool = False
     period: str | None = None
+    provisos: tuple[str, ...] = ()
+    prevalence: float | None = None
+    designed_classes: bool = False
     violations: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
@@ -135,7 +141,9 @@ class Certificate:
 
     @property
     def statement(self) -> str:
-        """The guarantee in one sentence."""
+        """The guarantee in one sentence or, if an assumption is violated, why there is none."""
+        if self.violations:
+            return " ".join(["No guarantee. The bound does not hold.", *self.violations])
         attack = f", even if {self.attack}" if quantity_of(self).attacked else ""
         level = f"{100 * self.confidence_level:.10g}%"
         at = "" if self.threshold is None else f", at threshold {self.threshold!r},"
@@ -188,11 +196,12 @@ class Certificate:
         vars(self).update({"violations": marked_violations(state["assumptions"]), **state})
 
     def __str__(self) -> str:
+        if self.violations:
+            return " ".join([self.statement, *as_warnings(self.warnings)])
         vacuous = ["That is vacuous: no better than guessing."] if self.vacuous else []
         if vacuous and self.metric == ERROR.name and (self.positive is not None or self.costs):
             vacuous = ["A constant answer errs no more, so judge this model by its other metrics."]
-        void, doubts = alerts(self.violations, ()), alerts((), self.warnings)
-        return " ".join([*void, self.statement, *vacuous, *self.remarks, *doubts])
+        return " ".join([self.statement, *vacuous, *self.remarks, *as_warnings(self.warnings)])
 
     def __repr__(self) -> str:
         part = self.slice if self.label is None else self.label
@@ -241,9 +250,18 @@ def with_companions(*certificates: Certificate) -> list[Certificate]:
 
 
 def proviso(certificate: Certificate) -> str:
-    if certificate.period is None:
-        return ""
-    return f", provided that nothing drifts from the rows with {certificate.period}"
+    """The clauses that end a statement, each after a comma."""
+    quantity, clauses = quantity_of(certificate), []
+    if quantity.metric.depends_on_shares and quantity.label is None:
+        if certificate.prevalence is not None:
+            share = f"{100 * certificate.prevalence:.10g}%"
+            clauses.append(f"if {share} of new rows are of class {certificate.positive}")
+        elif certificate.designed_classes:
+            clauses.append("if the classes are as common as in this sample, which looks designed")
+    clauses += certificate.provisos
+    if certificate.period is not None:
+        clauses.append(f"provided that nothing drifts from the rows with {certificate.period}")
+    return "".join(f", {each}" for each in clauses)
 
 
 def in_words(certificate: Certificate) -> str:
@@ -280,15 +298,23 @@ def marked_violations(assumptions: Sequence[str]) -> tuple[str, ...]:
     return tuple(each for each in assumptions if each.startswith("VIOLATED"))
 
 
-def alerts(violations: Sequence[str], warnings: Sequence[str]) -> list[str]:
-    void = [f"{each} The bound does not hold." for each in violations]
-    return [*void, *(f"Warning: {each}" for each in warnings)]
+def as_warnings(warnings: Sequence[str]) -> list[str]:
+    return [f"Warning: {each}" for each in warnings]
 
 
 def amended(certificate: Certificate, change: Callable[[Certificate], Certificate]) -> Certificate:
     """With the same change made to all of its companions."""
     companions = tuple(amended(each, change) for each in certificate.companions)
     return replace(change(certificate), companions=companions)
+
+
+def violated_by(violations: tuple[str, ...], certificate: Certificate) -> Certificate:
+    """The certificate with these violations too, which stand first among its assumptions."""
+    return replace(
+        certificate,
+        violations=(*violations, *certificate.violations),
+        assumptions=(*violations, *certificate.assumptions),
+    )
 
 
 def within(

@@ -8,6 +8,9 @@ import numpy as np
 
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
+from riskbound.certification.intake import announced
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Findings
 from riskbound.inputs import Array
 from riskbound.plain import plain
 from riskbound.quantities import Population, Quantity
@@ -59,7 +62,8 @@ Theorem = Callable[[Quantity, Budget], BoundTerms]
 class Claim:
     """`budget` is what one method may spend. `violations` are assumptions found to be false.
 
-    `scope` holds further fields of every certificate, such as the model's threshold.
+    `scope` holds further fields of every certificate, such as the model's threshold. Unless it
+    `joins_classes`, as it did not in runs that store no class's shares, each class gets all of δ.
     """
 
     threat: ThreatModel
@@ -69,6 +73,8 @@ class Claim:
     warnings: tuple[str, ...] = ()
     violations: tuple[str, ...] = ()
     scope: Mapping[str, Any] = field(default_factory=dict)
+    provisos: tuple[str, ...] = ()
+    joins_classes: bool = True
 
     @property
     def headline(self) -> Quantity:
@@ -76,6 +82,19 @@ class Claim:
 
     def assuming(self, *assumptions: str) -> "Claim":
         return replace(self, assumptions=(*self.assumptions, *assumptions))
+
+    def noting(self, findings: Findings) -> "Claim":
+        """With what the checks found in the rows."""
+        own = Findings(self.provisos, self.assumptions, self.violations, self.warnings)
+        return replace(self, **vars(own + findings))
+
+    def after_counting(
+        self, timeline: Timeline | None, y: Array, wrong: Array, unsafe: Array
+    ) -> "Claim":
+        """Violated, if the errors on the counted rows rise as time goes on."""
+        if timeline is None or self.violations:
+            return self
+        return replace(self, violations=announced(timeline.violations(y, wrong, unsafe), 2))
 
     def for_period(self, period: str) -> "Claim":
         """For counted rows that are later than the training rows."""
@@ -92,13 +111,14 @@ class Claim:
         by_class: bool = True,
         groups: Array | None = None,
         metric: Metric = ERROR,
+        weights: Array | None = None,
     ) -> Certificate:
         """The robust statement on the rows labelled `y`, with the clean and per-class ones.
 
         A model that was chosen among several on those rows gets one of as many `shares` of δ.
+        The classes divide theirs, so that they hold together. `weights` are for the baseline.
         """
         labels, codes = np.unique(y, return_inverse=True)
-        weights = None
         if groups is not None:
             # Guessing is judged as the model is: with all groups weighted equally.
             _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -107,12 +127,14 @@ class Claim:
         at_random = 1 / max(2, len(labels))
 
         def certificate(quantity: Quantity) -> Certificate:
-            found = theorem(quantity, self.budget.shared(shares))
+            n_lines = len(labels) if self.joins_classes and quantity.label is not None else 1
+            found = theorem(quantity, self.budget.shared(shares * n_lines))
+            parameters = {"delta": self.budget.delta / n_lines, "shares": shares * n_lines}
             clean = [certificate(replace(quantity, attacked=False))] if quantity.attacked else []
             guessed = counts.max() / counts.sum() if quantity.label is None else at_random
             return self.certificate(
                 quantity,
-                replace(found, parameters={"shares": shares, **found.parameters}),
+                replace(found, parameters={**parameters, **found.parameters}),
                 bound=found.bound,
                 method=method,
                 model=model,
@@ -141,6 +163,7 @@ class Claim:
             parameters=plain({"delta": self.budget.delta, **found.parameters}),
             assumptions=self._assumptions(quantity.attacked),
             label=quantity.label,
+            provisos=self.provisos,
             violations=self.violations,
             warnings=self.warnings,
             **threat.to_dict(),

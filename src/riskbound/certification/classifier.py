@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskbound.certification.certificate import attach_subject
 from riskbound.certification.decisions.scorecard import Scorecard
+from riskbound.certification.intake import after_training, for_training, may_drop_columns
 from riskbound.certification.training import Training
-from riskbound.data.times import Times
+from riskbound.data import Data
 from riskbound.inputs import Array, Estimator, Rows, Seed, as_rows
 from riskbound.quantities.goal import Goal
 from riskbound.threat import Attack
@@ -55,6 +56,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     confidence_level : the probability that the statement is true, 0.95 by default.
     random_state : decides the split. Trying several and keeping the best voids the bound.
     n_jobs : workers for tuning, through joblib. The result does not depend on it.
+    prevalence : the positive class's real share, if the rows were drawn class by class.
+    assume : overrules a check on the rows, as for `certify`.
 
     Attributes
     ----------
@@ -93,6 +96,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     positive: Any = None
     costs: Any = None
     metrics: Any = None
+    prevalence: float | None = None
+    assume: Any = None
     abstain = two_sided = False
 
     def __init__(
@@ -113,8 +118,10 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         metrics: Any = None,
         two_sided: bool = False,
         confidence_level: float = 0.95,
-        random_state: Seed = None,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
+        prevalence: float | None = None,
+        assume: Any = None,
     ) -> None:
         self.estimator = estimator
         self.method = method
@@ -133,6 +140,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self.confidence_level = confidence_level
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.prevalence = prevalence
+        self.assume = assume
 
     def fit(
         self,
@@ -151,24 +160,34 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         the later ones.
         """
         validate_data(self, X := self._rows(X), y, skip_check_array=True)
+        data = Data.of(X, y, groups=groups, by=by, time=time, weights=sample_weight)
         attack = Attack.of(self.attack, self.eps, self.attack_norm, self.feature_range, self.fixed)
-        settings = self.confidence_level, self.random_state, self.n_jobs, self.param_grid
         goal = Goal.of(**{name: getattr(self, name) for name in Goal().to_dict()})
-        training = Training(self.estimator, attack, *settings, goal)
-        times = None if time is None else Times.of_rows(time, X.shape[0])
-        found = training.certify(self.method, X, y, groups, sample_weight, by, times)
-
+        data, attack = for_training(data, self.estimator, attack, goal, self.assume)
+        training = Training(
+            self.estimator,
+            attack,
+            confidence_level=self.confidence_level,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+            param_grid=self.param_grid,
+            goal=goal,
+        )
+        found = training.certify(self.method, data)
         best = found.best
+        if not may_drop_columns(self.estimator, data):
+            after_training(data, best.estimator, self.assume)
+
         self.certificate_, self.estimator_ = best.certificate, best.estimator
         self.best_params_ = dict(best.candidate.params)
-        self.training_rows_ = np.sort(best.training.index)
-        self.counted_rows_ = np.sort(best.counted.index)
+        self.training_rows_ = np.sort(data.positions[best.training.index])
+        self.counted_rows_ = np.sort(data.positions[best.counted.index])
         self.estimators_ = {name: result.estimator for name, result in found.results.items()}
         self.certificates_, self.skipped_ = found.certificates, found.skipped
         self.classes_ = np.asarray(getattr(best.estimator, "classes_", np.unique(np.asarray(y))))
         decision, self.threshold_ = best.decision, best.certificate.threshold
         self.scorecard_ = decision.scorecard if decision else Scorecard((best.certificate,))
-        attach_subject(best.estimator, X, best.certificate, *self.scorecard_)
+        attach_subject(best.estimator, data.X, best.certificate, *self.scorecard_)
         self.meets_requirements_ = decision.met if decision else None
         self.verdict_ = decision.summary if decision and decision.verdicts else None
         if self.meets_requirements_ is False:
@@ -208,6 +227,9 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         # A frame's columns are matched by name, and it may have further ones.
         if isinstance(X, np.ndarray) and X.ndim == 2 and not hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True)
+        elif isinstance(X, np.ndarray) and X.shape[1:] == (getattr(self, "n_features_in_", 0),):
+            # It may hold an identifier that the model was trained without.
+            X = pd.DataFrame(X, columns=self.feature_names_in_).infer_objects()
         return ask(self.estimator_, method, X)
 
     def _rows(self, X: Any) -> Rows:

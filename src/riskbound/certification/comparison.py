@@ -15,13 +15,19 @@ from riskbound.certification.certificate import Certificate, amended, quantity_o
 from riskbound.certification.claim import BoundTerms, Claim
 from riskbound.certification.decisions.fitted import name_of
 from riskbound.certification.fitted import file_assumptions, require_shared_labels
-from riskbound.certification.overlap import announced, repeated_rows, training_overlap
-from riskbound.inputs import Array, Estimator, Rows, as_groups, as_labels, as_rows, take
+from riskbound.certification.intake import announced, for_model
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data
+from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities import Population, Quantity
 from riskbound.quantities.metrics import DIFFERENCE
 from riskbound.threat import Attack, Position, ThreatModel
-from riskbound.verification.categories import threat_to, unknown_categories
+from riskbound.verification.categories import (
+    require_known_categories,
+    threat_to,
+    unknown_categories,
+)
 from riskbound.verification.engine import predict
 from riskbound.verification.error import attack_rows
 from riskbound.verification.queries import search_by_queries
@@ -60,7 +66,6 @@ class Contender:
     y: Array
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    violations: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, role: str, given: Any, X: Rows, y: Array, name: str | None = None) -> "Contender":
@@ -82,17 +87,20 @@ class Contender:
             return cls(role, name or "its predictions", None, answers.astype(object), y)
         if X is None:
             raise ValueError(f"The {role} is a model, so it needs X.")
-        answers, n_seen = predict(given, X), training_overlap(given, X)
+        answers = predict(given, X)
         _require_same_spelling(role, getattr(given, "classes_", pd.unique(answers)), y)
-        seen = f"VIOLATED: the {role} was trained on {n_seen:,} of these {len(y):,} rows."
         found = cls(role, name or name_of(given), given, answers, y)
-        return found.noting(
-            file_assumptions(given, X), unknown_categories(given, X), [seen] * bool(n_seen)
-        )
+        return found.noting(file_assumptions(given, X), unknown_categories(given, X))
 
-    def noting(
-        self, assumptions: Any = (), warnings: Any = (), violations: Any = ()
-    ) -> "Contender":
+    def __getitem__(self, rows: Array) -> "Contender":
+        return replace(self, answers=self.answers[rows], y=self.y[rows])
+
+    def checked(self, data: Data, attack: Attack, assume: Any, **use: Any) -> Data:
+        """Send the rows through the checks, as this side reads and answers them."""
+        own = replace(data, y=self.y, predictions=self.answers if self.model is None else None)
+        return for_model(own, self.model, attack, assume=assume, role=f"the {self.role}", **use)
+
+    def noting(self, assumptions: Any = (), warnings: Any = ()) -> "Contender":
         def about(texts: Any) -> tuple[str, ...]:
             return tuple(f"{self.role.capitalize()}: {each}" for each in texts)
 
@@ -100,7 +108,6 @@ class Contender:
             self,
             assumptions=self.assumptions + about(assumptions),
             warnings=self.warnings + about(warnings),
-            violations=self.violations or tuple(violations),
         )
 
     def failures(self, X: Rows, threat: ThreatModel, attacks: Array) -> tuple[Failures, bool]:
@@ -184,6 +191,8 @@ def compare(
     attack: Attack | None = None,
     confidence_level: float = 0.95,
     groups: Any = None,
+    time: Any = None,
+    assume: Any = None,
 ) -> Certificate:
     """Bound the challenger's error less the champion's, from rows that neither saw.
 
@@ -198,12 +207,12 @@ def compare(
     X : the rows. It may be None if both are predictions.
     attack : None means no attack. Under one, the challenger fails unless it is proven safe, and
         the champion only where an attack is found. Only the challenger must be verifiable.
-    groups : as for `certify`.
+    groups, time, assume : as for `certify`.
 
     Returns
     -------
-    A `Certificate`. If its `bound` is below 0, the challenger is proven better. Its `clean` and
-    `per_class` are statements of their own, and its `remarks` start with the verdict.
+    A `Certificate`. If its `bound` is below 0, the challenger is proven better. Its `clean` is a
+    statement of its own, as are its `per_class` together. Its `remarks` start with the verdict.
 
     Examples
     --------
@@ -213,19 +222,36 @@ def compare(
     >>> compare(new, old, None, y).remarks[0]
     'The challenger is proven better.'
     """
-    X = None if X is None else as_rows(X, allow_flat=True)
-    y = as_labels(y, len(y) if X is None else X.shape[0])
+    data = Data.of(None if X is None else as_rows(X, allow_flat=True), y, groups=groups, time=time)
     given: tuple[Any, ...] = challenger, champion
     if (kept := _kept_classes((challenger, champion), groups)) is not None:
-        rows, groups = np.flatnonzero(np.isin(y, kept)), as_groups(groups, len(y))
-        X, y, groups = (None if each is None else take(each, rows) for each in (X, y, groups))
+        rows = np.flatnonzero(np.isin(data.y, kept))
+        data = replace(data[rows], positions=np.arange(len(rows)))
         given = tuple(e if hasattr(e, "predict") else np.asarray(e)[rows] for e in given)
-    sides = Contender.of(CHALLENGER, given[0], X, y), Contender.of(CHAMPION, given[1], X, y)
+    new, old = (
+        Contender.of(role, each, None if X is None else data.X, data.y)
+        for role, each in zip((CHALLENGER, CHAMPION), given, strict=True)
+    )
     attack = Attack.of(attack, 0.0 if attack is None else None, "inf")
-    found = compared(*sides, X, attack, confidence_level, groups)
+    data = passed_by_both(data, *(each.checked(data, attack, assume) for each in (new, old)))
+    found = compared(new[data.positions], old[data.positions], data, attack, confidence_level)
     top = within(found.certificate, kept, False)
-    announced(top.violations, 2)
     return replace(top, remarks=(found.verdict(0.0), *top.remarks))
+
+
+def passed_by_both(data: Data, first: Data, second: Data) -> Data:
+    """Keep the rows that each side's checks kept, with all that those found."""
+    is_shared = np.isin(first.positions, second.positions)
+    shared = first[np.flatnonzero(is_shared)]
+    multiplicity = shared.multiplicity.copy()
+    multiplicity[0] += first.multiplicity[~is_shared].sum()
+    return replace(
+        data[shared.positions],
+        multiplicity=multiplicity,
+        dates=shared.dates,
+        may_start_with_training=shared.may_start_with_training,
+        findings=first.findings + second.findings,
+    )
 
 
 def _kept_classes(sides: tuple[Any, Any], groups: Any) -> tuple[Any, ...] | None:
@@ -242,16 +268,17 @@ def _kept_classes(sides: tuple[Any, Any], groups: Any) -> tuple[Any, ...] | None
 def compared(
     challenger: Contender,
     champion: Contender,
-    X: Rows,
+    data: Data,
     attack: Attack,
     confidence_level: float,
-    groups: Any,
     measured_on: Rows = None,
 ) -> Comparison:
-    y, sides = challenger.y, (challenger, champion)
-    groups, threat = as_groups(groups, len(y)), _threat_to_both(sides, X, attack, measured_on)
-    claim = _claim(sides, X, threat, Budget.of(confidence_level), groups is not None)
+    """Bound the difference of the two sides' errors on all of these checked rows."""
+    X, y, groups, sides = data.X, challenger.y, data.group_codes, (challenger, champion)
+    threat = _threat_to_both(sides, X, attack, measured_on)
+    claim = _claim(sides, data, threat, Budget.of(confidence_level))
     (new, _), (old, is_verified) = (each.failures(X, threat, threat.attacks(y)) for each in sides)
+    claim = claim.after_counting(Timeline.of(data), y, new.wrong, new.may)
     name = f"{challenger.name}, against {champion.name}"
     theorem = partial(_difference, new, old, y, groups)
     top = claim.prove(theorem, y, method="paired", model=name, groups=groups, metric=DIFFERENCE)
@@ -309,24 +336,19 @@ def _threat_to_both(
 
 
 def _claim(
-    sides: tuple[Contender, Contender],
-    X: Rows,
-    threat: ThreatModel,
-    budget: Budget,
-    is_grouped: bool,
+    sides: tuple[Contender, Contender], data: Data, threat: ThreatModel, budget: Budget
 ) -> Claim:
+    X, is_grouped = data.X, data.groups is not None
     doubts = [text for each in sides for text in each.warnings]
     assumptions = [_UNSEEN.format("any row of these groups" if is_grouped else "these rows")]
     assumptions += [text for each in sides for text in each.assumptions]
-    assumptions += [_PASSES] * any(pd.isna(each.answers).any() for each in sides)
-    if X is not None and X.size:
-        doubts += [*threat.doubts(X), *(() if is_grouped else repeated_rows(X))]
+    if any(pd.isna(each.answers).any() for each in sides):
+        assumptions.append(_PASSES)
+    if X.size:
+        require_known_categories(threat, X, sides[0].model)
+        threat.require_fitting_range(X)
+        doubts += threat.doubts(X)
         assumptions += threat.assumptions(X)
-    return Claim(
-        threat,
-        budget,
-        Population.GROUPS if is_grouped else Population.ROWS,
-        tuple(assumptions),
-        announced(doubts, 4),
-        tuple(text for each in sides for text in each.violations),
-    )
+    population = Population.GROUPS if is_grouped else Population.ROWS
+    claim = Claim(threat, budget, population, tuple(assumptions), announced(doubts, 4))
+    return claim.noting(data.findings)

@@ -12,10 +12,14 @@ from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import BoundTerms, Claim
 from riskbound.certification.fitted import claim_on_unseen
-from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
+from riskbound.certification.intake import for_model
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data
+from riskbound.inputs import Array, Estimator, Rows, as_rows
 from riskbound.quantities import Quantity
 from riskbound.threat import Attack
 from riskbound.verification.distance import safe_distances
+from riskbound.verification.engine import predict
 from riskbound.wrappers import unwrap
 
 
@@ -80,6 +84,8 @@ class CertifiedCurve:
         return pd.DataFrame({"size": sizes, "empirical": empirical, "bound": bound})
 
     def __repr__(self) -> str:
+        if self._claim.violations:
+            return f"CertifiedCurve: {self.at(0).statement}"
         table = self.to_frame(np.linspace(0, self.largest, 5)).to_string(
             index=False, formatters={"bound": decimals_up}
         )
@@ -105,6 +111,7 @@ def certify_curve(
     attack: Attack | None = None,
     sizes: Any = None,
     confidence_level: float = 0.95,
+    assume: Any = None,
 ) -> CertifiedCurve:
     """Bound a fitted model's robust error for all multiples of `eps` at once, from unseen rows.
 
@@ -127,12 +134,14 @@ def certify_curve(
     >>> round(curve.at(0.5).bound, 2)
     0.07
     """
-    X = as_rows(X)
-    y = as_labels(y, X.shape[0])
+    data = Data.of(as_rows(X), y)
     eps = None if attack is not None and np.isscalar(eps) and eps == 1 else eps
     attack = Attack.of(attack, eps, attack_norm, feature_range)
-    claim = claim_on_unseen(model, X, y, attack, confidence_level, False)
-    return curve_of(model, X, y, claim, sizes)
+    data = for_model(data, model, attack, assume=assume, takes_groups=False)
+    claim = claim_on_unseen(model, data, attack, confidence_level)
+    wrong = predict(model, data.X) != data.y
+    claim = claim.after_counting(Timeline.of(data), data.y, wrong, wrong)
+    return curve_of(model, data.X, data.y, claim, sizes)
 
 
 def curve_of(

@@ -1,6 +1,5 @@
 """The hold-out bound for a model that is already fitted, here or elsewhere."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +9,20 @@ import pandas as pd
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, attach_subject
 from riskbound.certification.claim import Claim
+from riskbound.certification.intake import announced, for_model
 from riskbound.certification.methods.holdout import count_errors
-from riskbound.certification.overlap import announced, repeated_rows, training_overlap
 from riskbound.certification.own_attack import attack_for
 from riskbound.certification.remarks import constant_answers, remarks_on
-from riskbound.inputs import Array, Estimator, Rows, as_groups, as_labels, as_rows
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data
+from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
 from riskbound.quantities import Population
 from riskbound.threat import Attack, ThreatModel
-from riskbound.verification.categories import absent_categories, threat_to, unknown_categories
+from riskbound.verification.categories import (
+    require_known_categories,
+    threat_to,
+    unknown_categories,
+)
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.files.loading import LoadedModel
 from riskbound.verification.files.onnx_classifier import OnnxClassifier
@@ -36,6 +41,8 @@ def certify(
     attack: Attack | None = None,
     confidence_level: float = 0.95,
     groups: Any = None,
+    time: Any = None,
+    assume: Any = None,
 ) -> Certificate:
     """Bound a fitted model's error on new rows, from rows that it never saw.
 
@@ -52,10 +59,15 @@ def certify(
     attack : an `Attack`, in place of these three.
     confidence_level : the probability that the statement is true, 0.95 by default.
     groups : a label for each row, when rows depend on each other within groups only.
+    time : a number or a date for each row. Errors that rise with it are a violation. Columns of
+        dates in X are tested so without being named.
+    assume : the name of a check to overrule, such as "distinct-rows" or "feature:age", or a list.
+        The certificate lists it as an assumption. docs/checks.md has the names.
 
     Returns
     -------
-    The bound on the robust error. Its `clean` and `per_class` are statements of their own.
+    The bound on the robust error. Its `clean` is a statement of its own, and so are its
+    `per_class` together.
 
     References
     ----------
@@ -72,27 +84,34 @@ def certify(
     >>> round(found.bound, 2), round(found.clean.bound, 2)
     (0.12, 0.04)
     """
-    X = as_rows(X, allow_flat=True)
-    y = as_labels(y, X.shape[0])
-    codes, attack = as_groups(groups, len(y)), Attack.of(attack, eps, attack_norm, feature_range)
-    claim = claim_on_unseen(model, X, y, attack, confidence_level, codes is not None)
-    found = certify_claim(model, X, y, codes, claim, type(unwrap(model).core).__name__)
-    attach_subject(model, X, found)
+    data = Data.of(as_rows(X, allow_flat=True), y, groups=groups, time=time)
+    attack = Attack.of(attack, eps, attack_norm, feature_range)
+    data = for_model(data, model, attack, assume=assume)
+    claim = claim_on_unseen(model, data, attack, confidence_level)
+    found = certify_claim(model, data, claim, type(unwrap(model).core).__name__)
+    attach_subject(model, data.X, found)
     return found
 
 
-def certify_claim(
-    model: Estimator, X: Rows, y: Array, groups: Array | None, claim: Claim, name: str
-) -> Certificate:
+def certify_claim(model: Estimator, data: Data, claim: Claim, name: str) -> Certificate:
+    """Count a fitted model's errors on all of these checked rows."""
+    X, y = data.X, data.y
     found = Verification(model, X, y, claim.threat)
     if not hasattr(model, "classes_") and found.wrong.all():
         require_shared_labels(pd.unique(predict(model, X)), y)
-    certificate = count_errors(claim, found.wrong, ~found.proven, y, groups, name)
+    claim = claim.after_counting(Timeline.of(data), y, found.wrong, ~found.proven)
+    certificate = count_errors(claim, found.wrong, ~found.proven, y, data.group_codes, name)
     return replace(certificate, remarks=remarks_on(model, X, claim.threat, certificate))
 
 
 def certify_predictions(
-    y: Any, predictions: Any, *, confidence_level: float = 0.95, groups: Any = None
+    y: Any,
+    predictions: Any,
+    *,
+    confidence_level: float = 0.95,
+    groups: Any = None,
+    time: Any = None,
+    assume: Any = None,
 ) -> Certificate:
     """Bound the error of a model that lives elsewhere, from its answers on unseen rows.
 
@@ -110,54 +129,40 @@ def certify_predictions(
     >>> round(certify_predictions(y, predictions).bound, 4)
     0.0452
     """
-    claim, n = unseen_claim(ThreatModel.none(), confidence_level, groups is not None), len(y)
-    if n == 0:
+    if (n := len(y)) == 0:
         raise ValueError("y is empty: pass at least one row.")
     if len(predictions) != n:
         raise ValueError(
             f"There are {n} labels but {len(predictions)} predictions; they must match."
         )
-    y, answers = as_labels(y, n), as_labels(predictions, n, "predictions")
-    require_shared_labels(np.unique(answers), y)
-    wrong = answers.astype(object) != y
-    found = count_errors(
-        claim, wrong, wrong, y, as_groups(groups, n), "the model behind the predictions"
-    )
+    answers = as_labels(predictions, n, "predictions")
+    data = Data.of(None, y, groups=groups, time=time, predictions=answers)
+    require_shared_labels(np.unique(answers), data.y)
+    data = for_model(data, None, assume=assume)
+    answers = answers[data.positions]
+    wrong = answers.astype(object) != data.y
+    claim = unseen_claim(data, ThreatModel.none(), confidence_level)
+    claim = claim.after_counting(Timeline.of(data), data.y, wrong, wrong)
+    name = "the model behind the predictions"
+    found = count_errors(claim, wrong, wrong, data.y, data.group_codes, name)
     return replace(found, remarks=constant_answers(answers))
 
 
 def claim_on_unseen(
-    model: Estimator,
-    X: Rows,
-    y: Array,
-    attack: Attack,
-    confidence_level: float,
-    is_grouped: bool,
-    measured_on: Rows = None,
+    model: Estimator, data: Data, attack: Attack, confidence_level: float, measured_on: Rows = None
 ) -> Claim:
-    """What to prove about a fitted model, after checking what can be checked of the rows.
+    """What to prove about a fitted model on checked rows.
 
     Radii in sd or % are `measured_on` other rows.
     """
+    X, y = data.X, data.y
     threat, _ = threat_to(model, X, y, attack_for(model, X, attack), measured_on)
-    claim = unseen_claim(threat, confidence_level, is_grouped).assuming(*file_assumptions(model, X))
+    claim = unseen_claim(data, threat, confidence_level).assuming(*file_assumptions(model, X))
     require_shared_labels(getattr(model, "classes_", None), y)
-    doubts = [
-        *threat.doubts(X),
-        *unknown_categories(model, X),
-        *absent_categories(threat, X, model),
-    ]
-    if not is_grouped:
-        doubts += repeated_rows(X)
-    if n_seen := training_overlap(model, X):
-        fact = f"was trained on {n_seen} of these {len(y)} rows"
-        claim = replace(claim, assumptions=(), violations=(f"VIOLATED: the model {fact}.",))
-        warnings.warn(
-            f"The model {fact}, so the bound does not hold. Pass rows that it never saw, or let "
-            "CertifiedClassifier split them.",
-            stacklevel=3,
-        )
-    return replace(claim, warnings=announced(doubts, 3)).assuming(*threat.assumptions(X))
+    require_known_categories(threat, X, model)
+    threat.require_fitting_range(X)
+    doubts = announced([*threat.doubts(X), *unknown_categories(model, X)], 3)
+    return replace(claim, warnings=claim.warnings + doubts).assuming(*threat.assumptions(X))
 
 
 def file_assumptions(model: Estimator, X: Rows) -> list[str]:
@@ -171,12 +176,14 @@ def file_assumptions(model: Estimator, X: Rows) -> list[str]:
     return found
 
 
-def unseen_claim(threat: ThreatModel, confidence_level: float, is_grouped: bool) -> Claim:
-    rows = "any row of these groups" if is_grouped else "these rows"
-    population = Population.GROUPS if is_grouped else Population.ROWS
-    return Claim(threat, Budget.of(confidence_level), population).assuming(
-        f"The model never saw {rows}, in preprocessing, tuning or training."
-    )
+def unseen_claim(data: Data, threat: ThreatModel, confidence_level: float) -> Claim:
+    """What to prove about any model on these checked rows, with what the checks found."""
+    rows = "these rows" if data.groups is None else "any row of these groups"
+    population = Population.ROWS if data.groups is None else Population.GROUPS
+    claim = Claim(threat, Budget.of(confidence_level), population)
+    if not data.findings.violations:
+        claim = claim.assuming(f"The model never saw {rows}, in preprocessing, tuning or training.")
+    return claim.noting(data.findings)
 
 
 def require_shared_labels(classes: Any, y: Array) -> None:

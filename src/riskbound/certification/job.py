@@ -15,7 +15,8 @@ from riskbound.certification.selection.choices import ModelChoice
 from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample, Splits
-from riskbound.inputs import Estimator
+from riskbound.data import Data
+from riskbound.inputs import Array, Estimator
 
 Value = TypeVar("Value")
 
@@ -26,15 +27,23 @@ class NotApplicableError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`claim` says what to prove, given the rows that will not be counted."""
+    """`claim` says what to prove, given the rows that will not be counted.
 
+    `extreme_rows` are positions in `data` of the rows that were moved forward to set the radii.
+    """
+
+    data: Data
+    extreme_rows: Array
     splits: Splits
     models: ModelChoice
     claim: Callable[[Sample], Claim]
-    is_grouped: bool
     rng: np.random.Generator
     n_jobs: int | None
     criterion: Criterion
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.data.groups is not None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from riskbound.certification.claim import Claim, Theorem
 from riskbound.certification.decisions.decision import Counted, Decision
 from riskbound.certification.decisions.observed import Observed, of_answers
 from riskbound.certification.methods.holdout import count_errors, mean_bound
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data
 from riskbound.inputs import Array, Estimator
 from riskbound.quantities.goal import Goal
 from riskbound.threat import ThreatModel
@@ -48,8 +50,9 @@ class Reported:
     def theorem(self, groups: Array | None) -> Theorem:
         return partial(mean_bound, self.wrong, self.unsafe, self.y, groups)
 
-    def certificate(self, claim: Claim, groups: Array | None, name: str) -> Certificate:
-        return count_errors(claim, self.wrong, self.unsafe, self.y, groups, name)
+    def certificate(self, claim: Claim, data: Data, name: str) -> Certificate:
+        claim = claim.after_counting(Timeline.of(data), self.y, self.wrong, self.unsafe)
+        return count_errors(claim, self.wrong, self.unsafe, self.y, data.group_codes, name)
 
     def decision(self, rows: Counted, model: Estimator) -> Decision:
         goal = rows.goal.with_metrics(False, rows.groups is not None)

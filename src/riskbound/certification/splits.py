@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from riskbound.certification.selection.wild_cells import TameRange
+from riskbound.data import Data
 from riskbound.data.times import Times
 from riskbound.inputs import Array, Estimator, Rows, as_given, take
 from riskbound.models.base import start_from
@@ -23,6 +24,7 @@ class Sample:
     """`index` selects from `source`, so that taking part of a sample copies no rows.
 
     `units` numbers the independent draws in order: the groups, or else the rows themselves.
+    The first `n_reserved` of them may never be counted.
     """
 
     source: Rows
@@ -30,6 +32,7 @@ class Sample:
     y: Array
     weights: Array | None
     units: Array
+    n_reserved: int = 0
 
     @classmethod
     def shuffled(
@@ -43,10 +46,16 @@ class Sample:
     ) -> "Sample":
         """The order depends on the seed alone, or on when each draw began. It is not stratified."""
         units = np.arange(len(y)) if groups is None else groups
-        units = rng.permutation(units.max() + 1)[units]
+        units = np.unique(rng.permutation(units.max() + 1)[units], return_inverse=True)[1]
         if times is not None:
             units = np.argsort(np.argsort(_beginnings(times.ranks, units), kind="stable"))[units]
         return cls(X, np.arange(len(y)), y, weights, units)[np.argsort(units, kind="stable")]
+
+    @classmethod
+    def for_training(cls, data: Data, rng: np.random.Generator) -> "Sample":
+        """Shuffle checked rows. A copy that was left out does not change the others' order."""
+        draws = data.positions if data.groups is None else data.group_codes
+        return cls.shuffled(data.X, data.y, data.weights, draws, rng, data.times)
 
     @property
     def X(self) -> Rows:
@@ -84,6 +93,18 @@ class Sample:
         """The first `n_units` draws, and the rest."""
         first = np.isin(self.units, np.unique(self.units)[:n_units])
         return self[first], self[~first]
+
+    def with_first(self, positions: Array) -> "Sample":
+        """Reserve the pilot and, next in order, the draws with a row at these positions."""
+        if not len(positions):
+            return self
+        draws = np.unique(self.units)
+        is_reserved = np.isin(draws, self.among(positions).units)
+        is_reserved[: pilot_size(len(draws))] = True
+        places = np.argsort(np.argsort(~is_reserved, kind="stable"))
+        units = places[np.searchsorted(draws, self.units)]
+        found = replace(self, units=units)[np.argsort(units, kind="stable")]
+        return replace(found, n_reserved=int(is_reserved.sum()))
 
     def among(self, positions: Array) -> "Sample":
         """The rows that stand at these positions of the source, in their order here."""
@@ -138,7 +159,7 @@ class Splits:
 
     def after(self, n_first: int) -> tuple[Sample, Sample]:
         """At least `n_first` draws that a model can be trained on, and the rest."""
-        fewest = self.sample.units_until_two_classes()
+        fewest = max(self.sample.units_until_two_classes(), self.sample.n_reserved)
         first, rest = self.sample.split(self._between_times(max(n_first, fewest), fewest))
         if len(rest) == 0:
             raise ValueError(

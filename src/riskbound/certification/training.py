@@ -8,36 +8,34 @@ import numpy as np
 from scipy import sparse
 
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate, attack_of
+from riskbound.certification.certificate import Certificate, amended, attack_of, violated_by
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.slices import Slices
 from riskbound.certification.decisions.trained import run_for_goal
+from riskbound.certification.extremes import findings_on_radii, with_extremes_first
+from riskbound.certification.intake import announced, memory_of
 from riskbound.certification.job import Job, MethodResult, NotApplicableError
 from riskbound.certification.methods import METHODS
-from riskbound.certification.overlap import announced, repeated_rows
 from riskbound.certification.own_attack import intended_attack
 from riskbound.certification.remarks import rare_class, remarks_on
 from riskbound.certification.selection.choices import ModelChoice, NamedModel, OwnModel
 from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.splits import Sample, Splits
-from riskbound.data.times import Times
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data, Findings
 from riskbound.inputs import (
     Array,
     Estimator,
-    Rows,
     Seed,
     as_generator,
-    as_groups,
-    as_labels,
-    as_weights,
     numeric_columns,
     require_finite,
 )
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
-from riskbound.seen import SeenRows, value_keys
 from riskbound.threat import Attack
-from riskbound.verification.categories import absent_categories
+from riskbound.verification.categories import require_known_categories
+from riskbound.verification.engine import predict
 
 _FEWEST_ROWS = 10
 
@@ -48,6 +46,7 @@ class Certified:
 
     results: dict[str, MethodResult]
     skipped: dict[str, str]
+    extreme_rows: Array
 
     @property
     def best(self) -> MethodResult:
@@ -67,27 +66,16 @@ class Training:
     estimator: Estimator
     attack: Attack
     confidence_level: float = 0.95
-    random_state: Seed = None
+    random_state: Seed = 0
     n_jobs: int | None = None
     param_grid: Any = None
     goal: Goal = field(default_factory=Goal)
-    # What the caller has noticed in the rows, for the certificates to carry.
-    doubts: tuple[str, ...] = ()
 
-    def certify(
-        self,
-        methods: Any,
-        X: Rows,
-        y: Any,
-        groups: Any = None,
-        weights: Any = None,
-        by: Any = None,
-        times: Times | None = None,
-    ) -> Certified:
-        slices = Slices.of(by, X, as_groups(groups, X.shape[0]))
-        job = self.job(X, y, groups, weights, times)
+    def certify(self, methods: Any, data: Data) -> Certified:
+        """Train and certify on rows that have passed the checks."""
+        slices, job = Slices.of(data.slices, data.group_codes), self.job(data)
         is_holdout = methods in ("holdout", ["holdout"], ("holdout",))
-        if times is not None and not is_holdout:
+        if data.times is not None and not is_holdout:
             raise ValueError("Only the method holdout counts later rows alone. Leave it at that.")
         if self.goal.is_given or slices:
             if not is_holdout:
@@ -95,37 +83,41 @@ class Training:
                     "Only the method holdout bounds other metrics than the error, slices, or a "
                     "threshold. Leave the method at that."
                 )
-            return Certified({"holdout": _completed(run_for_goal(job, slices))}, {})
+            return Certified({"holdout": _completed(run_for_goal(job), data)}, {}, job.extreme_rows)
         names, skipped = _applicable(methods, job)
         if len(names) > 1:
             job = replace(job, claim=partial(_shared_claim, job, len(names)))
-        return Certified({name: _completed(METHODS[name].run(job)) for name in names}, skipped)
+        results = {name: _completed(METHODS[name].run(job), data) for name in names}
+        return Certified(results, skipped, job.extreme_rows)
 
-    def job(
-        self, X: Rows, y: Any, groups: Any = None, weights: Any = None, times: Times | None = None
-    ) -> Job:
+    def job(self, data: Data) -> Job:
         budget, rng = Budget.of(self.confidence_level), as_generator(self.random_state)
-        models, y = self._models(rng), as_labels(y, X.shape[0])
+        models, X, groups = self._models(rng), data.X, data.group_codes
         attack = intended_attack(self.estimator, self.attack, self.param_grid)
         # The radii are measured later. The other arguments can be checked now.
         asked = attack.unmeasured_on(X)
-        asked.require_classes(y)
+        asked.require_classes(data.y)
         if models.is_named and asked.discrete:
             asked.require_read_as_categories(np.flatnonzero(~numeric_columns(X)))
         if models.is_named or attack.is_active:
             require_finite(X, allow_nan=not sparse.issparse(X))
-        # Measured on all rows for the warnings alone, which name a column that does not vary.
-        doubts = (attack.on(X, X) if attack.is_by_column and attack.needs_rows else asked).doubts(X)
-        doubts += (*absent_categories(asked, X), *self.doubts)
-        doubts = announced(doubts + (repeated_rows(X) if groups is None else ()), stacklevel=4)
-        weights = None if weights is None else as_weights(weights, len(y))
-        sample = Sample.shuffled(X, y, weights, as_groups(groups, len(y)), rng, times)
+        require_known_categories(asked, X)
+        asked.require_fitting_range(X)
+        findings = data.findings + Findings(warnings=announced(asked.doubts(X), stacklevel=4))
+        sample = Sample.for_training(data, rng)
         population = Population.ROWS if groups is None else Population.GROUPS
         _require_enough(sample, population)
-        splits = Splits(sample, models.needs_pilot or attack.needs_rows, times)
-        claim = partial(_claim, attack, budget, population, doubts)
-        criterion = self._criterion(models, y, groups is not None)
-        return Job(splits, models, claim, groups is not None, rng, self.n_jobs, criterion)
+        sample, extreme_rows = with_extremes_first(sample, attack)
+        return Job(
+            data=data,
+            extreme_rows=extreme_rows,
+            splits=Splits(sample, models.needs_pilot or attack.needs_rows, data.times),
+            models=models,
+            claim=partial(_claim, attack, budget, population, findings, len(extreme_rows)),
+            rng=rng,
+            n_jobs=self.n_jobs,
+            criterion=self._criterion(models, data.y, groups is not None),
+        )
 
     def _criterion(self, models: ModelChoice, y: Array, is_grouped: bool) -> Criterion:
         goal, classes = self.goal, np.unique(y)
@@ -158,19 +150,15 @@ def _claim(
     attack: Attack,
     budget: Budget,
     population: Population,
-    doubts: tuple[str, ...],
+    findings: Findings,
+    n_extreme: int,
     uncounted: Sample,
 ) -> Claim:
     """Radii such as "0.1sd" are measured on rows that are never counted."""
     threat = attack.on(uncounted.source, uncounted.X if attack.needs_rows else None)
-    # A column may vary in the counted rows alone.
-    doubts += tuple(each for each in threat.unmoved if each not in doubts)
-    claim = Claim(threat, budget, population, warnings=doubts)
+    claim = Claim(threat, budget, population).noting(findings)
     if attack.needs_rows:
-        claim = claim.assuming(
-            f"The attack's radii were measured on {len(uncounted):,} rows that the bound does "
-            "not count. The statement is about those radii, which the certificate records."
-        )
+        claim = claim.noting(findings_on_radii(len(uncounted), n_extreme))
     if uncounted.weights is not None:
         claim = claim.assuming(
             "No row's weight depends on another row. The weights shaped training only: "
@@ -214,10 +202,15 @@ def _applicable(asked: Any, job: Job) -> tuple[list[str], dict[str, str]]:
     return names, skipped
 
 
-def _completed(result: MethodResult) -> MethodResult:
+def _completed(result: MethodResult, data: Data) -> MethodResult:
     """The model remembers its training rows, and the certificate says if the model is idle."""
     found, model, X = result.certificate, result.estimator, result.counted.X
-    model.seen_rows_ = SeenRows(value_keys(result.shaping.X))
+    model.seen_rows_ = memory_of(data[result.shaping.index])
+    if data.dates and found.method != "holdout":
+        # The hold-out has tested its own count. The other theorems count no row's outcome alone.
+        y, wrong = result.counted.y, predict(model, X) != result.counted.y
+        rises = announced(Timeline.of(data)[result.counted.index].violations(y, wrong, wrong), 4)
+        found = amended(found, partial(violated_by, rises))
     remarks = remarks_on(model, X, attack_of(found).on(result.counted.source), found)
     if result.decision is None and result.training.weights is None:
         remarks += rare_class(result.counted.y)

@@ -11,7 +11,7 @@ from riskbound.cli import options
 from riskbound.cli.options import text
 
 if TYPE_CHECKING:
-    from riskbound.data import Dataset
+    from riskbound.data import Data
     from riskbound.runs.request import Request
     from riskbound.runs.result import Result
     from riskbound.runs.stored import StoredRun
@@ -31,6 +31,10 @@ class Asked:
     ] = None
     cost: Annotated[
         list[str] | None, text("CLASS=C", "The cost of a mistake on each true class: bad=5,good=1.")
+    ] = None
+    prevalence: Annotated[
+        float | None,
+        text("P", "The positive class's real share, if the rows were drawn class by class."),
     ] = None
     abstain: Annotated[
         bool, Option("--abstain", help="Let the model pass on rows, to meet --require.")
@@ -62,6 +66,7 @@ class Asked:
     ] = "holdout"
     confidence: options.Confidence = 0.95
     seed: options.Seed = 0
+    assume: options.Assume = None
 
     def request(self, attack: options.AttackOptions) -> "Request":
         from riskbound.runs.request import Request
@@ -79,12 +84,14 @@ class Asked:
             [each.casefold() for each in options.items(self.metrics)],
             self.two_sided,
             options.items(self.model_classes),
+            self.prevalence,
+            options.items(self.assume),
         )
 
 
 def certify(
     context: typer.Context,
-    data: options.Data,
+    data: options.DataSource,
     *,
     columns: options.Columns,
     asked: Asked,
@@ -92,7 +99,7 @@ def certify(
     groups: options.Groups = None,
     time: Annotated[
         str | None,
-        text("COL", "Dates or numbers. Train on the earlier rows, count the later ones."),
+        text("COL", "Dates or numbers. Train on the earlier rows; test the later for drift."),
     ] = None,
     predictions: Annotated[
         str | None, text("COL", "Train nothing: bound the error of these held-out predictions.")
@@ -142,6 +149,8 @@ def certify(
     with long_run():
         with working("Reading the data"):
             rows, test_rows = output.noted(source.read(data)), None
+        with working("Checking the rows"):
+            rows = source.check(rows)
         if test is not None:
             ungrouped = replace(source.reading, groups=None, by=None, time=None)
             test_rows = output.noted(load_like(test, ungrouped, rows.schema))
@@ -160,7 +169,8 @@ def certify(
             ):
                 _write_run(folder, stored, result, rows, source.earlier)
     output.show(record, results.as_json, terminal.certification, out)
-    if False in (record.get("meets_max_error"), record["meets_requirements"]):
+    gates = record.get("meets_max_error"), record["meets_requirements"]
+    if record["violations"] or False in gates:
         raise typer.Exit(1)
 
 
@@ -168,7 +178,7 @@ def _write_run(
     folder: Path,
     record: dict[str, Any],
     result: "Result",
-    rows: "Dataset",
+    rows: "Data",
     earlier: "StoredRun | None",
 ) -> None:
     from riskbound.report.files import write_certification

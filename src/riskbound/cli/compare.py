@@ -15,7 +15,7 @@ _SIDE = "a run, a model file, or a column of predictions."
 
 def compare(
     context: typer.Context,
-    data: options.Data,
+    data: options.DataSource,
     challenger: Annotated[str, Argument(metavar="CHALLENGER", help=f"The new model: {_SIDE}")],
     champion: Annotated[str, Argument(metavar="CHAMPION", help=f"The model in use: {_SIDE}")],
     *,
@@ -35,8 +35,10 @@ def compare(
     champion_classes: Annotated[list[str] | None, text("A,B", "The same for the champion.")] = None,
     columns: options.Columns,
     groups: options.Groups = None,
+    time: options.TimeOfRows = None,
     confidence: options.Confidence = 0.95,
     seed: options.Seed = 0,
+    assume: options.Assume = None,
     results: options.Output,
     layout: options.Layout,
 ) -> None:
@@ -51,6 +53,7 @@ def compare(
 
     allowed = _margin(margin)
     first = Request(challenger, ["holdout"], confidence, seed, *attack.as_requested())
+    first = replace(first, assume=options.items(assume))
     requests = (
         replace(first, model_classes=options.items(challenger_classes)),
         replace(first, model=champion, model_classes=options.items(champion_classes)),
@@ -58,7 +61,7 @@ def compare(
     require_room(results.out, results.force, [data, challenger, champion, groups])
     with working("Comparing"):
         found, rows, names = compare_in(
-            data, requests, columns.reading(layout, groups=groups), as_certified
+            data, requests, columns.reading(layout, groups=groups, time=time), as_certified
         )
     origin = records.about(output.noted(rows), data, options.command_line(context), seed)
     record = records.record_of_comparison(found, names, allowed, origin)

@@ -11,7 +11,7 @@ from riskbound.cli.options import text
 
 def diagnose(
     context: typer.Context,
-    data: options.Data,
+    data: options.DataSource,
     *,
     columns: options.Columns,
     kernel: Annotated[str, Option(metavar="rbf|poly|linear", help="The SVM's kernel.")] = "rbf",

@@ -5,12 +5,12 @@ from typing import Any
 from typer.core import TyperCommand
 
 HEADINGS = {
-    "What to prove": "positive require cost abstain metrics two-sided by margin max-error "
-    "confidence",
+    "What to prove": "positive require cost prevalence abstain metrics two-sided by margin "
+    "max-error confidence",
     "The attacker": "eps move attacker norm feature-range fixed as-certified",
     "The model": "model model-classes challenger-classes champion-classes method predictions "
     "scores proven",
-    "Rows and columns": "label classes drop categorical groups time test seed",
+    "Rows and columns": "label classes drop categorical groups time test seed assume",
     "Reading the file": "separator decimal encoding header sheet keep-case",
     "Output and cores": "out force json jobs scheduler help",
 }

@@ -19,6 +19,8 @@ def monitor(
     groups: Annotated[
         str | None, text("COL", "Where the groups are. Default: as for the run.")
     ] = None,
+    time: options.TimeOfRows = None,
+    assume: options.Assume = None,
     layout: options.Layout,
     as_json: options.Json = False,
 ) -> None:
@@ -37,7 +39,8 @@ def monitor(
 
     with working("Checking the batch"):
         stored = StoredRun.open_unaltered(run)
-        new = read_batch(stored, batch, ReadOptions(label, groups=groups, **layout.given()))
+        reading = ReadOptions(label, groups=groups, time=time, **layout.given())
+        new = read_batch(stored, batch, reading, options.items(assume))
         with locked_log(stored) as log:
             entry, summary = new.after(log.batches)
             if entry is not None:
@@ -59,5 +62,5 @@ def monitor(
     }
     output.show(record, as_json, terminal.monitoring)
     output.note(f"The history is in {run / HISTORY}.")
-    if record["alarm"]:
+    if record["alarm"] or record["violations"]:
         raise typer.Exit(1)

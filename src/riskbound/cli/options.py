@@ -19,7 +19,7 @@ def text(metavar: str, explanation: str) -> Any:
     return Option(metavar=metavar, help=explanation, show_default=False)
 
 
-Data = Annotated[
+DataSource = Annotated[
     str,
     Argument(metavar="DATA", help="A data file, openml:ID, or breast-cancer, digits or wine."),
 ]
@@ -39,6 +39,13 @@ Attacker = Annotated[
 ]
 Groups = Annotated[
     str | None, text("COL", "The column, or a file, that says which rows belong together.")
+]
+TimeOfRows = Annotated[
+    str | None, text("COL", "Dates or numbers, along which the errors must not rise.")
+]
+Assume = Annotated[
+    list[str] | None,
+    text("NAMES", "Overrule the check that a message names. It then stands among the assumptions."),
 ]
 Confidence = Annotated[float, Option(metavar="P", help="The probability that a bound holds.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not shop for one.")]

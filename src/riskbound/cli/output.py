@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from riskbound.data import Dataset
+from riskbound.data import Data
 from riskbound.report.text import printable
 
 _MOST_NOTES = 10
@@ -23,7 +23,7 @@ def note(message: str) -> None:
     print(f"note: {printable(message)}", file=sys.stderr)
 
 
-def noted(rows: Dataset) -> Dataset:
+def noted(rows: Data) -> Data:
     """The rows, once the reader's notes on them have been shown."""
     for each in rows.notes[:_MOST_NOTES]:
         note(each)

@@ -9,7 +9,7 @@ from riskbound.cli import options
 
 def predict(
     run: options.Run,
-    data: options.Data,
+    data: options.DataSource,
     *,
     out: Annotated[
         Path | None, options.text("FILE", "Write the CSV here. Default: print it.")

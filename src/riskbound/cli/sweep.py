@@ -13,7 +13,7 @@ _MULTIPLES = "0.5,1,2"
 
 def sweep(
     context: typer.Context,
-    data: options.Data,
+    data: options.DataSource,
     *,
     columns: options.Columns,
     eps: Annotated[
@@ -47,6 +47,7 @@ def sweep(
     draws: Annotated[int, Option(min=2, metavar="M", help="Draws of random signs.")] = 30,
     confidence: options.Confidence = 0.95,
     seed: options.Seed = 0,
+    assume: options.Assume = None,
     results: options.Output,
     workers: options.Cluster,
     layout: options.Layout,
@@ -103,7 +104,7 @@ def sweep(
             attack = {"attack": given}
         with working("Sweeping") as advance:
             result = study(
-                rows.X,
+                rows,
                 rows.y,
                 eps=[options.radius(each) for each in options.items(eps)],
                 **attack,
@@ -111,6 +112,7 @@ def sweep(
                 random_state=seed,
                 n_jobs=workers.count(rows.X.size),
                 progress=advance,
+                assume=options.items(assume),
             )
         kept = [of_kept_rows(each, rows) for each in result.certificates]
         result = replace(result, certificates=kept)

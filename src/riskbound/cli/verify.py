@@ -9,7 +9,7 @@ from riskbound.cli import options
 
 def verify(
     run: options.Run,
-    data: options.Data,
+    data: options.DataSource,
     *,
     groups: Annotated[
         str | None, options.text("COL", "Where the groups are now, if they moved.")
@@ -17,7 +17,7 @@ def verify(
     layout: options.Layout,
     as_json: options.Json = False,
 ) -> None:
-    """Recompute a run's guarantee from its model and the data. Exits with 1 if anything differs."""
+    """Recompute a run's guarantee from its model and the data. Exits with 1 unless it holds."""
     from riskbound.cli import output
     from riskbound.cli.progress import working
     from riskbound.report import terminal
@@ -43,5 +43,5 @@ def verify(
         if stored.is_format_1:
             result["remarks"] = [*top["remarks"], format_1.LIMITS]
     output.show(result, as_json, terminal.verification)
-    if differences:
+    if differences or stored.certificate.violations:
         raise typer.Exit(1)

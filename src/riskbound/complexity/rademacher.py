@@ -116,7 +116,7 @@ def rademacher_complexity(
     refine: bool = True,
     confidence_level: float = 0.95,
     time_limit: float = 20.0,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> RademacherComplexity:
     """How well the class of a `RobustLinearClassifier` can fit random signs under the ramp loss.

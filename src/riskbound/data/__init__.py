@@ -1,7 +1,8 @@
 """Files in, a table out. docs/data.md describes what is read, and how."""
 
-from riskbound.data.dataset import Dataset, load, load_like
+from riskbound.data.dataset import load, load_like
+from riskbound.data.labelled import Data, Findings
 from riskbound.data.schema import Schema
 from riskbound.data.source import ReadOptions
 
-__all__ = ["Dataset", "ReadOptions", "Schema", "load", "load_like"]
+__all__ = ["Data", "Findings", "ReadOptions", "Schema", "load", "load_like"]

@@ -1,7 +1,7 @@
 """From cells to features and labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,47 +15,21 @@ from riskbound.data.features import (
     score_column,
     sparse_features,
 )
+from riskbound.data.labelled import Data
 from riskbound.data.labels import first_rounded, joined_spellings, respelled
 from riskbound.data.model_columns import ModelColumns
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, folded, is_among, listed
-from riskbound.data.suspects import suspect_columns, wild_cells
-from riskbound.data.times import Times, date_columns
+from riskbound.data.times import Times
 from riskbound.data.values import as_text, verdicts
+from riskbound.data.wild_cells import wild_cells
 from riskbound.inputs import Array, Rows, against_the_rest
-
-__all__ = ["Dataset", "Schema", "load", "load_like"]
 
 _DIALECT = "separator", "decimal", "encoding", "header", "sheet"
 
 
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """`numbers` gives each row's number in the file. `y` is empty if labels were not asked for."""
-
-    X: Rows
-    y: Array
-    schema: Schema
-    numbers: Array
-    notes: list[str]
-    groups: Array | None = None
-    predictions: Array | None = None
-    image_shape: tuple[int, ...] | None = None
-    # The rows of the file that are not in X: without a label, and of classes not asked for.
-    n_unlabelled: int = 0
-    n_other_classes: int = 0
-    kept_classes: list[str | int] | None = None
-    slices: pd.Series | None = None
-    proven: Array | None = None
-    # Whether the columns of a model from a file could be matched by position only.
-    is_by_position: bool = False
-    times: Times | None = None
-    # The file's columns of dates, whether they are features or not.
-    dates: Sequence[Times] = ()
-
-
-def load(source: str, reading: ReadOptions, model: ModelColumns | None = None) -> Dataset:
+def load(source: str, reading: ReadOptions, model: ModelColumns | None = None) -> Data:
     """The labelled rows of the classes asked for.
 
     Unless it is named, the label is the last column that the `model` does not read.
@@ -65,7 +39,7 @@ def load(source: str, reading: ReadOptions, model: ModelColumns | None = None) -
 
 def load_like(
     source: str, reading: ReadOptions, schema: Schema, *, needs_label: bool = True
-) -> Dataset:
+) -> Data:
     """Further rows for a model: its columns are found by name, and any others are ignored.
 
     What neither `reading` nor the file itself settles is read as in the model's own file.
@@ -85,7 +59,7 @@ def _table(
     like: Schema | None,
     needs_label: bool,
     model: ModelColumns | None = None,
-) -> Dataset:
+) -> Data:
     frame, notes, names = cells.frame, list(cells.notes), list(cells.frame.columns)
     if frame.columns.has_duplicates:
         name = frame.columns[frame.columns.duplicated()][0]
@@ -100,12 +74,14 @@ def _table(
     scores, by, proven, time = (each and find(each, names, "column") for each in asked)
     if proven and proven == answers:
         raise ValueError(f"--proven and --predictions name the same column, {proven!r}.")
+    by_name = model.by_name(cells) if model and cells.sparse is None else None
+    read_by_model = by_name or (like and like.names) or ()
     rest = [
         name
         for name in names
-        if name not in (group_column, answers, scores, proven, time, *dropped)
+        if name not in (group_column, answers, scores, proven, *dropped)
+        and (name != time or name in read_by_model)
     ]
-    by_name = model.by_name(cells) if model and cells.sparse is None else None
     kept, y, predictions, label = np.ones(len(frame), dtype=bool), np.zeros(0), None, ""
     left_out: LeftOut = 0, 0, None
     classes: Sequence[str | int] = like.classes if like else ()
@@ -143,7 +119,7 @@ def _table(
     else:
         X, schema = dense_features(cells, kept, features, label, reading, like, notes)
         if like is None and not (answers or proven):
-            notes += suspect_columns(X, y) + wild_cells(X, frame.index[kept], cells.row_name)
+            notes += wild_cells(X, frame.index[kept], cells.row_name)
     if like is None:
         given = {name: getattr(reading, name) for name in _DIALECT}
         dialect = {name: value for name, value in given.items() if value is not None}
@@ -155,15 +131,29 @@ def _table(
         if cells.image_shape and np.prod(cells.image_shape) == X.shape[1]
         else None
     )
-    numbers = frame.index.to_numpy()[kept]
-    groups = None if groups is None else groups[kept]
-    slices = _slices(cells, by, reading, notes)[kept] if by else None
-    found = Dataset(X, y, schema, numbers, notes, groups, predictions, shape, *left_out, slices)
-    is_proven = verdicts(cells, proven, kept) if proven else None
-    found = replace(found, proven=is_proven, is_by_position=bool(model and by_name is None))
-    if time:
-        return replace(found, times=Times.of(frame[time][kept], cells.decimal, cells.row_name))
-    return found if like or model else replace(found, dates=date_columns(frame, kept))
+    used = {label, group_column, answers, proven, time, *map(folded, schema.names or ())}
+    others = [name for name in names if name not in used and folded(name) not in used]
+    return Data(
+        X=X,
+        y=y,
+        schema=schema,
+        numbers=frame.index.to_numpy()[kept],
+        positions=np.arange(kept.sum()),
+        multiplicity=np.ones(kept.sum(), dtype=int),
+        notes=notes,
+        other_columns=frame.loc[kept, others],
+        groups=None if groups is None else groups[kept],
+        slices=_slices(cells, by, reading, notes)[kept] if by else None,
+        times=Times.of(frame[time][kept], cells.decimal, cells.row_name) if time else None,
+        predictions=predictions,
+        proven=verdicts(cells, proven, kept) if proven else None,
+        image_shape=shape,
+        n_unlabelled=left_out[0],
+        n_other_classes=left_out[1],
+        kept_classes=left_out[2],
+        is_by_position=bool(model and by_name is None),
+        is_from_file=True,
+    )
 
 
 def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> pd.Series:

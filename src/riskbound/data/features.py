@@ -11,7 +11,6 @@ from riskbound.data import values
 from riskbound.data.model_columns import ModelColumns
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, listed
-from riskbound.data.suspects import is_row_index
 from riskbound.inputs import MISSING, Array, Matrix, numeric_columns, require_finite
 
 
@@ -36,7 +35,7 @@ def dense_features(
         forced = {find(each, names, "column") for each in reading.categorical}
         wanted = {name: (name, name in forced or None) for name in names}
         if (first := cells.unnamed_first) in wanted and first not in forced:
-            if is_row_index(frame[first]):
+            if _is_row_index(frame[first]):
                 del wanted[first]
                 notes.append(
                     "Left out the first column, which has no name and looks like a row index. "
@@ -54,6 +53,11 @@ def dense_features(
     words = like.gap_like_categories if like else {}
     X, schema = _table(cells, frame, wanted, label, reading, like, words, notes)
     return _verbatim(X, cells, kept, {name: wanted[name][0] for name in schema.verbatim}), schema
+
+
+def _is_row_index(column: pd.Series) -> bool:
+    """Whether a column could be what pandas or R write before each row: whole numbers or names."""
+    return column.dtype.kind in "iO" and bool(column.notna().all()) and column.is_unique
 
 
 def model_features(

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +13,15 @@ from riskbound.data.numerals import parsed
 from riskbound.data.values import as_text, shortened
 from riskbound.inputs import Array, as_pandas
 
-DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}"
-    r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?|\d{4}-(0\d|1[012])"
+# A year with a quarter or a week: 2025Q1, 2025-W07, Q1 2025.
+_PERIODS = (
+    r"(?:FY ?)?(?P<year>\d{4}|\d\d)[ /_-]?(?:Q|W|H|KW|M)(?P<part>\d\d?)",
+    r"(?:Q|W|H|KW|Week )(?P<part>\d\d?)[ /_-](?:FY ?)?(?P<year>\d{4}|\d\d)",
 )
-_CELLS_EXAMINED, _MOST_DATE_COLUMNS = 50, 3
+_NAMED_MONTH = re.compile(
+    r"(?=.*\b(19|20)\d\d\b).*(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*",
+    re.IGNORECASE,
+)
 _YEARS = 1900, 2100
 _DIGITS_WITH_THE_YEAR_LAST = ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6), ("%d%m%y", 6), ("%m%d%y", 6)
 # Those that pandas does not guess.
@@ -51,7 +54,7 @@ class Times:
         """From numbers or dates, in every row."""
         if (is_gap := (text := as_text(column)).isna()).any():
             raise ValueError(f"{row_name} {is_gap.idxmax()} has no time. Give every row one.")
-        first, *others = _orders(column, decimal, row_name)
+        first, *others = time_orders(column, decimal, row_name)
         for other in others:
             if (differs := first != other).any():
                 raise ValueError(
@@ -60,6 +63,9 @@ class Times:
                     "2025-12-31."
                 )
         return cls(str(column.name), first, text.to_numpy())
+
+    def __getitem__(self, rows: Array) -> "Times":
+        return Times(self.name, self.ranks[rows], self.cells[rows])
 
     def is_period(self, period: str, rows: Array) -> bool:
         """Also if another file writes its times otherwise."""
@@ -74,19 +80,8 @@ class Times:
         return f"{self.name} {first}" if first == last else f"{self.name} from {first} to {last}"
 
 
-def date_columns(frame: pd.DataFrame, kept: Array) -> list[Times]:
-    found: list[Times] = []
-    for name in frame.select_dtypes(exclude="number"):
-        text = as_text(frame[name].iloc[:_CELLS_EXAMINED]).dropna()
-        if len(text) and all(map(DATE.fullmatch, text)) and len(found) < _MOST_DATE_COLUMNS:
-            with suppress(ValueError):
-                column = frame[name][kept]
-                found.append(Times(name, _orders(column, ".", "")[0], as_text(column).to_numpy()))
-    return found
-
-
-def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
-    """The ranks under each reading that fits every cell."""
+def time_orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
+    """Rank the cells in time, under each reading that fits them all."""
     if column.dtype.kind in "Mm":
         return [pd.factorize(column, sort=True)[0]]
     text = as_text(column, decimal=decimal)
@@ -106,11 +101,25 @@ def _orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
         span = whole[0].max() - whole[0].min()
         whole += [e for e in rare if e.count() == text.count() and e.max() - e.min() < span]
         return [pd.factorize(each, sort=True)[0] for each in whole]
+    for other in _as_periods(text) + _with_named_months(text):
+        if other.count() == text.count():
+            return [pd.factorize(other, sort=True)[0]]
     row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
     raise ValueError(
         f"{row_name} {row} has {shortened(text[row])!r} for a time. Write every row's as a number, "
         "or as in 2025-12-31 or 2025-12-31 23:59."
     )
+
+
+def _as_periods(text: pd.Series) -> list[pd.Series]:
+    """Read quarters and weeks as numbers that are in their order."""
+    found = (text.str.extract(f"^{form}$", flags=re.IGNORECASE) for form in _PERIODS)
+    return [100 * each["year"].astype(float) + each["part"].astype(float) for each in found]
+
+
+def _with_named_months(text: pd.Series) -> list[pd.Series]:
+    """Read dates one by one if a month's name and a whole year leave no doubt about them."""
+    return [_dates(text, "mixed")] if all(map(_NAMED_MONTH.fullmatch, text.dropna())) else []
 
 
 def _as_dates(numbers: pd.Series) -> list[pd.Series]:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import gammaln
 from scipy.stats import binom
 
-from riskbound.certification.overlap import beyond_chance
+from riskbound.checks.seen_before import beyond_chance
 from riskbound.inputs import Array, row_hashes
 from riskbound.monitoring.statements import Counts
 
@@ -42,6 +42,8 @@ class Batch:
     warnings: Sequence[str] = ()
     assumptions: Sequence[str] = ()
     lacks_labels: bool = False
+    provisos: Sequence[str] = ()
+    violations: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)

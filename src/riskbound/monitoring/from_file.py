@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from riskbound.data import Dataset, ReadOptions, load_like
+from riskbound.data import Data, ReadOptions, load_like
 from riskbound.data.classes import NoLabelsError
 from riskbound.data.readers import read
 from riskbound.data.source import find
@@ -16,12 +16,10 @@ from riskbound.drift.profile import NOTABLE, Shares, as_words
 from riskbound.inputs import Array
 from riskbound.monitoring.batches import Batch, contents_of
 from riskbound.monitoring.update import added, unlabelled
-from riskbound.monitoring.watch import Labelled, Watch
-from riskbound.runs.from_run import overlap_with
+from riskbound.monitoring.watch import Watch
 from riskbound.runs.hashes import (
     data_hash,
     file_hash,
-    group_fingerprints,
     loose_fingerprints,
     row_fingerprints,
 )
@@ -35,7 +33,7 @@ class NewBatch:
 
     watch: Watch
     batch: Batch
-    rows: Labelled | None
+    rows: Data | None
     notes: list[str]
 
     def after(self, earlier: Sequence[Batch]) -> tuple[Batch | None, str]:
@@ -50,7 +48,9 @@ class NewBatch:
         return found and replace(found, added=now), " ".join(remarks)
 
 
-def read_batch(run: StoredRun, source: str, asked: ReadOptions) -> NewBatch:
+def read_batch(
+    run: StoredRun, source: str, asked: ReadOptions, assume: Sequence[str] = ()
+) -> NewBatch:
     watch, reading = Watch.of_run(run), _reading(run, asked)
     try:
         rows = load_like(source, reading, run.schema)
@@ -65,19 +65,18 @@ def read_batch(run: StoredRun, source: str, asked: ReadOptions) -> NewBatch:
         batch = unlabelled(source, len(everyone.numbers), _hash(source), changes)
         return NewBatch(watch, batch, None, everyone.notes)
 
-    violations, doubts = overlap_with(run, rows) if rows.X.shape[1] and run.has_model else ((), [])
-    if violations or data_hash(rows, row_fingerprints(rows.X)) == run.record["hashes"]["data"]:
+    doubts = [_about_missing_labels(rows, everyone, answers)] if rows.n_unlabelled else []
+    rows = watch.checked(rows, assume)
+    if data_hash(rows, row_fingerprints(rows.X)) == run.record["hashes"]["data"]:
         raise ValueError(f"{source} holds rows that the run was made from. Give it later ones.")
     if not set(rows.y.tolist()) & {*run.record["classes"], *run.schema.classes}:
         raise ValueError(f"The labels in {source}, such as {rows.y[0]}, are not the run's classes.")
-    if rows.n_unlabelled:
-        doubts.append(_about_missing_labels(rows, everyone, answers))
     own_keys = loose_fingerprints(rows.X)
     keys = (
         own_keys if run.has_model and not reading.scores else _cell_keys(run, source, reading, rows)
     )
     contents = contents_of(own_keys if rows.predictions is None else rows.predictions, rows.y)
-    batch = Batch(source, "", len(rows.y), None, keys, contents, group_fingerprints(rows))
+    batch = Batch(source, "", len(rows.y), None, keys, contents, rows.group_fingerprints)
     if not run.has_model and rows.predictions is not None:
         clean = watch.top.clean
         if (len(rows.y), np.mean(rows.predictions != rows.y)) == (clean.n, clean.empirical):
@@ -86,11 +85,9 @@ def read_batch(run: StoredRun, source: str, asked: ReadOptions) -> NewBatch:
                 "same rows, they show nothing new."
             )
     batch = replace(batch, changes=changes, warnings=doubts, lacks_labels=rows.n_unlabelled > 0)
-    reported = rows.predictions
     if rows.proven is not None and run.has_model:
-        reported = predict(run.model, rows.X)
-    own = Labelled(rows.X, rows.y, rows.groups, rows.slices, reported, rows.proven)
-    return NewBatch(watch, batch, own, rows.notes)
+        rows = replace(rows, predictions=predict(run.model, rows.X))
+    return NewBatch(watch, batch, rows, rows.notes)
 
 
 def _reading(run: StoredRun, asked: ReadOptions) -> ReadOptions:
@@ -111,11 +108,11 @@ def _reading(run: StoredRun, asked: ReadOptions) -> ReadOptions:
 
 
 def _answered(
-    run: StoredRun, source: str, reading: ReadOptions, rows: Dataset | None
-) -> tuple[Dataset, Array | None]:
+    run: StoredRun, source: str, reading: ReadOptions, rows: Data | None
+) -> tuple[Data, Array | None]:
     """All rows, with or without a label, and the model's answers."""
     if rows is None:
-        bare = replace(reading, groups=None, by=None, classes=None)
+        bare = replace(reading, groups=None, by=None, classes=None, time=None)
         rows = load_like(source, bare, run.schema, needs_label=False)
         if reading.predictions:
             cells = read(source, bare, run.schema).frame
@@ -123,7 +120,7 @@ def _answered(
     return rows, predict(run.model, rows.X) if run.has_model else rows.predictions
 
 
-def _about_missing_labels(rows: Dataset, everyone: Dataset, answers: Array | None) -> str:
+def _about_missing_labels(rows: Data, everyone: Data, answers: Array | None) -> str:
     start = f"{rows.n_unlabelled:,} rows have no label, and were left out."
     has_label = np.isin(everyone.numbers, rows.numbers)
     if answers is not None and not rows.n_other_classes and not has_label.all():
@@ -137,7 +134,7 @@ def _about_missing_labels(rows: Dataset, everyone: Dataset, answers: Array | Non
     return f"{start} If the labelled rows are not typical, the alarm may be false, or late."
 
 
-def _cell_keys(run: StoredRun, source: str, reading: ReadOptions, rows: Dataset) -> Array:
+def _cell_keys(run: StoredRun, source: str, reading: ReadOptions, rows: Data) -> Array:
     """Answers and scores alone hardly tell rows apart, so all the file's columns do."""
     frame = read(source, reading, run.schema).frame.loc[rows.numbers].sort_index(axis="columns")
     return row_fingerprints(frame.apply(as_text).fillna("").astype(object))

@@ -13,7 +13,8 @@ from riskbound.certification.classifier import CertifiedClassifier
 from riskbound.certification.decisions.fitted import CertifiedThreshold
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.fitted import require_shared_labels
-from riskbound.certification.overlap import beyond_chance, training_overlap
+from riskbound.checks.use import as_assumptions
+from riskbound.data import Data
 from riskbound.drift.profile import Profile
 from riskbound.inputs import (
     Array,
@@ -21,13 +22,13 @@ from riskbound.inputs import (
     Rows,
     against_the_rest,
     as_labels,
+    as_pandas,
     as_rows,
-    row_hashes,
 )
 from riskbound.monitoring.batches import Batch, contents_of
 from riskbound.monitoring.record import alarm_texts, history_of
 from riskbound.monitoring.update import added, unlabelled
-from riskbound.monitoring.watch import Labelled, Watch, alarms_in
+from riskbound.monitoring.watch import Watch, alarms_in
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import DIFFERENCE
@@ -125,35 +126,43 @@ class Monitor:
         self._batches: list[Batch] = []
         self._set_status([])
 
-    def update(self, X: Any, y: Any = None, *, groups: Any = None, by: Any = None) -> MonitorStatus:
+    def update(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        by: Any = None,
+        time: Any = None,
+        assume: Any = None,
+    ) -> MonitorStatus:
         """Add a batch. Without `y` it only gives notes. Rows that came before do not count again.
 
         `groups` is needed if the certificate is about groups. `by` gives each row's slice, unless
-        that is a column of X.
+        that is a column of X. `time` and `assume` are as for `certify`.
         """
         watch, name = self._watch, f"batch {len(self._batches) + 1}"
         top, slicer = watch.top, next((each.by for each in watch.card if each.by), None)
         by = X[slicer] if by is None and slicer in getattr(X, "columns", ()) else by
-        X, predictions = self._read(X)
+        given, (X, predictions) = X, self._read(X)
         notes = watch.changes(X, self._answers(X, predictions))
         if y is None:
             self._batches.append(unlabelled(name, X.shape[0], None, notes))
             return self._set_status(notes)
         if slicer and by is None:
             raise ValueError(f"The certificate has slices by {slicer!r}. Give each row's with by=.")
-        rows = Labelled(X, self._labels(y, X.shape[0]), groups, by, predictions)
-        for each, values in (("groups", groups), ("by", by)):
-            if values is not None and len(values) != len(rows.y):
-                raise ValueError(f"X has {len(rows.y)} rows but {each} has {len(values)}.")
-        self._require_unseen(X, predictions)
+        labels = self._labels(y, X.shape[0])
+        rows = Data.of(X, labels, groups=groups, by=by, time=time, predictions=predictions)
+        if isinstance(frame := as_pandas(given), pd.DataFrame) and predictions is None:
+            rows = rows.with_other_columns(frame.drop(columns=list(X), errors="ignore"))
         if top.kept_classes and not (is_kept := np.isin(rows.y, top.kept_classes)).all():
-            rows = rows[is_kept]
+            rows = replace(rows[np.flatnonzero(is_kept)], positions=np.arange(is_kept.sum()))
             notes.append(f"Left out {(~is_kept).sum():,} rows of classes that were not certified.")
+        rows = watch.checked(rows, assume)
         keys = value_keys(rows.X if rows.predictions is None else rows.predictions)
-        names = np.unique(np.asarray([] if groups is None else rows.groups, dtype=str))
-        known = row_hashes(names.astype(object)) if len(names) else keys[:0]
+        contents = contents_of(keys, rows.y)
         new = Batch(
-            name, "", len(rows.y), None, keys, contents_of(keys, rows.y), known, changes=notes
+            name, "", len(rows), None, keys, contents, rows.group_fingerprints, changes=notes
         )
         batch, remarks = added(watch, self._batches, new, rows)
         self._batches += [batch] if batch else []
@@ -208,24 +217,13 @@ class Monitor:
         require_shared_labels(np.array(known, dtype=object) if known else None, labels)
         return labels
 
-    def _require_unseen(self, X: Rows, predictions: Array | None) -> None:
-        if predictions is not None:
-            return
-        n_seen = training_overlap(self._watch.model, X)
-        if self._run is not None:
-            known = self._run.seen("known")
-            n_seen = beyond_chance(known.keys, known.keys_of(X))
-        if n_seen:
-            raise ValueError(
-                f"{n_seen:,} of these rows are among the certified ones. Give later ones."
-            )
-
 
 def _watch_of(given: Any) -> Watch:
     card: list[Certificate] = []
     if isinstance(given, CertifiedClassifier):
         found = Goal.of(require=given.require, costs=given.costs).requirements
-        return Watch(given.certificate_, list(given.scorecard_), found, given.estimator_, None)
+        card, assume = list(given.scorecard_), as_assumptions(given.assume)
+        return Watch(given.certificate_, card, found, given.estimator_, None, assume=assume)
     if isinstance(given, CertifiedThreshold):
         given, card = given.certificate, list(given.scorecard)
     elif isinstance(given, Scorecard):

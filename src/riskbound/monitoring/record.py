@@ -17,6 +17,8 @@ def record_of(watch: Watch, batches: Sequence[Batch]) -> dict[str, Any]:
     verdict = "No alarm: nothing shows that the certificate has stopped holding."
     if raised:
         verdict = "Alarm: the certificate no longer holds."
+    elif top.violations:
+        verdict = "No alarm yet, but the errors rise within the latest batch."
     elif not counted:
         verdict = "No alarm, and no labelled batch to test the certificate on."
     numbers = {each: i for i, each in enumerate(counted, 1)}
@@ -32,6 +34,7 @@ def record_of(watch: Watch, batches: Sequence[Batch]) -> dict[str, Any]:
         "clean_bound": top.clean.bound,
         "confidence_level": top.confidence_level,
         "certified": watch.top.statement,
+        "violations": top.violations,
         "warnings": top.warnings,
         "n_batches": len(counted),
         "n_rows": sum(each.n_rows for each in counted),

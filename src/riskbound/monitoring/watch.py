@@ -1,11 +1,12 @@
 """What was certified, set against the batches that have come since."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from riskbound.bounds.sequential import anytime_limit, log_change_evidence
 from riskbound.certification.certificate import Certificate, amended, attack_of, quantity_of
@@ -13,9 +14,12 @@ from riskbound.certification.claim import ONE_TRY
 from riskbound.certification.decisions.fitted import goal_for
 from riskbound.certification.decisions.observed import Observed
 from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.intake import for_model, with_inherited
 from riskbound.certification.reported import Reported
+from riskbound.checks.inspection import UnfitRowsError
+from riskbound.data import Data
 from riskbound.drift.profile import Profile
-from riskbound.inputs import Array, Estimator, Rows, as_groups, take
+from riskbound.inputs import Array, Estimator, Rows
 from riskbound.monitoring.batches import Batch
 from riskbound.monitoring.statements import Counts, Statement, counted, rows_by_slice, statements_of
 from riskbound.quantities import Population
@@ -23,6 +27,7 @@ from riskbound.quantities.goal import Goal
 from riskbound.quantities.requirement import Requirement
 from riskbound.runs.reported import attackable
 from riskbound.runs.stored import StoredRun
+from riskbound.seen import SeenRows
 from riskbound.threat import ThreatModel
 from riskbound.verification.categories import unknown_categories
 
@@ -40,35 +45,19 @@ _AFTER_ALARM = (
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
-    """The rows of a batch. Without a model, `predictions` or `proven` stand in for it."""
-
-    X: Rows
-    y: Array
-    groups: Array | None = None
-    by: pd.Series | None = None
-    predictions: Array | None = None
-    proven: Array | None = None
-
-    def __getitem__(self, rows: Array) -> "Labelled":
-        index = np.flatnonzero(rows)
-        others = (e if e is None else np.asarray(e)[index] for e in list(vars(self).values())[2:])
-        return Labelled(take(self.X, index), self.y[index], *others)
-
-
-@dataclass(frozen=True, eq=False)
 class Watch:
     top: Certificate
     card: Sequence[Certificate]
     requirements: Sequence[Requirement]
     model: Estimator
     profile: Profile | None
-    certified_keys: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+    known_rows: SeenRows | None = None
+    assume: Sequence[str] = ()
 
     @classmethod
     def of_run(cls, run: StoredRun) -> "Watch":
         goal = Goal.of(**run.record.get("goal", {}))
-        known = run.model, run.profile, run.seen("known").keys
+        known = run.model, run.profile, run.known_rows, run.assume
         return cls(run.certificate, list(run.scorecard), goal.requirements, *known)
 
     @cached_property
@@ -78,6 +67,19 @@ class Watch:
     @property
     def is_grouped(self) -> bool:
         return quantity_of(self.top).population is Population.GROUPS
+
+    def checked(self, rows: Data, assume: Any) -> Data:
+        """Send a labelled batch through the checks. One that was certified on is refused."""
+        model = self.model if rows.X.size else None
+        assume = with_inherited(assume, self.assume)
+        with warnings.catch_warnings(action="ignore"):
+            found = for_model(rows, model, assume=assume, seen=self.known_rows, takes_groups=False)
+        if found.findings.violations:
+            raise UnfitRowsError(
+                "Rows of this batch are among the certified ones, so nothing was added. "
+                f"Give later ones. {found.findings.violations[0]}"
+            )
+        return found
 
     def changes(self, X: Rows, answers: Array | None) -> list[str]:
         """Since the certified rows."""
@@ -90,7 +92,8 @@ class Watch:
     def threat_on(self, X: Rows) -> ThreatModel:
         return attack_of(self.top).on(attackable(X) if X.ndim == 2 else X)
 
-    def count(self, rows: Labelled) -> Mapping[str, Counts]:
+    def observed(self, rows: Data) -> Observed:
+        """Work out what became of each row of a batch."""
         if self.is_grouped != (rows.groups is not None):
             raise ValueError(
                 "The certificate is about groups of rows. Name the batch's groups too."
@@ -103,19 +106,20 @@ class Watch:
         if rows.predictions is None and rows.proven is None:
             if top.positive is None and not top.costs:
                 goal = goal_for(self.model, y, goal)
-            observed = Observed.of(self.model, X, y, goal, threat)
-        else:
-            observed = Reported.of(rows.predictions, rows.proven, y, threat).observed(goal)
-        groups = as_groups(rows.groups, len(y))
-        return counted(self.statements, observed, y, groups, Slices.of(rows.by, X, groups))
+            return Observed.of(self.model, X, y, goal, threat)
+        return Reported.of(rows.predictions, rows.proven, y, threat).observed(goal)
 
-    def unwatched_slices(self, rows: Labelled) -> list[str]:
-        parts = rows_by_slice(self.statements, Slices.of(rows.by, rows.X))
+    def count(self, rows: Data, observed: Observed) -> Mapping[str, Counts]:
+        groups = rows.group_codes
+        return counted(self.statements, observed, rows.y, groups, Slices.of(rows.slices, groups))
+
+    def unwatched_slices(self, rows: Data) -> list[str]:
+        parts = rows_by_slice(self.statements, Slices.of(rows.slices))
         if not parts or (is_watched := np.any(list(parts.values()), axis=0)).all():
             return []
         return [
             f"{(~is_watched).sum():,} rows are in slices that were not certified, such as "
-            f"{str(np.asarray(rows.by)[~is_watched][0])!r}. They count in the totals alone."
+            f"{str(np.asarray(rows.slices)[~is_watched][0])!r}. They count in the totals alone."
         ]
 
     def with_alarms(self, batch: Batch, earlier: Sequence[Batch]) -> Batch:
@@ -130,13 +134,20 @@ class Watch:
     def bound(self, statement: Statement, counts: Array) -> float:
         """On the guaranteed side, from these batches."""
         bad, good = counts[:, :2].sum(axis=0)
-        limit = anytime_limit(bad, good, 1 - self.top.confidence_level)
+        limit = anytime_limit(bad, good, self._delta_of(statement.certificate))
         return float(statement.quantity.metric.of_rate(limit))
+
+    def _delta_of(self, certificate: Certificate) -> float:
+        """The classes' bounds divide δ, so that they hold together."""
+        n_lines = 1 if certificate.label is None else max(1, len(self.top.per_class))
+        return (1 - self.top.confidence_level) / n_lines
 
     def certificate(self, batches: Sequence[Batch]) -> Certificate:
         """The headline and its companions, from the batches alone."""
         doubts = [f"In {each.name}: {text}" for each in batches for text in each.warnings]
         doubts += [_AFTER_ALARM] * bool(alarms_in(batches))
+        # Each later batch answers the question anew, so an earlier rise does not count.
+        violations = tuple(e for latest in labelled(batches)[-1:] for e in latest.violations)
         further = [text for each in batches for text in each.assumptions]
 
         def anew(own: Certificate) -> Certificate:
@@ -158,11 +169,14 @@ class Watch:
                 empirical=seen,
                 n=round(bad + good),
                 terms={"empirical": seen, "confidence": bound - seen},
-                parameters={"delta": 1 - own.confidence_level, "batches": len(counts)},
+                parameters={"delta": self._delta_of(own), "batches": len(counts)},
                 assumptions=tuple(dict.fromkeys([*assumed, *kept, *further])),
                 labelled_only=own.labelled_only or any(each.lacks_labels for each in batches),
                 period=None,
-                violations=(),
+                provisos=tuple(dict.fromkeys(e for each in batches for e in each.provisos)),
+                prevalence=None,
+                designed_classes=False,
+                violations=violations,
                 warnings=tuple(doubts),
                 remarks=(_EVERY_LOOK,),
             )

@@ -22,6 +22,7 @@ from riskbound.quantities.metrics import (
     metric_named,
 )
 from riskbound.quantities.outcomes import Outcomes
+from riskbound.quantities.prevalence import Prevalence
 from riskbound.quantities.requirement import Requirement
 
 
@@ -35,6 +36,7 @@ class Goal:
     abstain: bool = False
     metrics: tuple[Metric, ...] = ()
     two_sided: bool = False
+    prevalence: float | None = None
 
     @classmethod
     def of(
@@ -46,6 +48,7 @@ class Goal:
         abstain: bool = False,
         metrics: Any = None,
         two_sided: bool = False,
+        prevalence: Any = None,
     ) -> "Goal":
         """From the public arguments, or from `to_dict`."""
         pairs = None if costs is None else _checked_costs(costs)
@@ -55,7 +58,15 @@ class Goal:
         if twice := [each for each in required if required.count(each) > 1]:
             raise ValueError(f"There are two requirements on {twice[0].name}. Keep the stricter.")
         asked = tuple(dict.fromkeys(metric_named(each, prices) for each in _listed(metrics)))
-        return cls(positive, pairs, requirements, bool(abstain), asked, bool(two_sided))
+        if prevalence is not None and not (
+            isinstance(prevalence, Real) and 0 < float(prevalence) < 1
+        ):
+            raise ValueError(
+                "The prevalence is the positive class's share of new rows, strictly between 0 and "
+                f"1, such as 0.05; got {prevalence!r}."
+            )
+        share = None if prevalence is None else float(prevalence)
+        return cls(positive, pairs, requirements, bool(abstain), asked, bool(two_sided), share)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -65,6 +76,7 @@ class Goal:
             "abstain": self.abstain,
             "metrics": [each.name for each in self.metrics],
             "two_sided": self.two_sided,
+            "prevalence": self.prevalence,
         }
 
     def for_classes(self, classes: Any, labels: Any = ()) -> "Goal":
@@ -74,6 +86,10 @@ class Goal:
         every, positive = list(dict.fromkeys([*known, *np.unique(labels).tolist()])), self.positive
         self._require_consistent()
         is_needed = any(each.is_of_class for each in self.named)
+        if positive is None and self.prevalence is not None and not is_needed:
+            raise ValueError(
+                f"Name the positive class, whose share the prevalence is: one of {known[:10]}."
+            )
         if positive is None and len(known) == 2 and (is_needed or self.requirements):
             positive = None if self.abstain else known[1]
         if positive is None and is_needed:
@@ -96,10 +112,10 @@ class Goal:
         if COVERAGE.name in names and not self.abstain:
             raise ValueError("Coverage is for a model that may pass on rows. Let it abstain.")
         has_others = names - {ERROR.name, COVERAGE.name} or self.positive is not None or self.costs
-        if self.abstain and has_others:
+        if self.abstain and (has_others or self.prevalence is not None):
             raise ValueError(
                 "A model that abstains is judged by its error and its coverage. Drop the other "
-                "metrics, the positive class and the costs."
+                "metrics, the positive class, its prevalence and the costs."
             )
 
     def with_metrics(self, has_scores: bool, is_grouped: bool) -> "Goal":
@@ -123,6 +139,11 @@ class Goal:
                 if self.abstain
                 else f"No bound on {refused[0].name} is proven for groups of rows, since the model "
                 f"decides which rows it counts. These are: {provable.removesuffix(', coverage')}."
+            )
+        if is_grouped and self.prevalence is not None:
+            raise ValueError(
+                "A prevalence is a share of rows, and groups are counted by their own shares. "
+                "Require recall and fpr, which do not depend on it."
             )
         if AUC in metrics and not has_scores:
             raise ValueError(
@@ -185,7 +206,17 @@ class Goal:
         self, y: Array, confused: Array, wrong: Array, right: Array, answered: Array
     ) -> Outcomes:
         labelled = pd.factorize(y)[0], self.is_positive(y), self.prices(y)
-        return Outcomes(*labelled, confused, wrong, right, answered)
+        return Outcomes(*labelled, confused, wrong, right, answered, prevalence=self.real_share)
+
+    @property
+    def real_share(self) -> Prevalence | None:
+        """The prevalence, with what a mistake costs on each side of it."""
+        if self.prevalence is None:
+            return None
+        if not self.costs:
+            return Prevalence(self.prevalence)
+        prices = {label: cost / self.cost.scale for label, cost in self.costs}
+        return Prevalence(self.prevalence, prices.pop(self.positive), tuple(prices.values()))
 
     def prices(self, y: Array) -> Array:
         """The cost of a mistake on each row, in units of the dearest."""

@@ -36,6 +36,7 @@ class Metric:
     is_mean : whether the rows that it counts do not depend on the model.
     is_share : whether it is shown as a percentage.
     favours : 1 if high thresholds are good for it, -1 if low ones, and 0 if neither.
+    depends_on_shares : whether it changes with how common each class is.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Metric:
     is_mean: bool = True
     is_share: bool = True
     favours: int = 0
+    depends_on_shares: bool = False
 
     @property
     def side(self) -> Side:

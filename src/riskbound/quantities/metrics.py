@@ -55,6 +55,7 @@ ERROR = Metric(
     lambda c: [(c.wrong, c.right)],
     _of_best_constant,
     is_of_class=False,
+    depends_on_shares=True,
 )
 RECALL = Metric(
     "recall",
@@ -74,6 +75,7 @@ PRECISION = Metric(
     _complement,
     is_mean=False,
     favours=1,
+    depends_on_shares=True,
 )
 FPR = Metric(
     "fpr",
@@ -101,6 +103,7 @@ NPV = Metric(
     _complement,
     is_mean=False,
     favours=-1,
+    depends_on_shares=True,
 )
 F1 = Metric(
     "f1",
@@ -110,6 +113,7 @@ F1 = Metric(
     lambda *rows: _from_jaccard(1 - _prevalence(*rows)),
     _from_jaccard,
     is_mean=False,
+    depends_on_shares=True,
 )
 BALANCED_ERROR = Metric(
     "balanced_error",
@@ -127,6 +131,7 @@ COST = Metric(
     limit=hoeffding_bentkus_limit,
     is_of_class=False,
     is_share=False,
+    depends_on_shares=True,
 )
 AUC = Metric(
     "auc",

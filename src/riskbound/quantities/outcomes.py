@@ -1,6 +1,6 @@
 """What became of each row, and the counts that every metric is a ratio of."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from riskbound.inputs import Array
+from riskbound.quantities.prevalence import Prevalence
 
 
 class Counts(NamedTuple):
@@ -50,13 +51,16 @@ class Outcomes:
     right: Array
     answered: Array
     scores: Array | None = None
+    prevalence: Prevalence | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def __getitem__(self, rows: Array) -> "Outcomes":
-        columns = (getattr(self, each.name) for each in fields(self))
-        return Outcomes(*(each[rows] for each in columns if each is not None))
+        columns = {each.name: getattr(self, each.name) for each in fields(self)}
+        return replace(
+            self, **{n: e[rows] for n, e in columns.items() if isinstance(e, np.ndarray)}
+        )
 
     def by_row(self) -> list[Array]:
         """What each row adds to the fields of `Counts`."""
@@ -82,6 +86,22 @@ class Outcomes:
         # A tie counts as half.
         ranks = rankdata(self.scores)[~self.is_positive].sum() - n_other * (n_other + 1) / 2
         return found._replace(misranked=ranks / (n_positive * n_other))
+
+    @property
+    def weights(self) -> Array:
+        """What each row counts for among new rows."""
+        if self.prevalence is None:
+            return np.ones(len(self))
+        return self.prevalence.weights(self.is_positive)
+
+    @cached_property
+    def weighted_counts(self) -> Counts:
+        """The counts as they would be at the real share of positives. They are for estimates."""
+        if self.prevalence is None:
+            return self.counts
+        weights = self.weights
+        found = Counts(*(float(weights @ each) for each in self.by_row()))
+        return found._replace(misranked=self.counts.misranked)
 
     def by_group(self, groups: Array) -> Counts:
         return Counts(*(np.bincount(groups, each) for each in self.by_row()))

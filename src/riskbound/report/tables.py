@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from riskbound.bounds.rounding import decimals_up, percent_up
-from riskbound.certification.certificate import alerts as alerts_of
+from riskbound.certification.certificate import as_warnings
 from riskbound.threat.move import Move, joined
 
 Record = Mapping[str, Any]
@@ -54,8 +54,8 @@ def confidence(record: Record) -> str:
 
 
 def alerts(top: Record) -> list[str]:
-    """What makes a certificate false, doubtful or worth little."""
-    return [*alerts_of(top["violations"], ()), *top["remarks"], *alerts_of((), top["warnings"])]
+    """What makes a certificate doubtful or worth little. Its statement has any violations."""
+    return [*top["remarks"], *as_warnings(top["warnings"])]
 
 
 def guessing(record: Record) -> str:
@@ -101,6 +101,13 @@ def _numbers(certificate: Record, is_the_goal: bool = True) -> list[str]:
         f"{certificate['empirical']:.1%}" if certificate["n"] else "none",
         f"{certificate['n']:,}",
     ]
+
+
+def statements_key(record: Record) -> str:
+    return (
+        f"Each of these holds with {confidence(record)} confidence: that on all rows on its own, "
+        "and those on the classes together."
+    )
 
 
 def statements(record: Record) -> Cells:
@@ -169,6 +176,8 @@ def data(record: Record) -> str:
     features = f"{record['n_features']:,} features, " if record["n_features"] else ""
     reasons = {"unlabelled": "without a label", "other_classes": "of other classes"}
     left_out = [f"{n:,} rows {reasons[why]}" for why, n in record["n_left_out"].items() if n]
+    if record["n_copies"]:
+        left_out.append(f"{record['n_copies']:,} copies of other rows")
     return (
         f"{record['data']}: {record['n_rows']:,} rows, {features}{len(record['classes'])} classes "
         f"in the column {record['label']!r}"
@@ -219,7 +228,7 @@ def differences(record: Record) -> Cells:
 def differences_key(record: Record) -> str:
     return (
         "The challenger's error less the champion's, in percentage points. Each bound holds with "
-        f"{confidence(record)} confidence on its own, and the verdict is on the first."
+        f"{confidence(record)} confidence, the classes' together. The verdict is on the first."
     )
 
 

@@ -35,6 +35,8 @@ def table(cells: Cells) -> Table:
 
 def certification(record: Record) -> list[RenderableType]:
     """The guarantee first, then its companions, what was done, and what it assumes."""
+    if record["violations"]:
+        return [line(record["statement"], "bold"), line(), *_facts(tables.facts(record))]
     parts = _scorecard(record) if "goal" in record else _errors(record)
     top = tables.own_certificates(record)[0]
     if "stored" in record:
@@ -66,7 +68,7 @@ def _errors(record: Record) -> list[RenderableType]:
         line(record["statement"], "bold"),
         *map(line, [*remarks, tables.guessing(record), *tables.limit(record)]),
         line(),
-        line(f"Each of these holds with {tables.confidence(record)} confidence, on its own:"),
+        line(tables.statements_key(record)),
         table(tables.statements(record)),
         line(),
     ]
@@ -98,6 +100,11 @@ def verification(result: Record) -> list[RenderableType]:
             line("Not verified.", "bold"),
             *(line(f"- {each}") for each in result["differences"]),
         ]
+    if result["violations"]:
+        return [
+            line(result["statement"], "bold"),
+            line("The run's files are as they were written."),
+        ]
     sentences = [result["statement"], *tables.alerts(result), *result.get("trusted", ())]
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
@@ -108,6 +115,8 @@ def verification(result: Record) -> list[RenderableType]:
 
 def comparison(record: Record) -> list[RenderableType]:
     top = record["certificates"][0]
+    if record["violations"]:
+        return [line(record["verdict"], "bold"), line(record["statement"])]
     return [
         line(record["verdict"], "bold"),
         *map(line, [record["statement"], *tables.alerts(top)]),
@@ -129,6 +138,8 @@ def monitoring(record: Record) -> list[RenderableType]:
     ]
     if not record["n_batches"]:
         return parts
+    if record["violations"]:
+        return [*parts, line(), line(record["statement"])]
     return [
         *parts,
         line(),

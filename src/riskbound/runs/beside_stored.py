@@ -4,7 +4,7 @@ from typing import Any
 
 from riskbound.bounds.binomial import binomial_limit, hoeffding_limit
 from riskbound.certification.certificate import Certificate, quantity_of, title_of, with_companions
-from riskbound.data import Dataset
+from riskbound.data import Data
 from riskbound.plain import plain
 from riskbound.quantities import Population
 from riskbound.quantities.metrics import BALANCED_ERROR, ERROR
@@ -16,11 +16,11 @@ from riskbound.verification.engine import predict
 # Two certificates bound the same number if they agree in these.
 _SCOPE = (
     "quantity", "label", "side", "positive", "costs", "slice", "threshold", "abstains", "eps",
-    "attack_norm", "moves", "attacker", "kept_classes", "feature_range",
+    "attack_norm", "moves", "attacker", "kept_classes", "feature_range", "prevalence",
 )  # fmt: skip
 
 
-def beside_stored(run: StoredRun, found: Result, rows: Dataset) -> dict[str, Any]:
+def beside_stored(run: StoredRun, found: Result, rows: Data) -> dict[str, Any]:
     old = _by_scope(run.certificate, *run.scorecard)
     new = _by_scope(found.certificate, *(found.decision.scorecard if found.decision else ()))
     pairs = [(old[key], new[key]) for key in old if key in new]
@@ -62,6 +62,9 @@ def _is_exceeded(before: Certificate, now: Certificate, delta: float) -> bool:
     """Whether the new rows are worse than the stored bound by more than chance explains."""
     quantity = quantity_of(now)
     metric = quantity.metric
+    if now.prevalence is not None and metric.depends_on_shares and now.label is None:
+        # It is a mix of two rates, and those are compared themselves.
+        return False
     is_count = metric.limit is binomial_limit and quantity.population is not Population.GROUPS
     bad = metric.to_rate(now.empirical) * now.n
     least = from_below(binomial_limit if is_count else hoeffding_limit)(bad, now.n - bad, delta)

@@ -9,12 +9,20 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from riskbound.certification.certificate import attack_of, within
-from riskbound.certification.comparison import CHALLENGER, CHAMPION, Comparison, Contender, compared
-from riskbound.data import Dataset, ReadOptions, load
+from riskbound.certification.comparison import (
+    CHALLENGER,
+    CHAMPION,
+    Comparison,
+    Contender,
+    compared,
+    passed_by_both,
+)
+from riskbound.certification.intake import with_inherited
+from riskbound.data import Data, ReadOptions, load
 from riskbound.data.source import folded, listed
-from riskbound.inputs import take
-from riskbound.runs.from_file import FromFile, pilot_of
-from riskbound.runs.from_run import FromRun, overlap_with
+from riskbound.inputs import column_names
+from riskbound.runs.from_file import FromFile, with_pilot
+from riskbound.runs.from_run import FromRun
 from riskbound.runs.request import Request
 from riskbound.runs.stored import StoredRun
 from riskbound.runs.typed_attack import require_moves
@@ -26,13 +34,22 @@ _MODEL_SUFFIXES = ".json", ".ubj", ".txt", ".cbm", ".skops", ".onnx", ".pkl", ".
 @dataclass(frozen=True, eq=False)
 class _Side:
     contender: Contender
-    rows: Dataset
+    rows: Data
     run: StoredRun | None = None
+
+    def checked(self, attack: Attack, joined: Data, request: Request) -> Data:
+        """Check the rows as this side has read them. The `attack` is on the `joined` columns."""
+        if (names := column_names(joined.X)) and (own := self.rows.X).shape[1]:
+            attack = attack.rearranged(names, own.columns.get_indexer(names), own.shape[1])
+        if self.run is None:
+            return self.contender.checked(self.rows, attack, request.assume)
+        assume = with_inherited(request.assume, self.run.assume)
+        return self.contender.checked(self.rows, attack, assume, seen=self.run.known_rows)
 
 
 def compare_in(
     data: str, requests: tuple[Request, Request], reading: ReadOptions, is_as_certified: bool
-) -> tuple[Comparison, Dataset, list[str]]:
+) -> tuple[Comparison, Data, list[str]]:
     """Each request's `model` is one side. It also returns the rows, and the two sides' names."""
     if requests[0].model == requests[1].model:
         raise ValueError(f"Both sides are {requests[0].model}. Name a challenger and a champion.")
@@ -50,15 +67,12 @@ def compare_in(
     request, notes = requests[0], [*dict.fromkeys([*first.notes, *second.notes])]
     rows = replace(_joined(first, second, request.is_attacked or is_as_certified), notes=notes)
     attack = _certified(sides, rows, request) if is_as_certified else _typed(sides, rows, request)
-    pilot = pilot_of(rows, request.seed) if attack.needs_rows else None
-    counted = np.setdiff1d(np.arange(len(rows.y)), [] if pilot is None else pilot.index)
-    new, old = (
-        replace(each, answers=each.answers[counted], y=each.y[counted])
-        for each in (side.contender for side in sides)
-    )
-    groups = None if rows.groups is None else rows.groups[counted]
-    further = request.confidence, groups, None if pilot is None else pilot.X
-    found = compared(new, old, take(rows.X, counted), attack, *further)
+    rows = passed_by_both(rows, *(each.checked(attack, rows, request) for each in sides))
+    rows, pilot, _ = with_pilot(rows, attack, request.seed)
+    counted = rows[np.setdiff1d(np.arange(len(rows)), [] if pilot is None else pilot.index)]
+    new, old = (side.contender[counted.positions] for side in sides)
+    measured_on = None if pilot is None else pilot.X
+    found = compared(new, old, counted, attack, request.confidence, measured_on)
     top = within(found.certificate, rows.kept_classes, rows.n_unlabelled > 0)
     return replace(found, certificate=top), rows, [new.name, old.name]
 
@@ -98,8 +112,7 @@ def _side(
         source = FromRun(request, reading)
         rows, run = source.read(data), source.run
         found = Contender.of(role, run.model, rows.X, rows.y, f"the run {request.model}")
-        violations, overlaps = overlap_with(run, rows, f"the {role}'s run")
-        return _Side(found.noting((), overlaps, violations), rows, run)
+        return _Side(found, rows, run)
     file = FromFile(request, others, f"--{role}-classes")
     model, assumptions, doubts = file.fitted(rows := file.read(data))
     found = Contender.of(role, model, rows.X, rows.y, file.name)
@@ -130,7 +143,7 @@ def _require_better_than_guessing(champion: Contender) -> None:
         )
 
 
-def _joined(first: Dataset, second: Dataset, is_attacked: bool) -> Dataset:
+def _joined(first: Data, second: Data, is_attacked: bool) -> Data:
     """With the columns that either side reads."""
     if not first.X.shape[1] or not second.X.shape[1]:
         return first if first.X.shape[1] else second
@@ -150,7 +163,7 @@ def _joined(first: Dataset, second: Dataset, is_attacked: bool) -> Dataset:
     return replace(first, X=X, schema=schema)
 
 
-def _typed(sides: list[_Side], rows: Dataset, request: Request) -> Attack:
+def _typed(sides: list[_Side], rows: Data, request: Request) -> Attack:
     if request.is_attacked and (lacking := [e for e in sides if e.contender.model is None]):
         role = lacking[0].contender.role
         raise ValueError(f"An attack needs the {role}'s model, and not its predictions alone.")
@@ -164,7 +177,7 @@ def _typed(sides: list[_Side], rows: Dataset, request: Request) -> Attack:
     return attack
 
 
-def _certified(sides: list[_Side], rows: Dataset, request: Request) -> Attack:
+def _certified(sides: list[_Side], rows: Data, request: Request) -> Attack:
     """The champion's, which is the bar to clear, or else the challenger's."""
     if request.is_attacked or request.fixed or request.norm or request.feature_range:
         raise ValueError("Give either --as-certified or an attack of your own.")

@@ -5,21 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.decision import Counted
 from riskbound.certification.decisions.fitted import goal_for, with_threshold
 from riskbound.certification.fitted import certify_claim
 from riskbound.certification.remarks import remarks_on
 from riskbound.certification.splits import Sample
-from riskbound.data import Dataset
-from riskbound.inputs import Estimator, as_groups, take
+from riskbound.data import Data
+from riskbound.inputs import Estimator
 from riskbound.quantities.goal import Goal
 from riskbound.runs.reported import certify_reported
-from riskbound.runs.result import Result, counted_for
+from riskbound.runs.result import Result
 from riskbound.verification.scores import has_scores
 
 
 def certify_fitted(
     model: Estimator,
-    rows: Dataset,
+    rows: Data,
     claim: Claim,
     goal: Goal,
     name: str,
@@ -31,10 +32,9 @@ def certify_fitted(
         return certify_reported(model, rows, claim, goal, name)
     counted = np.setdiff1d(np.arange(len(rows.y)), [] if pilot is None else pilot.index)
     if not goal.is_given and rows.slices is None:
-        groups = as_groups(None if rows.groups is None else rows.groups[counted], len(counted))
-        found = certify_claim(model, take(rows.X, counted), rows.y[counted], groups, claim, name)
+        found = certify_claim(model, rows[counted], claim, name)
         return Result.counted(found, model, rows, counted)
-    sample = counted_for(goal, claim, rows, name)[counted]
+    sample = Counted.of(rows, claim, goal, name)[counted]
     if goal.threshold_requirements and rows.groups is None and has_scores(model, True):
         planning = None if pilot is None else (pilot.X, pilot.y)
         decision, among = with_threshold(model, sample, seed, planning)

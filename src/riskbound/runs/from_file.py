@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from riskbound.certification.extremes import findings_on_radii, with_extremes_first
 from riskbound.certification.fitted import claim_on_unseen
-from riskbound.certification.overlap import announced
+from riskbound.certification.intake import announced, for_model
 from riskbound.certification.splits import Sample, pilot_size
-from riskbound.data import Dataset, ReadOptions, load
+from riskbound.data import Data, ReadOptions, load
 from riskbound.data.model_columns import ModelColumns
 from riskbound.data.source import listed
-from riskbound.inputs import MISSING, Rows, as_generator, as_groups
+from riskbound.inputs import MISSING, Array, Rows, as_generator
 from riskbound.preprocessing.as_fitted import AS_WRITTEN, TRUTHS, AsFitted, as_read
 from riskbound.preprocessing.step import OTHERWISE, Step, UnverifiableError
 from riskbound.runs.fitted_model import certify_fitted
@@ -73,7 +74,7 @@ class FromFile:
             [e for e in request.model_classes or self.loaded.classes_.tolist() if e in MISSING],
         )
 
-    def read(self, data: str) -> Dataset:
+    def read(self, data: str) -> Data:
         rows = load(data, self.reading, self.columns)
         own, typed = self.loaded.classes_.tolist(), self.request.model_classes
         found, notes = matched_classes(own, rows, typed, self.option), list(rows.notes)
@@ -95,22 +96,27 @@ class FromFile:
     def name(self) -> str:
         return f"the {self.model.format} model in {self.path.name} (SHA-256 {self.digest[:12]}...)"
 
-    def fitted(self, rows: Dataset) -> tuple[Unwrapped, list[str], tuple[str, ...]]:
+    def fitted(self, rows: Data) -> tuple[Unwrapped, list[str], tuple[str, ...]]:
         """The model of these rows' columns, with further assumptions and with warnings."""
         whole = Unwrapped(self._steps(rows), self.model)
         return whole, self._assumptions(rows, whole), self._require_answers(whole, rows)
 
-    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+    def check(self, rows: Data) -> Data:
+        request, whole = self.request, self.fitted(rows)[0]
+        attack, goal = request.attack_on(rows), request.goal_on(rows)
+        return for_model(rows, whole, attack, goal, request.assume)
+
+    def certify(self, rows: Data, n_jobs: int) -> Result:
         request, verdicts = self.request, self.reading.proven
         whole, further, doubts = self.fitted(rows)
         steps = whole.steps
         require_moves(attack := request.attack_on(rows).filled_from(Attack(0.0)))
         verified = attack.scaled(0) if verdicts else attack
-        pilot = pilot_of(rows, request.seed) if verified.needs_rows else None
-        settings = request.confidence, rows.groups is not None, None if pilot is None else pilot.X
-        claim = claim_on_unseen(whole, rows.X, rows.y, verified, *settings)
+        rows, pilot, extreme_rows = with_pilot(rows, verified, request.seed)
+        measured_on = None if pilot is None else pilot.X
+        claim = claim_on_unseen(whole, rows, verified, request.confidence, measured_on)
         model = stored_form(steps, self.model, self.content, rows.X, claim.threat)
-        claim = replace(claim, warnings=(*claim.warnings, *doubts)).assuming(*further)
+        claim = replace(claim, warnings=claim.warnings + announced(doubts, 2)).assuming(*further)
         claim = trusting_verdicts(claim, attack, rows, verdicts) if verdicts else claim
 
         goal = request.goal_on(rows).for_classes(model.classes_, rows.y)
@@ -121,12 +127,12 @@ class FromFile:
             "sha256": self.digest,
             "classes": self.model.classes_,
             "assumptions": [*self.model.assumptions, *further],
+            "is_order_unconfirmed": rows.is_by_position and "column-order" not in request.assume,
         }
-        return replace(
-            found.remarking(self._as_probability(found, steps, rows.X)), model_file=origin
-        )
+        found = found.remarking(self._as_probability(found, steps, rows.X))
+        return replace(found, model_file=origin, extreme_rows=extreme_rows.tolist())
 
-    def _steps(self, rows: Dataset) -> tuple[Step, ...]:
+    def _steps(self, rows: Data) -> tuple[Step, ...]:
         if sparse.issparse(rows.X):
             if self.categories or len(self.columns.read) < self.columns.width:
                 raise ValueError("This model takes a table, and sparse rows are numbers alone.")
@@ -153,7 +159,7 @@ class FromFile:
         step = AsFitted(list(rows.X), categories, *places, self.names)
         return (with_known_forms(step, self.model, rows.X),)
 
-    def _require_answers(self, whole: Unwrapped, rows: Dataset) -> tuple[str, ...]:
+    def _require_answers(self, whole: Unwrapped, rows: Data) -> tuple[str, ...]:
         """It returns what the answers put in doubt."""
         try:
             answers = predict(whole, rows.X)
@@ -170,11 +176,9 @@ class FromFile:
             raise ValueError(f"The model refuses these rows: {cause}.{hint * bool(text)}") from None
         if np.mean(answers != rows.y) <= 0.5 or not (self.is_guessed or rows.is_by_position):
             return ()
-        return announced(
-            ["The model is wrong on most rows. Check how its classes and columns were matched."], 2
-        )
+        return ("The model is wrong on most rows. Check how its classes and columns were matched.",)
 
-    def _assumptions(self, rows: Dataset, whole: Unwrapped) -> list[str]:
+    def _assumptions(self, rows: Data, whole: Unwrapped) -> list[str]:
         found = [_AS_THEY_ARE]
         for step in whole.steps:
             found += [
@@ -206,13 +210,20 @@ class FromFile:
         return ()
 
 
-def pilot_of(rows: Dataset, seed: int) -> Sample:
-    """Rows to measure radii on."""
-    groups = as_groups(rows.groups, len(rows.y))
-    sample = Sample.shuffled(rows.X, rows.y, None, groups, as_generator(seed))
+def with_pilot(rows: Data, attack: Attack, seed: int) -> tuple[Data, Sample | None, Array]:
+    """Set rows aside to measure the attack's radii on, if it needs that, and say so in the data.
+
+    It returns the data, those rows, and the positions of the ones that were taken as extremes.
+    """
+    if not attack.needs_rows:
+        return rows, None, np.zeros(0, dtype=int)
+    sample = Sample.shuffled(rows.X, rows.y, None, rows.group_codes, as_generator(seed))
     if (n := sample.n_units) < _FEWEST_TO_SHARE:
         raise ValueError(
             "A radius in sd or % is measured on rows that are then not counted, and there are too "
             "few. Give it in the file's units."
         )
-    return sample.split(pilot_size(n))[0]
+    sample, extreme_rows = with_extremes_first(sample, attack)
+    pilot, _ = sample.split(max(pilot_size(n), sample.n_reserved))
+    findings = rows.findings + findings_on_radii(len(pilot), len(extreme_rows))
+    return replace(rows, findings=findings), pilot, extreme_rows

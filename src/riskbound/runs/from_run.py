@@ -3,17 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from riskbound.certification.certificate import attack_of
 from riskbound.certification.fitted import claim_on_unseen
-from riskbound.certification.overlap import announced, beyond_chance
-from riskbound.data import Dataset, ReadOptions, load_like
+from riskbound.certification.intake import for_model, with_inherited
+from riskbound.data import Data, ReadOptions, load_like
 from riskbound.data.source import folded
 from riskbound.quantities.goal import Goal
 from riskbound.runs.beside_stored import beside_stored
 from riskbound.runs.fitted_model import certify_fitted
-from riskbound.runs.hashes import group_fingerprints
 from riskbound.runs.reported import trusting_verdicts
 from riskbound.runs.request import Request
 from riskbound.runs.result import Result
@@ -28,7 +25,8 @@ class FromRun:
         self.run = StoredRun.open_unaltered(Path(request.model))
         self.run.require_model()
         inherited = [] if request.moves else self.run.record["request"]["fixed"]
-        self.request = replace(request, fixed=[*request.fixed, *inherited])
+        assume = with_inherited(request.assume, self.run.assume)
+        self.request = replace(request, fixed=[*request.fixed, *inherited], assume=assume)
         self.earlier: StoredRun | None = self.run
         old = self.run.reading
         if old.groups and not reading.groups:
@@ -52,10 +50,17 @@ class FromRun:
             positive=old.positive,
         )
 
-    def read(self, data: str) -> Dataset:
-        return load_like(data, self.reading, self.run.schema)
+    def read(self, data: str) -> Data:
+        rows = load_like(data, self.reading, self.run.schema)
+        origin = self.run.record.get("model_file", {})
+        return replace(rows, is_by_position=origin.get("is_order_unconfirmed", False))
 
-    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+    def check(self, rows: Data) -> Data:
+        run, request = self.run, self.request
+        attack, goal = request.attack_on(rows), self._goal(rows)
+        return for_model(rows, run.model, attack, goal, request.assume, seen=run.known_rows)
+
+    def certify(self, rows: Data, n_jobs: int) -> Result:
         run, request, verdicts = self.run, self.request, self.reading.proven
         attack = request.attack_on(rows).filled_from(attack_of(run.certificate))
         require_moves(attack)
@@ -65,13 +70,9 @@ class FromRun:
                 f"{asked} would be measured on the counted rows. Give it in the file's units, or "
                 "leave it out to keep the run's own attack."
             )
-        verified, is_grouped = attack.scaled(0) if verdicts else attack, rows.groups is not None
-        claim = claim_on_unseen(run.model, rows.X, rows.y, verified, request.confidence, is_grouped)
+        verified = attack.scaled(0) if verdicts else attack
+        claim = claim_on_unseen(run.model, rows, verified, request.confidence)
         claim = trusting_verdicts(claim, attack, rows, verdicts) if verdicts else claim
-        violations, doubts = overlap_with(run, rows)
-        claim = replace(
-            claim, violations=violations, warnings=claim.warnings + announced(doubts, 2)
-        )
         goal, name = self._goal(rows), run.certificate.model
         if self.reading.scores and goal.abstain and not run.certificate.abstains:
             raise ValueError("To abstain on a column of scores, pass --scores in place of --model.")
@@ -79,32 +80,12 @@ class FromRun:
         earlier = beside_stored(run, found, rows)
         return replace(found, model_file=run.record.get("model_file"), earlier=earlier)
 
-    def _goal(self, rows: Dataset) -> Goal:
-        """With the run's positive class and costs, unless others are asked for."""
+    def _goal(self, rows: Data) -> Goal:
+        """With the run's positive class, prevalence and costs, unless others are asked for."""
         own = self.run.certificate
         goal = self.request.goal_on(rows, None if self.request.abstain else own.costs)
         if not goal.abstain and goal.positive is None:
             goal = replace(goal, positive=own.positive, abstain=own.abstains and not goal.costs)
+        if goal.prevalence is None and goal.positive == own.positive:
+            goal = replace(goal, prevalence=own.prevalence)
         return goal.for_classes(self.run.model.classes_, rows.y)
-
-
-def overlap_with(
-    run: StoredRun, rows: Dataset, name: str = "the stored run"
-) -> tuple[tuple[str, ...], list[str]]:
-    """What the rows and groups that the run has seen violate, and what they put in doubt."""
-    known, doubts = run.seen("known"), []
-    seen, new = known.keys, known.keys_of(rows.X)
-    n_seen = np.isin(new, seen).sum()
-    overlap = f"{n_seen:,} of these {len(new):,} rows overlap the rows of {name}."
-    is_reuse = beyond_chance(seen, new)
-    if n_seen:
-        verdict = (
-            "The bound does not hold." if is_reuse else "If they are copies, the bound is too low."
-        )
-        doubts.append(f"{overlap} {verdict} Use rows that the run never saw.")
-    if n_shared := np.isin(group_fingerprints(rows), run.rows("groups")).sum():
-        doubts.append(
-            f"{n_shared:,} groups have the name of one in {name}. If they are the same "
-            "groups, the bound does not hold."
-        )
-    return (f"VIOLATED: {overlap}",) if is_reuse else (), doubts

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.data import Dataset
+from riskbound.data import Data
 from riskbound.data.schema import Schema
 from riskbound.data.values import as_text
 from riskbound.inputs import Array, Rows, blocks, dense, numeric_columns, take, to_float
@@ -43,12 +43,6 @@ def fingerprints_among(seen: Array, schema: Schema, X: Rows) -> Array:
     return np.where(np.isin(exact, seen), exact, loose_fingerprints(X))
 
 
-def group_fingerprints(rows: Dataset) -> Array:
-    return _fingerprints(
-        name.encode() for name in ([] if rows.groups is None else np.unique(rows.groups))
-    )
-
-
 def _fingerprints(contents: Iterator[bytes]) -> Array:
     digests = (hashlib.blake2b(each, digest_size=8).digest() for each in contents)
     return np.frombuffer(b"".join(digests), dtype="<u8")
@@ -74,7 +68,7 @@ def _as_bytes(X: Rows) -> Iterator[bytes]:
             yield row.tobytes() + json.dumps(words).encode()
 
 
-def data_hash(rows: Dataset, fingerprints: Array) -> str:
+def data_hash(rows: Data, fingerprints: Array) -> str:
     groups = None if rows.groups is None else rows.groups.tolist()
     slices = [] if rows.slices is None else [as_text(rows.slices).fillna("").tolist()]
     reported = [each.tolist() for each in (rows.predictions, rows.proven) if each is not None]

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from riskbound.data import Dataset
+from riskbound.data import Data
 from riskbound.data.classes import typed_class
 from riskbound.data.source import folded, listed
 from riskbound.preprocessing.as_fitted import TRUTHS, as_read
 
 
-def matched_classes(
-    own: Sequence[Any], rows: Dataset, typed: Sequence[str], option: str
-) -> list[Any]:
+def matched_classes(own: Sequence[Any], rows: Data, typed: Sequence[str], option: str) -> list[Any]:
     """By name. Classes that are just numbered take the labels' sorted order if names fail."""
     known = list(rows.schema.classes)
     present = known if len(known) == len(own) else rows.kept_classes or known

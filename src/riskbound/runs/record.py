@@ -14,8 +14,9 @@ from riskbound.certification.comparison import BETTER, UNDECIDED, WITHIN_MARGIN,
 from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.decisions.observed import Observed
 from riskbound.certification.decisions.verdict import scope_of
-from riskbound.certification.overlap import announced, training_overlap
-from riskbound.data import Dataset, ReadOptions
+from riskbound.certification.intake import announced
+from riskbound.checks.seen_before import training_overlap
+from riskbound.data import Data, ReadOptions
 from riskbound.plain import plain
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import ERROR
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 
-def about(rows: Dataset, source: str, command: str, seed: int) -> dict[str, Any]:
+def about(rows: Data, source: str, command: str, seed: int) -> dict[str, Any]:
     """What every record says of its data and its origin."""
     return {
         "data": source,
@@ -41,7 +42,11 @@ def about(rows: Dataset, source: str, command: str, seed: int) -> dict[str, Any]
         "n_rows": len(rows.y),
         "n_features": rows.X.shape[1],
         "classes": np.unique(rows.y),
-        "n_left_out": {"unlabelled": rows.n_unlabelled, "other_classes": rows.n_other_classes},
+        "n_left_out": {
+            "unlabelled": rows.n_unlabelled,
+            "other_classes": rows.n_other_classes,
+        },
+        "n_copies": len(rows.copies),
         "notes": rows.notes,
         **origin_of(command, seed),
     }
@@ -57,7 +62,7 @@ def versions() -> dict[str, str]:
 
 
 def record_of(
-    result: Result, origin: Mapping[str, Any], test: Dataset | None, max_error: float | None
+    result: Result, origin: Mapping[str, Any], test: Data | None, max_error: float | None
 ) -> dict[str, Any]:
     headline = result.certificate
     record = {
@@ -68,6 +73,7 @@ def record_of(
         "confidence_level": headline.confidence_level,
         "vacuous": headline.vacuous,
         "majority_class_error": headline.baseline,
+        "violations": headline.violations,
         "warnings": headline.warnings,
         "remarks": headline.remarks,
         "method": headline.method,
@@ -94,10 +100,11 @@ def record_of(
             )
         goal = replace(result.decision.goal, two_sided=False) if result.decision else Goal()
         found = Observed.of(result.model, test.X, test.y, goal, attack_of(headline).on(test.X))
+        worst = found.at_worst.weighted_counts
         record["test"] = {
-            "error": ERROR.rate(found.clean.counts),
-            "robust_error": ERROR.rate(found.at_worst.counts),
-            "metrics": {e.name: e.of_rate(e.rate(found.at_worst.counts)) for e in goal.metrics},
+            "error": ERROR.rate(found.clean.weighted_counts),
+            "robust_error": ERROR.rate(worst),
+            "metrics": {e.name: e.of_rate(e.rate(worst)) for e in goal.metrics},
             "n_rows": len(test.y),
             "n_left_out": test.n_unlabelled + test.n_other_classes,
             "notes": [*test.notes, *announced(unknown_categories(result.model, test.X), 2)],
@@ -112,7 +119,7 @@ def record_of(
             "max_error": max_error,
             "meets_max_error": headline.bound <= max_error and not headline.violations,
         }
-        if headline.bound > max_error:
+        if headline.bound > max_error and not headline.violations:
             needed = headline.rows_needed(max_error) if max_error else None
             record["estimated_rows_needed"] = needed
     return dict(plain(record))
@@ -153,7 +160,7 @@ def _confusion(outcomes: Outcomes) -> dict[str, int]:
 def for_storage(
     record: Mapping[str, Any],
     result: Result,
-    rows: Dataset,
+    rows: Data,
     reading: ReadOptions,
     request: Request,
 ) -> dict[str, Any]:
@@ -162,7 +169,11 @@ def for_storage(
         "request": request.to_dict(),
         "reading": asdict(reading),
         "columns": asdict(rows.schema),
-        "split": {"counted_rows": result.counted_rows},
+        "split": {
+            "counted_rows": result.counted_rows,
+            "copies": rows.copies,
+            "extreme_rows": result.extreme_rows,
+        },
     }
     if result.decision is not None and result.decision.plan is not None:
         further["plan"] = result.decision.plan
@@ -237,7 +248,7 @@ def record_of_reproduction(
 
 
 def record_of_diagnosis(
-    result: "Diagnosis", rows: Dataset, origin: Mapping[str, Any]
+    result: "Diagnosis", rows: Data, origin: Mapping[str, Any]
 ) -> dict[str, Any]:
     biased = result.always_biased
     record = {

@@ -13,7 +13,7 @@ from riskbound.certification.claim import Claim
 from riskbound.certification.curve import curve_of
 from riskbound.certification.decisions.trade_off import trade_off
 from riskbound.certification.remarks import with_columns_of
-from riskbound.data import Dataset
+from riskbound.data import Data
 from riskbound.inputs import Array, Estimator, Rows, dense, numeric_columns, take, to_float
 from riskbound.runs.result import Result
 from riskbound.threat import Attack, ThreatModel
@@ -64,7 +64,7 @@ class ReportData:
     image_shape: tuple[int, ...] | None = None
 
 
-def report_data(result: Result, rows: Dataset) -> ReportData:
+def report_data(result: Result, rows: Data) -> ReportData:
     top, found = result.certificate, ReportData(image_shape=rows.image_shape)
     if result.model is None:
         return ReportData("The model lives elsewhere: only what was reported of it is known here.")
@@ -108,7 +108,7 @@ def report_data(result: Result, rows: Dataset) -> ReportData:
 
 
 def _add_attacks(
-    found: ReportData, model: Estimator, rows: Dataset, some: Array, threat: ThreatModel
+    found: ReportData, model: Estimator, rows: Data, some: Array, threat: ThreatModel
 ) -> None:
     X, y, name = take(rows.X, some), rows.y[some], rows.schema.name
     attacked = attack_rows(model, X, y, threat)

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.decision import Counted
 from riskbound.certification.decisions.fitted import goal_for
 from riskbound.certification.fitted import require_shared_labels, unseen_claim
 from riskbound.certification.remarks import constant_answers
 from riskbound.certification.reported import Reported
-from riskbound.data import Dataset, ReadOptions
-from riskbound.inputs import Estimator, Rows, as_groups, take
+from riskbound.data import Data, ReadOptions
+from riskbound.inputs import Estimator, Rows, take
 from riskbound.quantities.goal import Goal
 from riskbound.runs.request import Request
-from riskbound.runs.result import Result, counted_for
+from riskbound.runs.result import Result
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.engine import predict
 from riskbound.verification.queries import search_by_queries
@@ -23,7 +24,7 @@ _NO_ANSWERS = "Without the answers, a row that is not proven counts as wrong wit
 _PROVEN_IS_RIGHT = "A row is marked as proven only if the model gives it its true class."
 
 
-def reported_in(rows: Dataset, model: Estimator, threat: ThreatModel) -> Reported | None:
+def reported_in(rows: Data, model: Estimator, threat: ThreatModel) -> Reported | None:
     """None if all is worked out here."""
     if model is not None and rows.proven is None:
         return None
@@ -36,7 +37,7 @@ def attackable(X: Rows) -> Rows:
     return X if X.shape[1] else np.full((1, 1), np.nan)
 
 
-def trusting_verdicts(claim: Claim, attack: Attack, rows: Dataset, column: str) -> Claim:
+def trusting_verdicts(claim: Claim, attack: Attack, rows: Data, column: str) -> Claim:
     """A claim without an attacker, extended to the attack that the verdicts are about."""
     if attack.needs_rows or not attack.is_active:
         raise ValueError(
@@ -57,9 +58,7 @@ def trusted_verifier(column: str) -> str:
     )
 
 
-def certify_reported(
-    model: Estimator, rows: Dataset, claim: Claim, goal: Goal, name: str
-) -> Result:
+def certify_reported(model: Estimator, rows: Data, claim: Claim, goal: Goal, name: str) -> Result:
     reported, everyone = reported_in(rows, model, claim.threat), np.arange(len(rows.y))
     assert reported is not None
     if model is not None:
@@ -67,18 +66,18 @@ def certify_reported(
     answers = reported.answers
     remarks = (_NO_ANSWERS,) if answers is None else constant_answers(answers)
     if not goal.is_given and rows.slices is None:
-        found = reported.certificate(claim, as_groups(rows.groups, len(rows.y)), name)
+        found = reported.certificate(claim, rows, name)
         return Result.counted(replace(found, remarks=remarks), model, rows, everyone)
     if model is not None:
         goal = goal_for(model, rows.y, goal)
     else:
         goal = goal.for_classes(np.unique(rows.y if answers is None else [*rows.y, *answers]))
-    decision = reported.decision(counted_for(goal, claim, rows, name), model)
+    decision = reported.decision(Counted.of(rows, claim, goal, name), model)
     return Result.decided(decision.remarking(remarks), rows, everyone)
 
 
-def certify_without_model(request: Request, reading: ReadOptions, rows: Dataset) -> Result:
-    claim = unseen_claim(ThreatModel.none(), request.confidence, rows.groups is not None)
+def certify_without_model(request: Request, reading: ReadOptions, rows: Data) -> Result:
+    claim = unseen_claim(rows, ThreatModel.none(), request.confidence)
     if reading.proven:
         attack = request.attack_on(rows).filled_from(Attack(0.0))
         claim = trusting_verdicts(claim, attack, rows, reading.proven)
@@ -91,7 +90,7 @@ def certify_without_model(request: Request, reading: ReadOptions, rows: Dataset)
 
 
 def _require_no_attack(
-    model: Estimator, rows: Dataset, threat: ThreatModel, reported: Reported
+    model: Estimator, rows: Data, threat: ThreatModel, reported: Reported
 ) -> None:
     """A quick search shows verdicts that are about another model, or a weaker attack."""
     safe = np.flatnonzero(~reported.unsafe & threat.attacks(rows.y))

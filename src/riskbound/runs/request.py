@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.data import Dataset
+from riskbound.checks.use import as_assumptions
+from riskbound.data import Data
 from riskbound.quantities.goal import Goal
 from riskbound.runs.typed_attack import typed_classes, typed_moves
 from riskbound.threat import Attack, Position
@@ -32,10 +33,13 @@ class Request:
     metrics: Sequence[str] = ()
     two_sided: bool = False
     model_classes: Sequence[str] = ()
+    prevalence: float | None = None
+    assume: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         # What is misspelt shows before any file is read. The costs may yet come from a run.
         self.goal_on(None, {"any class": np.finfo(float).max})
+        as_assumptions(self.assume)
         if self.abstain and not self.require:
             raise ValueError("--abstain needs a level to reach, as in --require 'error<=0.02'.")
         if self.moves and self.eps is not None:
@@ -47,7 +51,7 @@ class Request:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def attack_on(self, rows: Dataset) -> Attack:
+    def attack_on(self, rows: Data) -> Attack:
         return Attack(
             typed_moves(self.moves, rows) if self.moves else self.eps,
             norm=self.norm,
@@ -60,7 +64,7 @@ class Request:
     def is_attacked(self) -> bool:
         return bool(self.eps or self.moves or self.attacker)
 
-    def goal_on(self, rows: Dataset | None, usual_costs: Any = None) -> Goal:
+    def goal_on(self, rows: Data | None, usual_costs: Any = None) -> Goal:
         """Without rows, the classes stay as they were typed."""
         typed = [self.positive] if self.positive is not None else []
         prices = [_typed_cost(each) for each in self.costs]
@@ -76,6 +80,7 @@ class Request:
             abstain=self.abstain,
             metrics=self.metrics,
             two_sided=self.two_sided,
+            prevalence=self.prevalence,
         )
 
 

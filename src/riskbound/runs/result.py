@@ -1,17 +1,14 @@
 """What a certification found, wherever its model came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from riskbound.certification.certificate import Certificate, within
-from riskbound.certification.claim import Claim
-from riskbound.certification.decisions.decision import Counted, Decision
-from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.remarks import rare_class
-from riskbound.data import Dataset
-from riskbound.inputs import Array, Estimator, as_groups
-from riskbound.quantities.goal import Goal
+from riskbound.data import Data
+from riskbound.inputs import Array, Estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +16,7 @@ class Result:
     """`certificates` starts each method with its headline. `model` is None if it lives elsewhere.
 
     `model_file` describes the file that the model was first read from, and `earlier` how
-    the run that it was taken from compares.
+    the run that it was taken from compares. `extreme_rows` were moved forward to set the radii.
     """
 
     certificate: Certificate
@@ -31,10 +28,11 @@ class Result:
     decision: Decision | None = None
     model_file: Mapping[str, Any] | None = None
     earlier: Mapping[str, Any] | None = None
+    extreme_rows: Sequence[int] = ()
 
     @classmethod
     def counted(
-        cls, certificate: Certificate, model: Estimator, rows: Dataset, counted: Array
+        cls, certificate: Certificate, model: Estimator, rows: Data, counted: Array
     ) -> "Result":
         """For a model that was not trained here."""
         remarks = certificate.remarks + rare_class(rows.y[counted])
@@ -42,7 +40,7 @@ class Result:
         return cls(top, [top, *top.companions], model, counted[:0], counted)
 
     @classmethod
-    def decided(cls, decision: Decision, rows: Dataset, counted: Array) -> "Result":
+    def decided(cls, decision: Decision, rows: Data, counted: Array) -> "Result":
         """The same, with a goal."""
         top = (decision := on_kept_rows(decision, rows)).certificate
         return cls(top, [top, *top.companions], decision.model, counted[:0], counted, {}, decision)
@@ -52,16 +50,10 @@ class Result:
         return replace(self, certificate=top, certificates=[top, *self.certificates[1:]])
 
 
-def of_kept_rows(certificate: Certificate, rows: Dataset) -> Certificate:
+def of_kept_rows(certificate: Certificate, rows: Data) -> Certificate:
     """With the rows that the reader left out excluded from the statement."""
     return within(certificate, rows.kept_classes, rows.n_unlabelled > 0)
 
 
-def on_kept_rows(decision: Decision, rows: Dataset) -> Decision:
+def on_kept_rows(decision: Decision, rows: Data) -> Decision:
     return decision.amended(lambda each: of_kept_rows(each, rows))
-
-
-def counted_for(goal: Goal, claim: Claim, rows: Dataset, model_name: str) -> Counted:
-    groups = as_groups(rows.groups, len(rows.y))
-    slices = Slices.of(rows.slices, rows.X, groups)
-    return Counted(rows.X, rows.y, claim, goal, model_name, groups, slices)

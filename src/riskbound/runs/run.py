@@ -1,6 +1,6 @@
 """A stored run: a certificate and the model that it speaks of."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,10 +11,11 @@ import pandas as pd
 
 from riskbound.certification.certificate import Certificate, attach_subject, attack_of
 from riskbound.certification.decisions.scorecard import Scorecard
-from riskbound.certification.overlap import announced
+from riskbound.certification.intake import announced
 from riskbound.inputs import Array, Estimator, as_rows
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.runs.stored import NO_MODEL, StoredRun
+from riskbound.seen import SeenRows
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.scores import verifiable_scorer
@@ -33,6 +34,7 @@ class Run(Wrapper):
         a run of predictions or verdicts alone.
     scorecard : the metrics, which hold together. With no goal, just the headline.
     record : the content of certificate.json.
+    known_rows, assume : for the checks on later rows: what it was made from, and what it overruled.
 
     References
     ----------
@@ -54,6 +56,8 @@ class Run(Wrapper):
     folder: Path
     certificate: Certificate
     scorecard: Scorecard
+    known_rows: SeenRows | None = None
+    assume: Sequence[str] = ()
 
     @property
     def estimator_(self) -> Estimator:
@@ -116,7 +120,15 @@ class Run(Wrapper):
 def run_of(stored: StoredRun) -> Run:
     model = stored.remembering_model()
     attach_subject(model, None, stored.certificate, *stored.scorecard)
-    return Run(stored.written, model, stored.folder, stored.certificate, stored.scorecard)
+    return Run(
+        record=stored.written,
+        model=model,
+        folder=stored.folder,
+        certificate=stored.certificate,
+        scorecard=stored.scorecard,
+        known_rows=stored.known_rows,
+        assume=stored.assume,
+    )
 
 
 def load_run(folder: str | PathLike[str]) -> Run:

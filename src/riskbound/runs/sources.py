@@ -6,18 +6,20 @@ from typing import Protocol
 
 import numpy as np
 
+from riskbound.certification.decisions.decision import Counted
 from riskbound.certification.decisions.fitted import name_of, with_threshold
 from riskbound.certification.decisions.score_column import ScoreColumn
 from riskbound.certification.fitted import unseen_claim
+from riskbound.certification.intake import for_model, for_training
 from riskbound.certification.selection.named_models import MODELS
 from riskbound.certification.training import Training
-from riskbound.data import Dataset, ReadOptions, load
-from riskbound.drift.order import hidden_drift
+from riskbound.data import Data, ReadOptions, load
+from riskbound.data.source import is_among
 from riskbound.runs.from_file import FromFile
 from riskbound.runs.from_run import FromRun
 from riskbound.runs.reported import certify_without_model
 from riskbound.runs.request import Request
-from riskbound.runs.result import Result, counted_for, of_kept_rows, on_kept_rows
+from riskbound.runs.result import Result, of_kept_rows, on_kept_rows
 from riskbound.runs.stored import StoredRun
 from riskbound.runs.typed_attack import require_moves
 from riskbound.threat import ThreatModel
@@ -30,9 +32,12 @@ class ModelSource(Protocol):
     reading: ReadOptions
     earlier: StoredRun | None
 
-    def read(self, data: str) -> Dataset: ...
+    def read(self, data: str) -> Data: ...
 
-    def certify(self, rows: Dataset, n_jobs: int) -> Result: ...
+    def check(self, rows: Data) -> Data:
+        """Send the rows through the checks, and return them as repaired."""
+
+    def certify(self, rows: Data, n_jobs: int) -> Result: ...
 
 
 def source_for(request: Request, reading: ReadOptions, has_test: bool) -> ModelSource:
@@ -44,11 +49,6 @@ def source_for(request: Request, reading: ReadOptions, has_test: bool) -> ModelS
     if reading.scores and (reading.predictions or reading.proven):
         raise ValueError(
             f"Give either --{'proven' if reading.proven else 'predictions'} or --scores."
-        )
-    if reading.time and (is_run or is_file or not reading.has_features):
-        raise ValueError(
-            "--time splits the rows for training, and this model is trained already. Give it "
-            "rows that are later than its own, and drop --time."
         )
     if reading.proven and has_test:
         raise ValueError("--test would verify the model, which --proven leaves to another tool.")
@@ -89,23 +89,34 @@ class _Trained:
     def __init__(self, request: Request, reading: ReadOptions) -> None:
         self.request, self.reading = request, reading
 
-    def read(self, data: str) -> Dataset:
+    def read(self, data: str) -> Data:
         rows = load(data, self.reading)
         if len(rows.kept_classes or ()) == 1:
             raise ValueError("--classes keeps only one class, and training needs two.")
         return rows
 
-    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+    def check(self, rows: Data) -> Data:
         request = self.request
         require_moves(attack := request.attack_on(rows))
-        settings = request.confidence, request.seed, n_jobs
-        doubts = () if rows.times else hidden_drift(rows)
+        found, _ = for_training(rows, request.model, attack, request.goal_on(rows), request.assume)
+        # A column that the model will not read needs no sparing.
+        dropped = set(rows.schema.names or ()) - set(found.schema.names or ())
+        self.request = replace(
+            request, fixed=[e for e in request.fixed if not is_among(e, dropped)]
+        )
+        return found
+
+    def certify(self, rows: Data, n_jobs: int) -> Result:
+        request = self.request
         training = Training(
-            request.model, attack, *settings, goal=request.goal_on(rows), doubts=doubts
+            request.model,
+            request.attack_on(rows),
+            confidence_level=request.confidence,
+            random_state=request.seed,
+            n_jobs=n_jobs,
+            goal=request.goal_on(rows),
         )
-        found = training.certify(
-            list(request.methods), rows.X, rows.y, rows.groups, by=rows.slices, times=rows.times
-        )
+        found = training.certify(list(request.methods), rows)
         return Result(
             of_kept_rows(found.best.certificate, rows),
             [of_kept_rows(each, rows) for each in found.certificates],
@@ -114,27 +125,32 @@ class _Trained:
             np.sort(found.best.counted.index),
             found.skipped,
             found.best.decision and on_kept_rows(found.best.decision, rows),
+            extreme_rows=found.extreme_rows.tolist(),
         )
 
 
 class _Reported(_Trained):
-    def read(self, data: str) -> Dataset:
+    def read(self, data: str) -> Data:
         return load(data, self.reading)
 
-    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+    def check(self, rows: Data) -> Data:
+        goal, takes_groups = self.request.goal_on(rows), not self.reading.scores
+        return for_model(rows, None, None, goal, self.request.assume, takes_groups=takes_groups)
+
+    def certify(self, rows: Data, n_jobs: int) -> Result:
         return certify_without_model(self.request, self.reading, rows)
 
 
 class _Scores(_Reported):
-    def certify(self, rows: Dataset, n_jobs: int) -> Result:
+    def certify(self, rows: Data, n_jobs: int) -> Result:
         if rows.groups is not None:
             raise ValueError(
                 "A threshold cannot be chosen on groups of rows. Apply one, and pass --predictions."
             )
         request = self.request
-        claim = unseen_claim(ThreatModel.none(), request.confidence, False)
+        claim = unseen_claim(rows, ThreatModel.none(), request.confidence)
         column, goal = ScoreColumn.of(np.unique(rows.y), request.goal_on(rows), [*rows.X])
         found, counted = with_threshold(
-            column, counted_for(goal, claim, rows, name_of(column)), request.seed
+            column, Counted.of(rows, claim, goal, name_of(column)), request.seed
         )
         return Result.decided(found, rows, counted)

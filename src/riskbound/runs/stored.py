@@ -15,7 +15,7 @@ import numpy as np
 
 from riskbound.certification.certificate import Certificate, quantity_of
 from riskbound.certification.decisions.scorecard import Scorecard
-from riskbound.data import Dataset, ReadOptions, Schema
+from riskbound.data import Data, ReadOptions, Schema
 from riskbound.drift.profile import MOST_ROWS, Profile
 from riskbound.inputs import Array, Estimator, take
 from riskbound.runs import format_1
@@ -23,19 +23,20 @@ from riskbound.runs.hashes import (
     data_hash,
     file_hash,
     fingerprints_among,
-    group_fingerprints,
     loose_fingerprints,
     row_fingerprints,
     seal,
 )
 from riskbound.runs.model_file import load_model, reading_like, save_model
 from riskbound.seen import SeenRows
+from riskbound.sketch import Sketch
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import predict
 from riskbound.verification.registry import read_model
 
 FORMAT = 2
 RECORD, MODEL, ROWS, REPORT = "certificate.json", "model.npz", "rows.npz", "report.html"
+_SKETCH = "sketch_"
 DAMAGE = ValueError, OSError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error
 NO_MODEL = (
     "was made from predictions or verdicts, so it holds no model. To store one, certify its file "
@@ -141,7 +142,19 @@ class StoredRun:
     def seen(self, name: str) -> SeenRows:
         """The rows that were `shaping` the model, or all that are `known` to the run."""
         keys = self.rows(name)
-        return SeenRows(keys, partial(fingerprints_among, keys, self.schema))
+        return SeenRows(keys, partial(fingerprints_among, keys, self.schema), self.rows("groups"))
+
+    @cached_property
+    def known_rows(self) -> SeenRows:
+        """All rows and groups that the run was made from, with a sketch if it stores one."""
+        with np.load(self.folder / ROWS, allow_pickle=False) as file:
+            parts = {e.removeprefix(_SKETCH): file[e] for e in file if e.startswith(_SKETCH)}
+        return replace(self.seen("known"), sketch=Sketch(**parts) if parts else None)
+
+    @property
+    def assume(self) -> list[str]:
+        """The checks that were overruled when the run was made."""
+        return list(self.record["request"].get("assume", ()))
 
     @cached_property
     def profile(self) -> Profile:
@@ -199,7 +212,7 @@ def save_run(
     folder: Path,
     record: Mapping[str, Any],
     model: Estimator,
-    rows: Dataset,
+    rows: Data,
     training: Array,
     earlier: StoredRun | None,
 ) -> StoredRun:
@@ -211,8 +224,13 @@ def save_run(
         plain = read_model(model)
         save_model(plain if earlier else reading_like(plain, rows.schema), folder / MODEL)
     exact, loose = row_fingerprints(rows.X), loose_fingerprints(rows.X)
-    shaping = loose if record.get("threshold_chosen_here") else loose[training]
-    seen = {"known": loose, "shaping": shaping, "groups": group_fingerprints(rows)}
+    shaping = np.arange(len(rows)) if record.get("threshold_chosen_here") else training
+    # Copies count again, so that rows which repeat by nature can be told from reused ones.
+    seen = {
+        "known": np.repeat(loose, rows.multiplicity),
+        "shaping": np.repeat(loose[shaping], rows.multiplicity[shaping]),
+        "groups": rows.group_fingerprints,
+    }
     if earlier is not None:
         seen = {
             kind: np.append(earlier.rows(kind), new[~np.isin(new, earlier.rows(kind))])
@@ -226,6 +244,7 @@ def save_run(
         training=training,
         profile=profile,
         **seen,
+        **_sketch_arrays(rows, earlier),
     )
     hashes = {
         "data": data_hash(rows, exact),
@@ -239,7 +258,14 @@ def save_run(
     return StoredRun.open(folder)
 
 
-def _profile(model: Estimator, rows: Dataset, counted: Array) -> Profile:
+def _sketch_arrays(rows: Data, earlier: StoredRun | None) -> dict[str, Any]:
+    """Sketch these rows, on top of those that an earlier run has sketched."""
+    old = earlier and earlier.known_rows.sketch
+    sketch = old.adding(rows.X, rows.multiplicity) if old else Sketch.of(rows.X, rows.multiplicity)
+    return {_SKETCH + name: each for name, each in vars(sketch).items()} if sketch else {}
+
+
+def _profile(model: Estimator, rows: Data, counted: Array) -> Profile:
     """Of the rows that new ones are meant to be like, and of the answers to the counted ones."""
     some = np.sort(np.random.default_rng(0).permutation(counted)[:MOST_ROWS])
     answers = rows.predictions if model is None else predict(model, take(rows.X, some))

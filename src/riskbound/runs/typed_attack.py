@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.data import Dataset
+from riskbound.data import Data
 from riskbound.data.classes import typed_class
 from riskbound.data.source import find, folded
 from riskbound.preprocessing.table_coder import spelling
@@ -15,7 +15,7 @@ from riskbound.threat.attack import OTHERS
 from riskbound.threat.move import ANY, BLANK, is_size
 
 
-def typed_moves(typed: Sequence[str], rows: Dataset) -> dict[Any, Any]:
+def typed_moves(typed: Sequence[str], rows: Data) -> dict[Any, Any]:
     """A column that is named twice may make either change."""
     schema, found = rows.schema, dict[Any, list[Any]]()
     names = [schema.name(j) for j in range(schema.n_features)]
@@ -41,7 +41,7 @@ def typed_moves(typed: Sequence[str], rows: Dataset) -> dict[Any, Any]:
     return {c: Move.parse(c if c == OTHERS else names[c], parts) for c, parts in found.items()}
 
 
-def typed_classes(typed: Sequence[str], rows: Dataset) -> list[Any]:
+def typed_classes(typed: Sequence[str], rows: Data) -> list[Any]:
     known = [*np.unique(rows.y).tolist(), *(rows.kept_classes or rows.schema.classes)]
     return [typed_class(each, known) for each in typed]
 

@@ -11,11 +11,13 @@ import numpy as np
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, attack_of, quantity_of
 from riskbound.certification.claim import Theorem
+from riskbound.certification.extremes import are_extreme
 from riskbound.certification.methods import METHODS
 from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.splits import Sample
-from riskbound.data import Dataset, ReadOptions, load, load_like
-from riskbound.inputs import Estimator, as_generator, as_groups, blocks, take
+from riskbound.checks.copies import have_twins
+from riskbound.data import Data, ReadOptions, load, load_like
+from riskbound.inputs import Estimator, as_generator, blocks, take
 from riskbound.runs import format_1
 from riskbound.runs.hashes import data_hash, file_hash, row_fingerprints
 from riskbound.runs.reported import attackable, reported_in
@@ -42,6 +44,7 @@ def differences(run: StoredRun, source: str, overrides: Mapping[str, Any]) -> li
     for layout in (overrides, {**anew, **overrides}):
         try:
             rows = load_like(source, replace(run.reading, **layout), run.schema)
+            rows = _without_copies(run, rows)
             changes = _data_changes(run, rows)
         except DAMAGE as error:
             changes = [f"The data no longer read as they did: {error}"]
@@ -55,7 +58,7 @@ def differences(run: StoredRun, source: str, overrides: Mapping[str, Any]) -> li
     return found + changes
 
 
-def require_faithful(run: StoredRun, certified: Estimator, rows: Dataset) -> None:
+def require_faithful(run: StoredRun, certified: Estimator, rows: Data) -> None:
     """Refuse a run whose model, as it was stored, is not the one that was certified."""
     counted, n_differing = np.array(run.record["split"]["counted_rows"]), 0
     for part in blocks(len(counted) if run.has_model else 0, rows.X.size // len(rows.y)):
@@ -82,7 +85,20 @@ def _report_changes(run: StoredRun) -> list[str]:
     return [] if is_same else [f"{REPORT} was changed after it was written."]
 
 
-def _data_changes(run: StoredRun, rows: Dataset) -> list[str]:
+def _without_copies(run: StoredRun, rows: Data) -> Data:
+    """Leave out the rows that the run took for copies, if each equals a row that it kept."""
+    if not len(copies := np.array(run.record["split"].get("copies", ()), dtype=int)):
+        return rows
+    if len(rows) != (n := run.record["n_rows"] + len(copies)):
+        raise ValueError(f"they have {len(rows):,} rows, and had {n:,} with their copies.")
+    kept = np.setdiff1d(np.arange(n), copies)
+    if not (is_copy := have_twins(rows, copies, kept)).all():
+        row = rows.numbers[copies[is_copy.argmin()]]
+        raise ValueError(f"row {row} was left out as a copy, and no row that was kept equals it.")
+    return rows[kept]
+
+
+def _data_changes(run: StoredRun, rows: Data) -> list[str]:
     fingerprints, n = row_fingerprints(rows.X), run.record["n_rows"]
     if data_hash(rows, fingerprints) == run.record["hashes"]["data"]:
         return _scope_changes(run.certificate, rows)
@@ -101,7 +117,7 @@ def _data_changes(run: StoredRun, rows: Dataset) -> list[str]:
     return [f"The data differ in {len(changed):,} rows, first in row {rows.numbers[changed[0]]}."]
 
 
-def _scope_changes(top: Certificate, rows: Dataset) -> list[str]:
+def _scope_changes(top: Certificate, rows: Data) -> list[str]:
     if rows.n_other_classes and not top.kept_classes:
         return ["The statement does not name the classes that were kept."]
     if rows.n_unlabelled and not top.labelled_only:
@@ -109,17 +125,25 @@ def _scope_changes(top: Certificate, rows: Dataset) -> list[str]:
     return []
 
 
-def _bound_changes(run: StoredRun, rows: Dataset, is_altered: bool) -> list[str]:
+def _bound_changes(run: StoredRun, rows: Data, is_altered: bool) -> list[str]:
     record, top, rng = run.record, run.certificate, as_generator(run.record["seed"])
-    sample = Sample.shuffled(
-        rows.X, rows.y, None, as_groups(rows.groups, len(rows.y)), rng, rows.times
-    )
+    # Only training splits the rows by time, or minds where copies stood.
+    is_trained = len(run.rows("training")) or record["method"] != "holdout"
+    if is_trained:
+        sample = Sample.for_training(rows, rng)
+    else:
+        sample = Sample.shuffled(rows.X, rows.y, None, rows.group_codes, rng)
+    times = rows.times if is_trained else None
+    extreme_rows = np.array(record["split"].get("extreme_rows", ()), dtype=int)
+    if len(extreme_rows) and not are_extreme(rows.X, extreme_rows):
+        return ["Rows were kept out of the count for extreme values, and hold none."]
+    sample = sample.with_first(extreme_rows)
     first, counted = sample.split(
         sample.n_units - sample.among(record["split"]["counted_rows"]).n_units
     )
     if not np.array_equal(np.sort(counted.index), record["split"]["counted_rows"]):
         return ["The counted rows are not those that the seed draws."]
-    if rows.times and not rows.times.is_period(top.period or "", counted.index):
+    if times and not times.is_period(top.period or "", counted.index):
         return ["The statement does not name the period of the counted rows."]
     own = [part for each in run.own_certificates for part in (each, each.get("clean")) if part]
     stored = {quantity_of(each): each for each in map(certificate_from, own)}

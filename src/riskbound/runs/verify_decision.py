@@ -7,14 +7,14 @@ from typing import Any
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, quantity_of, with_companions
 from riskbound.certification.claim import Claim
-from riskbound.data import Dataset
+from riskbound.certification.decisions.decision import Counted
+from riskbound.data import Data
 from riskbound.inputs import Array
 from riskbound.plain import plain
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Side
 from riskbound.runs.reported import reported_in
-from riskbound.runs.result import counted_for
 from riskbound.runs.stored import StoredRun
 from riskbound.threat import ThreatModel
 
@@ -22,12 +22,12 @@ from riskbound.threat import ThreatModel
 _TOLERANCE = 1e-7
 _SCOPE = (
     "quantity", "metric", "side", "label", "positive", "costs", "by", "slice", "threshold",
-    "abstains",
+    "abstains", "prevalence",
 )  # fmt: skip
 # What every certificate of a run has in common with the headline, or with its clean companion.
 _SHARED = (
     "attack", "eps", "attack_norm", "feature_range", "moves", "attacker", "fixed", "kept_classes",
-    "labelled_only", "period",
+    "labelled_only", "period", "provisos",
     "confidence_level", "assumptions", "violations", "warnings", "model",
 )  # fmt: skip
 
@@ -41,13 +41,15 @@ def bound_change(name: str, stored: float, new: float, side: Side, is_altered: b
 
 
 def decision_changes(
-    run: StoredRun, rows: Dataset, counted: Array, threat: ThreatModel, is_altered: bool
+    run: StoredRun, rows: Data, counted: Array, threat: ThreatModel, is_altered: bool
 ) -> list[str]:
     record, top = run.record, run.certificate
     goal = Goal.of(**record["goal"])
     population = Population.ROWS if rows.groups is None else Population.GROUPS
     claim = Claim(threat, Budget.of(record["confidence_level"]), population)
-    sample = counted_for(goal, claim, rows, top.model)[counted]
+    joins_classes = all(each.parameters["shares"] > 1 for each in top.per_class.values())
+    claim = replace(claim, joins_classes=joins_classes)
+    sample = replace(Counted.of(rows, claim, goal, top.model), timeline=None)[counted]
     if (reported := reported_in(rows, run.model, threat)) is not None:
         new = reported[counted].decision(sample, run.model)
     elif record["threshold_chosen_here"]:

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.rounding import percent_up
-from riskbound.certification.certificate import Certificate, in_words
+from riskbound.certification.certificate import Certificate, in_words, proviso
 from riskbound.certification.fitted import certify_claim
+from riskbound.certification.intake import announced, as_data, for_training, memory_of
 from riskbound.certification.job import Job, without_wild_rows
 from riskbound.certification.methods.holdout import prepare_after
-from riskbound.certification.overlap import announced
 from riskbound.certification.selection.named_models import MODELS
 from riskbound.certification.training import Training
-from riskbound.inputs import Estimator, Seed, as_generator, as_rows, check_int
+from riskbound.inputs import Estimator, Seed, as_generator, check_int
 from riskbound.parallel import Progress, run_tasks
-from riskbound.seen import SeenRows, value_keys
-from riskbound.studies.rows import attack_sizes
+from riskbound.quantities.goal import Goal
+from riskbound.studies.rows import attack_sizes, require_no_violation
 from riskbound.studies.sweep import effect_on_clean_bound
 from riskbound.threat import Attack, RelativeRadius
 
@@ -72,7 +72,8 @@ class DefenceSweep:
             sentences.append(
                 f"Against eps {eps:g}, train at {chosen:g}: with "
                 f"{100 * top.confidence_level:.10g}% confidence, that model {in_words(top)}, even "
-                f"if {top.attack}. Undefended, the bound is {percent_up(bounds[eps, 0])}."
+                f"if {top.attack}{proviso(top)}. "
+                f"Undefended, the bound is {percent_up(bounds[eps, 0])}."
                 + (" That is vacuous: no better than guessing." if top.vacuous else "")
                 + "".join(f" {remark}" for remark in top.remarks)
             )
@@ -96,9 +97,10 @@ def sweep_defence(
     fixed: Any = None,
     attack: Attack | None = None,
     confidence_level: float = 0.95,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
+    assume: Any = None,
 ) -> DefenceSweep:
     """Train a model against each attack size, and bound its error under each, on one split.
 
@@ -114,6 +116,7 @@ def sweep_defence(
     attack : an `Attack`, in place of those three. `eps` then holds multiples of its moves.
         Categories and blanks can change at every size above 0.
     progress : called with the number of finished models and their total.
+    assume : overrules a check on the rows, as for `certify`.
 
     References
     ----------
@@ -128,27 +131,33 @@ def sweep_defence(
     >>> len(found.estimators), len(found.certificates)
     (2, 4)
     """
-    X, (amounts, unit, unit_name) = as_rows(X), attack_sizes(eps)
+    amounts, unit, unit_name = attack_sizes(eps)
     if not isinstance(model, str) or model not in MODELS:
         raise ValueError(f"Unknown model {model!r}. Choose {', '.join(MODELS)}.")
     if len(amounts) < 2:
         raise ValueError("There is no attack to defend against. Give an eps above 0.")
-    n = X.shape[0] // 2 if n is None else check_int("n", n, least=10)
-    if n >= X.shape[0]:
-        raise ValueError(f"n must leave some of the {X.shape[0]:,} rows for testing; got {n}.")
     # With one seed, all sizes get the same order of the rows.
     seed = int(as_generator(random_state).integers(2**63))
     if attack is not None and RelativeRadius.parse(unit):
         raise ValueError("With an attack's own moves, eps holds multiples of them, such as 0.5, 1.")
     whole = Attack.of(attack, unit if attack is None else None, attack_norm, feature_range, fixed)
+    data, whole = for_training(
+        as_data(X, y), model, whole, Goal(), assume, takes_groups=False, takes_time=False
+    )
+    n = len(data) // 2 if n is None else check_int("n", n, least=10)
+    if n >= len(data):
+        raise ValueError(f"n must leave some of the {len(data):,} rows for testing; got {n}.")
     attacks = [whole.scaled(each) for each in amounts]
     unit_name = unit_name if attack is None else "multiples of the attack"
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        jobs = [Training(model, each, confidence_level, seed).job(X, y) for each in attacks]
+        jobs = [Training(model, each, confidence_level, seed).job(data) for each in attacks]
+    # Without an attack no row is moved forward to measure it, yet all must share one split.
+    jobs = [replace(each, splits=jobs[-1].splits) for each in jobs]
     tasks = [partial(_defend, position, n) for position in range(len(jobs))]
     models, proven = zip(*run_tasks(tasks, (jobs,), n_jobs, progress), strict=True)
     certificates = [each for own in proven for each in own]
-    announced(certificates[-1].warnings, stacklevel=2)
+    require_no_violation(certificates[0].violations)
+    announced([e for e in certificates[-1].warnings if e not in data.findings.warnings], 2)
     columns = {
         "training_eps": np.repeat(amounts, len(amounts)),
         "eps": np.tile(amounts, len(amounts)),
@@ -162,12 +171,15 @@ def sweep_defence(
 
 def _defend(position: int, n: int, jobs: list[Job]) -> tuple[Estimator, list[Certificate]]:
     found = prepare_after(jobs[position], n)
-    model, counted, certificates = found.model, found.held_out, []
-    model.seen_rows_ = SeenRows(value_keys(found.training.X))
+    model, data, certificates = found.model, jobs[position].data, []
+    model.seen_rows_, counted = memory_of(data[found.training.index]), data[found.held_out.index]
+    counted = replace(counted, dates=()) if position else counted
     for job in jobs:
         first, _ = job.splits.after(n)
         _, claim = without_wild_rows(job, first, first, job.claim(first))
         claim = replace(claim, budget=claim.budget.shared(len(jobs) ** 2))
         name = str(found.candidate)
-        certificates.append(certify_claim(model, counted.X, counted.y, None, claim, name))
+        certificates.append(certify_claim(model, counted, claim, name))
+        # One test for drift is enough, and more would raise false alarms.
+        counted = replace(counted, dates=())
     return model, certificates

@@ -135,7 +135,7 @@ def diagnose(
     train_size: int | None = None,
     n_rounds: int = 100,
     standardize: bool = True,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Diagnosis:

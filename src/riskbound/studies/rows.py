@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from riskbound.certification.overlap import repeated_rows
+from riskbound.certification.extremes import extreme_rows, findings_on_radii
+from riskbound.certification.intake import announced
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data, Findings
 from riskbound.inputs import (
     Array,
     Matrix,
-    as_rows,
     as_signs,
     check_int,
     require_finite,
@@ -35,6 +37,7 @@ class StudyRows:
     """An attack of some amount has the radii amount · `eps_unit`, on the scaled features.
 
     Scaling and radii are measured on the first `n_measured` test rows, which no bound counts.
+    The `timeline` is that of the others.
     """
 
     X: Matrix
@@ -45,26 +48,26 @@ class StudyRows:
     unit_name: str
     # The raw columns that cannot be moved, and what was noticed in the raw rows.
     fixed: tuple[Any, ...]
-    warnings: tuple[str, ...]
+    findings: Findings
+    timeline: Timeline
     n_measured: int
     is_balanced: bool
 
     @classmethod
     def of(
         cls,
-        X: Any,
-        y: Any,
+        data: Data,
+        attack: Attack,
         eps: Any,
         n: Any,
-        feature_range: Any,
-        fixed: Any,
         standardize: bool,
         balanced: bool,
         rng: np.random.Generator,
     ) -> "StudyRows":
-        X = as_rows(X)
+        """Draw from checked rows. The `attack` is that of size 1."""
+        X = data.X
         require_finite(X, allow_nan=True)
-        signs, total = as_signs(y, X.shape[0]), X.shape[0]
+        signs, total = as_signs(data.y, X.shape[0]), X.shape[0]
         order = _alternating(signs, rng) if balanced else rng.permutation(total)
         total = len(order)
         n = min(_DEFAULT_SIZE, total // 4 * 2 if balanced else total // 2) if n is None else n
@@ -74,16 +77,20 @@ class StudyRows:
         if balanced and any(size % 2 for size in sizes):
             raise ValueError(f"A balanced sample needs an even n; got {n}.")
         order = order[: sizes[-1] + _MOST_TEST_ROWS]
-        values, signs = take(X, order), signs[order]
-        if len(np.unique(signs[: sizes[0]])) < 2:
-            raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
         # An even number, which leaves a balanced rest.
         n_measured = int(np.clip((len(order) - sizes[-1]) // 6 * 2, 2, _MOST_MEASURED))
-        test = take(values, slice(sizes[-1], sizes[-1] + n_measured))
-        amounts, unit_eps, name = attack_sizes(eps)
-        limits = Attack.of(None, unit_eps, "inf", feature_range, fixed).on(X, test)
+        measured = order[sizes[-1] : sizes[-1] + n_measured]
+        extreme = extreme_rows(attack, X, measured)
+        order = _without(order, extreme, measured, sizes[-1], signs if balanced else None)
+        values, signs, test = take(X, order), signs[order], take(X, measured)
+        if len(np.unique(signs[: sizes[0]])) < 2:
+            raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
+        amounts, _, name = attack_sizes(eps)
+        limits = attack.on(X, take(X, np.append(measured, extreme)))
         unmoved = limits.fixed
-        doubts = limits.doubts(X) + repeated_rows(values)
+        findings = data.findings + Findings(warnings=announced(limits.doubts(X), stacklevel=3))
+        if attack.needs_rows:
+            findings += findings_on_radii(n_measured + len(extreme), len(extreme))
         if not sparse.issparse(X):
             coder = TableCoder.learn(test)
             values, test, limits = (
@@ -95,10 +102,22 @@ class StudyRows:
         if standardize:
             centre = 0.0 if sparse.issparse(test) else test.mean(axis=0)
             scaler = FixedScaler(centre, _or_one(standard_deviations(test)))
-        elif feature_range is not None and limits.is_bounded:
+        elif attack.feature_range is not None and limits.is_bounded:
             scaler = FixedScaler(limits.low, _or_one(limits.high - limits.low))
         scaled, unit = scaler.fit_transform(values), unit / scaler.scale
-        return cls(scaled, signs, sizes, amounts, unit, name, unmoved, doubts, n_measured, balanced)
+        return cls(
+            X=scaled,
+            y=signs,
+            sizes=sizes,
+            amounts=amounts,
+            eps_unit=unit,
+            unit_name=name,
+            fixed=unmoved,
+            findings=findings,
+            timeline=Timeline.of(data)[order[sizes[-1] + n_measured :]],
+            n_measured=n_measured,
+            is_balanced=balanced,
+        )
 
     def training(self, n: int) -> tuple[Matrix, Array]:
         return self.X[:n], self.y[:n]
@@ -111,9 +130,34 @@ class StudyRows:
         return self.X[start:], self.y[start:]
 
 
+def require_no_violation(violations: tuple[str, ...]) -> None:
+    """Stop a study of which no bound would hold."""
+    if violations:
+        raise ValueError(f"No bound of this sweep would hold. {violations[0]}")
+
+
+def _without(order: Array, extreme: Array, measured: Array, n: int, signs: Array | None) -> Array:
+    """Take the extreme rows out, and keep the measured ones behind the first n.
+
+    With `signs`, the classes still take turns.
+    """
+    others = order[~np.isin(order, extreme) & ~np.isin(order, measured)]
+    if signs is not None:
+        others = _in_turns([others[signs[others] == each] for each in (-1, 1)])
+    if len(others) < n:
+        raise ValueError(
+            f"Radii in % or sd depend on each column's extremes, and the {len(extreme):,} rows "
+            f"that hold one leave fewer than {n:,} to train on. Lower n, or give a feature range."
+        )
+    return np.concatenate([others[:n], measured, others[n:]])
+
+
 def _alternating(signs: Array, rng: np.random.Generator) -> Array:
     """Random rows of the two classes in turn, for as long as both last."""
-    classes = [rng.permutation(np.flatnonzero(signs == each)) for each in (-1, 1)]
+    return _in_turns([rng.permutation(np.flatnonzero(signs == each)) for each in (-1, 1)])
+
+
+def _in_turns(classes: list[Array]) -> Array:
     return np.column_stack([rows[: min(map(len, classes))] for rows in classes]).ravel()
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from riskbound.bounds.rounding import decimals_up, percent_up
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate, amended, in_words, quantity_of
-from riskbound.certification.overlap import announced
+from riskbound.certification.certificate import Certificate, amended, in_words, proviso, quantity_of
+from riskbound.certification.intake import as_data, for_training
 from riskbound.complexity.rademacher import draw_signs
 from riskbound.complexity.search import Search, batches
 from riskbound.data.source import listed
@@ -20,8 +20,10 @@ from riskbound.inputs import Seed, as_generator, check_int, check_positive
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.parallel import Progress, run_tasks
 from riskbound.quantities import Population
-from riskbound.studies.rows import StudyRows
+from riskbound.quantities.goal import Goal
+from riskbound.studies.rows import StudyRows, attack_sizes
 from riskbound.studies.sweep_cells import Curve
+from riskbound.threat import Attack
 
 _BALANCED = "Each class's rows were drawn independently, from the distribution of its new rows."
 
@@ -79,7 +81,7 @@ class Sweep:
             f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
             f"{best['n']:,.0f} rows{tie}: with {100 * top.confidence_level:.10g}% confidence, "
             f"shared over all {len(self.table)} settings, that model "
-            f"{in_words(top)} under that attack."
+            f"{in_words(top)} under that attack{proviso(top)}."
             + (" That is vacuous: no better than guessing." if top.vacuous else "")
         ]
         if fixed := self.certificates[-1].fixed:
@@ -160,9 +162,10 @@ def sweep(
     n_draws: int = 30,
     refine: bool = True,
     confidence_level: float = 0.95,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
+    assume: Any = None,
 ) -> Sweep:
     """The experiment of Oneto et al., Figs 5 to 7, on any two-class data, with honest brackets.
 
@@ -184,6 +187,7 @@ def sweep(
         and the certificates, then weigh the two classes equally.
     n_draws, refine : as for `rademacher_complexity`.
     progress : called with the number of finished tasks and their total.
+    assume : overrules a check on the rows, as for `certify`.
 
     References
     ----------
@@ -202,8 +206,11 @@ def sweep(
     rng, budget = as_generator(random_state), Budget.of(confidence_level)
     radii = sorted({check_positive("radius", each) for each in np.atleast_1d(radius).tolist()})
     check_int("n_draws", n_draws)
-    rows = StudyRows.of(X, y, eps, n, feature_range, fixed, standardize, balanced, rng)
-    announced(rows.warnings, stacklevel=2)
+    unit = Attack.of(None, attack_sizes(eps)[1], "inf", feature_range, fixed)
+    data, unit = for_training(
+        as_data(X, y), "linear", unit, Goal(), assume, takes_groups=False, takes_time=False
+    )
+    rows = StudyRows.of(data, unit, eps, n, standardize, balanced, rng)
     n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
     shared = {
         "attack_norm": attack_norm,
@@ -256,7 +263,12 @@ def _of_whole_table(
 ) -> Certificate:
     fixed = rows.fixed if np.any(certificate.eps) else ()
     found = replace(
-        certificate, confidence_level=confidence_level, fixed=fixed, warnings=rows.warnings
+        certificate,
+        confidence_level=confidence_level,
+        fixed=fixed,
+        provisos=rows.findings.provisos,
+        assumptions=(*certificate.assumptions, *rows.findings.assumptions),
+        warnings=rows.findings.warnings,
     )
     if not balanced:
         return found

@@ -1,6 +1,5 @@
 """The work behind the rows of a sweep's table."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +8,15 @@ import pandas as pd
 from riskbound.bounds import clopper_pearson, kl_upper
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
-from riskbound.certification.classifier import CertifiedClassifier
+from riskbound.certification.training import Training
 from riskbound.complexity.bracket import bracket
 from riskbound.complexity.rademacher import ramp_class
 from riskbound.complexity.search import Search, search
+from riskbound.data import Data
 from riskbound.inputs import Array
 from riskbound.models.norm_ball import RobustLinearClassifier
-from riskbound.studies.rows import StudyRows
+from riskbound.studies.rows import StudyRows, require_no_violation
+from riskbound.threat import Attack
 from riskbound.verification.engine import Verification
 
 _SECONDS_OF_MILP = 20.0
@@ -46,14 +47,11 @@ class Curve:
         relaxation, lower, stderr = (
             float(complexity[name][0]) for name in ("relaxation", "lower", "stderr")
         )
-        certified = CertifiedClassifier(
-            estimator, method="rademacher", confidence_level=budget.level, random_state=rng
-        )
-        with warnings.catch_warnings():
-            # The sweep has said so once, for all its cells.
-            warnings.filterwarnings("ignore", ".*exact duplicates")
-            certified.fit(*training)
-        plane = np.append(certified.estimator_.coef_, certified.estimator_.intercept_)
+        # The sweep has checked its rows once, for all its cells.
+        trainer = Training(estimator, Attack.of(None, None), budget.level, rng)
+        certified = trainer.certify("rademacher", Data.of(*training)).best
+        model, certificate = certified.estimator, certified.certificate
+        plane = np.append(model.coef_, model.intercept_)
         X_test, y_test = rows.test()
         margins, test_margins = (
             models.margins(plane),
@@ -69,7 +67,7 @@ class Curve:
             "test_risk_stderr": pd.Series(test_losses).sem(),
             "empirical_error": np.mean(margins <= 0),
             "test_error": np.mean(test_margins <= 0),
-            "clean_test_error": np.mean(certified.predict(X_test) != y_test),
+            "clean_test_error": np.mean(model.predict(X_test) != y_test),
             "relaxation": relaxation,
             "relaxation_stderr": pd.Series(found.relaxed[0]).sem(),
             "lower": lower,
@@ -77,11 +75,11 @@ class Curve:
             "upper": ceiling.least.values[0],
             "paper_sum": losses.mean() + relaxation,
             "lower_sum": losses.mean() + lower,
-            "certificate": certified.certificate_.bound,
-            "clean_certificate": certified.certificate_.clean.bound,
-            **_holdout_bounds(certified.estimator_, rows, budget),
+            "certificate": certificate.bound,
+            "clean_certificate": certificate.clean.bound,
+            **_holdout_bounds(model, rows, budget),
         }
-        return record, complexity["scores"][0], certified.certificate_
+        return record, complexity["scores"][0], certificate
 
 
 def _holdout_bounds(
@@ -91,6 +89,8 @@ def _holdout_bounds(
     bounds = [1.0, 1.0]
     if n := len(y):
         found = Verification(model, X, y, model.training_attack().on(X))
+        if not model.training_attack().is_active:
+            require_no_violation(rows.timeline.violations(y, found.wrong, found.wrong))
         # Balanced rows are independent but not alike, which only the kl bound allows.
         bounds = [
             kl_upper(errors.mean(), np.log(1 / budget.delta) / n)

@@ -146,6 +146,32 @@ class Attack:
     def _is_from_rows(self, size: RelativeRadius) -> bool:
         return size.unit == "sd" or self.feature_range is None
 
+    def named_columns(self, names: Sequence[Any] | None) -> tuple[list[Any], list[Any]]:
+        """The columns that it moves by name, and those that it spares so, among these names."""
+
+        def by_name(columns: Iterable[Any]) -> list[Any]:
+            found = (names[e] if names and isinstance(e, Position) else e for e in columns)
+            return [each for each in found if each in (names or ())]
+
+        moved: list[Any] = []
+        if self._by_column is not None:
+            moved = [column for column, move in self._by_column.items() if move.is_active]
+        elif isinstance(self.moves, Mapping | pd.Series):
+            moved = [column for column, radius in dict(self.moves).items() if radius != 0]
+        return by_name(moved), by_name(_listed(self.fixed))
+
+    def columns_measured_in(self, unit: str, X: Rows) -> Array:
+        """Mark the columns of X whose radius depends on their "sd" or their "range" in rows."""
+
+        def is_in_unit(size: RelativeRadius | None) -> bool:
+            return size is not None and size.unit == unit and self._is_from_rows(size)
+
+        threat = self.unmeasured_on(X)
+        found: Array = (threat.radii > 0) & is_in_unit(self.relative)
+        for j, move in (threat.moves or {}).items():
+            found[j] = is_in_unit(move.down.relative) or is_in_unit(move.up.relative)
+        return found
+
     def filled_from(self, other: "Attack") -> "Attack":
         """With the other's choice wherever this one has made none. Classes go with the moves."""
         names = ["moves", "norm", "feature_range", *(["classes"] if self.moves is None else [])]
@@ -254,6 +280,11 @@ class Attack:
                     "numbers."
                 )
             radii[fixed] = 0
+            if self.relative and self.relative.amount and not radii.any():
+                raise ValueError(
+                    f"A radius of {self.relative} would move nothing, as every column is fixed, "
+                    "holds categories or does not vary. Give it in the columns' units."
+                )
         else:
             radii, moves = np.zeros(X.shape[1]), {}
             for j, given in _placed(self._by_column, names, is_numeric).items():
@@ -262,9 +293,14 @@ class Attack:
                 if move.is_active and j not in fixed:
                     radii[j], moves[j] = move.radius, move
                 elif given.is_active and given is not self._by_column.get(OTHERS):
-                    reason = "which is fixed" if j in fixed else "whose values do not vary"
+                    if j not in fixed:
+                        raise ValueError(
+                            f"The attack moves {name!r} by a share of its spread, but its values "
+                            "do not vary, so nothing would move. Give that in the column's units."
+                        )
                     unmoved.append(
-                        f"The attack names {name!r}, {reason}, so the bound covers no change to it."
+                        f"The attack names {name!r}, which is fixed, so the bound covers no change "
+                        "to it."
                     )
         return ThreatModel(
             radii, q, low, high, names, self.relative, moves, self._classes, tuple(unmoved)

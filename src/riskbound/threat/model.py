@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.inputs import Array, Rows, class_index, to_float
+from riskbound.inputs import Array, Rows, class_index, dense, to_float
 from riskbound.threat.ball import Ball
 from riskbound.threat.move import Move, joined
 from riskbound.threat.radii import RelativeRadius
 from riskbound.threat.wording import clause
+
+_CELLS_EXAMINED = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +169,21 @@ class ThreatModel:
         is_outside = (cells.data < self.low[cells.col]) | (cells.data > self.high[cells.col])
         stored = np.bincount(cells.row, is_outside - is_zero_outside[cells.col], X.shape[0])
         return np.asarray(stored + is_zero_outside.sum(), dtype=int)
+
+    def require_fitting_range(self, X: Rows) -> None:
+        """Refuse a declared range that most of a column misses, as pixels miss 0 to 1."""
+        if not (self.is_confined and self.radii.any()):
+            return
+        values = to_float(X)
+        n_rows = max(1, _CELLS_EXAMINED // X.shape[1])
+        values = dense(values[:: 1 + X.shape[0] // n_rows])
+        shares = ((values < self.low) | (values > self.high)).mean(axis=0) * (self.radii > 0)
+        if shares.max() > 0.5:
+            raise ValueError(
+                f"In column {self.name(int(shares.argmax()))!r}, {shares.max():.0%} of the values "
+                "lie outside the declared feature range, where the attacker could move them one "
+                "way only. Give the range that the features really have."
+            )
 
     def doubts(self, X: Rows) -> tuple[str, ...]:
         """Where the attacker is weaker than the attack's author may have meant."""

@@ -33,10 +33,10 @@ def threat_to(
     return threat, np.flatnonzero(threat.radii != asked.radii)
 
 
-def absent_categories(threat: ThreatModel, X: Rows, model: Estimator = None) -> list[str]:
-    """A listed category that neither the rows nor the model know is likely misspelt."""
+def require_known_categories(threat: ThreatModel, X: Rows, model: Estimator = None) -> None:
+    """Refuse a listed category that neither the rows nor the model know: it is likely misspelt."""
     listed = {j: move.categories for j, move in threat.discrete.items() if move.categories}
-    known, found = {}, []
+    known = {}
     if listed and model is not None:
         known = known_categories(unwrap(model), read_model(model), X, threat)
     for j, categories in listed.items():
@@ -45,11 +45,11 @@ def absent_categories(threat: ThreatModel, X: Rows, model: Estimator = None) -> 
         present = {spelt(each) for each in [*known.get(j, ()), *pd.unique(cells_of(X, j))]}
         held = zip(categories, as_held(X, j, categories), strict=True)
         if absent := [repr(given) for given, cell in held if spelt(cell) not in present]:
-            found.append(
+            raise ValueError(
                 f"The attack lets {threat.name(j)!r} become {joined(absent, 'or')}, which no row "
-                "holds. Check the spelling."
+                "holds, so the category that was meant would go untried. Check the spelling. To "
+                'try values that the model never saw, allow "any".'
             )
-    return found
 
 
 def unknown_categories(model: Estimator, X: Rows) -> list[str]:

@@ -93,6 +93,12 @@ def is_linear(core: Estimator) -> bool:
     return _reader(core) is scikit_learn.linear or (is_svm(core) and core.kernel == "linear")
 
 
+def has_trees(core: Estimator) -> bool:
+    """Whether this is another library's model that is read as a sum of trees."""
+    homes = boosters.__name__, catboost.__name__, scikit_learn_trees.__name__
+    return getattr(_reader(core), "__module__", None) in homes
+
+
 def _reader(core: Estimator) -> Reader | None:
     """A subclass of one of our own models is read as that, if it predicts by the same code."""
     own = type(core)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from riskbound.certification.certificate import Certificate, alerts, quantity_of
+from riskbound.certification.certificate import Certificate, as_warnings, quantity_of
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.limits import Limits
 from riskbound.certification.decisions.observed import Observed, scorer_for
@@ -13,6 +13,8 @@ from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.decisions.scoring import FOR_REQUIREMENTS, Scoring
 from riskbound.certification.decisions.slices import Slices
 from riskbound.certification.decisions.verdict import Verdict, advice, rows_needed, scope_of
+from riskbound.checks.timeline import Timeline
+from riskbound.data import Data
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
@@ -24,6 +26,10 @@ from riskbound.verification.worst_scores import ScoredRows
 _NATURAL_SHARES = (
     "Each class is as common in the rows as in new ones: none was sampled up or down. Recall, "
     "false-positive rate, specificity, balanced error and AUC do without this, for two classes."
+)
+_GIVEN_SHARE = (
+    "The prevalence is the user's figure, and was not checked. The positive rows are like new "
+    "positive ones, and the other rows, in their mix, like the others."
 )
 _CHOSEN_HERE = "Only the threshold was chosen on the counted rows, and every bound pays for that."
 _SLICED = "What slices the rows was fixed beforehand. A row's slice is that before any attack."
@@ -70,8 +76,12 @@ class Decision:
     @property
     def summary(self) -> str:
         top = self.certificate
-        sentences = [*map(str, self.verdicts), scope_of(top), *self.advice]
-        return "\n".join([*alerts(top.violations, ()), *sentences, *alerts((), top.warnings)])
+        scope = (
+            top.statement if top.violations else scope_of(self.scorecard[self.goal.leading.name])
+        )
+        return "\n".join(
+            [*map(str, self.verdicts), scope, *self.advice, *as_warnings(top.warnings)]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +95,34 @@ class Counted:
     model_name: str
     groups: Array | None = None
     slices: Slices | None = None
+    timeline: Timeline | None = None
+    has_designed_classes: bool = False
+
+    @classmethod
+    def of(cls, data: Data, claim: Claim, goal: Goal, model_name: str) -> "Counted":
+        """Count all of these checked rows."""
+        groups = data.group_codes
+        return cls(
+            X=data.X,
+            y=data.y,
+            claim=claim,
+            goal=goal,
+            model_name=model_name,
+            groups=groups,
+            slices=Slices.of(data.slices, groups),
+            timeline=Timeline.of(data),
+            has_designed_classes=data.has_designed_classes,
+        )
 
     def __getitem__(self, rows: Array) -> "Counted":
-        slices = self.slices and self.slices[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, X=take(self.X, rows), y=self.y[rows], groups=groups, slices=slices)
+        return replace(
+            self,
+            X=take(self.X, rows),
+            y=self.y[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            slices=self.slices and self.slices[rows],
+            timeline=self.timeline and self.timeline[rows],
+        )
 
     def choose(self, model: Estimator, scorer: Estimator, plan: Plan | None) -> Decision:
         """With a threshold on the `scorer`, which is the `model` in some form."""
@@ -112,10 +145,26 @@ class Counted:
     def decision(self, model: Estimator, observed: Observed, rule: Rule | None = None) -> Decision:
         goal, own = self.goal, ThresholdClassifier.within(model)
         threshold = None if own is None else own.threshold
-        scope = {"positive": goal.positive, "costs": goal.costs, "abstains": goal.abstain}
-        claim = replace(self.claim, scope={**self.claim.scope, **scope, "threshold": threshold})
+        if self.slices and goal.prevalence is not None:
+            raise ValueError(
+                "A prevalence is that of all rows, and each slice has another. Certify the slices "
+                "without it: their recall and fpr do not depend on it."
+            )
+        scope = {
+            "positive": goal.positive,
+            "costs": goal.costs,
+            "abstains": goal.abstain,
+            "threshold": threshold,
+            "prevalence": goal.prevalence,
+            "designed_classes": self.has_designed_classes,
+        }
+        claim = replace(self.claim, scope={**self.claim.scope, **scope})
+        claim = claim.after_counting(
+            self.timeline, self.y, observed.clean.wrong, observed.at_worst.wrong
+        )
         applies = {
-            _NATURAL_SHARES: goal.positive is not None or goal.costs,
+            _NATURAL_SHARES: goal.prevalence is None and (goal.positive is not None or goal.costs),
+            _GIVEN_SHARE: goal.prevalence is not None,
             _CHOSEN_HERE: rule,
             _SLICED: self.slices,
         }

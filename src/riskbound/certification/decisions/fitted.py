@@ -12,10 +12,11 @@ from riskbound.certification.decisions.plan import planned
 from riskbound.certification.decisions.rules import needs_plan
 from riskbound.certification.decisions.score_column import ScoreColumn, as_score_column
 from riskbound.certification.decisions.scorecard import Scorecard
-from riskbound.certification.decisions.slices import Slices
 from riskbound.certification.fitted import claim_on_unseen, unseen_claim
-from riskbound.certification.overlap import beyond_chance
+from riskbound.certification.intake import for_model, memory_of
 from riskbound.certification.splits import Sample
+from riskbound.checks.seen_before import beyond_chance
+from riskbound.data import Data
 from riskbound.inputs import (
     Array,
     Estimator,
@@ -23,12 +24,11 @@ from riskbound.inputs import (
     Seed,
     against_the_rest,
     as_generator,
-    as_groups,
     as_labels,
     as_rows,
 )
 from riskbound.quantities.goal import Goal
-from riskbound.seen import SeenRows, value_keys
+from riskbound.seen import value_keys
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_scores import ScoredRows
@@ -50,11 +50,14 @@ def certify_metrics(
     attack: Attack | None = None,
     confidence_level: float = 0.95,
     groups: Any = None,
+    time: Any = None,
+    prevalence: float | None = None,
+    assume: Any = None,
 ) -> Scorecard:
     """Bound several metrics of a fitted model at once, from rows that it never saw.
 
     The proofs are in docs/theory/metrics.md. Precision, NPV, F1, cost and error depend on how
-    common each class is, so the rows must not have been drawn class by class.
+    common each class is, so rows that were drawn class by class need a `prevalence`.
 
     Parameters
     ----------
@@ -68,6 +71,8 @@ def certify_metrics(
     two_sided : whether to bound each metric from both sides.
     attack : None means the attack that a robust model was trained or certified against, if any.
     groups : as for `certify`. Precision, NPV, F1 and AUC are then refused.
+    prevalence : the positive class's share of new rows. The metrics are then proven at that share.
+    time, assume : as for `certify`.
 
     Returns
     -------
@@ -88,16 +93,18 @@ def certify_metrics(
     >>> round(card["recall"].bound, 2)
     0.96
     """
-    X = as_rows(X, allow_flat=True)
-    y, groups = as_labels(y, X.shape[0]), as_groups(groups, X.shape[0])
-    goal = Goal.of(positive=positive, costs=costs, metrics=metrics, two_sided=two_sided)
+    data = Data.of(as_rows(X, allow_flat=True), y, groups=groups, by=by, time=time)
+    goal = Goal.of(
+        positive=positive, costs=costs, metrics=metrics, two_sided=two_sided, prevalence=prevalence
+    )
     if not goal.metrics:
         raise ValueError("Name at least one metric, such as metrics=['recall', 'precision'].")
     attack = Attack.of(attack, None, None, None)
-    claim = claim_on_unseen(model, X, y, attack, confidence_level, groups is not None)
-    rows = X, y, claim, goal_for(model, y, goal), name_of(model), groups
-    card = Counted(*rows, Slices.of(by, X, groups)).judge(model).scorecard
-    attach_subject(model, X, *card)
+    data = for_model(data, model, attack, goal, assume)
+    claim = claim_on_unseen(model, data, attack, confidence_level)
+    rows = Counted.of(data, claim, goal_for(model, data.y, goal), name_of(model))
+    card = rows.judge(model).scorecard
+    attach_subject(model, data.X, *card)
     return card
 
 
@@ -157,12 +164,15 @@ def certify_threshold(
     abstain: bool = False,
     attack: Attack | None = None,
     confidence_level: float = 0.95,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     costs: Any = None,
     metrics: Any = None,
     by: Any = None,
     two_sided: bool = False,
     pilot: tuple[Any, Any] | None = None,
+    time: Any = None,
+    prevalence: float | None = None,
+    assume: Any = None,
 ) -> CertifiedThreshold:
     """Choose the threshold that proves every requirement, and is best on what they leave open.
 
@@ -205,37 +215,42 @@ def certify_threshold(
         abstain=abstain,
         metrics=metrics,
         two_sided=two_sided,
+        prevalence=prevalence,
     )
     if not goal.requirements:
         raise ValueError("Give a requirement, such as require='recall>=0.8'.")
-    X, y = _labelled(model, X, y)
+    data = Data.of(_rows_for(model, X), y, by=by, time=time)
     pilot = None if pilot is None else _labelled(model, *pilot)
     if model is not None:
         attack = Attack.of(attack, None, None, None)
-        claim = claim_on_unseen(model, X, y, attack, confidence_level, False)
+        data = for_model(data, model, attack, goal, assume, takes_groups=False)
+        claim = claim_on_unseen(model, data, attack, confidence_level)
         if positive is None and not abstain and (earlier := ThresholdClassifier.within(model)):
             goal = replace(goal, positive=earlier.positive)
-        goal = goal.for_classes(getattr(model, "classes_", np.unique(y)), y)
+        goal = goal.for_classes(getattr(model, "classes_", np.unique(data.y)), data.y)
     elif attack is not None:
         raise ValueError("Scores alone cannot be attacked. Pass the model and its rows.")
     else:
-        if positive is not None and len(classes := np.unique(y)) > 2:
+        data = for_model(data, None, None, goal, assume, takes_groups=False)
+        if positive is not None and len(classes := np.unique(data.y)) > 2:
             own = Goal(positive).for_classes(classes).positive
             pilot = pilot and (pilot[0], against_the_rest(pilot[1], own))
-            y, goal = against_the_rest(y, own), replace(goal, positive=str(own))
-        claim = unseen_claim(ThreatModel.none(), confidence_level, False)
-        model, goal = ScoreColumn.of(np.unique(y), goal)
-    rows = Counted(X, y, claim, goal, name_of(model), None, Slices.of(by, X))
+            data = replace(data, y=against_the_rest(data.y, own))
+            goal = replace(goal, positive=str(own))
+        claim = unseen_claim(data, ThreatModel.none(), confidence_level)
+        model, goal = ScoreColumn.of(np.unique(data.y), goal)
+    rows = Counted.of(data, claim, goal, name_of(model))
     found, counted = with_threshold(model, rows, random_state, pilot)
     found.model.certificate_ = found.certificate
-    attach_subject(found.model, X, found.certificate, *found.scorecard)
+    found.model.seen_rows_ = memory_of(data, found.model)
+    attach_subject(found.model, data.X, found.certificate, *found.scorecard)
     return CertifiedThreshold(
         bool(found.met),
         found.model.threshold,
         found.model,
         found.scorecard,
         found.certificate,
-        counted,
+        data.positions[counted],
         found.rows_needed,
         found.summary,
     )
@@ -263,9 +278,7 @@ def with_threshold(
     scorer = scorer_for(model, everyone, threat)
     if needs_plan(goal) and pilot is not None:
         plan = planned(ScoredRows(scorer, *pilot, goal, threat).roughly())
-    found = rows.choose(model, scorer, plan)
-    found.model.seen_rows_ = SeenRows(value_keys(unwrap(found.model).aligned(everyone)))
-    return found, counted
+    return rows.choose(model, scorer, plan), counted
 
 
 def goal_for(model: Estimator, y: Array, goal: Goal) -> Goal:
@@ -289,6 +302,11 @@ def name_of(model: Estimator) -> str:
 
 
 def _labelled(model: Estimator, X: Any, y: Any) -> tuple[Rows, Array]:
-    X = as_rows(X, allow_flat=True)
-    X = X if model is not None else as_score_column(X)
+    X = _rows_for(model, X)
     return X, as_labels(y, X.shape[0])
+
+
+def _rows_for(model: Estimator, X: Any) -> Rows:
+    """The rows as a model takes them or, without one, as a column of scores."""
+    X = as_rows(X, allow_flat=True)
+    return X if model is not None else as_score_column(X)

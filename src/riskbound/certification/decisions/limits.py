@@ -61,7 +61,10 @@ class Limits:
         ends = binomial_limit, from_below(binomial_limit)
         positive = np.array([end(*sizes, _FOR_PREVALENCE * delta) for end in ends])
         positive = np.clip(positive, np.finfo(float).tiny, np.nextafter(1, 0))
-        delta *= 0.5 - _FOR_PREVALENCE
+        if rows.prevalence is None:
+            delta *= 0.5 - _FOR_PREVALENCE
+        else:
+            positive, delta = np.array([rows.prevalence.share]), delta / 2
         missed = min(self.of_side(True, counts.fn, counts.tp, delta), self.proven.get(RECALL, 1))
         flagged = min(
             self.of_side(False, counts.fp, counts.tn, delta),
@@ -91,11 +94,14 @@ class Limits:
         strata = {(True, 1.0), (False, 1.0)}
         if metric != ERROR and self.goal.costs:
             strata = {(c == self.goal.positive, p / metric.scale) for c, p in self.goal.costs}
-        marked = [
-            (price, rows.wrong & (rows.is_positive == side) & (prices == price))
-            for side, price in sorted(strata)
-        ]
-        return min(1.0, sum(price * share(each, band, len(strata)) for price, each in marked))
+        total = 0.0
+        for side, price in sorted(strata):
+            is_on_side = rows.is_positive == side
+            marked, weight = rows.wrong & is_on_side & (prices == price), 1.0
+            if rows.prevalence is not None:
+                marked, weight = marked[is_on_side], rows.prevalence.of_side(side)
+            total += weight * price * share(marked, band, len(strata))
+        return min(1.0, total)
 
     def _directed(self, limit: Limit) -> Limit:
         return limit if self.is_upper else from_below(limit)

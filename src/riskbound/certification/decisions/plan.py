@@ -31,7 +31,7 @@ def planned(pilot: WorstScores) -> Plan:
         # A lucky pilot points too far on, so the start steps back by a standard error in rows.
         above = (counts.answered if goal.abstain else counts.tp + counts.fp)[order]
         behind = counts.n[0] - above if is_upward else above
-        start = int(np.searchsorted(behind, behind[start] - np.sqrt(behind[start])))
+        start = int(np.searchsorted(behind, behind[start] - np.sqrt(abs(behind[start]))))
     return list(thresholds[order[start:]].tolist())
 
 
@@ -48,7 +48,9 @@ def _filled_in(thresholds: Array) -> Array:
 
 def counts_across(scores: WorstScores, thresholds: Any) -> Counts:
     """With an entry for each threshold."""
-    return Counts(*np.array([scores.at(each).counts for each in thresholds], dtype=float).T)
+    return Counts(
+        *np.array([scores.at(each).weighted_counts for each in thresholds], dtype=float).T
+    )
 
 
 def headroom(requirements: Sequence[Requirement], counts: Counts) -> Array:

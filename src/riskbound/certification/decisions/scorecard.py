@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from riskbound.certification.certificate import Certificate, alerts, quantity_of
+from riskbound.certification.certificate import Certificate, as_warnings, quantity_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +89,9 @@ class Scorecard:
     def __str__(self) -> str:
         top = self.certificates[0]
         lines = ["All of these hold together:", *(each.statement for each in self)]
-        return "\n".join([*alerts(top.violations, ()), *lines, *alerts((), top.warnings)])
+        return "\n".join(
+            [*([top.statement] if top.violations else lines), *as_warnings(top.warnings)]
+        )
 
     def __repr__(self) -> str:
         return "\n  ".join(["Scorecard:", *map(repr, self)])

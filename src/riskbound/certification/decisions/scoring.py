@@ -82,19 +82,31 @@ class Scoring:
         return found
 
     def headline(self) -> Certificate:
-        """The error, with its clean and per-class companions. Each holds on its own."""
+        """The error, with its clean companion, and those of the classes, which hold together."""
         return self.claim.prove(
-            self._error, self.y, method=METHOD, model=self.model, groups=self.groups
+            self._error,
+            self.y,
+            method=METHOD,
+            model=self.model,
+            groups=self.groups,
+            weights=self.observed.clean.weights,
         )
 
     def _error(self, quantity: Quantity, budget: Budget) -> BoundTerms:
         limits, goal, label = self.limits, self.limits.goal, quantity.label
         rows = self.observed.seen_by(quantity.attacked)[quantity.rows(self.y)]
+        rows = rows if label is None else replace(rows, prevalence=None)
         tally, is_positive = Tally.of(ERROR, rows, self.groups), label == goal.positive
         same = ERROR if label is None else RECALL if is_positive else None
         proven, delta = 1.0, budget.delta
-        if limits.sides_read and same in [each.metric for each in goal.requirements]:
-            proven, delta = limits.proven.get(same, 1.0), budget.split(FOR_REQUIREMENTS)[1].delta
+        required = [each.metric for each in goal.requirements] if limits.sides_read else []
+        if same in required:
+            proven = limits.proven.get(same, 1.0)
+        # What a requirement on recall has spent is lost to all lines that hold with its class's.
+        if same in required or (
+            label is not None and self.claim.joins_classes and RECALL in required
+        ):
+            delta = budget.split(FOR_REQUIREMENTS)[1].delta
         if label is None or goal.abstain:
             limit = replace(limits, proven={}).of([ERROR], rows, self.groups, delta)[ERROR][0]
         else:
@@ -105,7 +117,7 @@ class Scoring:
 
 
 def _baseline(metric: Metric, rows: Outcomes, groups: Array | None) -> float:
-    weights = np.ones(len(rows)) if groups is None else 1 / np.bincount(groups)[groups]
+    weights = rows.weights if groups is None else 1 / np.bincount(groups)[groups]
     return metric.scale * metric.baseline(rows, weights)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskbound.inputs import Array, Rows, as_pandas
+from riskbound.inputs import Array
 from riskbound.plain import plain
 
 MOST_SLICES = 50
@@ -23,20 +23,12 @@ class Slices:
     codes: Array
 
     @classmethod
-    def of(cls, by: Any, X: Rows, groups: Array | None = None) -> "Slices | None":
-        """From a value for each row, or the name of a column of X."""
+    def of(cls, by: pd.Series | None, groups: Array | None = None) -> "Slices | None":
+        """From a value for each row."""
         if by is None:
             return None
-        if np.isscalar(by):
-            if not (isinstance(X, pd.DataFrame) and list(X.columns).count(by) == 1):
-                raise ValueError(
-                    f"by={by!r} names no one column of X. Or pass a value for each row."
-                )
-            by = X[by]
-        name, cells = getattr(by, "name", None), np.asarray(as_pandas(by), dtype=object)
-        if cells.shape not in ((X.shape[0],), (X.shape[0], 1)):
-            raise ValueError(f"X has {X.shape[0]} rows but by has shape {cells.shape}.")
-        codes, kinds = pd.factorize(np.where(pd.isna(cells), BLANK, cells).ravel())
+        name, cells = by.name, by.to_numpy(dtype=object)
+        codes, kinds = pd.factorize(np.where(pd.isna(cells), BLANK, cells))
         if len(kinds) > MOST_SLICES:
             raise ValueError(
                 f"The rows fall into {len(kinds):,} slices, over the limit of {MOST_SLICES}. Join "

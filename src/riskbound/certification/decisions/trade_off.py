@@ -17,6 +17,6 @@ def trade_off(rows: ScoredRows, delta: float) -> pd.DataFrame:
         outcomes, row = scores.at(threshold), {"threshold": threshold}
         for metric, (rate, _) in limits.of(metrics, outcomes, None, delta).items():
             row[metric.name] = metric.of_rate(rate)
-            row[f"observed_{metric.name}"] = metric.of_rate(metric.rate(outcomes.counts))
+            row[f"observed_{metric.name}"] = metric.of_rate(metric.rate(outcomes.weighted_counts))
         found.append(row)
     return pd.DataFrame(found)

@@ -6,7 +6,6 @@ from functools import partial
 from riskbound.certification.decisions.decision import Counted
 from riskbound.certification.decisions.plan import Plan, planned
 from riskbound.certification.decisions.rules import needs_plan
-from riskbound.certification.decisions.slices import Slices
 from riskbound.certification.job import Job, MethodResult
 from riskbound.certification.methods.holdout import Prepared, prepare
 from riskbound.certification.selection.criterion import Criterion
@@ -19,18 +18,10 @@ from riskbound.verification.threshold_classifier import UnknownClassError
 from riskbound.verification.worst_scores import ScoredRows, WorstScores
 
 
-def run_for_goal(job: Job, slices: Slices | None) -> MethodResult:
+def run_for_goal(job: Job) -> MethodResult:
     found, criterion = prepare(job), job.criterion
     counted, threat = found.held_out, found.claim.threat
-    rows = Counted(
-        counted.X,
-        counted.y,
-        found.claim,
-        criterion.goal,
-        str(found.candidate),
-        counted.units if job.is_grouped else None,
-        slices and slices[counted.index],
-    )
+    rows = Counted.of(job.data[counted.index], found.claim, criterion.goal, str(found.candidate))
     if criterion.has_threshold:
         scorer = criterion.scorer(found.model, threat)
         plan = _plan(job, found, scorer) if needs_plan(criterion.goal) else None

@@ -17,6 +17,7 @@ from riskbound.certification.selection.search import Candidate
 from riskbound.certification.selection.training_size import training_size
 from riskbound.certification.selection.tuning import ENOUGH_ROWS, Race, choose
 from riskbound.certification.splits import Sample
+from riskbound.checks.timeline import Timeline
 from riskbound.inputs import Array, Estimator
 from riskbound.quantities import Quantity
 from riskbound.stages import begin
@@ -36,7 +37,9 @@ def run(job: Job) -> MethodResult:
     begin(f"Counting the errors on {len(counted):,} rows")
     rows = Verification(model, counted.X, counted.y, found.claim.threat)
     groups = counted.units if job.is_grouped else None
-    certificate = count_errors(found.claim, rows.wrong, ~rows.proven, counted.y, groups, name)
+    timeline = Timeline.of(job.data)[counted.index]
+    claim = found.claim.after_counting(timeline, counted.y, rows.wrong, ~rows.proven)
+    certificate = count_errors(claim, rows.wrong, ~rows.proven, counted.y, groups, name)
     return MethodResult(model, found.candidate, certificate, found.training, counted)
 
 

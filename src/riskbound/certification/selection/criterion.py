@@ -36,9 +36,11 @@ class Criterion:
         goal, weights = self.goal, training.weights
         if self.is_named and self._is_about_a_class:
             factors = self._balancing(training.y)
-        elif goal.costs and (self.is_named or not self.has_threshold):
+        elif (goal.costs and not self.has_threshold) or (self.is_named and self._reweighs_classes):
             # A class of weight 0 would drop out of the model.
             factors = np.maximum(goal.prices(training.y), 1e-6)
+            if goal.real_share is not None:
+                factors *= goal.real_share.weights(goal.is_positive(training.y))
             factors /= factors.mean()
         elif self.is_named and weights is not None:
             factors = np.ones(len(training))
@@ -85,6 +87,10 @@ class Criterion:
             for bad, good in each.metric.ratios(counts)
         ]
         return float(max(needs, default=0))
+
+    @property
+    def _reweighs_classes(self) -> bool:
+        return bool(self.goal.costs) or self.goal.prevalence is not None
 
     @property
     def _is_about_a_class(self) -> bool:

@@ -32,6 +32,7 @@ _BY_MODULE = {
     "riskbound.models.svc": "RobustLinearSVC",
     "riskbound.preprocessing.table_coder": "CategoryNumberer",
     "riskbound.seen": "SeenRows numeric_keys value_keys",
+    "riskbound.sketch": "Sketch",
     "riskbound.threat.attack": "Attack",
     "riskbound.threat.move": "Limit Move",
     "riskbound.threat.radii": "RelativeRadius",

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from riskbound.inputs import Array, Estimator
 from riskbound.preprocessing.columns import CategoryCodes
@@ -47,6 +48,7 @@ def xgboost(core: Estimator, read: Any) -> VerifiableModel:
     trees = [
         tree._replace(threshold=after_float32(tree.threshold, is_strict=True)) for tree in trees
     ]
+    trees = _with_row_counts(trees, base)
     cut = _XGBOOST_CUTS[objective]
     found = Trees.of(trees, outputs, base - cut, core, sums_in_float32=True, absent_is_gap=True)
 
@@ -55,6 +57,18 @@ def xgboost(core: Estimator, read: Any) -> VerifiableModel:
         return np.asarray(raw.astype(float) - cut)
 
     return _with_codes(checked(found, core, margins), xgboost_categories(core))
+
+
+def _with_row_counts(trees: list[Tree], base: Array) -> list[Tree]:
+    """Turn XGBoost's sums of hessians into rows in the first round, where all rows' are alike."""
+    base = np.ravel(base)
+    shares = expit(base) if len(base) == 1 else softmax(base)
+    hessians = np.maximum(shares * (1 - shares) * min(len(base), 2), 1e-16)
+    first = [
+        tree._replace(sizes=None if tree.sizes is None else tree.sizes / hessian)
+        for tree, hessian in zip(trees, hessians, strict=False)
+    ]
+    return [*first, *(tree._replace(sizes=None) for tree in trees[len(first) :])]
 
 
 def xgboost_categories(core: Estimator) -> tuple[Array | None, ...]:
@@ -161,5 +175,7 @@ def _from_treelite(model: Any) -> tuple[list[Tree], Array, Array]:
             gap_left,
             values.astype(float),
         )
-        trees.append(Tree(feature, *parts, listed))
+        # LightGBM counts a node's rows, and XGBoost sums their hessians.
+        sizes = next((field(e) for e in ("data_count", "sum_hess") if len(field(e))), None)
+        trees.append(Tree(feature, *parts, listed, None if sizes is None else sizes.astype(float)))
     return trees, header.get_field("class_id").clip(0), header.get_field("base_scores").copy()

@@ -37,8 +37,8 @@ def catboost(core: Estimator, read: Any) -> Trees:
         *map(_nested, content.get("trees", [])),
     ]
     trees = [
-        Tree(feature, after_float32(border), left, right, gap_left[feature], scale * values)
-        for feature, border, left, right, values in nested
+        Tree(feature, after_float32(cut), left, right, gap_left[feature], scale * values, None, n)
+        for feature, cut, left, right, values, n in nested
     ]
     width = trees[0].values.shape[1]
     cut = logit(core.get_probability_threshold()) if width == 1 else 0.0
@@ -61,6 +61,7 @@ def _symmetric(tree: dict[str, Any]) -> tuple[Array, ...]:
         left,
         left + 1,
         values,
+        np.pad(np.array(tree.get("leaf_weights") or [np.nan] * n_leaves, float), (n_leaves - 1, 0)),
     )
 
 
@@ -80,4 +81,5 @@ def _nested(root: dict[str, Any]) -> tuple[Array, ...]:
         np.array(left),
         np.array(left) + 1,
         np.array(values, dtype=float),
+        np.array([node.get("weight", np.nan) for node in nodes], dtype=float),
     )

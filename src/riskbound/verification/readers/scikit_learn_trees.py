@@ -122,6 +122,7 @@ def _histogram_tree(nodes: Array, bit_sets: Array, columns: Array) -> Tree:
         nodes["missing_go_to_left"],
         nodes["value"][:, None],
         {node: np.flatnonzero(listed[nodes["bitset_idx"][node]]) for node in splits},
+        nodes["count"],
     )
 
 
@@ -130,7 +131,8 @@ def _tree(model: Estimator) -> Tree:
         raise UnverifiableError(f"This {type(model).__name__} predicts several labels a row.")
     own, threshold = model.tree_, after_float32(model.tree_.threshold)
     children = own.children_left, own.children_right
-    return Tree(own.feature, threshold, *children, own.missing_go_to_left, own.value[:, 0])
+    gap_left, values = own.missing_go_to_left, own.value[:, 0]
+    return Tree(own.feature, threshold, *children, gap_left, values, sizes=own.n_node_samples)
 
 
 def _voting(model: Estimator, classes: Array, weight: float) -> Tree:

@@ -36,6 +36,11 @@ _GRID = 2.0**-20
 _SINGLE_TIE = 1e-6
 
 
+def _leaf_sizes(tree: Tree) -> Array:
+    is_leaf = tree.feature < 0
+    return np.full(is_leaf.sum(), np.nan) if tree.sizes is None else 1.0 * tree.sizes[is_leaf]
+
+
 @dataclass(frozen=True, eq=False)
 class Trees(Scorer, kind="trees"):
     """The class with the highest score wins, and a tie goes to the first unless `ties_to_last`.
@@ -57,6 +62,8 @@ class Trees(Scorer, kind="trees"):
     integers_in_float32: bool = False
     # Gives the scores of the model that these were read from.
     library_scores: Callable[[Rows], Array] | None = field(default=None, compare=False)
+    # How many training rows reached each leaf, or NaN where that is not known.
+    leaf_sizes: Array | None = field(default=None, compare=False)
     takes_row_margins = True
 
     @classmethod
@@ -71,6 +78,8 @@ class Trees(Scorer, kind="trees"):
         outputs = np.broadcast_to(outputs, len(trees)).astype(np.int64)
         if len(classes) == 2 and len(base) == 1:
             base, outputs = np.append(0, base), outputs + 1
+        if any(tree.sizes is not None for tree in trees):
+            rules["leaf_sizes"] = np.concatenate(list(map(_leaf_sizes, trees)))
         return cls(
             tuple(nodes), columns, values, outputs, base, classes, model.n_features_in_, **rules
         )

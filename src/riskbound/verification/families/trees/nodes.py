@@ -26,6 +26,8 @@ class Tree(NamedTuple):
     gap_left: Array
     values: Array
     categories: Mapping[int, Array] | None = None
+    # How many training rows reached each node, where the library records that.
+    sizes: Array | None = None
 
 
 class Nodes(NamedTuple):

@@ -1,0 +1,100 @@
+"""Keep the rows that set a radius out of the count, so that it is never smaller than was asked.
+
+A few rows miss a column's extremes, or all its rare values. docs/theory/checks.md has the proof.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.certification.splits import Sample, pilot_size
+from riskbound.data import Findings
+from riskbound.inputs import Array, Matrix, Rows, dense, take, take_columns, to_float
+from riskbound.threat import Attack, standard_deviations
+
+NOT_MORE_EXTREME = "apart from rows so extreme that they would have widened the attack"
+# A rare column's extremes count once they alone give it so many times the pilot's deviation.
+_SHORTFALL = 2
+_FEW_VALUES = 10
+_MOST_RESERVED = 0.6
+
+
+def with_extremes_first(sample: Sample, attack: Attack) -> tuple[Sample, Array]:
+    """Move the rows that the attack's radii depend on to just behind the pilot rows.
+
+    It also returns their positions in the source.
+    """
+    pilot, _ = sample.split(pilot_size(sample.n_units))
+    rows = extreme_rows(attack, sample.source, pilot.index)
+    found = sample.with_first(rows)
+    if found.n_reserved > _MOST_RESERVED * sample.n_units:
+        raise ValueError(
+            f"A radius in % or sd depends on each column's extremes, and {len(rows):,} of the "
+            f"{len(sample):,} rows hold one, which leaves too few to count. Give the radius in "
+            "the data's units, or give the range of the features."
+        )
+    return found, rows
+
+
+def findings_on_radii(n_measured: int, n_extreme: int) -> Findings:
+    """Say where radii in sd or % came from, and what that leaves out of the statement."""
+    assumption = (
+        f"The attack's radii were measured on {n_measured:,} rows that the bound does not count. "
+        "The statement is about those radii, which the certificate records, and about rows that "
+        "are not so extreme that they would have widened them."
+    )
+    return Findings(provisos=(NOT_MORE_EXTREME,) if n_extreme else (), assumptions=(assumption,))
+
+
+def are_extreme(X: Rows, rows: Array) -> bool:
+    """Tell whether each of these rows holds the least or the most of some column."""
+    values = to_float(X)
+    low, high = _ends(values)
+    some = dense(take(values, rows))
+    return bool(np.all(((some == low) | (some == high)).any(axis=1)))
+
+
+def extreme_rows(attack: Attack, X: Rows, pilot: Array) -> Array:
+    """Find the rows at an end of a column that the pilot rows do not reach, where that matters."""
+    if not (attack.needs_rows and len(pilot)):
+        return np.zeros(0, dtype=int)
+    values = to_float(X)
+    some = take(values, pilot)
+    (low, high), (pilot_low, pilot_high) = _ends(values), _ends(some)
+    # The two extremes alone give a column at least this deviation.
+    least_deviation = (high - low) / np.sqrt(2 * X.shape[0])
+    is_short = _is_mostly_one_value(some) & (
+        least_deviation > _SHORTFALL * standard_deviations(some)
+    )
+    in_range, in_sd = (attack.columns_measured_in(e, X) for e in ("range", "sd"))
+    matters = in_range | (in_sd & is_short)
+
+    found = [np.zeros(0, dtype=int)]
+    for ends, pilot_ends in ((low, pilot_low), (high, pilot_high)):
+        columns = np.flatnonzero(matters & (ends != pilot_ends))
+        cells = take_columns(values, columns)
+        if sparse.issparse(cells):
+            cells = cells.tocoo()
+            found.append(cells.row[cells.data == ends[columns][cells.col]])
+            for j in np.flatnonzero(ends[columns] == 0):
+                found.append(np.setdiff1d(np.arange(X.shape[0]), cells.row[cells.col == j]))
+        else:
+            found.append(np.flatnonzero((cells == ends[columns]).any(axis=1)))
+    return np.unique(np.concatenate(found))
+
+
+def _is_mostly_one_value(values: Matrix) -> Array:
+    """Mark the columns in which too few rows leave the usual value to show how far they go."""
+    if sparse.issparse(values):
+        n_unusual = dense((values != 0).sum(axis=0)).ravel()
+    else:
+        table = pd.DataFrame(values, copy=False)
+        n_unusual = (table.notna() & (table != table.median())).sum().to_numpy()
+    return np.asarray(n_unusual < min(_FEW_VALUES, values.shape[0] / 4))
+
+
+def _ends(values: Matrix) -> tuple[Array, Array]:
+    """Give each column's least and greatest value, or NaN if it has none."""
+    if sparse.issparse(values):
+        return dense(values.min(axis=0)).ravel(), dense(values.max(axis=0)).ravel()
+    return np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)

@@ -1,0 +1,120 @@
+"""Send rows through the checks: for training, or for judging a model that is already fitted."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.checks import AFTER_FITTING, checked
+from riskbound.checks.use import Use, as_assumptions
+from riskbound.data import Data
+from riskbound.inputs import Estimator, as_rows, column_names
+from riskbound.quantities.goal import Goal
+from riskbound.seen import SeenRows, value_keys
+from riskbound.sketch import Sketch
+from riskbound.threat import Attack
+from riskbound.wrappers import unwrap
+
+# These are said of one file, and not of all that come from its source.
+_NOT_INHERITED = "unseen-rows", "column-order"
+
+
+def as_data(X: Any, y: Any) -> Data:
+    """Gather a study's rows and labels, unless the command has already read them as `Data`."""
+    return X if isinstance(X, Data) else Data.of(as_rows(X), y)
+
+
+def for_training(
+    data: Data, estimator: Estimator, attack: Attack, goal: Goal, assume: Any, **use: Any
+) -> tuple[Data, Attack]:
+    """Check rows that will train a model and judge it, and fit the attack to the columns left.
+
+    `use` has any further fields of a `Use`.
+    """
+    names, is_named = column_names(data.X), isinstance(estimator, str)
+    moved, fixed = attack.named_columns(names)
+    purpose = Use(
+        is_training=True,
+        trains_on_every_column=is_named,
+        may_drop_columns=may_drop_columns(estimator, data),
+        attacked_columns=moved,
+        fixed_columns=fixed,
+        goal=goal,
+        assume=as_assumptions(assume),
+        **use,
+    )
+    found = _announcing(checked(data, purpose))
+    if names is not None and found.X.shape[1] < len(names):
+        attack = attack.rearranged(names, found.X.columns.get_indexer(names), found.X.shape[1])
+    return found, attack
+
+
+def may_drop_columns(estimator: Estimator, data: Data) -> bool:
+    """Tell whether the model is one of ours, which will find its columns in new rows by name."""
+    names = column_names(data.X) or [0]
+    has_names = all(isinstance(each, str) for each in names) and len(set(names)) == len(names)
+    return isinstance(estimator, str) and has_names
+
+
+def after_training(data: Data, model: Estimator, assume: Any) -> None:
+    """Check the columns that a model has turned out to read, now that it is fitted."""
+    checked(data, Use(model=model, is_training=True, assume=as_assumptions(assume)), AFTER_FITTING)
+
+
+def for_model(
+    data: Data,
+    model: Estimator,
+    attack: Attack | None = None,
+    goal: Goal | None = None,
+    assume: Any = None,
+    **use: Any,
+) -> Data:
+    """Check rows that will judge a fitted model, or its reported answers if `model` is None.
+
+    `use` has any further fields of a `Use`.
+    """
+    moved, fixed = ([], []) if attack is None else attack.named_columns(column_names(data.X))
+    if isinstance(data.X, pd.DataFrame) and model is not None and not data.is_from_file:
+        data = replace(data, is_by_position=unwrap(model).feature_names is None)
+    # A run knows more rows than its model does: those that were counted, too.
+    use.setdefault("seen", getattr(model, "known_rows", None))
+    purpose = Use(
+        model=model,
+        attacked_columns=moved,
+        fixed_columns=fixed,
+        goal=goal or Goal(),
+        assume=with_inherited(assume, getattr(model, "assume", None)),
+        **use,
+    )
+    return _announcing(checked(data, purpose))
+
+
+def with_inherited(assume: Any, earlier: Any) -> tuple[str, ...]:
+    """Add what the user vouched for when the model was first certified."""
+    inherited = [each for each in as_assumptions(earlier) if each not in _NOT_INHERITED]
+    return tuple(dict.fromkeys([*as_assumptions(assume), *inherited]))
+
+
+def memory_of(data: Data, model: Estimator = None) -> SeenRows:
+    """Make what a model keeps of the rows that shaped it, in its own order of the columns.
+
+    Copies count again here, so that rows which repeat by nature can be told from reused ones.
+    """
+    X = data.X if model is None else unwrap(model).aligned(data.X)
+    keys = np.repeat(value_keys(X), data.multiplicity)
+    return SeenRows(keys, groups=data.group_fingerprints, sketch=Sketch.of(X, data.multiplicity))
+
+
+def announced(doubts: Iterable[str], stacklevel: int) -> tuple[str, ...]:
+    """Warn of each now. They are returned, to travel with the certificate too."""
+    for each in (doubts := tuple(doubts)):
+        warnings.warn(each, stacklevel=stacklevel + 1)
+    return doubts
+
+
+def _announcing(data: Data) -> Data:
+    announced([*data.findings.violations, *data.findings.warnings], stacklevel=4)
+    return data

@@ -1,0 +1,204 @@
+"""Count copies of a row once, and keep the rows that are equal by chance."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import binom
+
+from riskbound.checks.columns import Column, Kind
+from riskbound.checks.dates import is_date
+from riskbound.checks.inspection import Inspection
+from riskbound.checks.isolation import are_plain, isolated_share
+from riskbound.checks.use import Use
+from riskbound.data import Data, Findings
+from riskbound.inputs import Array, row_hashes
+
+COUNTED_ONCE = "with copies of a row counted once"
+_FEWEST_KINDS = 20
+# Chance repeats hardly any isolated row, so this share of the repeated ones shows copying.
+_ISOLATED_SHARE = 0.25
+
+
+def count_copies_once(inspection: Inspection) -> None:
+    """Leave out each row that repeats an earlier one, unless chance explains that.
+
+    Copies may differ in an identifier, a date, or a column that the model does not read. So the
+    rows are compared in all columns, then without those, and then in the features alone.
+    """
+    if inspection.assumes("distinct-rows"):
+        return
+    n_compared = None
+    for is_compared in (_is_any, _is_content, _is_content_feature):
+        columns = [each for each in inspection.columns if is_compared(each)]
+        if len(columns) == n_compared or (not columns and is_compared is _is_content_feature):
+            continue
+        n_compared = len(columns)
+        if not _has_key(inspection, columns):
+            leave_out_copies(inspection, _originals(inspection, columns))
+
+
+def leave_out_copies(inspection: Inspection, originals: Array) -> None:
+    """Keep the rows that are their own entry in `originals`, each standing for its copies too."""
+    data = inspection.data
+    if (groups := data.group_codes) is not None:
+        # A group counts once however many rows it has, so its own repeats do no harm.
+        originals = np.where(groups[originals] == groups, np.arange(len(data)), originals)
+    kept = np.flatnonzero(originals == np.arange(len(data)))
+    if len(kept) < len(data):
+        multiplicity = np.bincount(originals, data.multiplicity)[kept].astype(int)
+        inspection.repair(replace(data[kept], multiplicity=multiplicity))
+
+
+def say_what_was_left_out(inspection: Inspection) -> None:
+    """Put the copies that any check has left out into the statement."""
+    data = inspection.data
+    if n_copies := len(data.copies):
+        assumption = (
+            f"{n_copies:,} of the {n_copies + len(data):,} rows repeat another row more exactly "
+            "than chance would. They are taken for copies, and were left out. If they are separate "
+            f"observations, pass {inspection.data.option('assume', 'distinct-rows')}."
+        )
+        inspection.note(Findings(provisos=(COUNTED_ONCE,), assumptions=(assumption,)))
+
+
+def have_twins(data: Data, copies: Array, kept: Array) -> Array:
+    """Tell for each of the `copies` whether a `kept` row has its label, answer and features."""
+    inspection = Inspection(data, Use())
+    # A column that marks each row may do so only once the exact copies are gone.
+    distinct = Inspection(data[kept], Use())
+    compared = [
+        column
+        for column, alone in zip(inspection.columns, distinct.columns, strict=False)
+        if column.is_in_X and _is_content(column) and _is_content(alone)
+    ]
+    kinds = row_kinds(inspection, compared, with_label=True)
+    return np.isin(kinds[copies], kinds[kept])
+
+
+def row_kinds(inspection: Inspection, columns: list[Column], *, with_label: bool) -> Array:
+    """Number the rows so that those with equal cells in these columns have one number."""
+    data = inspection.data
+    parts = [] if data.predictions is None else [pd.factorize(data.predictions)[0]]
+    parts += [inspection.classes] if with_label else []
+    if sparse.issparse(data.X):
+        parts.append(row_hashes(data.X))
+        columns = [each for each in columns if not each.is_in_X]
+    for is_in_X in (True, False):
+        if own := [each for each in columns if each.is_in_X == is_in_X]:
+            parts.append(row_hashes(own[0].table.iloc[:, [each.position for each in own]]))
+    keys = row_hashes(pd.DataFrame(dict(enumerate(parts or [np.zeros(len(data))]))))
+    return np.asarray(pd.factorize(keys)[0])
+
+
+def first_of_kind(kinds: Array) -> Array:
+    """Give each row the position of the first row of its kind."""
+    _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)
+    return np.asarray(firsts[places])
+
+
+def _is_any(column: Column) -> bool:
+    return True
+
+
+def _is_content(column: Column) -> bool:
+    """Tell whether a copy would keep this column, which it need not if that marks each row."""
+    is_code = column.distinct_share == 1 and (column.is_whole or not column.is_numeric)
+    is_marker = is_code or column.kind in (Kind.ROW_NUMBER, Kind.IDENTIFIER)
+    return not (is_marker or is_date(column))
+
+
+def _is_content_feature(column: Column) -> bool:
+    return column.is_feature and _is_content(column)
+
+
+def _has_key(inspection: Inspection, columns: list[Column]) -> bool:
+    """Tell quickly whether one column alone already tells all rows apart."""
+    distinct = (each for each in columns if each.n_values == len(inspection.sampled_rows))
+    return (column := next(distinct, None)) is not None and bool(column.cells.is_unique)
+
+
+def _originals(inspection: Inspection, columns: list[Column]) -> Array:
+    """Give each row the position of the row that it is a copy of, or else its own."""
+    kinds = row_kinds(inspection, columns, with_label=True)
+    originals = np.arange(len(kinds))
+    if kinds.max() + 1 == len(kinds):
+        return originals
+    if (repeated := _originals_if_all_repeat(kinds, inspection.classes.max() + 1)) is not None:
+        return repeated
+
+    firsts, classes = first_of_kind(kinds), inspection.classes
+    is_first, sizes = firsts == originals, np.bincount(kinds)[kinds]
+    # Equal cells with different labels are separate observations, so such rows show no copying.
+    unlabelled = row_kinds(inspection, columns, with_label=False)
+    has_one_label = np.bincount(unlabelled)[unlabelled] == sizes
+    distinct = np.flatnonzero(is_first)
+    is_suspect = (sizes > 1) & has_one_label
+    is_suspect[is_suspect] = ~are_plain(columns, np.flatnonzero(is_suspect))
+    labels = np.unique(classes[is_suspect])
+    for label in labels:
+        in_class = classes == label
+        suspects = np.flatnonzero(in_class & is_first & is_suspect)
+        n_repeated = np.sum(in_class & is_first & (sizes > 1))
+        share = isolated_share(columns, suspects, distinct, effort=1 / len(labels))
+        if share * len(suspects) >= _ISOLATED_SHARE * n_repeated:
+            originals = np.where(in_class & is_suspect, firsts, originals)
+    is_kept = originals == np.arange(len(kinds))
+    if inspection.data.groups is None:
+        _refuse_copies_in_one_class(inspection, kinds[is_kept], inspection.data.y[is_kept])
+    return originals
+
+
+def _originals_if_all_repeat(kinds: Array, n_classes: int) -> Array | None:
+    """Recognise a table of which every row stands k times, even one of few kinds of row."""
+    rows = np.arange(len(kinds))
+    if (times := int(np.gcd.reduce(np.bincount(kinds)))) == 1:
+        return None
+    period = len(kinds) // times
+    end_to_end, side_by_side = rows % period, rows - rows % times
+    for originals in (end_to_end, side_by_side):
+        if np.array_equal(kinds[originals], kinds) and _is_irregular(kinds[np.unique(originals)]):
+            return originals
+    # Flawless answers on equally large classes repeat by design.
+    if kinds.max() + 1 < _FEWEST_KINDS + n_classes:
+        return None
+    order = np.argsort(kinds, kind="stable")
+    originals = np.empty_like(rows)
+    originals[order] = order[side_by_side]
+    return originals
+
+
+def _is_irregular(kinds: Array) -> bool:
+    """Tell whether a sequence is too varied to recur by design, as 0, 1, 0, 1 would."""
+    if len(kinds) < _FEWEST_KINDS + 5:
+        return False
+    windows = np.lib.stride_tricks.sliding_window_view(kinds[:1000], 6)
+    return len(np.unique(windows, axis=0)) >= _FEWEST_KINDS + len(np.unique(kinds[:1000]))
+
+
+def _refuse_copies_in_one_class(inspection: Inspection, kinds: Array, y: Array) -> None:
+    """Stop at a class that repeats nearly all its rows while the others do not.
+
+    Among rows of few categories, such copies cannot be told from rows that are equal by chance.
+    """
+    classes, labels = pd.factorize(y)
+    sizes = np.bincount(kinds)[kinds]
+    n_rows, n_kinds = np.bincount(classes), np.bincount(classes, 1 / sizes)
+    for code in np.flatnonzero((n_kinds >= _FEWEST_KINDS) & (n_rows >= 1.8 * n_kinds)):
+        own, others = kinds[classes == code], kinds[classes != code]
+        if len(others) < len(own) / 2:
+            continue
+        others = np.random.default_rng(0).permutation(others)[: len(own)]
+        own_counts, other_counts = (np.unique(e, return_counts=True)[1] for e in (own, others))
+        is_denser = own_counts.mean() >= 1.5 * other_counts.mean()
+        # By nature, even a class of few kinds has many that occur just once.
+        n_single, usual = np.sum(own_counts == 1), np.mean(other_counts == 1)
+        is_beyond_chance = binom.cdf(n_single, len(own_counts), usual) < 1e-6
+        if is_denser and is_beyond_chance and n_single < 0.4 * usual * len(own_counts):
+            inspection.stop(
+                f"Class {labels[code]} looks oversampled: its {len(own):,} rows are only "
+                f"{len(own_counts):,} different ones, nearly all repeated, unlike the other rows.",
+                "Use the rows as they were before any resampling.",
+                overruled_by="distinct-rows",
+            )

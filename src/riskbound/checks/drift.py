@@ -1,0 +1,101 @@
+"""Notice rows that change as time goes on, which a random split would hide."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from riskbound.checks.dates import is_date
+from riskbound.checks.inspection import Inspection
+from riskbound.data import Findings
+from riskbound.drift.profile import Profile, Shares, as_words
+from riskbound.drift.shares import Clearly
+from riskbound.inputs import Array, take
+
+AS_A_WHOLE = "if new rows are like these as a whole, and not like the last of them"
+# A file's order need not be that of time, so it must show more.
+_BY_DATE = Clearly(level=0.002, odds_ratio=2, difference=0.03)
+_BY_ORDER = Clearly(level=0.002, odds_ratio=4, difference=0.08)
+_MOST_CLASSES, _FEWEST_ROWS, _MOST_COLUMNS = 5, 60, 100
+
+
+def refuse_drift(inspection: Inspection) -> None:
+    """Stop before a random split if the first third of the dates clearly differs from the last.
+
+    Many files are sorted by something other than time, so their order alone only narrows the
+    statement.
+    """
+    data = inspection.data
+    if not inspection.use.is_training or data.times is not None or data.X.ndim != 2:
+        return
+    rows = np.random.default_rng(0).permutation(inspection.sampled_rows)
+    if (groups := data.group_codes) is not None:
+        # Rows of one group are alike, so one stands for them: the first, as in a split by time.
+        rows = np.random.default_rng(0).permutation(np.unique(groups, return_index=True)[1])
+        rows = rows[: len(inspection.sampled_rows)]
+    for dates in data.dates:
+        dated = rows[dates.ranks[rows] >= 0]
+        order = dated[np.argsort(dates.ranks[dated], kind="stable")]
+        if sign := next(_signs(inspection, order, _BY_DATE, is_by_date=True), None):
+            remedy = "Keep the rows of one period."
+            if inspection.use.takes_time:
+                remedy = (
+                    "Train on the earlier rows and count the later ones: pass "
+                    f"{inspection.data.option('time', dates.name)}."
+                )
+            inspection.stop(
+                f"The rows drift along {dates.name!r}: {sign}. A random split hides that, so the "
+                "bound may be too low for later rows.",
+                remedy,
+                overruled_by="no-drift",
+            )
+    if data.dates or inspection.assumes("no-drift"):
+        return
+    if sign := next(_signs(inspection, np.sort(rows), _BY_ORDER, is_by_date=False), None):
+        flag = "--time" if data.is_from_file else "time="
+        warning = (
+            f"The rows drift along their order: {sign}. If that order is one of time, pass {flag} "
+            "with a column that gives it."
+        )
+        inspection.note(Findings(provisos=(AS_A_WHOLE,), warnings=(warning,)))
+
+
+def _signs(
+    inspection: Inspection, order: Array, clearly: Clearly, *, is_by_date: bool
+) -> Iterator[str]:
+    """Say how the last third of the rows in this order differs from the first."""
+    if len(order) < _FEWEST_ROWS:
+        return
+    y = inspection.data.y
+    labels, clearly = as_words(y[order]), clearly.shared(1 + _MOST_CLASSES)
+    counts = labels.value_counts()
+    n_runs_by_chance = len(order) * (1 - ((counts / len(order)) ** 2).sum())
+    is_sorted_by_class = (labels != labels.shift()).sum() <= 0.2 * n_runs_by_chance + 1
+    # Of a row's copies the first was kept, which moves an oversampled class to the front.
+    if (is_by_date or not is_sorted_by_class) and not inspection.was_oversampled:
+        early, late = (as_words(y[each]) for each in _thirds(order))
+        before = Shares({**dict.fromkeys(counts.index, 0.0), **Shares.of(early).values}, 0.0)
+        if text := before.change(late, len(early), len(late), clearly):
+            yield f"their last third has class {text}"
+
+    columns = [e for e in inspection.columns if e.is_in_X and e.kind is None and not is_date(e)]
+    if not (columns := columns[:: 1 + len(columns) // _MOST_COLUMNS]):
+        return
+    table, positions = columns[0].table, [each.position for each in columns]
+    for label in counts.index[counts >= _FEWEST_ROWS][:_MOST_CLASSES]:
+        own = order[labels == label]
+        first, last = (take(table, each).iloc[:, positions] for each in _thirds(own))
+        for changed, kind, text in Profile.of(first).column_changes(last, clearly):
+            column = columns[changed.position]
+            if kind != "unknown" and not _follows_order(column.cells.iloc[own]):
+                yield f"in class {label}, column {column.name!r} {text.partition(':')[0]}"
+
+
+def _thirds(order: Array) -> tuple[Array, Array]:
+    return order[: len(order) // 3], order[-(len(order) // 3) :]
+
+
+def _follows_order(cells: pd.Series) -> bool:
+    """Tell whether a column just counts along, as the key that a file is sorted by does."""
+    ranks = pd.Series(pd.factorize(cells, sort=True)[0]).rank()
+    return bool(ranks.nunique() > 1 and abs(np.corrcoef(ranks, range(len(cells)))[0, 1]) > 0.98)

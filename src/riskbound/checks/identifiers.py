@@ -1,0 +1,88 @@
+"""Keep row numbers, identifiers, free text and dates out of the features."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import binom
+
+from riskbound.checks.columns import Column, Kind
+from riskbound.checks.dates import is_date
+from riskbound.checks.inspection import Inspection
+from riskbound.checks.use import FEATURE
+from riskbound.data import Findings
+from riskbound.inputs import Rows, take
+from riskbound.verification.engine import predict
+
+_MOST_ROWS_TRIED = 2000
+_LEVEL = 1e-4
+
+
+def drop_identifiers(inspection: Inspection) -> None:
+    """Take the columns whose values never recur in new rows away from a model yet to be trained.
+
+    No label is read, so the counted rows' labels still have no say in the model.
+    """
+    use = inspection.use
+    if not use.may_drop_columns:
+        return
+    features = [each for each in inspection.columns if each.is_feature]
+    kinds = {
+        each.name: kind
+        for each in features
+        if (kind := _what_it_is(each))
+        and not (inspection.is_vouched_for(each) or each.name in use.attacked_columns)
+    }
+    if not kinds or len(kinds) == len(features):
+        return
+    inspection.repair(inspection.data.without_features(list(kinds)))
+    for name, kind in kinds.items():
+        sentence = (
+            f"Column {name!r} is {kind}, so the model does not use it. To make it a feature, pass "
+            f"{inspection.data.option('assume', f'{FEATURE}{name}')}."
+        )
+        inspection.note(Findings(assumptions=(sentence,)))
+
+
+def refuse_reliance_on_row_numbers(inspection: Inspection) -> None:
+    """Stop at a fitted model that does worse once its rows are numbered on, as new rows will be."""
+    data, model = inspection.data, inspection.use.model
+    if model is None or data.X.ndim != 2:
+        return
+    rows = inspection.sampled_rows[:: 1 + len(inspection.sampled_rows) // _MOST_ROWS_TRIED]
+    for column in inspection.columns:
+        is_counter = column.is_feature and column.is_numeric and column.kind is not None
+        if (
+            not is_counter
+            or inspection.is_vouched_for(column)
+            or column.table.shape != data.X.shape
+        ):
+            continue
+        X, y = take(data.X, rows), data.y[rows]
+        before, after = (predict(model, each) != y for each in (X, _numbered_on(X, column)))
+        n_worse, n_better = np.sum(after & ~before), np.sum(before & ~after)
+        if binom.sf(n_worse - 1, n_worse + n_better, 0.5) < _LEVEL:
+            inspection.stop(
+                f"Column {column.name!r} is {_what_it_is(column)}, and {inspection.use.role} "
+                "relies on it: with the higher numbers that new rows will have, it errs on "
+                f"{after.mean():.1%} of these rows, and not {before.mean():.1%}.",
+                inspection.how_to_drop(column),
+                overruled_by=f"{FEATURE}{column.name}",
+            )
+
+
+def _what_it_is(column: Column) -> str | None:
+    if not column.is_numeric and is_date(column):
+        return "a date"
+    return column.kind.value if isinstance(column.kind, Kind) else None
+
+
+def _numbered_on(X: Rows, column: Column) -> Rows:
+    """Copy the rows, with the column's highest value in each."""
+    highest = column.cells.max()
+    if isinstance(X, pd.DataFrame):
+        found = X.copy()
+        found.isetitem(column.position, pd.Series(highest, X.index, column.cells.dtype))
+        return found
+    found = X.tolil() if sparse.issparse(X) else X.copy()
+    found[:, column.position] = highest
+    return found.tocsr() if sparse.issparse(found) else found

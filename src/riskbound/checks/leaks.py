@@ -1,0 +1,111 @@
+"""Stop at a feature that gives the label away, as one does that is filled in after the outcome."""
+
+import numpy as np
+
+from riskbound.checks.columns import Column
+from riskbound.checks.inspection import Inspection
+from riskbound.checks.use import FEATURE
+from riskbound.inputs import Array
+
+_FEWEST_ROWS, _FEWEST_IN_CLASS = 60, 15
+# Balanced errors from one column alone. The best of an ordinary table is above 0.07.
+_GIVES_AWAY_AS_NUMBER, _GIVES_AWAY, _STRONG, _CLOSE = 0.01, 0.03, 0.2, 0.05
+_MOST_BINS, _MOST_SIMULATED = 64, 5
+
+
+def refuse_leaks(inspection: Inspection) -> None:
+    """Stop at a feature that alone tells the classes apart, by its values or by being blank."""
+    if inspection.assumes("no-leak"):
+        return
+    features = [each for each in inspection.columns if each.is_feature]
+    classes = inspection.classes[inspection.sampled_rows]
+    sizes = np.bincount(classes)
+    is_judged = (sizes >= _FEWEST_IN_CLASS)[classes]
+    if len(features) < 2 or is_judged.sum() < _FEWEST_ROWS or np.sum(sizes >= _FEWEST_IN_CLASS) < 2:
+        return
+    _, firsts, classes = np.unique(classes[is_judged], return_index=True, return_inverse=True)
+    labels = inspection.data.y[inspection.sampled_rows][is_judged][firsts]
+    errors = [_balanced_error(each.codes[is_judged], each.is_numeric, classes) for each in features]
+    # In an easy task, such as telling a 0 from a 1, many honest columns come close.
+    rivals = [each for each in errors if _GIVES_AWAY_AS_NUMBER < each < _STRONG]
+    runner_up = sorted(errors)[1]
+    # A few nameless numbers come from a simulation, whose classes may well lie apart.
+    is_simulation = inspection.data.schema.names is None and len(features) <= _MOST_SIMULATED
+
+    for column, error in sorted(zip(features, errors, strict=True), key=lambda pair: pair[1]):
+        if inspection.is_vouched_for(column):
+            continue
+        cause = _by_blanks(column.codes[is_judged], classes, labels)
+        is_close = runner_up < error + _CLOSE
+        is_easy = is_close and len(rivals) >= 2 + (_GIVES_AWAY_AS_NUMBER < error < _STRONG)
+        if cause is None and not (is_easy or is_simulation):
+            cause = _by_values(column, column.codes[is_judged], error, classes, labels)
+        if cause is not None:
+            inspection.stop(
+                f"Column {column.name!r} gives the label away: {cause}. If it is filled in after "
+                "the outcome, or made from it, the bound will not hold for new rows.",
+                inspection.how_to_drop(column),
+                overruled_by=f"{FEATURE}{column.name}",
+            )
+
+
+def _by_blanks(codes: Array, classes: Array, labels: Array) -> str | None:
+    """Say so if being blank, or being filled, marks most of one class and hardly another row."""
+    is_blank = codes < 0
+    if not is_blank.any():
+        return None
+    for state, is_marked in (("filled", ~is_blank), ("blank", is_blank)):
+        own, others = _shares(is_marked, classes)
+        is_sign = ((own >= 0.5) & (others <= 0.01)) | (own - others >= 1 - 4 * _GIVES_AWAY)
+        for code in np.flatnonzero(is_sign):
+            return (
+                f"it is {state} in {own[code]:.0%} of the rows of class {labels[code]}, and in "
+                f"{others[code]:.1%} of the others"
+            )
+    return None
+
+
+def _by_values(
+    column: Column, codes: Array, error: float, classes: Array, labels: Array
+) -> str | None:
+    """Say so if the values tell all classes apart, or if leaving the usual one marks a class."""
+    is_measurement = column.is_numeric and column.n_values > len(labels)
+    if error <= (_GIVES_AWAY_AS_NUMBER if is_measurement else _GIVES_AWAY):
+        return f"it alone tells the classes apart, with a balanced error of {error:.1%}"
+    usual = column.counts.argmax()
+    own, others = _shares(codes != usual, classes)
+    for code in np.flatnonzero((own >= 0.75) & (others <= 0.002)):
+        value = column.sample[column.codes == usual].tolist()[0]
+        return (
+            f"it is other than {value!r} in {own[code]:.0%} of the rows of class {labels[code]}, "
+            f"and in {others[code]:.1%} of the others"
+        )
+    return None
+
+
+def _shares(is_marked: Array, classes: Array) -> tuple[Array, Array]:
+    """Give, for each class, the share of its rows that are marked and that of the other rows."""
+    marked, sizes = np.bincount(classes, is_marked), np.bincount(classes)
+    return marked / sizes, (marked.sum() - marked) / (sizes.sum() - sizes)
+
+
+def _balanced_error(codes: Array, is_numeric: bool, classes: Array) -> float:
+    """Give the balanced error of the best rule on one column, with a blank as one more value.
+
+    A row is judged by the other rows of its value or, for many numbers, by the next row in order.
+    """
+    sizes, n_values = np.bincount(classes), int(codes.max()) + 2
+    if is_numeric and n_values > min(_MOST_BINS, len(codes) / 5):
+        shuffled = np.random.default_rng(0).permutation(len(codes))
+        order = shuffled[np.argsort(codes[shuffled], kind="stable")]
+        changes = np.flatnonzero(np.diff(classes[order]))
+        # One change of class for each further class is just the boundary between them.
+        n_wrong = max(0, len(changes) - len(sizes) - int(codes.min() < 0) + 1)
+        # A stray row makes two changes, and weighs most if it is of the smallest class.
+        return float(min(0.5, n_wrong / 2 / sizes.min() / len(sizes)))
+    table = np.zeros((n_values, len(sizes)))
+    np.add.at(table, (codes + 1, classes), 1)
+    shares = table / sizes
+    # A value that occurs once predicts nothing, though it fits its own row.
+    right = shares.max(axis=1) * (table.sum(axis=1) > 1)
+    return float(1 - right.sum() / len(sizes))

@@ -1,0 +1,150 @@
+"""Stop at several rows of one person, which are not the independent draws that a bound needs."""
+
+import re
+from collections.abc import Iterator
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from riskbound.checks.columns import Column
+from riskbound.checks.copies import first_of_kind, leave_out_copies, row_kinds
+from riskbound.checks.dates import is_date
+from riskbound.checks.inspection import Inspection
+from riskbound.inputs import Array
+
+_PERSON = re.compile(
+    r"(patient|pat|subject|subj|participant|person|individual|customer|cust|client|user|member|"
+    r"account|employee|worker|student|applicant|borrower|household|respondent|case|player|"
+    r"speaker|author|animal)(id|no|nr|nbr|num|number|key|code|name|ref)?"
+    r"|id|pid|uid|uuid|mrn|ssn|email|fullname"
+)
+_FEWEST_NAMED, _FEWEST_VALUES = 10, 30
+# The shares of the rows that must repeat a value, for a column with a telling name and for others.
+_NAMED_REPEATS, _REPEATS = 0.02, 0.2
+# A value on more of the rows is a category or a placeholder, such as 0.
+_LARGEST_SHARE = 0.1
+# Of the way from chance to perfect agreement. Ordinary columns reach a third.
+_AGREEMENT = 0.5
+_MOST_PAIRS, _MOST_COMPARED, _MOST_NUMERIC = 1500, 16, 60
+
+
+def refuse_rows_of_one_person(inspection: Inspection) -> None:
+    """Stop at a column whose repeated values mark a person, be it a feature or not.
+
+    If each person's rows are all the same, they are copies, and count once.
+    """
+    if inspection.assumes("independent-rows"):
+        return
+    for column, evidence in _suspects(inspection):
+        person = pd.factorize(column.cells)[0]
+        person = np.where(person < 0, len(person) + np.arange(len(person)), person)
+        kinds = row_kinds(inspection, inspection.columns, with_label=True)
+        originals = first_of_kind(person)
+        are_copies = np.array_equal(kinds[originals], kinds) and column.is_named_as_identifier
+        if not are_copies or inspection.data.groups is not None:
+            _stop(inspection, column, evidence)
+        if not inspection.assumes("distinct-rows"):
+            leave_out_copies(inspection, originals)
+            refuse_rows_of_one_person(inspection)
+            return
+
+
+def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
+    """Yield the columns that seem to mark a person, each with the reason. Names come first."""
+    groups, sampled = inspection.data.group_codes, inspection.sampled_rows
+    # With groups, what matters is whether one person is in several of them.
+    draws = np.arange(len(inspection.data))
+    if groups is not None:
+        draws = np.unique(groups, return_index=True)[1]
+    columns = [e for e in inspection.columns if not inspection.is_vouched_for(e)]
+    for column in columns:
+        is_named = _PERSON.fullmatch("".join(column.words)) and not re.search(
+            r"\d", str(column.name)
+        )
+        if is_named and _is_code(column) and _repeat_share(column, draws) >= _NAMED_REPEATS:
+            yield column, "its name says so"
+
+    order = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(sampled, draws)))
+    outcomes = {"labels": inspection.classes[sampled]}
+    if (predictions := inspection.data.predictions) is not None:
+        outcomes["errors"] = 1 * (predictions[sampled] != inspection.data.y[sampled])
+    contents = [e for e in inspection.columns if e.n_values > 1 and e.kind is None]
+    contents = contents[:: 1 + len(contents) // _MOST_COMPARED]
+    if len(numeric := [e for e in columns if e.is_numeric and e.is_in_X]) > _MOST_NUMERIC:
+        # In a wide table, such as one of pixels, an identifier stands at either end.
+        inner = set(numeric[_MOST_NUMERIC // 2 : -_MOST_NUMERIC // 2])
+        columns = [each for each in columns if each not in inner]
+    # Codes are likelier to mark a person than are the measurements that go with them.
+    for column in sorted(columns, key=lambda each: (not _is_code(each), each.is_feature)):
+        if column.n_values < _FEWEST_VALUES or is_date(column):
+            continue
+        evidence = _evidence(column, order, outcomes, contents)
+        if evidence and _repeat_share(column, draws) >= _REPEATS:
+            yield column, evidence
+
+
+def _is_code(column: Column) -> bool:
+    return column.n_values >= _FEWEST_NAMED and (column.is_whole or not column.is_numeric)
+
+
+def _repeat_share(column: Column, draws: Array) -> float:
+    """Give the share of the draws that have a value in common with another."""
+    counts = column.cells.iloc[draws].value_counts()
+    is_person = counts <= max(_LARGEST_SHARE, 3 / max(1, len(counts))) * len(draws)
+    return float(counts[(counts > 1) & is_person].sum() / len(draws))
+
+
+def _evidence(
+    column: Column, order: Array, outcomes: dict[str, Array], contents: list[Column]
+) -> str | None:
+    """Say what the rows of one value agree in, beyond what the rows of the next value do.
+
+    Next means nearest for numbers, so that a measurement which merely predicts well is no suspect.
+    """
+    codes = column.codes
+    rows = order[(codes[order] >= 0) & (column.counts[codes[order]] <= _LARGEST_SHARE * len(codes))]
+    # The codes of text follow the file, which may be sorted.
+    places = np.arange(len(column.counts))
+    places = places if column.is_numeric else np.random.default_rng(0).permutation(places)
+    rows = rows[np.argsort(places[codes[rows]], kind="stable")]
+    ordered = places[codes[rows]]
+    starts = np.flatnonzero(ordered[1:] == ordered[:-1])
+    if (n_repeated := len(np.unique(ordered[starts]))) < _FEWEST_VALUES:
+        return None
+    # No one value may outvote the others.
+    starts = starts[starts - np.searchsorted(ordered, ordered[starts]) <= 3 + 600 // n_repeated]
+    starts = starts[:: 1 + len(starts) // _MOST_PAIRS]
+    first, same = rows[starts], rows[starts + 1]
+    next_value = np.searchsorted(ordered, ordered[starts], side="right")
+    neighbour = rows[(next_value + starts - np.searchsorted(ordered, ordered[starts])) % len(rows)]
+    anyone = np.resize(order, len(first))
+
+    def gain(values: Array, is_ordered: bool) -> tuple[float, float]:
+        """Give how much nearer a row of the same value is, and how far apart any rows are."""
+        gaps = [np.abs(values[first] - values[other]) for other in (same, neighbour, anyone)]
+        own, near, far = (float(np.sum(each if is_ordered else each > 0)) for each in gaps)
+        return (min(near, far) - own) / max(far, 1), far
+
+    for name, values in outcomes.items():
+        agreement, n_differing = gain(values, is_ordered=False)
+        # Chance moves the agreement by about one over the root of the pairs that could differ.
+        if agreement >= max(_AGREEMENT, 4 / np.sqrt(1 + n_differing)):
+            return f"their {name} agree far more than other rows' do"
+    others = [gain(each.codes, each.is_numeric)[0] for each in contents if each is not column]
+    if len(others) >= 2 and np.mean(others) >= _AGREEMENT:
+        return "they are far more alike than other rows are"
+    return None
+
+
+def _stop(inspection: Inspection, column: Column, evidence: str) -> NoReturn:
+    remedy = "Keep one row for each of its values."
+    if inspection.use.takes_groups:
+        remedy = f"Count by it: pass {inspection.data.option('groups', column.name)}."
+    inspection.stop(
+        f"Rows with the same value in column {column.name!r} seem to be from one person or case: "
+        f"{evidence}. Counting {len(inspection.data):,} rows where there are "
+        f"{column.cells.nunique():,} such values would make the bound too low.",
+        remedy,
+        overruled_by="independent-rows",
+    )

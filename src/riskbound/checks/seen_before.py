@@ -1,0 +1,139 @@
+"""Notice rows and groups that have already shaped the model, or an earlier result."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from riskbound.bounds import clopper_pearson
+from riskbound.checks.inspection import Inspection
+from riskbound.checks.traces import trace_of_training
+from riskbound.data import Findings
+from riskbound.inputs import Array, Estimator, Rows
+from riskbound.seen import SeenRows
+from riskbound.verification.threshold_classifier import ThresholdClassifier
+from riskbound.wrappers import MissingColumnError, layers, unwrap
+
+_MANY_KINDS, _MOST_FLOODS = 8, 3
+_TRAINING_MARK = re.compile(r"train(ing)?([ _-]?(set|data))?", re.IGNORECASE)
+_TRAINING_FLAGS = ["train"], ["is", "train"], ["in", "train"], ["is", "training"]
+
+
+def notice_seen_rows(inspection: Inspection) -> None:
+    """Mark as violated a bound on rows or groups that the model or its run has seen."""
+    if inspection.use.is_training:
+        return
+    is_assumed = inspection.assumes("unseen-rows")
+    inspection.data = replace(inspection.data, may_start_with_training=not is_assumed)
+    fact = _remembered_rows(inspection)
+    if fact is None and not is_assumed:
+        fact = _remembered_groups(inspection) or _traced_rows(inspection)
+        fact = fact and f"{fact} {inspection.how_to_overrule('unseen-rows')}"
+    if fact is not None:
+        inspection.note(Findings(violations=(f"VIOLATED: {fact}",)))
+
+
+def refuse_rows_marked_as_training(inspection: Inspection) -> None:
+    """Stop where a column of the data says that some of these rows trained the model."""
+    if inspection.use.is_training or inspection.assumes("unseen-rows"):
+        return
+    for column in inspection.columns:
+        if column.is_feature or not 1 <= column.n_values <= 4:
+            continue
+        values = map(str, pd.unique(column.sample))
+        if column.words in _TRAINING_FLAGS:
+            is_marked = not {"1.0", "true", "yes"}.isdisjoint(map(str.casefold, values))
+        else:
+            is_marked = any(_TRAINING_MARK.fullmatch(each.strip()) for each in values)
+        if is_marked:
+            inspection.stop(
+                f"Column {column.name!r} marks some of these rows as training rows, on which "
+                f"{inspection.use.role} does better than it will on new ones.",
+                "Keep only the rows that it never saw.",
+                overruled_by="unseen-rows",
+            )
+
+
+def training_overlap(model: Estimator, X: Rows) -> int:
+    """Count the rows that one of our own models was trained on, if they are beyond chance."""
+    return max((overlap_with(seen, rows) for seen, rows in _memories(model, X)), default=0)
+
+
+def overlap_with(seen: SeenRows, X: Rows) -> int:
+    """Count the rows that equal seen ones, also once rounded, if they are beyond chance."""
+    n_exact = beyond_chance(seen.keys, seen.keys_of(X)) if len(seen.keys) else 0
+    return n_exact or (0 if seen.sketch is None else seen.sketch.overlap(X))
+
+
+def _remembered_rows(inspection: Inspection) -> str | None:
+    use, X = inspection.use, inspection.data.X
+    if use.model is None:
+        return None
+    of_these = f"of these {X.shape[0]:,} rows"
+    if n_seen := training_overlap(use.model, X):
+        return f"{use.role} was trained on {n_seen:,} {of_these}. Use rows that it never saw."
+    if use.seen is not None and (n_seen := overlap_with(use.seen, unwrap(use.model).aligned(X))):
+        return f"{n_seen:,} {of_these} overlap the rows of {use.role}'s run. Use rows it never saw."
+    return None
+
+
+def _remembered_groups(inspection: Inspection) -> str | None:
+    use, data = inspection.use, inspection.data
+    memories = [use.seen, *(seen for seen, _ in _memories(use.model, data.X))]
+    for seen in memories if data.groups is not None else ():
+        if seen is None or seen.groups is None:
+            continue
+        if n_shared := np.isin(data.group_fingerprints, seen.groups).sum():
+            return (
+                f"{n_shared:,} groups have the name of one that {use.role} or its run has seen. "
+                "Use groups that are new to it."
+            )
+    return None
+
+
+def _traced_rows(inspection: Inspection) -> str | None:
+    use = inspection.use
+    trace = None if use.model is None else trace_of_training(use.model, inspection.data.X)
+    return trace and f"{use.role} was trained on these rows, or on many of them: {trace}."
+
+
+def _memories(model: Estimator, X: Rows) -> Iterator[tuple[SeenRows, Rows]]:
+    """Yield what the model and its parts remember, each with the rows as that part gets them."""
+    for layer in layers(model):
+        if (seen := getattr(layer.core, "seen_rows_", None)) is None:
+            continue
+        # Rows that lack one of its columns cannot be compared with its own.
+        with suppress(MissingColumnError):
+            rows = layer.transform(X) if layer.steps else X
+            yield seen, unwrap(layer.core).aligned(rows)
+            if not isinstance(layer.core, ThresholdClassifier):
+                return
+            yield from _memories(layer.core.estimator, rows)
+
+
+def beyond_chance(old_keys: Array, new_keys: Array) -> int:
+    """How many new rows repeat an old one, if far more than rows repeat by nature; else 0."""
+    if not (n_seen := int(np.isin(new_keys, old_keys).sum())):
+        return 0
+    kinds, counts = np.unique(old_keys, return_counts=True)
+    # Values that repeat by nature still do not recur in just the same numbers.
+    if len(counts) >= _MANY_KINDS and np.array_equal(np.sort(old_keys), np.sort(new_keys)):
+        return n_seen
+    # Training rows may have been oversampled, so the new rows' own repeats set a limit too.
+    ratio = len(old_keys) / len(new_keys)
+    natural = min(_repeat_rate(old_keys), _repeat_rate(new_keys) * max(1, 2 * ratio))
+    # A flood of one old row, such as a default value, shows no more than that row does.
+    again = pd.Series(new_keys).value_counts().reindex(kinds, fill_value=0).to_numpy()
+    excess = np.sort(np.maximum(again - counts * np.ceil(1 / ratio), 0))
+    n_matched = n_seen - excess[-_MOST_FLOODS:].sum()
+    return n_seen if binom.sf(n_matched - 1, len(new_keys), natural) < 1e-4 else 0
+
+
+def _repeat_rate(keys: Array) -> float:
+    """A generous limit on the share of rows that equal another of them."""
+    n_repeating = int(pd.Series(keys).duplicated(keep=False).sum())
+    return clopper_pearson(n_repeating, len(keys), confidence_level=0.9999)

@@ -1,0 +1,198 @@
+"""Labelled rows with all that is known about them, whether they came from a file or a frame."""
+
+import hashlib
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskbound.data.schema import Schema
+from riskbound.data.source import folded
+from riskbound.data.times import Times
+from riskbound.data.values import as_text
+from riskbound.inputs import (
+    Array,
+    Rows,
+    as_groups,
+    as_labels,
+    as_pandas,
+    as_weights,
+    column_names,
+    take,
+)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the checks found. Each field joins the field of that name in every certificate."""
+
+    provisos: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    violations: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def __add__(self, other: "Findings") -> "Findings":
+        joined = {
+            name: tuple(dict.fromkeys([*sentences, *vars(other)[name]]))
+            for name, sentences in vars(self).items()
+        }
+        return Findings(**joined)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Data:
+    """Rows and their labels. `y` is empty if labels were not asked for.
+
+    Attributes
+    ----------
+    numbers : each row's number in its file, or its position in the caller's X.
+    positions : each row's position before any check left rows out.
+    multiplicity : how many of those rows each stands for: itself and its copies.
+    notes : what the reader has to say about the file.
+    other_columns : the source's columns that are neither features nor given a role.
+    n_unlabelled, n_other_classes : the rows of the file that the reader left out.
+    is_by_position : whether a model's columns could be matched by position only.
+    is_from_file : whether messages should name options, and not Python's arguments.
+    dates : the times that were given, and any columns that the checks took for dates.
+    has_designed_classes : whether the classes' counts look fixed by whoever drew the rows.
+    may_start_with_training : whether the first rows could be those that trained a fitted model.
+    assume : the checks that the user has overruled.
+    """
+
+    X: Rows
+    y: Array
+    schema: Schema
+    numbers: Array
+    positions: Array
+    multiplicity: Array
+    notes: list[str] = field(default_factory=list)
+    other_columns: pd.DataFrame | None = None
+    groups: Array | None = None
+    slices: pd.Series | None = None
+    times: Times | None = None
+    weights: Array | None = None
+    predictions: Array | None = None
+    proven: Array | None = None
+    image_shape: tuple[int, ...] | None = None
+    n_unlabelled: int = 0
+    n_other_classes: int = 0
+    kept_classes: list[str | int] | None = None
+    is_by_position: bool = False
+    is_from_file: bool = False
+    dates: Sequence[Times] = ()
+    has_designed_classes: bool = False
+    may_start_with_training: bool = False
+    assume: Sequence[str] = ()
+    findings: Findings = field(default_factory=Findings)
+
+    @classmethod
+    def of(
+        cls,
+        X: Rows,
+        y: Any,
+        *,
+        groups: Any = None,
+        by: Any = None,
+        time: Any = None,
+        weights: Any = None,
+        predictions: Array | None = None,
+    ) -> "Data":
+        """Gather and validate a public function's arguments. X is None where there is no model."""
+        indexed = X if isinstance(X, pd.DataFrame) else y
+        X = pd.DataFrame(index=range(len(y))) if X is None else X
+        n_rows = X.shape[0]
+        if as_groups(groups, n_rows) is not None:
+            groups = np.asarray(groups, dtype=object).ravel()
+        return cls(
+            X=X,
+            y=as_labels(y, n_rows),
+            schema=Schema("y", column_names(X), [], X.shape[1] if X.ndim > 1 else 1, first_index=0),
+            numbers=np.arange(n_rows),
+            positions=np.arange(n_rows),
+            multiplicity=np.ones(n_rows, dtype=int),
+            other_columns=_index_as_columns(indexed),
+            groups=groups,
+            slices=None if by is None else _slicing_column(by, X),
+            times=None if time is None else Times.of_rows(time, n_rows),
+            weights=None if weights is None else as_weights(weights, n_rows),
+            predictions=predictions,
+        )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: Array) -> "Data":
+        """Select the rows at these positions."""
+        by_row = (
+            "X", "y", "numbers", "positions", "multiplicity", "other_columns", "groups", "times",
+            "weights", "predictions", "proven",
+        )  # fmt: skip
+        present = [name for name in by_row if getattr(self, name) is not None]
+        return replace(
+            self,
+            **{name: take(getattr(self, name), rows) for name in present},
+            slices=None if self.slices is None else self.slices.iloc[rows],
+            dates=[each[rows] for each in self.dates],
+        )
+
+    @property
+    def group_codes(self) -> Array | None:
+        """Number each row's group from 0."""
+        return as_groups(self.groups, len(self))
+
+    @property
+    def group_fingerprints(self) -> Array:
+        """Hash each group's name, so that a later file's groups can be recognised."""
+        if self.groups is None:
+            return np.zeros(0, "<u8")
+        names = np.unique(as_text(pd.Series(pd.unique(self.groups)), ()).map(folded))
+        digests = (hashlib.blake2b(each.encode(), digest_size=8).digest() for each in names)
+        return np.frombuffer(b"".join(digests), dtype="<u8")
+
+    @property
+    def copies(self) -> Array:
+        """List the positions of the rows that were left out as copies of others."""
+        return np.setdiff1d(np.arange(self.multiplicity.sum()), self.positions)
+
+    def option(self, name: str, value: Any) -> str:
+        """Write an option as this user would type it, on the command line or in Python."""
+        if self.is_from_file:
+            return f"--{name} {shlex.quote(str(value))}"
+        return f"that column as {name}=" if name in ("groups", "time") else f"{name}={value!r}"
+
+    def without_features(self, names: Collection[Any]) -> "Data":
+        """Move these columns of a frame from the features to the other columns."""
+        X = self.X.drop(columns=names)
+        categorical = [each for each in self.schema.categorical if each not in names]
+        schema = replace(self.schema, names=list(X), categorical=categorical, n_features=X.shape[1])
+        return replace(self.with_other_columns(self.X[list(names)]), X=X, schema=schema)
+
+    def with_other_columns(self, table: pd.DataFrame) -> "Data":
+        """Add columns that are no features, and may yet show what the rows are."""
+        parts = [table] if self.other_columns is None else [table, self.other_columns]
+        joined = pd.concat([each.reset_index(drop=True) for each in parts], axis="columns")
+        return replace(self, other_columns=joined)
+
+
+def _index_as_columns(source: Any) -> pd.DataFrame | None:
+    """Take a pandas index for further columns if it has names or dates, as after `set_index`."""
+    if not isinstance(source, pd.DataFrame | pd.Series):
+        return None
+    index = source.index
+    if not (any(index.names) or isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)):
+        return None
+    return index.to_frame(index=False).rename(columns={0: "index"})
+
+
+def _slicing_column(by: Any, X: Rows) -> pd.Series:
+    if np.isscalar(by):
+        if not (isinstance(X, pd.DataFrame) and list(X.columns).count(by) == 1):
+            raise ValueError(f"by={by!r} names no one column of X. Or pass a value for each row.")
+        by = X[by]
+    cells = np.asarray(as_pandas(by), dtype=object)
+    if cells.shape not in ((X.shape[0],), (X.shape[0], 1)):
+        raise ValueError(f"X has {X.shape[0]} rows but by has shape {cells.shape}.")
+    return pd.Series(cells.ravel(), dtype=object, name=getattr(by, "name", None))
