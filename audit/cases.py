@@ -71,8 +71,8 @@ class Case:
             **self.attack,
             confidence_level=1 - delta,
             random_state=seed,
-            # Some worlds are told apart by one column.
-            assume="no-leak",
+            # These rows are independent, though some worlds repeat them or part them by one column.
+            assume=["no-leak", "distinct-rows"],
         )
 
 

@@ -58,9 +58,8 @@ class Outcomes:
 
     def __getitem__(self, rows: Array) -> "Outcomes":
         columns = {each.name: getattr(self, each.name) for each in fields(self)}
-        return replace(
-            self, **{n: e[rows] for n, e in columns.items() if isinstance(e, np.ndarray)}
-        )
+        by_row: dict[str, Any] = {n: e for n, e in columns.items() if isinstance(e, np.ndarray)}
+        return replace(self, **{name: each[rows] for name, each in by_row.items()})
 
     def by_row(self) -> list[Array]:
         """What each row adds to the fields of `Counts`."""

@@ -18,6 +18,8 @@ from riskbound.reproductions.sources import pixels
 TASKS = {"mnist-0v1": 5, "mnist-5v6": 6, "svhn-0v1": 7}
 _ATTACKS = [0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
 _METHODS = ["holdout", "compression", "pac-bayes", "margin", "rademacher"]
+# The paper counts every image, and a few pixels may well tell a 0 from a 1.
+_AS_PUBLISHED = "distinct-rows", "no-leak"
 _SUMS = {
     "relaxation": "paper_sum",
     "lower": "lower_sum",
@@ -40,6 +42,7 @@ def run(name: str, setup: Setup) -> Reproduction:
         random_state=setup.seed,
         n_jobs=setup.n_jobs,
         progress=setup.progress,
+        assume=_AS_PUBLISHED,
     )
     table = result.to_frame().assign(upper_sum=lambda t: t["empirical_risk"] + t["upper"])
 
@@ -84,6 +87,7 @@ def _certify(
         method=_METHODS,
         param_grid={"C": [0.001, 0.01, 0.1, 1.0]},
         random_state=seed,
+        assume=_AS_PUBLISHED,
     ).fit(*samples[number])
     headlines = {each.method: each for each in reversed(model.certificates_)}
     return pd.DataFrame(
