@@ -10,7 +10,9 @@ from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSam
 from scipy import sparse
 from scipy.stats import beta
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
-from sklearn.linear_model import LogisticRegression
+from sklearn.kernel_approximation import RBFSampler
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.pipeline import make_pipeline
 
 from audit import messy_files
 from riskbound import (
@@ -128,6 +130,14 @@ def test_rows_that_are_equal_by_chance_stay(seed):
         assert len(passed(table.assign(y=y))) == n
 
 
+def test_copies_count_once_under_a_column_that_was_added_later():
+    rng, table = np.random.default_rng(0), rows(400)
+    table = table.assign(e=rng.normal(size=400), f=rng.normal(size=400))
+    copied = table.loc[table.index.repeat(rng.integers(1, 5, 400))]
+    for added in (rng.integers(5, size=len(copied)), rng.gamma(3, 40, len(copied))):
+        assert sorted(passed(copied.assign(added=added)).X["a"]) == sorted(table["a"])
+
+
 def test_default_records_stay():
     table = rows(400)
     table.loc[:59, NUMBERS], table.loc[:59, "y"] = 0.0, 1
@@ -172,7 +182,7 @@ def test_verify_knows_the_copies_and_refuses_other_rows_among_them(source, comma
     assert command("verify", "again", "rows.csv")[0] == 0
     record = load_run("again").record
     assert (record["n_rows"], record["n_copies"], record["n_features"]) == (120, 70, 4)
-    table.iloc[record["split"]["copies"][0], 1] += 1
+    table.iloc[np.load("again/rows.npz")["copies"][0], 1] += 1
     table.to_csv("rows.csv", index=False)
     assert "left out as a copy" in command("verify", "again", "rows.csv")[1]
 
@@ -196,6 +206,15 @@ def test_synthetic_rows_are_refused(sampler, decimals):
         ValueError, match=r"Class 1 has (interpolated rows|copies with a little noise)"
     ):
         passed(X.round(decimals).assign(y=y))
+
+
+def test_interpolated_whole_numbers_are_refused():
+    table = rows(900, share=0.15)
+    X = (100 * table[NUMBERS]).round().astype(int)
+    for cells in (X, X.astype(float)):
+        grown, y = SMOTE(random_state=0).fit_resample(cells, table.y)
+        with pytest.raises(ValueError, match="Class 1 has interpolated rows"):
+            passed(grown.assign(y=y))
 
 
 def visits(name, code, *, alike=0.0, same_label=False):
@@ -229,6 +248,12 @@ def test_rows_of_one_person_are_refused_until_they_are_grouped(table, command):
     assert len(passed(table.drop(columns=name), groups=table[name])) == 360
 
 
+def test_a_person_is_found_in_the_first_part_of_a_code():
+    table = visits("sample_id", lambda k: [f"P{e}_V{i % 6}" for i, e in enumerate(k)], alike=4)
+    with pytest.raises(ValueError, match="same first part in column 'sample_id'"):
+        passed(table)
+
+
 def test_categories_and_measurements_are_no_persons():
     rng, table = np.random.default_rng(0), rows(2000)
     table["store_id"] = rng.integers(40, size=2000)
@@ -242,6 +267,7 @@ def test_categories_and_measurements_are_no_persons():
         lambda y, rng: np.where(y, rng.random(len(y)), np.nan),
         lambda y, rng: np.where(y & (rng.random(len(y)) < 0.65), "closed", None),
         lambda y, rng: np.where(y & (rng.random(len(y)) < 0.9), rng.gamma(2, 50, len(y)), 0),
+        lambda y, rng: np.where(y & (rng.random(len(y)) < 0.65), "sent to agency", "none"),
         lambda y, rng: y ^ (rng.random(len(y)) < 0.01),
         lambda y, rng: y + rng.random(len(y)),
         lambda y, rng: np.take(list("abcd"), 2 * y + rng.integers(2, size=len(y))),
@@ -329,6 +355,13 @@ DATES = pd.Series(pd.date_range("2021-01-01", periods=900))
         ("Year", DATES.dt.year),
         ("order_date", 44_197 + DATES.index),
         ("week", DATES.index // 7),
+        ("c", DATES.dt.strftime("%y-%b")),
+        ("c", DATES.dt.strftime("%m/%y")),
+        ("c", "FY" + DATES.dt.year.astype(str)),
+        ("c", DATES.dt.strftime("%Y%m%d%H%M%S").astype(int)),
+        ("orderdate", 44_197 + DATES.index),
+        ("vintage", DATES.dt.year),
+        ("Time", 50 * DATES.index),
     ],
 )
 def test_drift_is_seen_along_a_date_however_it_is_spelt(name, cells):
@@ -374,6 +407,21 @@ def test_errors_that_rise_are_a_violation_on_every_path(command):
     for source in (["--predictions", "said"], ["--scores", "score", "--require", "recall>=0.5"]):
         status, out, _ = command("certify", "rows.csv", "--label", "y", *source)
         assert (status, "errors rise" in out, "at most" in out) == (1, True, False)
+
+
+def test_dates_in_a_parquet_files_index_are_seen(command):
+    table = messy_files.answers(np.repeat([0.1, 0.5], [700, 200]), np.random.default_rng(0))
+    table.set_index(DATES.rename("day")).to_parquet("rows.parquet")
+    status, out, _ = command("certify", "rows.parquet", "--predictions", "said", "--label", "y")
+    assert (status, "errors rise along 'day'" in out) == (1, True)
+
+
+def test_a_model_that_knows_the_rows_by_heart_is_found_out():
+    table = rows(400)
+    waves = RBFSampler(gamma=5, n_components=1000, random_state=0)
+    model = make_pipeline(waves, RidgeClassifier(alpha=1e-6)).fit(table[NUMBERS], table.y)
+    assert "has not seen them errs" in certify(model, table[NUMBERS], table.y).violations[0]
+    assert not certify(model, (new := rows(400, 1))[NUMBERS], new.y).violations
 
 
 def test_errors_without_drift_seldom_rise():

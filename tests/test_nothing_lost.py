@@ -128,3 +128,62 @@ def test_a_closed_pipe_is_not_a_failed_gate():
     os.close(writer)
     assert done.returncode == 141
     assert all(line.startswith(b"note: ") for line in done.stderr.splitlines())
+
+
+def test_predictions_replace_no_signature(command):
+    Path("run/certificate.json.sig").write_text("signed")
+    before = contents()
+    status = command("predict", "run", "rows.csv", "--out", "run/certificate.json.sig", "--force")
+    assert (status[0], contents()) == (2, before)
+    for _ in range(2):
+        assert command("predict", "run", "rows.csv", "--out", "run/new.csv", "--force")[0] == 0
+
+
+KILLED_BETWEEN_RENAMES = """
+import os, pathlib, sys
+from riskbound.cli import main
+
+rename = pathlib.Path.rename
+
+def rename_and_die(path, target):
+    rename(path, target)
+    if path.name == "run" and not path.exists():
+        os._exit(9)
+
+pathlib.Path.rename = rename_and_die
+main(sys.argv[1:])
+"""
+
+
+def test_a_kill_while_a_run_is_replaced_leaves_the_old_one_in_sight(command):
+    old = Path("run/certificate.json").read_bytes()
+    arguments = ["certify", "rows.csv", "--model", "sparse", "--out", "run", "--force"]
+    killed = subprocess.run([sys.executable, "-c", KILLED_BETWEEN_RENAMES, *arguments], check=False)
+    (left,) = Path().glob("run*")
+    assert (killed.returncode, (left / "certificate.json").read_bytes()) == (9, old)
+    status, _, err = command("verify", "run", "rows.csv")
+    assert (status, left.name in err) == (2, True)
+    assert command("verify", left, "rows.csv")[0] == 0
+
+
+def test_a_run_verifies_after_git_has_converted_its_line_ends(command):
+    for path in (Path("run/report.html"), Path("run/certificate.json"), Path("rows.csv")):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert command("verify", "run", "rows.csv")[0] == 0
+
+
+def test_a_file_managers_clutter_does_not_block_force(command):
+    for name in (".DS_Store", "._report.html", "Thumbs.db"):
+        Path("run", name).write_bytes(b"\0")
+    assert command("certify", "rows.csv", "--model", "sparse", "--out", "run", "--force")[0] == 0
+
+
+def test_piped_predictions_keep_their_class_names_on_any_console(command):
+    rows = load_iris(as_frame=True).frame[:100].replace({"target": {0: "良", 1: "悪"}})
+    rows.to_csv("named.csv", index=False)
+    assert command("certify", "named.csv", "--model", "sparse", "--out", "named")[0] == 0
+    piped = subprocess.check_output(
+        [sys.executable, "-m", "riskbound", "predict", "named", "named.csv"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert piped.decode("utf-8").splitlines()[1].split(",")[1] == "良"

@@ -61,12 +61,14 @@ class Certificate:
     provisos : further clauses of the statement, such as that copies of a row were counted once.
     prevalence : the positive class's share of new rows, if it was given and not counted.
     designed_classes : whether the classes' counts looked fixed by whoever drew the rows.
-    violations : those of the assumptions that were found to be false. They void the bound.
+    violations : those of the assumptions that were found to be false. Nothing is then proven, and
+        `bound` is the worst value that there is.
     warnings : what was noticed in the rows that may make the bound false.
     remarks : what makes a true bound worth less than it seems, such as a constant model.
     model : the model that the statement is about.
     baseline : the metric of a guess that reads no feature, estimated on the counted rows.
     companions : the clean bound and each class's bound. The classes' hold together.
+    passed : from `compare`, whether the challenger may replace the champion.
 
     References
     ----------
@@ -121,6 +123,7 @@ class Certificate:
     warnings: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     companions: tuple["Certificate", ...] = ()
+    passed: bool | None = None
 
     @property
     def vacuous(self) -> bool:
@@ -144,6 +147,8 @@ class Certificate:
         """The guarantee in one sentence or, if an assumption is violated, why there is none."""
         if self.violations:
             return " ".join(["No guarantee. The bound does not hold.", *self.violations])
+        if self.method == "monitor" and not self.n:
+            return "Nothing is proven yet, since no labelled row has been counted."
         attack = f", even if {self.attack}" if quantity_of(self).attacked else ""
         level = f"{100 * self.confidence_level:.10g}%"
         at = "" if self.threshold is None else f", at threshold {self.threshold!r},"
@@ -310,11 +315,19 @@ def amended(certificate: Certificate, change: Callable[[Certificate], Certificat
 
 def violated_by(violations: tuple[str, ...], certificate: Certificate) -> Certificate:
     """The certificate with these violations too, which stand first among its assumptions."""
-    return replace(
+    found = replace(
         certificate,
         violations=(*violations, *certificate.violations),
         assumptions=(*violations, *certificate.assumptions),
     )
+    return voided(found) if violations else found
+
+
+def voided(certificate: Certificate) -> Certificate:
+    """The certificate with the bound that holds of any model, so that no program relies on it."""
+    worst = quantity_of(certificate).metric.scale if certificate.side == "upper" else 0.0
+    terms = {"empirical": certificate.empirical, "confidence": worst - certificate.empirical}
+    return replace(certificate, bound=worst, terms=terms)
 
 
 def within(

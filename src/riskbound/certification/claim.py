@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import Certificate, voided
 from riskbound.certification.intake import announced
 from riskbound.checks.timeline import Timeline
 from riskbound.data import Findings
@@ -153,7 +153,7 @@ class Claim:
 
     def certificate(self, quantity: Quantity, found: BoundTerms, **fields: Any) -> Certificate:
         threat = self.threat if quantity.attacked else ThreatModel.none(self.threat.q)
-        return Certificate(
+        proven = Certificate(
             confidence_level=self.budget.confidence_level,
             quantity=quantity.name,
             metric=quantity.metric.name,
@@ -170,6 +170,7 @@ class Claim:
             **self.scope,
             **fields,
         )
+        return voided(proven) if self.violations else proven
 
     def _assumptions(self, attacked: bool) -> tuple[str, ...]:
         unit = self.population.unit

@@ -72,6 +72,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     scorecard_ : the metrics, which hold together. With no goal, just the `certificate_`.
     threshold_, meets_requirements_ : None where no threshold was chosen, or nothing required.
     verdict_ : on each requirement, in sentences.
+    goal_ : what `compare` asks of a challenger to this model.
 
     References
     ----------
@@ -188,6 +189,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         decision, self.threshold_ = best.decision, best.certificate.threshold
         self.scorecard_ = decision.scorecard if decision else Scorecard((best.certificate,))
         attach_subject(best.estimator, data.X, best.certificate, *self.scorecard_)
+        self.goal_ = decision.goal if decision else None
         self.meets_requirements_ = decision.met if decision else None
         self.verdict_ = decision.summary if decision and decision.verdicts else None
         if self.meets_requirements_ is False:

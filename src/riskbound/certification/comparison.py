@@ -9,19 +9,23 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.paired import betting_limit, paired_limit
-from riskbound.bounds.rounding import digits_up
 from riskbound.certification.budget import Budget
-from riskbound.certification.certificate import Certificate, amended, quantity_of, within
+from riskbound.certification.certificate import Certificate, amended, attack_of, quantity_of, within
 from riskbound.certification.claim import BoundTerms, Claim
-from riskbound.certification.decisions.fitted import name_of
+from riskbound.certification.decisions.decision import Counted
+from riskbound.certification.decisions.fitted import goal_for, name_of
+from riskbound.certification.decisions.verdict import Verdict
 from riskbound.certification.fitted import file_assumptions, require_shared_labels
 from riskbound.certification.intake import announced, for_model
+from riskbound.certification.release_gate import Bar, Comparison, difference_limit
+from riskbound.certification.reported import Reported
 from riskbound.checks.timeline import Timeline
 from riskbound.data import Data
 from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities import Population, Quantity
-from riskbound.quantities.metrics import DIFFERENCE
+from riskbound.quantities.goal import Goal
+from riskbound.quantities.metrics import COST, COVERAGE, DIFFERENCE
 from riskbound.threat import Attack, Position, ThreatModel
 from riskbound.verification.categories import (
     require_known_categories,
@@ -31,10 +35,10 @@ from riskbound.verification.categories import (
 from riskbound.verification.engine import predict
 from riskbound.verification.error import attack_rows
 from riskbound.verification.queries import search_by_queries
+from riskbound.verification.threshold_classifier import ThresholdClassifier
+from riskbound.wrappers import unwrap
 
 CHALLENGER, CHAMPION = "challenger", "champion"
-BETTER, WITHIN_MARGIN, WORSE, UNDECIDED = "better", "within_margin", "worse", "undecided"
-VIOLATED = "violated"
 _QUERIES, _MOST_ODD_ANSWERS = 500, 0.02
 _UNSEEN = (
     "Neither model saw {}, in preprocessing, tuning or training, and no other challenger was "
@@ -144,44 +148,6 @@ def _require_same_spelling(role: str, classes: Any, y: Array) -> None:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """`least` is a lower limit on the same difference, which holds on its own."""
-
-    certificate: Certificate
-    least: float
-
-    def outcome(self, margin: float) -> str:
-        top = self.certificate
-        outcomes = {
-            VIOLATED: bool(top.violations),
-            BETTER: top.bound < 0,
-            WITHIN_MARGIN: top.bound <= margin,
-            WORSE: self.least > margin,
-        }
-        return next((name for name, applies in outcomes.items() if applies), UNDECIDED)
-
-    def verdict(self, margin: float) -> str:
-        top, points = self.certificate, f"{100 * margin:.10g} percentage points"
-        if (outcome := self.outcome(margin)) != UNDECIDED:
-            by = f", by more than {points}" if margin else ""
-            return {
-                VIOLATED: "Nothing is proven, since an assumption is violated.",
-                BETTER: "The challenger is proven better.",
-                WITHIN_MARGIN: f"The challenger is proven no worse by more than {points}.",
-                WORSE: f"The challenger is proven worse{by}.",
-            }[outcome]
-        units = f"{quantity_of(top).population.unit}s"
-        start = f"There are too few {units} to tell"
-        if (needed := top.rows_needed(margin)) is not None:
-            return (
-                f"{start}. An estimate: it would take about {float(digits_up(needed, 2)):,.0f} "
-                f"like these {top.n:,}. Gather them all before you look again."
-            )
-        lead = f"is not within {points}" if margin else "is not ahead"
-        return f"{start}. On these the challenger {lead}, so more are unlikely to pass it."
-
-
 def compare(
     challenger: Any,
     champion: Any,
@@ -193,6 +159,8 @@ def compare(
     groups: Any = None,
     time: Any = None,
     assume: Any = None,
+    metric: str | None = None,
+    positive: Any = None,
 ) -> Certificate:
     """Bound the challenger's error less the champion's, from rows that neither saw.
 
@@ -205,14 +173,18 @@ def compare(
     ----------
     challenger, champion : each a fitted model, a `Run`, or an array of its predictions.
     X : the rows. It may be None if both are predictions.
-    attack : None means no attack. Under one, the challenger fails unless it is proven safe, and
-        the champion only where an attack is found. Only the challenger must be verifiable.
+    attack : None means the attack that the champion was certified under, if any, and `Attack(0)`
+        none. The challenger fails unless it is proven safe, and the champion only where an attack
+        is found. Only the challenger must be verifiable.
+    metric, positive : what to judge by: "error", "recall", "fpr", "specificity", "balanced_error"
+        or "cost". By default, what a certified champion's requirements leave open; the challenger
+        must meet those too. Without any, it is the error, and no class may be proven worse.
     groups, time, assume : as for `certify`.
 
     Returns
     -------
-    A `Certificate`. If its `bound` is below 0, the challenger is proven better. Its `clean` is a
-    statement of its own, as are its `per_class` together. Its `remarks` start with the verdict.
+    A `Certificate` on the difference of the errors. Its `passed` says whether the challenger is
+    proven better, and its `remarks` start with that verdict.
 
     Examples
     --------
@@ -232,11 +204,36 @@ def compare(
         Contender.of(role, each, None if X is None else data.X, data.y)
         for role, each in zip((CHALLENGER, CHAMPION), given, strict=True)
     )
-    attack = Attack.of(attack, 0.0 if attack is None else None, "inf")
-    data = passed_by_both(data, *(each.checked(data, attack, assume) for each in (new, old)))
-    found = compared(new[data.positions], old[data.positions], data, attack, confidence_level)
+    if attack is None:
+        attack = _certified_attack(champion, data.X)
+    attack = Attack.of(attack, None, "inf")
+    bar = Bar.of(getattr(champion, "goal_", None), metric, positive, data.y)
+    data = passed_by_both(
+        data,
+        new.checked(data, attack, assume, goal=bar.goal),
+        old.checked(data, attack, assume, seen=None),
+    )
+    found = compared(new[data.positions], old[data.positions], data, attack, bar, confidence_level)
     top = within(found.certificate, kept, False)
-    return replace(top, remarks=(found.verdict(0.0), *top.remarks))
+    return replace(top, remarks=(found.verdict(0.0), *top.remarks), passed=found.passes(0.0))
+
+
+def _certified_attack(champion: Any, X: Rows) -> Attack:
+    """Give the attack of a champion's own certificate, on these columns."""
+    own = getattr(champion, "certificate", None) or getattr(champion, "certificate_", None)
+    if not (isinstance(own, Certificate) and quantity_of(own).attacked):
+        return Attack(0.0)
+    parts, attack = unwrap(champion), attack_of(own)
+    order = parts.order(X)
+    return on_more_columns(attack, order, X.shape[1])
+
+
+def on_more_columns(attack: Attack, order: Array, width: int) -> Attack:
+    """Carry an attack over to rows of this width, in which its columns stand at `order`."""
+    if len(order) < width and not attack.is_by_column:
+        # One radius for all would reach the further columns too.
+        attack = replace(attack, moves=np.broadcast_to(attack.moves, len(order)))
+    return attack.rearranged(None, order, width)
 
 
 def passed_by_both(data: Data, first: Data, second: Data) -> Data:
@@ -270,6 +267,7 @@ def compared(
     champion: Contender,
     data: Data,
     attack: Attack,
+    bar: Bar,
     confidence_level: float,
     measured_on: Rows = None,
 ) -> Comparison:
@@ -284,7 +282,70 @@ def compared(
     top = claim.prove(theorem, y, method="paired", model=name, groups=groups, metric=DIFFERENCE)
     top = amended(top, partial(replace, baseline=1.0))
     reverse = _difference(old, new, y, groups, quantity_of(top), claim.budget)
-    return Comparison(replace(top, remarks=() if is_verified else (_SEARCHED,)), -reverse.bound)
+    worse_classes = {}
+    for label in [] if bar.has_goal else (labels := np.unique(y).tolist()):
+        of_class = replace(quantity_of(top), population=Population.CLASS, label=label)
+        budget = claim.budget.shared(len(labels))
+        worse_classes[label] = -_difference(old, new, y, groups, of_class, budget).bound
+
+    strata, delta = bar.strata(champion.y), claim.budget.delta
+    ours, theirs = (
+        _losses(side, failures, bar, champion.y, threat.is_active)
+        for side, failures in ((challenger, new), (champion, old))
+    )
+    at_worst, at_best = ours.may - theirs.found, theirs.may - ours.found
+    return Comparison(
+        certificate=replace(top, remarks=() if is_verified else (_SEARCHED,)),
+        least=-reverse.bound,
+        metric=bar.metric,
+        observed=sum(weight * at_worst[rows].mean() for rows, weight in strata if rows.any()),
+        most=1.0 if top.violations else difference_limit(at_worst, strata, groups, delta),
+        least_on_metric=-difference_limit(at_best, strata, groups, delta),
+        verdicts=_verdicts(challenger, champion, data, claim, bar.goal),
+        worse_classes=worse_classes,
+    )
+
+
+def _losses(side: Contender, failures: Failures, bar: Bar, y: Array, is_attacked: bool) -> Failures:
+    """Turn a side's failures into each row's loss under the metric. `y` is spelt as the goal is."""
+    if bar.metric.is_of_class and len(np.unique(y)) > 2:
+        # Among the other classes, only an answer of the positive one is a mistake here.
+        is_positive = bar.goal.is_positive(y)
+        is_flagged = np.isin(side.answers, side.y[is_positive][:1])
+        failures = Failures(
+            np.where(is_positive, failures.wrong, is_flagged),
+            np.where(is_positive, failures.found, is_flagged),
+            np.where(is_positive, failures.may, is_flagged | (failures.may & is_attacked)),
+        )
+    prices = bar.goal.prices(y) if bar.metric.name == COST.name else 1.0
+    return Failures(*(prices * each for each in failures))
+
+
+def _verdicts(
+    challenger: Contender, champion: Contender, data: Data, claim: Claim, goal: Goal
+) -> list[Verdict]:
+    """Test the champion's requirements on the challenger's own answers."""
+    own = challenger.model is not None and ThresholdClassifier.within(challenger.model)
+    abstains = bool(own and own.positive is None)
+    required = tuple(each for each in goal.requirements if abstains or each.metric != COVERAGE)
+    if not required:
+        return []
+    spelt = dict(zip(champion.y.tolist(), challenger.y.tolist(), strict=True))
+    goal = replace(
+        goal,
+        positive=spelt.get(goal.positive, goal.positive),
+        costs=goal.costs and tuple((spelt.get(label, label), cost) for label, cost in goal.costs),
+        requirements=required,
+        metrics=tuple(each.metric for each in required),
+        abstain=abstains,
+    )
+    rows = Counted.of(replace(data, y=challenger.y), claim, goal, challenger.name)
+    rows = replace(rows, timeline=None)
+    if challenger.model is None:
+        reported = Reported.of(challenger.answers, None, challenger.y, claim.threat)
+        return reported.decision(rows, None).verdicts
+    model = challenger.model
+    return replace(rows, goal=goal_for(model, challenger.y, goal)).judge(model).verdicts
 
 
 def _difference(
@@ -327,7 +388,8 @@ def _threat_to_both(
         return ThreatModel.none()
     if lacking := [each.role for each in sides if each.model is None]:
         raise ValueError(
-            f"An attack needs the {lacking[0]}'s model, and not its predictions alone."
+            f"An attack needs the {lacking[0]}'s model, and not its predictions alone. To compare "
+            "without the attacker, pass --eps 0, or attack=Attack(0) in Python."
         )
     with suppress(UnverifiableError):
         spared = threat_to(sides[1].model, X, sides[0].y, attack, measured_on)[1]

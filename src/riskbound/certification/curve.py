@@ -95,9 +95,8 @@ class CertifiedCurve:
 
     def _values(self, sizes: Array) -> tuple[Array, Array]:
         counts = np.searchsorted(np.sort(self.distances), sizes, side="left")
-        return counts / len(self._y), simultaneous_limits(len(self._y), self._claim.budget.delta)[
-            counts
-        ]
+        limits = simultaneous_limits(len(self._y), self._claim.budget.delta)[counts]
+        return counts / len(self._y), np.ones(len(sizes)) if self._claim.violations else limits
 
 
 def certify_curve(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim, Theorem
@@ -43,6 +44,14 @@ class Reported:
     def unsafe(self) -> Array:
         return self.wrong | ~self.is_stable
 
+    @property
+    def worst_answers(self) -> Array:
+        """The answers or, if only verdicts are known, another class for each unproven row."""
+        if self.answers is not None:
+            return self.answers
+        codes, labels = pd.factorize(self.y)
+        return np.asarray(labels[np.where(self.is_stable, codes, (codes + 1) % len(labels))])
+
     def __getitem__(self, rows: Array) -> "Reported":
         answers = None if self.answers is None else self.answers[rows]
         return Reported(answers, self.is_stable[rows], self.y[rows])
@@ -67,4 +76,6 @@ class Reported:
         answers = self.y if self.answers is None else self.answers
         at_worst = of_answers(answers, self.is_stable, self.y, goal)
         at_best = of_answers(answers, np.ones(len(self.y), dtype=bool), self.y, goal)
-        return Observed(at_worst if self.answers is None else at_best, at_worst, at_best)
+        return Observed(
+            at_worst if self.answers is None else at_best, at_worst, at_best, self.worst_answers
+        )

@@ -51,4 +51,6 @@ def looks_designed(counts: Array) -> bool:
     if most - fewest <= max(1, min(n_rows / 200, np.sqrt(n_rows) / 4)):
         return True
     is_usual = len(counts) == 2 and any(abs(most - e * fewest) < 1 for e in _USUAL_RATIOS)
-    return bool(is_usual or not np.any(counts % 100))
+    # All rows of a rare class are often joined by a round number of the others.
+    is_topped_up = most % 100 == 0 and most <= 1.5 * fewest
+    return bool(is_usual or is_topped_up or not np.any(counts % 100))

@@ -1,5 +1,6 @@
 """Count copies of a row once, and keep the rows that are equal by chance."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +26,8 @@ def count_copies_once(inspection: Inspection) -> None:
     """Leave out each row that repeats an earlier one, unless chance explains that.
 
     Copies may differ in an identifier, a date, or a column that the model does not read. So the
-    rows are compared in all columns, then without those, and then in the features alone.
+    rows are compared in all columns, then without those, then in the features alone, and
+    last without a column or two that were added after the copying.
     """
     if inspection.assumes("distinct-rows"):
         return
@@ -36,10 +38,14 @@ def count_copies_once(inspection: Inspection) -> None:
             continue
         n_compared = len(columns)
         if not _has_key(inspection, columns):
-            leave_out_copies(inspection, _originals(inspection, columns))
+            leave_out_copies(inspection, _originals(inspection, columns), columns)
+    columns = [each for each in inspection.columns if _is_content(each)]
+    if added := _added_after_copying(inspection, columns):
+        columns = [each for each in columns if each not in added]
+        leave_out_copies(inspection, _originals(inspection, columns), columns)
 
 
-def leave_out_copies(inspection: Inspection, originals: Array) -> None:
+def leave_out_copies(inspection: Inspection, originals: Array, compared: list[Column]) -> None:
     """Keep the rows that are their own entry in `originals`, each standing for its copies too."""
     data = inspection.data
     if (groups := data.group_codes) is not None:
@@ -48,7 +54,10 @@ def leave_out_copies(inspection: Inspection, originals: Array) -> None:
     kept = np.flatnonzero(originals == np.arange(len(data)))
     if len(kept) < len(data):
         multiplicity = np.bincount(originals, data.multiplicity)[kept].astype(int)
-        inspection.repair(replace(data[kept], multiplicity=multiplicity))
+        same = set(compared)
+        ignored = [str(e.name) for e in inspection.columns if e.is_in_X and e not in same]
+        ignored = sorted({*data.ignored_in_copies, *ignored})
+        inspection.repair(replace(data[kept], multiplicity=multiplicity, ignored_in_copies=ignored))
 
 
 def say_what_was_left_out(inspection: Inspection) -> None:
@@ -63,16 +72,10 @@ def say_what_was_left_out(inspection: Inspection) -> None:
         inspection.note(Findings(provisos=(COUNTED_ONCE,), assumptions=(assumption,)))
 
 
-def have_twins(data: Data, copies: Array, kept: Array) -> Array:
+def have_twins(data: Data, copies: Array, kept: Array, ignored: Collection[str]) -> Array:
     """Tell for each of the `copies` whether a `kept` row has its label, answer and features."""
     inspection = Inspection(data, Use())
-    # A column that marks each row may do so only once the exact copies are gone.
-    distinct = Inspection(data[kept], Use())
-    compared = [
-        column
-        for column, alone in zip(inspection.columns, distinct.columns, strict=False)
-        if column.is_in_X and _is_content(column) and _is_content(alone)
-    ]
+    compared = [e for e in inspection.columns if e.is_in_X and str(e.name) not in ignored]
     kinds = row_kinds(inspection, compared, with_label=True)
     return np.isin(kinds[copies], kinds[kept])
 
@@ -111,6 +114,27 @@ def _is_content(column: Column) -> bool:
 
 def _is_content_feature(column: Column) -> bool:
     return column.is_feature and _is_content(column)
+
+
+def _added_after_copying(inspection: Inspection, columns: list[Column]) -> list[Column]:
+    """Find one or two columns, such as a fold's number, in which rows differ that else agree."""
+    keys = [e for e in columns if e.n_values >= _FEWEST_KINDS and e.distinct_share < 0.99]
+    keys = sorted(keys, key=lambda each: -each.n_values)[:4]
+    if len(keys) < 2 or len(columns) < 5:
+        return []
+    firsts = first_of_kind(row_hashes(np.column_stack([each.codes for each in keys])))
+    repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
+    if len(np.unique(firsts[repeats])) < _FEWEST_KINDS:
+        return []
+
+    def differs(codes: Array) -> float:
+        return float(np.mean(codes[repeats] != codes[firsts[repeats]]))
+
+    classes = inspection.classes[inspection.sampled_rows]
+    by_chance = 1 - np.sum((np.bincount(classes) / len(classes)) ** 2)
+    added = [each for each in columns if differs(each.codes) > 0.1]
+    is_few = len(added) <= min(2, len(columns) // 4)
+    return added if is_few and differs(classes) <= 0.1 * by_chance else []
 
 
 def _has_key(inspection: Inspection, columns: list[Column]) -> bool:

@@ -23,6 +23,8 @@ _DATE = re.compile(
     r"|[^\W\d]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}"
     r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ /'-]?(\d\d|\d{4})"
     r"|(19|20)\d\d[ /-]([01]?\d|[a-z]{3,9})|[01]?\d[/-](19|20)\d\d"
+    r"|\d\d-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|(0\d|1[012])/\d\d"
+    r"|fy ?(19|20)?\d\d|(19|20)\d\d[/-](19|20)?\d\d"
     r"|(fy ?)?(19|20)?\d\d[ /_-]?(q|w|h|kw|m)\d\d?|(q|w|h|kw|week )\d\d?[ /_-](fy ?)?(19|20)?\d\d"
     r"|(19|20)\d\d年\d\d?月(\d\d?日)?"
     r")([ T:,].*)?",
@@ -33,7 +35,11 @@ _DATE_WORDS = {"date", "datetime", "timestamp", "ts", "dt", "datum", "fecha", "e
 _CYCLES = {"month": 12, "week": 53, "day": 31, "quarter": 4, "period": 0, "wave": 0}
 _CLOCK_WORDS = {"time", "step", "year", "yr", *_CYCLES}
 # Such a date describes a person or a thing, as an age does.
-_NOT_OF_THE_ROW = re.compile("birth|dob|born|built|remod|manufact|model|expir|graduat|earliest")
+_NOT_OF_THE_ROW = re.compile("birth|dob|born|built|remod|manufact|model.?y|expir|graduat|earliest")
+_YEAR_WORDS = {"year", "yr", "fy", "season", "vintage", "cohort", "annee", "jahr", "ano", "anno"}
+_NO_DATES = {"candidate", "update", "mandate", "validate", "accommodate"}
+# A column called time with larger numbers counts seconds on a clock.
+_LONGEST_DURATION = 20_000
 _SECONDS_OF_2000_TO_2040 = 9.46e8, 2.21e9
 
 
@@ -59,8 +65,8 @@ def is_date(column: Column) -> bool:
     some = known[:: max(1, len(known) // _CELLS_EXAMINED)]
     if isinstance(some[0], date | pd.Period | np.datetime64):
         return True
-    # A few cells may be a placeholder, such as "unknown".
-    return bool(np.mean([_is_written_date(str(each)) for each in some]) >= 0.9)
+    # Some cells may be a placeholder, such as "unknown".
+    return bool(np.mean([_is_written_date(str(each)) for each in some]) >= 0.6)
 
 
 @lru_cache(maxsize=4096)
@@ -70,18 +76,24 @@ def _is_written_date(cell: str) -> bool:
 
 def _are_numbered_dates(column: Column, values: Array) -> bool:
     words, low, high = column.words, values.min(), values.max()
-    if _DATE_WORDS.intersection(words) and not {"since", "to", "days"}.intersection(words):
+    is_joined = any(each.endswith("date") and each not in _NO_DATES for each in words)
+    is_span = bool({"since", "to", "days"}.intersection(words))
+    if (is_joined or _DATE_WORDS.intersection(words)) and not is_span:
         return True
-    if {"year", "yr"}.intersection(words) and 1900 <= low <= high <= 2100:
+    if _YEAR_WORDS.intersection(words) and 1900 <= low <= high <= 2100:
         return True
-    if len(words) == 1 and words[0] in _CLOCK_WORDS:
+    if words[1:] in ([], ["id"], ["num"], ["no"], ["index"]) and set(words[:1]) & _CLOCK_WORDS:
         steps = np.diff(values)
         is_sorted = np.all(steps >= 0) or np.all(steps <= 0)
-        if is_sorted or high > _CYCLES.get(words[0], np.inf):
+        if is_sorted or high > _CYCLES.get(words[0], _LONGEST_DURATION):
             return True
     first, last = _SECONDS_OF_2000_TO_2040
     if any(first * unit <= low and high <= last * unit for unit in (1, 1e3, 1e6, 1e9)):
         return True
+    if low >= 1e11:
+        # A time of day follows the date, in minutes or in seconds.
+        values = values // (1e6 if low >= 1e13 else 1e4)
+        low, high = values.min(), values.max()
     if not (column.is_whole and 190_001 <= low <= high <= 21_001_231):
         return False
     # Digits such as 202512 or 20251231.

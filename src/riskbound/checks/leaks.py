@@ -10,7 +10,7 @@ from riskbound.inputs import Array
 _FEWEST_ROWS, _FEWEST_IN_CLASS = 60, 15
 # Balanced errors from one column alone. The best of an ordinary table is above 0.07.
 _GIVES_AWAY_AS_NUMBER, _GIVES_AWAY, _STRONG, _CLOSE = 0.01, 0.03, 0.2, 0.05
-_MOST_BINS, _MOST_SIMULATED = 64, 5
+_MOST_BINS, _MOST_SIMULATED, _MOST_MARKING = 64, 5, 4
 
 
 def refuse_leaks(inspection: Inspection) -> None:
@@ -32,14 +32,19 @@ def refuse_leaks(inspection: Inspection) -> None:
     # A few nameless numbers come from a simulation, whose classes may well lie apart.
     is_simulation = inspection.data.schema.names is None and len(features) <= _MOST_SIMULATED
 
-    for column, error in sorted(zip(features, errors, strict=True), key=lambda pair: pair[1]):
+    marks = [_by_usual_value(each, each.codes[is_judged], classes, labels) for each in features]
+    # So do the pixels that only one digit ever covers.
+    marks = marks if sum(map(bool, marks)) <= _MOST_MARKING else [None] * len(marks)
+
+    for j in np.argsort(errors, kind="stable"):
+        column, error = features[j], errors[j]
         if inspection.is_vouched_for(column):
             continue
         cause = _by_blanks(column.codes[is_judged], classes, labels)
         is_close = runner_up < error + _CLOSE
         is_easy = is_close and len(rivals) >= 2 + (_GIVES_AWAY_AS_NUMBER < error < _STRONG)
         if cause is None and not (is_easy or is_simulation):
-            cause = _by_values(column, column.codes[is_judged], error, classes, labels)
+            cause = _by_all_values(column, error, len(labels)) or marks[j]
         if cause is not None:
             inspection.stop(
                 f"Column {column.name!r} gives the label away: {cause}. If it is filled in after "
@@ -65,16 +70,21 @@ def _by_blanks(codes: Array, classes: Array, labels: Array) -> str | None:
     return None
 
 
-def _by_values(
-    column: Column, codes: Array, error: float, classes: Array, labels: Array
-) -> str | None:
-    """Say so if the values tell all classes apart, or if leaving the usual one marks a class."""
-    is_measurement = column.is_numeric and column.n_values > len(labels)
-    if error <= (_GIVES_AWAY_AS_NUMBER if is_measurement else _GIVES_AWAY):
-        return f"it alone tells the classes apart, with a balanced error of {error:.1%}"
+def _by_all_values(column: Column, error: float, n_classes: int) -> str | None:
+    """Say so if the column's values tell all classes apart."""
+    is_measurement = column.is_numeric and column.n_values > n_classes
+    if error > (_GIVES_AWAY_AS_NUMBER if is_measurement else _GIVES_AWAY):
+        return None
+    return f"it alone tells the classes apart, with a balanced error of {error:.1%}"
+
+
+def _by_usual_value(column: Column, codes: Array, classes: Array, labels: Array) -> str | None:
+    """Say so if leaving the usual value, such as 0, marks most of a class and few other rows."""
     usual = column.counts.argmax()
     own, others = _shares(codes != usual, classes)
-    for code in np.flatnonzero((own >= 0.75) & (others <= 0.002)):
+    for code in np.flatnonzero(
+        ((own >= 0.5) & (others <= 0.002)) | (own >= 0.85) & (others <= 0.02)
+    ):
         value = column.sample[column.codes == usual].tolist()[0]
         return (
             f"it is other than {value!r} in {own[code]:.0%} of the rows of class {labels[code]}, "

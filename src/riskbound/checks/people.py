@@ -7,7 +7,7 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from riskbound.checks.columns import Column
+from riskbound.checks.columns import Column, Kind
 from riskbound.checks.copies import first_of_kind, leave_out_copies, row_kinds
 from riskbound.checks.dates import is_date
 from riskbound.checks.inspection import Inspection
@@ -45,7 +45,7 @@ def refuse_rows_of_one_person(inspection: Inspection) -> None:
         if not are_copies or inspection.data.groups is not None:
             _stop(inspection, column, evidence)
         if not inspection.assumes("distinct-rows"):
-            leave_out_copies(inspection, originals)
+            leave_out_copies(inspection, originals, inspection.columns)
             refuse_rows_of_one_person(inspection)
             return
 
@@ -76,12 +76,31 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
         inner = set(numeric[_MOST_NUMERIC // 2 : -_MOST_NUMERIC // 2])
         columns = [each for each in columns if each not in inner]
     # Codes are likelier to mark a person than are the measurements that go with them.
-    for column in sorted(columns, key=lambda each: (not _is_code(each), each.is_feature)):
+    columns += [part for each in columns for part in _leading_parts(each)]
+    columns.sort(key=lambda e: (not e.is_named_as_identifier, not _is_code(e), e.is_feature))
+    for column in columns:
         if column.n_values < _FEWEST_VALUES or is_date(column):
             continue
         evidence = _evidence(column, order, outcomes, contents)
         if evidence and _repeat_share(column, draws) >= _REPEATS:
             yield column, evidence
+
+
+def _leading_parts(column: Column) -> list[Column]:
+    """Take identifiers such as P12_V3 without their last part, and without all but their first."""
+    if column.is_numeric or column.kind is not Kind.IDENTIFIER or is_date(column):
+        return []
+    found: list[Column] = []
+    for pattern in (r"[\W_]+[^\W_]+$", r"(?<=\d)[\W_].*$"):
+        sample = pd.Series(column.sample, dtype=object).str.replace(pattern, "", regex=True)
+        if _FEWEST_VALUES <= sample.nunique() < 0.99 * column.n_values:
+            cells = column.cells.astype(object).str.replace(pattern, "", regex=True).to_frame()
+            found.append(_Part(column.name, cells, 0, sample.to_numpy(object), False, False, False))
+    return found
+
+
+class _Part(Column):
+    """The first part of each cell of a column."""
 
 
 def _is_code(column: Column) -> bool:
@@ -141,8 +160,11 @@ def _stop(inspection: Inspection, column: Column, evidence: str) -> NoReturn:
     remedy = "Keep one row for each of its values."
     if inspection.use.takes_groups:
         remedy = f"Count by it: pass {inspection.data.option('groups', column.name)}."
+    same = "value"
+    if isinstance(column, _Part):
+        same, remedy = "first part", "Put that part into a column of its own, and group by that."
     inspection.stop(
-        f"Rows with the same value in column {column.name!r} seem to be from one person or case: "
+        f"Rows with the same {same} in column {column.name!r} seem to be from one person or case: "
         f"{evidence}. Counting {len(inspection.data):,} rows where there are "
         f"{column.cells.nunique():,} such values would make the bound too low.",
         remedy,

@@ -10,7 +10,9 @@ import pandas as pd
 from scipy.stats import binom
 
 from riskbound.bounds import clopper_pearson
+from riskbound.checks.columns import Column
 from riskbound.checks.inspection import Inspection
+from riskbound.checks.too_good import too_good_to_be_new
 from riskbound.checks.traces import trace_of_training
 from riskbound.data import Findings
 from riskbound.inputs import Array, Estimator, Rows
@@ -19,8 +21,13 @@ from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import MissingColumnError, layers, unwrap
 
 _MANY_KINDS, _MOST_FLOODS = 8, 3
-_TRAINING_MARK = re.compile(r"train(ing)?([ _-]?(set|data))?", re.IGNORECASE)
-_TRAINING_FLAGS = ["train"], ["is", "train"], ["in", "train"], ["is", "training"]
+_TRAINING_MARK = re.compile(
+    r"(\d[ _-]?)?train(ing)?([ _-]?(set|data))?|in[ _-]sample", re.IGNORECASE
+)
+_TRAINING_FLAG = re.compile(r"(is|in)?train(ing)?(set)?")
+_TEST_FLAG = re.compile(
+    r"(is|in)(test|valid|validation)(set)?|(is|in)?(holdout|heldout|oot)|partind"
+)
 
 
 def notice_seen_rows(inspection: Inspection) -> None:
@@ -44,18 +51,23 @@ def refuse_rows_marked_as_training(inspection: Inspection) -> None:
     for column in inspection.columns:
         if column.is_feature or not 1 <= column.n_values <= 4:
             continue
-        values = map(str, pd.unique(column.sample))
-        if column.words in _TRAINING_FLAGS:
-            is_marked = not {"1.0", "true", "yes"}.isdisjoint(map(str.casefold, values))
-        else:
-            is_marked = any(_TRAINING_MARK.fullmatch(each.strip()) for each in values)
-        if is_marked:
+        if _marks_training_rows(column):
             inspection.stop(
                 f"Column {column.name!r} marks some of these rows as training rows, on which "
                 f"{inspection.use.role} does better than it will on new ones.",
                 "Keep only the rows that it never saw.",
                 overruled_by="unseen-rows",
             )
+
+
+def _marks_training_rows(column: Column) -> bool:
+    values = {str(each).strip().casefold() for each in pd.unique(column.sample)}
+    name = "".join(column.words)
+    if _TRAINING_FLAG.fullmatch(name):
+        return not values.isdisjoint({"1.0", "true", "yes"})
+    if _TEST_FLAG.fullmatch(name):
+        return column.n_values > 1
+    return {"dev", "oot"} <= values or any(map(_TRAINING_MARK.fullmatch, values))
 
 
 def training_overlap(model: Estimator, X: Rows) -> int:
@@ -97,7 +109,9 @@ def _remembered_groups(inspection: Inspection) -> str | None:
 
 def _traced_rows(inspection: Inspection) -> str | None:
     use = inspection.use
-    trace = None if use.model is None else trace_of_training(use.model, inspection.data.X)
+    if use.model is None:
+        return None
+    trace = trace_of_training(use.model, inspection.data.X) or too_good_to_be_new(inspection)
     return trace and f"{use.role} was trained on these rows, or on many of them: {trace}."
 
 

@@ -1,19 +1,21 @@
 """Stop at rows that were made from other rows, as oversamplers make them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from riskbound.checks.inspection import Inspection
+from riskbound.checks.interpolation import decimals_of, is_between_up_to_rounding, least_offset
 from riskbound.inputs import Array, take, to_float
 
 _FEWEST_ROWS, _FEWEST_VALUES, _MOST_COLUMNS = 30, 8, 40
-_ROWS_TRIED, _FEWEST_TRIED, _MOST_ROWS, _NEIGHBOURS = 400, 40, 200_000, 12
+_ROWS_TRIED, _FEWEST_TRIED, _MOST_ROWS, _NEIGHBOURS = 300, 30, 100_000, 12
 # How far a row may lie off the line between two others, over its distance from the nearer one.
 _TOLERANCES = 1e-5, 3e-3, 0.05, 0.15
 # For each, the share of a class's rows that may do so beyond what the other classes suggest.
-_EXCESSES = np.array([0.0, 0.05, 0.2, 0.35])
+# The last is for rows that lie on the line but for rounding.
+_EXCESSES = np.array([0.0, 0.05, 0.2, 0.35, 0.02])
 # A near copy is so much nearer to its row than the furthest of these neighbours is.
 _NEAR, _FAR_NEIGHBOUR = 0.15, 60
 
@@ -47,12 +49,17 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
     sample = np.nan_to_num([each.sample for each in numeric], posinf=0, neginf=0)
     largest = np.abs(sample).max(axis=1)
     scales = largest * np.std(sample / largest[:, None], axis=1)
+    decimals = decimals_of(sample)
+    _refuse_finer_decimals(inspection, decimals, [each.name for each in numeric], judged)
+    units = np.maximum(10.0 ** -decimals.max(axis=1), 3e-7 * largest) / scales
     rng, signs = np.random.default_rng(0), {}
     for code in judged:
         rows = rng.permutation(np.flatnonzero(inspection.classes == code))[:_MOST_ROWS]
         values = np.nan_to_num(to_float(take(table, rows)), posinf=0, neginf=0) / scales
         n_tried = max(_FEWEST_TRIED, _ROWS_TRIED // len(judged))
-        signs[inspection.data.y[rows[0]]] = _signs(values.clip(-1e100, 1e100), n_tried)
+        signs[inspection.data.y[rows[0]]] = _signs(
+            values.clip(-1e100, 1e100), n_tried, scales, units
+        )
 
     usual_between = np.min([e.between + 2 / e.n_tried for e in signs.values()], axis=0)
     usual_beside = min((e.beside for e in signs.values() if e.beside is not None), default=1.0)
@@ -72,10 +79,32 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
             )
 
 
-def _signs(values: Array, n_tried: int) -> _Signs:
+def _refuse_finer_decimals(
+    inspection: Inspection, decimals: Array, names: list[Any], judged: Array
+) -> None:
+    """Stop at a class whose values have more decimals than were measured for another."""
+    classes = inspection.classes[inspection.sampled_rows]
+    members = [e for e in (np.flatnonzero(classes == k) for k in judged) if len(e) >= _FEWEST_ROWS]
+    if len(members) < 2:
+        return
+    usual = np.min([np.quantile(decimals[:, rows], 0.99, axis=1) for rows in members], axis=0)
+    for rows in members:
+        shares = np.mean(decimals[:, rows] > usual[:, None] + 1, axis=1)
+        if np.sum(shares >= 0.1) >= 2:
+            label = inspection.data.y[inspection.sampled_rows[rows[0]]]
+            _stop(
+                inspection,
+                f"Class {label} has interpolated rows, or copies with noise added: "
+                f"{shares.max():.0%} of its values in column {names[shares.argmax()]!r} have more "
+                "decimals than another class's ever do.",
+            )
+
+
+def _signs(values: Array, n_tried: int, scales: Array, units: Array) -> _Signs:
     """Look at the neighbours of the first rows, which are in random order."""
-    offsets, n_beside, tried = [], 0, values[:n_tried]
-    for row in tried:
+    offsets, n_beside, n_rounded, tried = [], 0, 0, values[:n_tried]
+    unscaled = values * (scales / scales.max())
+    for row, as_given in zip(tried, unscaled, strict=False):
         distances = cdist(row[None], values)[0]
         others = np.flatnonzero(distances > 0)
         if len(others) < 2:
@@ -83,23 +112,19 @@ def _signs(values: Array, n_tried: int) -> _Signs:
         count = min(_FAR_NEIGHBOUR, len(others))
         nearest = others[np.argpartition(distances[others], count - 1)[:count]]
         nearest = nearest[np.argsort(distances[nearest])]
-        offsets.append(_least_offset(values[nearest[:_NEIGHBOURS]] - row))
+        offsets.append(least_offset(values[nearest[:_NEIGHBOURS]] - row))
+        # An oversampler that is given unscaled columns finds other neighbours.
+        distances_as_given = cdist(as_given[None], unscaled)[0][others]
+        count = min(_NEIGHBOURS, count)
+        also = others[np.argpartition(distances_as_given, count - 1)[:count]]
+        steps = values[np.union1d(nearest[:_NEIGHBOURS], also)] - row
+        n_rounded += is_between_up_to_rounding(steps, units)
         n_beside += distances[nearest[0]] < _NEAR * distances[nearest[-1]]
-    between = np.sum(np.array(offsets)[:, None] < _TOLERANCES, axis=0) / len(tried)
+    n_within = np.sum(np.array(offsets)[:, None] < _TOLERANCES, axis=0)
+    between = np.append(n_within, n_rounded) / len(tried)
     # In a small class the far neighbour may lie in another cluster, and in a plane all lie close.
     can_tell = len(values) >= 3 * _FAR_NEIGHBOUR and values.shape[1] >= 4
     return _Signs(between, n_beside / len(tried) if can_tell else None, len(tried))
-
-
-def _least_offset(steps: Array) -> float:
-    """Give the least angle by which two steps from a row fall short of being opposite."""
-    lengths = np.linalg.norm(steps, axis=1, keepdims=True)
-    directions = steps / lengths
-    angles = np.linalg.norm(directions[:, None] + directions[None], axis=2)
-    # On a grid of whole numbers, steps in a column or two, or of one length, are often opposite.
-    is_telling = np.count_nonzero(steps, axis=1) >= min(3, steps.shape[1])
-    is_uneven = ~np.isclose(lengths, lengths.T, rtol=1e-6, atol=0)
-    return float(angles[is_telling[:, None] & is_telling & is_uneven].min(initial=2))
 
 
 def _stop(inspection: Inspection, cause: str) -> None:

@@ -94,11 +94,10 @@ def _rises(dates: Times, y: Array, loss: Array, name: str, level: float) -> Iter
                 failed[is_late].sum() - 1, len(ranks), failed.sum(), is_late.sum()
             )
             if chance < own_level / len(cuts):
-                since = dates.cells[is_member][is_late][ranks[is_late].argmin()]
                 yield (
                     f"the errors rise along {dates.name!r}: the {name}{scope} is "
-                    f"{failed[is_late].mean():.1%} from {since} on, and "
-                    f"{failed[~is_late].mean():.1%} before"
+                    f"{failed[is_late].mean():.1%} in the latest {is_late.mean():.0%} of the "
+                    f"rows, and {failed[~is_late].mean():.1%} before"
                 )
 
 

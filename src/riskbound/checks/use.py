@@ -18,6 +18,9 @@ ASSUMPTIONS = {
     "no-leak": "Every feature is known before the outcome, however well it predicts that",
     "no-drift": "Nothing drifts along a column of dates",
     "natural-shares": "Each class is as common in these rows as in new ones",
+    "no-labels": "The batch has no labels, under any name",
+    "new-classes": "Labels that were not certified are new classes, and not old ones recoded",
+    "own-labels": "The labels were not copied from the model's answers",
     "column-order": "The columns stand in the order in which the model takes them",
 }
 

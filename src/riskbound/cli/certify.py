@@ -33,7 +33,7 @@ class Asked:
         list[str] | None, text("CLASS=C", "The cost of a mistake on each true class: bad=5,good=1.")
     ] = None
     prevalence: Annotated[
-        float | None,
+        str | None,
         text("P", "The positive class's real share, if the rows were drawn class by class."),
     ] = None
     abstain: Annotated[
@@ -67,6 +67,10 @@ class Asked:
     confidence: options.Confidence = 0.95
     seed: options.Seed = 0
     assume: options.Assume = None
+    examples: Annotated[
+        bool,
+        Option("--examples", help="Show attacks that work in the report, which then holds rows."),
+    ] = False
 
     def request(self, attack: options.AttackOptions) -> "Request":
         from riskbound.runs.request import Request
@@ -84,8 +88,9 @@ class Asked:
             [each.casefold() for each in options.items(self.metrics)],
             self.two_sided,
             options.items(self.model_classes),
-            self.prevalence,
+            None if self.prevalence is None else options.share("--prevalence", self.prevalence),
             options.items(self.assume),
+            self.examples,
         )
 
 
@@ -129,6 +134,7 @@ def certify(
     from riskbound.report import terminal
     from riskbound.runs import record as records
     from riskbound.runs.folder import new_folder, require_room
+    from riskbound.runs.gates import has_passed
     from riskbound.runs.sources import source_for
 
     if max_error is not None and not 0 <= max_error <= 1:
@@ -157,7 +163,7 @@ def certify(
         with working("Certifying"):
             result = source.certify(rows, workers.count(rows.X.size, request.model != "lobag"))
             origin = records.about(rows, data, options.command_line(context), request.seed)
-            record = records.record_of(result, origin, test_rows, max_error)
+            record = records.record_of(result, rows, origin, test_rows, max_error)
         positive = result.certificate.positive
         if request.positive is None and source.earlier is None and positive is not None:
             output.note(f"The positive class is {positive}. For another, pass --positive.")
@@ -169,8 +175,7 @@ def certify(
             ):
                 _write_run(folder, stored, result, rows, source.earlier)
     output.show(record, results.as_json, terminal.certification, out)
-    gates = record.get("meets_max_error"), record["meets_requirements"]
-    if record["violations"] or False in gates:
+    if not has_passed(record):
         raise typer.Exit(1)
 
 
@@ -186,6 +191,6 @@ def _write_run(
     from riskbound.runs.stored import save_run
     from riskbound.runs.verify import require_faithful
 
-    write_certification(folder, record, report_data(result, rows))
-    run = save_run(folder, record, result.model, rows, result.training_rows, earlier)
+    write_certification(folder, record, report_data(result, rows, record["request"]["examples"]))
+    run = save_run(folder, record, result, rows, earlier)
     require_faithful(run, result.model, rows)

@@ -1,6 +1,5 @@
 """riskbound compare"""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -20,14 +19,23 @@ def compare(
     champion: Annotated[str, Argument(metavar="CHAMPION", help=f"The model in use: {_SIDE}")],
     *,
     margin: Annotated[
-        str, text("X", "Also pass a challenger whose error is higher by at most this: 0.01 or 1%.")
+        str, text("X", "Also pass a challenger that is worse by at most this: 0.01 or 1%.")
     ] = "0",
+    metric: Annotated[
+        str | None,
+        text(
+            "NAME",
+            "Judge by error, recall, fpr, specificity, balanced_error or cost. Default: what the "
+            "champion's requirements leave open, or else the error.",
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None, text("CLASS", "The class that the metric is about. Default: the champion's.")
+    ] = None,
     attack: options.AttackOptions,
     as_certified: Annotated[
         bool,
-        Option(
-            "--as-certified", help="Use the attack of the champion's run, or else the challenger's."
-        ),
+        Option("--as-certified", help="If the champion's run has no attack, use the challenger's."),
     ] = False,
     challenger_classes: Annotated[
         list[str] | None, text("A,B", "The labels that its file's classes stand for, in order.")
@@ -51,9 +59,10 @@ def compare(
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.request import Request
 
-    allowed = _margin(margin)
+    allowed = options.share("--margin", margin)
     first = Request(challenger, ["holdout"], confidence, seed, *attack.as_requested())
-    first = replace(first, assume=options.items(assume))
+    named = [] if metric is None else [metric.casefold()]
+    first = replace(first, assume=options.items(assume), metrics=named, positive=positive)
     requests = (
         replace(first, model_classes=options.items(challenger_classes)),
         replace(first, model=champion, model_classes=options.items(champion_classes)),
@@ -69,14 +78,7 @@ def compare(
         from riskbound.report.files import write_comparison
 
         with new_folder(results.out, results.force) as folder:
-            write_comparison(folder, record)
+            write_comparison(folder, records.for_outsiders(record, rows))
     output.show(record, results.as_json, terminal.comparison, results.out)
     if not record["passed"]:
         raise typer.Exit(1)
-
-
-def _margin(typed: str) -> float:
-    with suppress(ValueError):
-        if 0 <= (found := float(typed.removesuffix("%")) / (100 if "%" in typed else 1)) < 1:
-            return found
-    raise ValueError(f"--margin is a share of rows, such as 0.01 or 1%; got {typed!r}.")

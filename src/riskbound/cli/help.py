@@ -1,18 +1,19 @@
 """A command's help: its options under headings, and examples."""
 
+from collections import Counter
 from typing import Any
 
 from typer.core import TyperCommand
 
 HEADINGS = {
     "What to prove": "positive require cost prevalence abstain metrics two-sided by margin "
-    "max-error confidence",
+    "metric max-error confidence",
     "The attacker": "eps move attacker norm feature-range fixed as-certified",
     "The model": "model model-classes challenger-classes champion-classes method predictions "
     "scores proven",
-    "Rows and columns": "label classes drop categorical groups time test seed assume",
+    "Rows and columns": "label classes drop categorical groups time test seed assume withdraw",
     "Reading the file": "separator decimal encoding header sheet keep-case",
-    "Output and cores": "out force json jobs scheduler help",
+    "Output and cores": "out force examples json jobs scheduler help",
 }
 EXAMPLES = {
     "certify": (
@@ -24,7 +25,7 @@ EXAMPLES = {
     "predict": ("run new.csv --out answers.csv",),
     "verify": ("run loans.csv",),
     "compare": ("holdout.csv new-run old-run --margin 1%", "holdout.csv model.json in_use"),
-    "monitor": ("run november.csv",),
+    "monitor": ("run november.csv", "run november.csv --withdraw"),
     "sweep": (
         "digits --classes 3,8 --feature-range 0,16 --eps 5%,10% --radius 1,10",
         "wine --model trees --eps 0.2sd,0.4sd --out defence",
@@ -35,6 +36,15 @@ EXAMPLES = {
 
 
 class GroupedHelp(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that takes one value and is given twice: the first would be lost."""
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if count > 1 and not (option.multiple or is_switch):
+                raise ValueError(f"{option.opts[0]} is given {count} times, and takes one value.")
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         heading_of = {f"--{e}": name for name, flags in HEADINGS.items() for e in flags.split()}
         sections: dict[str, list[Any]] = {name: [] for name in ("Arguments", "Settings", *HEADINGS)}

@@ -3,6 +3,7 @@
 import csv
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Signature, signature
@@ -190,6 +191,14 @@ def numbers(flag: str, typed: str, kind: type[float]) -> list[float]:
     except ValueError:
         what = "whole numbers" if kind is int else "numbers"
         raise ValueError(f"{flag} takes {what} with commas between them; got {typed!r}.") from None
+
+
+def share(flag: str, typed: str) -> float:
+    """From a number below 1, or a percentage."""
+    with suppress(ValueError):
+        if 0 <= (found := float(typed.removesuffix("%")) / (100 if "%" in typed else 1)) < 1:
+            return found
+    raise ValueError(f"{flag} is a share of rows, such as 0.01 or 1%; got {typed!r}.")
 
 
 def radius(typed: str) -> float | str:

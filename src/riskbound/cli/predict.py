@@ -1,5 +1,6 @@
 """riskbound predict"""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -65,6 +66,9 @@ def predict(
         with new_file(out) as target:
             target.write_text(as_csv(table), encoding="utf-8")
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            # What is piped is a file like that of --out, whatever the console can show.
+            sys.stdout.reconfigure(encoding="utf-8")
         lines = as_csv(table).splitlines(keepends=True)
         sys.stdout.writelines(
             f"{printable(line[:-1])}\n" if sys.stdout.isatty() else line for line in lines

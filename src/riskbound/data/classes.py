@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from riskbound.data.labels import as_classes, declared_classes, read_labels
-from riskbound.data.source import Cells, ReadOptions, find, listed
+from riskbound.data.source import Cells, GeneralNote, ReadOptions, find, listed
 from riskbound.inputs import Array
 
 # How many rows have no label, how many have another class, and the classes asked for.
@@ -69,10 +69,11 @@ def labelled_rows(
         )
     left_out = n - n_labelled, n_labelled - int(kept.sum()), asked
     if left_out[1]:
-        notes.append(
+        note = (
             f"Left out {left_out[1]:,} of the {n:,} rows, as their class is not among "
             f"{listed(reading.classes or ())}. The results say nothing of such rows."
         )
+        notes.append(GeneralNote(note))
     if len(together) == n:
         return kept, as_classes(column[kept]), None, left_out
     predictions = together.iloc[n:][kept]

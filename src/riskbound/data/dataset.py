@@ -26,6 +26,8 @@ from riskbound.data.values import as_text, verdicts
 from riskbound.data.wild_cells import wild_cells
 from riskbound.inputs import Array, Rows, against_the_rest
 
+_LABEL_NAMES = "label", "class", "target", "y", "outcome"
+_ROWS_EXAMINED = 10_000
 _DIALECT = "separator", "decimal", "encoding", "header", "sheet"
 
 
@@ -94,6 +96,8 @@ def _table(
                 f"There is no column {reading.label!r}. Choose from {listed(names)}."
             )
         label = find(reading.label, names, "column") if reading.label else unread[-1]
+        if not reading.label and (by_name or scores):
+            _require_only_candidate(frame, label, [each for each in unread if each != by])
         roles = {answers: "predictions", scores: "scores", by: "by", proven: "proven", time: "time"}
         if option := roles.get(label):
             raise ValueError(f"--{option} and --label name the same column, {label!r}.")
@@ -133,7 +137,7 @@ def _table(
     )
     used = {label, group_column, answers, proven, time, *map(folded, schema.names or ())}
     others = [name for name in names if name not in used and folded(name) not in used]
-    return Data(
+    data = Data(
         X=X,
         y=y,
         schema=schema,
@@ -154,6 +158,20 @@ def _table(
         is_by_position=bool(model and by_name is None),
         is_from_file=True,
     )
+    return data if cells.aside is None else data.with_other_columns(cells.aside[kept])
+
+
+def _require_only_candidate(frame: pd.DataFrame, guess: str, unused: list[str]) -> None:
+    """Refuse to guess the label if another column that nothing reads could be it just as well."""
+    if folded(guess) in _LABEL_NAMES:
+        return
+    n_values = frame[unused].iloc[:_ROWS_EXAMINED].nunique()
+    is_candidate = n_values.between(2, max(2, n_values.get(guess, 0)))
+    if rivals := [name for name in unused if is_candidate[name] and name != guess]:
+        raise ValueError(
+            f"The label could be {listed([*rivals, guess])}, since the model reads none of them. "
+            "Name it with --label."
+        )
 
 
 def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> pd.Series:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.data.schema import Schema
-from riskbound.data.source import folded
+from riskbound.data.source import folded, index_as_columns
 from riskbound.data.times import Times
 from riskbound.data.values import as_text
 from riskbound.inputs import (
@@ -60,6 +60,7 @@ class Data:
     has_designed_classes : whether the classes' counts look fixed by whoever drew the rows.
     may_start_with_training : whether the first rows could be those that trained a fitted model.
     assume : the checks that the user has overruled.
+    ignored_in_copies : the columns of X in which a copy that was left out may differ from its row.
     """
 
     X: Rows
@@ -86,6 +87,7 @@ class Data:
     has_designed_classes: bool = False
     may_start_with_training: bool = False
     assume: Sequence[str] = ()
+    ignored_in_copies: Sequence[str] = ()
     findings: Findings = field(default_factory=Findings)
 
     @classmethod
@@ -113,7 +115,7 @@ class Data:
             numbers=np.arange(n_rows),
             positions=np.arange(n_rows),
             multiplicity=np.ones(n_rows, dtype=int),
-            other_columns=_index_as_columns(indexed),
+            other_columns=index_as_columns(indexed),
             groups=groups,
             slices=None if by is None else _slicing_column(by, X),
             times=None if time is None else Times.of_rows(time, n_rows),
@@ -175,16 +177,6 @@ class Data:
         parts = [table] if self.other_columns is None else [table, self.other_columns]
         joined = pd.concat([each.reset_index(drop=True) for each in parts], axis="columns")
         return replace(self, other_columns=joined)
-
-
-def _index_as_columns(source: Any) -> pd.DataFrame | None:
-    """Take a pandas index for further columns if it has names or dates, as after `set_index`."""
-    if not isinstance(source, pd.DataFrame | pd.Series):
-        return None
-    index = source.index
-    if not (any(index.names) or isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)):
-        return None
-    return index.to_frame(index=False).rename(columns={0: "index"})
 
 
 def _slicing_column(by: Any, X: Rows) -> pd.Series:

@@ -10,6 +10,7 @@ from riskbound.data.schema import Schema
 from riskbound.data.source import (
     Cells,
     ReadOptions,
+    index_as_columns,
     is_among,
     listed,
     numbered,
@@ -45,7 +46,12 @@ def read_parquet(path: Path, reading: ReadOptions, like: Schema | None) -> Cells
     # Empty columns stand in for the unread ones, so that --drop finds their names.
     extra |= dict.fromkeys(unread, np.nan)
     parts = pd.DataFrame(extra, index=range(len(frame))), frame
-    return Cells(pd.concat(map(numbered, parts), axis="columns"), notes=tuple(notes))
+    aside = index_as_columns(frame)
+    return Cells(
+        pd.concat(map(numbered, parts), axis="columns"),
+        notes=tuple(notes),
+        aside=None if aside is None else aside.drop(columns=list(extra), errors="ignore"),
+    )
 
 
 def _is_read(column: Any, reading: ReadOptions, like: Schema | None) -> bool:

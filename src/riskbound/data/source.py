@@ -26,6 +26,12 @@ MOST_CLASSES = 1000
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": None}
 
 
+class GeneralNote(str):
+    """A reader's note that names no cell and no line, so a report for outsiders may keep it."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The command line's options about the file. None leaves a choice to the reader."""
@@ -97,6 +103,8 @@ class Cells:
     # Of the names that the sparse columns have in the file, if any.
     names_hash: str = ""
     is_array: bool = False
+    # Columns that the file keeps apart, as pandas does its index. Only the checks see them.
+    aside: pd.DataFrame | None = None
 
     @property
     def has_names(self) -> bool:
@@ -114,6 +122,16 @@ class Cells:
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(np.arange(1, len(frame) + 1)).rename(columns=str)
+
+
+def index_as_columns(source: Any) -> pd.DataFrame | None:
+    """Take a pandas index for further columns if it has names or dates, as after `set_index`."""
+    if not isinstance(source, pd.DataFrame | pd.Series):
+        return None
+    index = source.index
+    if not (any(index.names) or isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)):
+        return None
+    return index.to_frame(index=False).rename(columns={0: "index"})
 
 
 def require_within_limits(n_rows: int, n_columns: int) -> None:

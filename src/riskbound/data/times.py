@@ -16,8 +16,10 @@ from riskbound.inputs import Array, as_pandas
 # A year with a quarter or a week: 2025Q1, 2025-W07, Q1 2025.
 _PERIODS = (
     r"(?:FY ?)?(?P<year>\d{4}|\d\d)[ /_-]?(?:Q|W|H|KW|M)(?P<part>\d\d?)",
+    r"FY ?(?P<year>\d{4}|\d\d)(?P<part>)",
     r"(?:Q|W|H|KW|Week )(?P<part>\d\d?)[ /_-](?:FY ?)?(?P<year>\d{4}|\d\d)",
 )
+_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
 _NAMED_MONTH = re.compile(
     r"(?=.*\b(19|20)\d\d\b).*(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*",
     re.IGNORECASE,
@@ -27,7 +29,7 @@ _DIGITS_WITH_THE_YEAR_LAST = ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6), ("%d%m%y
 # Those that pandas does not guess.
 _OTHER_FORMS = (
     "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%b-%y", "%b-%y", "%b-%Y", "%b %Y", "%m/%Y",
-    "%m.%d.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%y-%b",
+    "%m.%d.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%y-%b", "%m/%y",
     *(f"{day} %I:%M{seconds} %p" for day in ("%m/%d/%Y", "%d/%m/%Y") for seconds in ("", ":%S")),
 )  # fmt: skip
 # Rare, so they put the usual reading in doubt only where they span less time than it does.
@@ -72,11 +74,15 @@ class Times:
         ends = period.removeprefix(f"{self.name} ").removeprefix("from ").split(" to ")
         written = dict(zip(self.cells.tolist(), self.ranks.tolist(), strict=True))
         own = self.ranks[rows].min(), self.ranks[rows].max()
-        return bool(period) and (written.get(ends[0], own[0]), written.get(ends[-1], own[1])) == own
+        is_same = (written.get(ends[0], own[0]), written.get(ends[-1], own[1])) == own
+        return period == self.period(rows) or (bool(period) and is_same)
 
     def period(self, rows: Array) -> str:
         """Such as "month from 2025-07 to 2025-12"."""
         first, last = (self.cells[rows[end(self.ranks[rows])]] for end in (np.argmin, np.argmax))
+        # A time of day could single out a row, so it stands only where the days are the same.
+        days = [_TIME_OF_DAY.sub("", each) for each in (first, last)]
+        first, last = days if days[0] != days[1] else (first, last)
         return f"{self.name} {first}" if first == last else f"{self.name} from {first} to {last}"
 
 
@@ -114,7 +120,10 @@ def time_orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
 def _as_periods(text: pd.Series) -> list[pd.Series]:
     """Read quarters and weeks as numbers that are in their order."""
     found = (text.str.extract(f"^{form}$", flags=re.IGNORECASE) for form in _PERIODS)
-    return [100 * each["year"].astype(float) + each["part"].astype(float) for each in found]
+    return [
+        100 * each["year"].astype(float) + each["part"].replace("", "0").astype(float)
+        for each in found
+    ]
 
 
 def _with_named_months(text: pd.Series) -> list[pd.Series]:

@@ -1,5 +1,6 @@
 """What some rows look like, column by column, and how later rows differ from that."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -9,16 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.data.source import listed
 from riskbound.drift.shares import Clearly
 from riskbound.inputs import Array, Rows, column_names, dense, numeric_columns, take, to_float
 from riskbound.plain import plain
-from riskbound.preprocessing.table_coder import spellings
+from riskbound.preprocessing.table_coder import FEWEST_NAMED, spellings, such_as
 
 NOTABLE = Clearly(level=0.01, odds_ratio=1.5, difference=0.02)
 MOST_ROWS, _MOST_COLUMNS, _MOST_CATEGORIES, _MOST_NOTES = 20_000, 1000, 200, 10
 _QUANTILES = np.array([1, 5, *range(10, 100, 10), 95, 99]) / 100
 _MIDDLE = [0.1, 0.5, 0.9]
+_FEWEST_BEYOND = 4
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class Numbers:
     @classmethod
     def of(cls, values: Array, cuts: Sequence[float] | None = None) -> "Numbers":
         ordered, n = np.sort(values), len(values)
-        at = np.unique(ordered[(_QUANTILES * n).astype(int)]) if cuts is None else np.array(cuts)
+        at = np.unique(_blurred(ordered, _QUANTILES)) if cuts is None else np.array(cuts)
         below, reached = (np.searchsorted(ordered, at, side) / n for side in ("left", "right"))
-        middle = ordered[(np.array(_MIDDLE) * n).astype(int)]
+        middle = _blurred(ordered, np.array(_MIDDLE))
         return cls(*plain([at, below, 1 - reached, middle]))
 
     def change(self, values: Array, n_old: float, n_new: float, clearly: Clearly) -> str | None:
@@ -66,10 +67,14 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Shares:
-    """Of the commonest values. `unlisted` estimates the share of others among like rows."""
+    """Of the commonest values. `unlisted` estimates the share of others among like rows.
+
+    If it `is_hashed`, the keys are digests of the values, so that a stored profile shows no cell.
+    """
 
     values: Mapping[str, float]
     unlisted: float
+    is_hashed: bool = False
 
     @classmethod
     def of(cls, cells: pd.Series) -> "Shares":
@@ -79,21 +84,31 @@ class Shares:
         unlisted = (rest.sum() + (kept == 1).sum()) / len(cells)
         return cls(plain((kept / len(cells)).to_dict()), float(unlisted))
 
+    def hashed(self) -> "Shares":
+        return Shares({_digest(k): share for k, share in self.values.items()}, self.unlisted, True)
+
+    def _keys(self, cells: pd.Series) -> pd.Series:
+        return cells.map({e: _digest(e) for e in cells.unique()}) if self.is_hashed else cells
+
     def change(self, cells: pd.Series, n_old: float, n_new: float, clearly: Clearly) -> str | None:
-        old = pd.Series(self.values)
-        new = cells.value_counts(normalize=True).reindex(old.index, fill_value=0.0)
+        old, keys = pd.Series(self.values), self._keys(cells)
+        new = keys.value_counts(normalize=True).reindex(old.index, fill_value=0.0)
         if not (is_changed := clearly.differs(old, n_old, new, n_new)).any():
             return None
         value = (new - old).abs()[is_changed].idxmax()
-        return f"{value!r} in {new[value]:.1%} of rows, against {old[value]:.1%} before"
+        own = cells[keys == value]
+        is_common = len(own) >= FEWEST_NAMED or (
+            not self.is_hashed and old[value] * n_old >= FEWEST_NAMED
+        )
+        name = repr(own.iloc[0] if len(own) else value) if is_common else "one category"
+        return f"{name} in {new[value]:.1%} of rows, against {old[value]:.1%} before"
 
     def unknown(self, cells: pd.Series, n_old: float, n_new: float, clearly: Clearly) -> str | None:
-        others = cells[~cells.isin(list(self.values))]
+        others = cells[~self._keys(cells).isin(list(self.values))]
         is_usual = not clearly.is_more(self.unlisted, n_old, len(others) / len(cells), n_new).any()
         if not len(others) or (self.unlisted and is_usual):
             return None
-        commonest = listed(list(map(repr, others.value_counts().index[:3])))
-        return f"has unknown categories in {len(others):,} rows, such as {commonest}"
+        return f"has unknown categories in {len(others):,} rows{such_as(others, FEWEST_NAMED)}"
 
 
 @dataclass(frozen=True)
@@ -152,7 +167,7 @@ class Profile:
         ):
             known = cells.dropna()
             numbers = Numbers.of(known.to_numpy()) if is_number and len(known) else None
-            categories = Shares.of(known) if len(known) and not is_number else None
+            categories = Shares.of(known).hashed() if len(known) and not is_number else None
             columns.append(
                 Column(plain(names[j]), j, float(cells.isna().mean()), numbers, categories)
             )
@@ -205,6 +220,21 @@ class Profile:
 
 def as_words(answers: Array) -> pd.Series:
     return pd.Series(np.where(pd.isna(answers), "(a pass)", answers.astype(object))).map(str)
+
+
+def _blurred(ordered: Array, shares: Array) -> Array:
+    """Give quantiles that keep clear of the few outermost values, rounded to show no one cell."""
+    n = len(ordered)
+    margin = min(_FEWEST_BEYOND, (n - 1) // 2)
+    found = ordered[(shares * n).astype(int).clip(margin, n - 1 - margin)]
+    spread = ordered[int(0.9 * n)] - ordered[int(0.1 * n)]
+    steps = np.full(len(found), spread / 20) if spread > 0 else np.abs(found) / 20
+    places = np.floor(np.log10(np.where(np.isfinite(steps) & (steps > 0), steps, 1.0))).astype(int)
+    return np.array([round(e, -k) for e, k in zip(found.tolist(), places.tolist(), strict=True)])
+
+
+def _digest(value: str) -> str:
+    return hashlib.blake2b(value.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _some(X: Rows) -> Rows:

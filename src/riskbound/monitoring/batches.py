@@ -1,7 +1,7 @@
 """What is kept of a batch, and which rows of a new one have not been counted before."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,9 @@ class Batch:
     """`counts` is None without labels. `alarms` has the keys of the statements that it broke.
 
     The arrays are fingerprints: `keys` of what identifies each row, and `contents` of what its
-    outcome depends on. `digest` is one of a file without labels.
+    outcome depends on. `digest` is one of a file without labels. `identifiers` has those of a
+    column that identifies the rows, if there is one. A batch that was `withdrawn`, at that time,
+    counts for nothing.
     """
 
     name: str
@@ -44,6 +46,15 @@ class Batch:
     lacks_labels: bool = False
     provisos: Sequence[str] = ()
     violations: Sequence[str] = ()
+    identifiers: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+    withdrawn: str | None = None
+
+    def __getitem__(self, rows: Array) -> "Batch":
+        """With the fingerprints of these rows alone."""
+        identifiers = self.identifiers[rows] if len(self.identifiers) else self.identifiers
+        return replace(
+            self, keys=self.keys[rows], contents=self.contents[rows], identifiers=identifiers
+        )
 
 
 @dataclass(frozen=True, eq=False)

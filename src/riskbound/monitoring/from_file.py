@@ -10,13 +10,13 @@ import numpy as np
 from riskbound.data import Data, ReadOptions, load_like
 from riskbound.data.classes import NoLabelsError
 from riskbound.data.readers import read
-from riskbound.data.source import find
+from riskbound.data.source import find, listed
 from riskbound.data.values import as_text
-from riskbound.drift.profile import NOTABLE, Shares, as_words
 from riskbound.inputs import Array
 from riskbound.monitoring.batches import Batch, contents_of
+from riskbound.monitoring.labels import about_missing_labels, require_no_renamed_label
 from riskbound.monitoring.update import added, unlabelled
-from riskbound.monitoring.watch import Watch
+from riskbound.monitoring.watch import Watch, labelled
 from riskbound.runs.hashes import (
     data_hash,
     file_hash,
@@ -38,14 +38,31 @@ class NewBatch:
 
     def after(self, earlier: Sequence[Batch]) -> tuple[Batch | None, str]:
         """What to add to the log, and that in words."""
-        name, is_new = self.batch.name, self.batch.digest not in {e.digest for e in earlier}
+        digests = {each.digest for each in earlier if not each.withdrawn}
+        name, is_new = self.batch.name, self.batch.digest not in digests
         found = self.batch if is_new else None
         remarks = [f"{name} has no labels, so it says nothing about the error."]
         if self.rows is not None:
             found, remarks = added(self.watch, earlier, self.batch, self.rows)
             remarks += [f"Added {found.n_rows:,} labelled rows from {name}."] if found else []
-        now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-        return found and replace(found, added=now), " ".join(remarks)
+        return found and replace(found, added=now()), " ".join(remarks)
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def position_of(name: str, batches: Sequence[Batch]) -> int:
+    """Find the batch to withdraw: the latest from a file of that name, or that of that number."""
+    current = [each for each in batches if not each.withdrawn]
+    numbered = {str(number): each for number, each in enumerate(labelled(batches), 1)}
+    named = [each for each in current if Path(each.name) == Path(name)]
+    if not named and len(alike := [e for e in current if Path(e.name).name == name]) == 1:
+        named = alike
+    if (found := named[-1] if named else numbered.get(name)) is None:
+        known = listed([each.name for each in current]) or "none"
+        raise ValueError(f"The log has no batch {name} to withdraw. It has {known}.")
+    return batches.index(found)
 
 
 def read_batch(
@@ -62,14 +79,16 @@ def read_batch(
     everyone, answers = _answered(run, source, reading, rows if is_whole else None)
     changes = watch.changes(everyone.X, answers)
     if rows is None:
+        everyone = replace(everyone, assume=assume)
+        require_no_renamed_label(everyone, answers, watch.classes, run.schema.columns)
         batch = unlabelled(source, len(everyone.numbers), _hash(source), changes)
         return NewBatch(watch, batch, None, everyone.notes)
 
-    doubts = [_about_missing_labels(rows, everyone, answers)] if rows.n_unlabelled else []
+    doubts = [about_missing_labels(rows, everyone, answers)] if rows.n_unlabelled else []
     rows = watch.checked(rows, assume)
     if data_hash(rows, row_fingerprints(rows.X)) == run.record["hashes"]["data"]:
         raise ValueError(f"{source} holds rows that the run was made from. Give it later ones.")
-    if not set(rows.y.tolist()) & {*run.record["classes"], *run.schema.classes}:
+    if not set(rows.y.tolist()) & set(watch.classes):
         raise ValueError(f"The labels in {source}, such as {rows.y[0]}, are not the run's classes.")
     own_keys = loose_fingerprints(rows.X)
     keys = (
@@ -118,20 +137,6 @@ def _answered(
             cells = read(source, bare, run.schema).frame
             return rows, as_text(cells[find(reading.predictions, list(cells), "column")]).to_numpy()
     return rows, predict(run.model, rows.X) if run.has_model else rows.predictions
-
-
-def _about_missing_labels(rows: Data, everyone: Data, answers: Array | None) -> str:
-    start = f"{rows.n_unlabelled:,} rows have no label, and were left out."
-    has_label = np.isin(everyone.numbers, rows.numbers)
-    if answers is not None and not rows.n_other_classes and not has_label.all():
-        without, own = as_words(answers[~has_label]), as_words(answers[has_label])
-        others = Shares({**dict.fromkeys(own, 0.0), **Shares.of(without).values}, 0.0)
-        if others.change(own, len(without), len(own), NOTABLE):
-            return (
-                f"{start} Which rows have one goes with the model's answer, so neither the bounds "
-                "nor the alarm speak of all rows."
-            )
-    return f"{start} If the labelled rows are not typical, the alarm may be false, or late."
 
 
 def _cell_keys(run: StoredRun, source: str, reading: ReadOptions, rows: Data) -> Array:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -11,8 +11,14 @@ from riskbound.monitoring.batches import Batch
 from riskbound.runs.folder import LOG
 from riskbound.runs.stored import StoredRun
 
-FORMAT = 1
-_ARRAYS = "keys", "contents", "groups"
+FORMAT = 2
+_ARRAYS = "keys", "contents", "groups", "identifiers"
+# Step k turns a log of format k into the next.
+_MIGRATIONS = (
+    "CREATE TABLE batches (id INTEGER PRIMARY KEY, seal TEXT, entry TEXT, row_keys BLOB, "
+    "contents BLOB, group_keys BLOB)",
+    "ALTER TABLE batches ADD COLUMN identifiers BLOB DEFAULT x''",
+)
 
 
 class Log:
@@ -20,28 +26,35 @@ class Log:
         self._connection, self._seal = connection, seal
         if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise sqlite3.DatabaseError(f"it has format {version}, from a later riskbound")
-        if not version:
-            connection.execute(
-                "CREATE TABLE batches (id INTEGER PRIMARY KEY, seal TEXT, entry TEXT, "
-                "row_keys BLOB, contents BLOB, group_keys BLOB)"
-            )
-            connection.execute(f"PRAGMA user_version = {FORMAT}")
+        for step, statement in enumerate(_MIGRATIONS[version:], version + 1):
+            connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {step}")
         self.batches: list[Batch] = []
-        query = "SELECT seal, entry, row_keys, contents, group_keys FROM batches ORDER BY id"
-        for own, entry, *blobs in connection.execute(query):
+        query = "SELECT seal, entry, row_keys, contents, group_keys, identifiers FROM batches"
+        for own, entry, *blobs in connection.execute(f"{query} ORDER BY id"):
             if own != seal:
                 raise sqlite3.DatabaseError("it belongs to another run")
             arrays = {name: np.frombuffer(e, "<u8") for name, e in zip(_ARRAYS, blobs, strict=True)}
             self.batches.append(Batch(**json.loads(entry) | arrays))
 
     def add(self, batch: Batch) -> None:
-        entry = {name: value for name, value in vars(batch).items() if name not in _ARRAYS}
         blobs = (getattr(batch, name).astype("<u8").tobytes() for name in _ARRAYS)
         self._connection.execute(
-            "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?)",
-            (self._seal, json.dumps(entry), *blobs),
+            "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (self._seal, _entry_of(batch), *blobs),
         )
         self.batches.append(batch)
+
+    def amend(self, batches: Sequence[Batch]) -> None:
+        """Store the same batches with other entries, as after one was withdrawn."""
+        ids = [row[0] for row in self._connection.execute("SELECT id FROM batches ORDER BY id")]
+        changes = zip(map(_entry_of, batches), ids, strict=True)
+        self._connection.executemany("UPDATE batches SET entry = ? WHERE id = ?", changes)
+        self.batches = list(batches)
+
+
+def _entry_of(batch: Batch) -> str:
+    return json.dumps({name: value for name, value in vars(batch).items() if name not in _ARRAYS})
 
 
 @contextmanager

@@ -26,9 +26,10 @@ from riskbound.inputs import (
     as_rows,
 )
 from riskbound.monitoring.batches import Batch, contents_of
+from riskbound.monitoring.from_file import now
 from riskbound.monitoring.record import alarm_texts, history_of
-from riskbound.monitoring.update import added, unlabelled
-from riskbound.monitoring.watch import Watch, alarms_in
+from riskbound.monitoring.update import added, unlabelled, without_batch
+from riskbound.monitoring.watch import Watch, alarms_in, labelled
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import DIFFERENCE
@@ -167,6 +168,15 @@ class Monitor:
         batch, remarks = added(watch, self._batches, new, rows)
         self._batches += [batch] if batch else []
         return self._set_status([*remarks, *notes, *(batch.warnings if batch else ())])
+
+    def withdraw(self, number: int) -> MonitorStatus:
+        """Take back a wrong labelled batch and its alarms, by its number in `to_frame`."""
+        counted = labelled(self._batches)
+        if number not in range(1, len(counted) + 1):
+            raise ValueError(f"There is no batch {number!r}: {len(counted)} are labelled.")
+        position = self._batches.index(counted[number - 1])
+        self._batches = without_batch(self._watch, self._batches, position, now())
+        return self._set_status([f"Withdrew {counted[number - 1].name}."])
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each statement and labelled batch: what was observed, and the bound so far."""

@@ -43,7 +43,10 @@ def record_of(watch: Watch, batches: Sequence[Batch]) -> dict[str, Any]:
             _state(watch, each, batches, raised.get(each.key)) for each in watch.statements
         ],
         "batches": [
-            {name: getattr(each, name) for name in ("name", "added", "n_rows", "changes")}
+            {
+                name: getattr(each, name)
+                for name in ("name", "added", "n_rows", "changes", "withdrawn")
+            }
             | {"number": numbers.get(each)}
             for each in batches
         ],

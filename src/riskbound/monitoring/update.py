@@ -1,5 +1,6 @@
 """From a new batch's rows to what is kept of it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from riskbound.checks.timeline import Timeline
 from riskbound.data import Data
 from riskbound.data.source import listed
 from riskbound.monitoring.batches import Batch, fresh_rows
+from riskbound.monitoring.identity import counted_before, identifiers_of
+from riskbound.monitoring.labels import require_known_classes, require_labels_of_their_own
 from riskbound.monitoring.watch import Watch, labelled
 
 
@@ -21,37 +24,44 @@ def added(
     watch: Watch, earlier: Sequence[Batch], new: Batch, rows: Data
 ) -> tuple[Batch | None, list[str]]:
     """The batch with its counts and alarms, or None if no row is new; and what was left out."""
+    require_known_classes(rows, watch.classes)
+    earlier, remarks = labelled(earlier), []
+    identifiers, counts_rows = identifiers_of(rows)
+    new = replace(new, identifiers=identifiers)
+    is_old, repeated = counted_before(new, earlier, counts_rows)
     certified = new.keys[:0] if watch.known_rows is None else watch.known_rows.keys
-    fresh, remarks = fresh_rows(new, labelled(earlier), certified), []
-    if fresh.repeated:
-        names = listed([each.name for each in fresh.repeated])
+    others = [each for each in earlier if each not in repeated]
+    fresh = fresh_rows(new[~is_old], [] if is_old.all() else others, certified)
+    is_old[~is_old] = ~fresh.rows
+    if repeated := [*repeated, *fresh.repeated]:
+        names = listed([each.name for each in repeated])
         remarks.append(
-            f"Left out {(~fresh.rows).sum():,} rows that were counted before, in {names}."
-            if fresh.rows.any()
-            else f"These rows were counted before, in {names}. Nothing was added."
+            f"These rows were counted before, in {names}. Nothing was added."
+            if is_old.all()
+            else f"Left out {is_old.sum():,} rows that were counted before, in {names}."
         )
-        before = np.concatenate([each.contents for each in fresh.repeated])
-        if not np.array_equal(np.sort(before), np.sort(new.contents[~fresh.rows])):
+        before = Counter(np.concatenate([each.contents for each in repeated]).tolist())
+        if Counter(new.contents[is_old].tolist()) - before:
             remarks.append("Some have another label now. The log keeps the first.")
-        rows = rows[np.flatnonzero(fresh.rows)]
-    if not fresh.rows.any():
+        rows, new = rows[np.flatnonzero(~is_old)], new[~is_old]
+    if is_old.all():
         return None, remarks
     doubts, X = [*new.warnings, *fresh.warnings, *watch.unwatched_slices(rows)], rows.X
-    _require_new_groups(rows, [each for each in earlier if each not in fresh.repeated])
+    _require_new_groups(rows, [each for each in earlier if each not in repeated])
     assumptions = rows.findings.assumptions
     if X.size:
         threat = watch.threat_on(X)
         doubts += threat.doubts(X)
         assumptions += threat.assumptions(X)
     observed, timeline = watch.observed(rows), Timeline.of(rows)
+    if rows.proven is None:
+        require_labels_of_their_own(rows, observed.answers, watch.top)
     # These shares of the level add up to 1, however many batches come.
-    number = 1 + len(labelled(earlier))
+    number = 1 + len(earlier)
     timeline = replace(timeline, positions=None, level=timeline.level / (number * (number + 1)))
     found = replace(
         new,
         n_rows=len(rows.y),
-        keys=new.keys[fresh.rows],
-        contents=new.contents[fresh.rows],
         counts=watch.count(rows, observed),
         warnings=doubts,
         assumptions=assumptions,
@@ -59,6 +69,15 @@ def added(
         violations=timeline.violations(rows.y, observed.clean.wrong, observed.at_worst.wrong),
     )
     return watch.with_alarms(found, earlier), remarks
+
+
+def without_batch(watch: Watch, batches: Sequence[Batch], position: int, when: str) -> list[Batch]:
+    """Withdraw one batch, and work out again which alarms the others raise."""
+    found: list[Batch] = []
+    for place, batch in enumerate(batches):
+        batch = replace(batch, withdrawn=when) if place == position else batch
+        found.append(watch.with_alarms(batch, found) if labelled([batch]) else batch)
+    return found
 
 
 def _require_new_groups(rows: Data, earlier: Sequence[Batch]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.bounds.sequential import anytime_limit, log_change_evidence
-from riskbound.certification.certificate import Certificate, amended, attack_of, quantity_of
+from riskbound.certification.certificate import Certificate, amended, attack_of, quantity_of, voided
 from riskbound.certification.claim import ONE_TRY
 from riskbound.certification.decisions.fitted import goal_for
 from riskbound.certification.decisions.observed import Observed
@@ -22,6 +22,7 @@ from riskbound.drift.profile import Profile
 from riskbound.inputs import Array, Estimator, Rows
 from riskbound.monitoring.batches import Batch
 from riskbound.monitoring.statements import Counts, Statement, counted, rows_by_slice, statements_of
+from riskbound.preprocessing.table_coder import FEWEST_NAMED, such_as
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.requirement import Requirement
@@ -53,16 +54,25 @@ class Watch:
     profile: Profile | None
     known_rows: SeenRows | None = None
     assume: Sequence[str] = ()
+    # The labels in the certified file, beside those that the certificate and the model name.
+    further_classes: Sequence[Any] = ()
 
     @classmethod
     def of_run(cls, run: StoredRun) -> "Watch":
-        goal = Goal.of(**run.record.get("goal", {}))
+        goal = run.goal or Goal()
         known = run.model, run.profile, run.known_rows, run.assume
-        return cls(run.certificate, list(run.scorecard), goal.requirements, *known)
+        classes = [*run.record["classes"], *run.schema.classes]
+        return cls(run.certificate, list(run.scorecard), goal.requirements, *known, classes)
 
     @cached_property
     def statements(self) -> list[Statement]:
         return statements_of(self.top, self.card, self.requirements)
+
+    @property
+    def classes(self) -> list[Any]:
+        """Every label that the certified rows or the model had, as far as that is known."""
+        own = np.asarray(getattr(self.model, "classes_", ())).tolist()
+        return list(dict.fromkeys([*self.top.per_class, *own, *self.further_classes]))
 
     @property
     def is_grouped(self) -> bool:
@@ -115,11 +125,16 @@ class Watch:
 
     def unwatched_slices(self, rows: Data) -> list[str]:
         parts = rows_by_slice(self.statements, Slices.of(rows.slices))
-        if not parts or (is_watched := np.any(list(parts.values()), axis=0)).all():
+        if (
+            rows.slices is None
+            or not parts
+            or (is_watched := np.any(list(parts.values()), axis=0)).all()
+        ):
             return []
         return [
-            f"{(~is_watched).sum():,} rows are in slices that were not certified, such as "
-            f"{str(np.asarray(rows.slices)[~is_watched][0])!r}. They count in the totals alone."
+            f"{(~is_watched).sum():,} rows are in slices that were not certified"
+            f"{such_as(rows.slices[~is_watched].map(str), FEWEST_NAMED)}. They count in the totals "
+            "alone."
         ]
 
     def with_alarms(self, batch: Batch, earlier: Sequence[Batch]) -> Batch:
@@ -144,6 +159,7 @@ class Watch:
 
     def certificate(self, batches: Sequence[Batch]) -> Certificate:
         """The headline and its companions, from the batches alone."""
+        batches = [each for each in batches if not each.withdrawn]
         doubts = [f"In {each.name}: {text}" for each in batches for text in each.warnings]
         doubts += [_AFTER_ALARM] * bool(alarms_in(batches))
         # Each later batch answers the question anew, so an earlier rise does not count.
@@ -161,7 +177,7 @@ class Watch:
             # The first that is no violation says where the certified rows came from.
             kept = [e for e in own.assumptions if e not in (*own.violations, ONE_TRY)][1:]
             assumed = [each.format(statement.quantity.population.unit) for each in _ASSUMED]
-            return replace(
+            found = replace(
                 own,
                 bound=bound,
                 side=metric.side,
@@ -180,12 +196,14 @@ class Watch:
                 warnings=tuple(doubts),
                 remarks=(_EVERY_LOOK,),
             )
+            return voided(found) if violations else found
 
         return amended(self.top, anew)
 
 
 def labelled(batches: Sequence[Batch]) -> list[Batch]:
-    return [each for each in batches if each.counts is not None]
+    """Those that count: they have labels, and were not withdrawn."""
+    return [each for each in batches if each.counts is not None and not each.withdrawn]
 
 
 def alarms_in(batches: Sequence[Batch]) -> dict[str, int]:
@@ -196,5 +214,7 @@ def alarms_in(batches: Sequence[Batch]) -> dict[str, int]:
 def counts_of(statement: Statement, batches: Sequence[Batch]) -> Array:
     """A row for each labelled batch."""
     measure = statement.measure
-    found = [each.counts.get(measure, (0,) * 4) for each in batches if each.counts is not None]
+    found = [
+        each.counts.get(measure, (0,) * 4) for each in labelled(batches) if each.counts is not None
+    ]
     return np.reshape(np.array(found, dtype=float), (-1, 4))

@@ -152,11 +152,11 @@ class AsFitted(Step, kind="as_fitted"):
             )
         return found
 
-    def unknown_categories(self, X: Rows) -> list[str]:
+    def unknown_categories(self, X: Rows, fewest_named: int) -> list[str]:
         found, table = [], pd.DataFrame(X)
         for j, own in enumerate(self.categories):
             if own is not None and len(unknown := own.unknown(table.iloc[:, j])):
-                found.append(unknown_in(self.names[j], unknown, len(table)))
+                found.append(unknown_in(self.names[j], unknown, len(table), fewest_named))
         return found
 
     def jacobian(self, moving: Array) -> Matrix:

@@ -25,6 +25,8 @@ from riskbound.preprocessing.step import Outputs, UnverifiableError
 from riskbound.threat import Move
 
 _MOST_INDICATORS = 100
+# What outsiders may read names no category of fewer rows.
+FEWEST_NAMED = 10
 
 
 class Spelling(str):
@@ -110,14 +112,18 @@ class TableCoder(Prefitted, kind="table_coder"):
                 )
         return np.hstack(parts) if self.n_indicators else parts[0]
 
-    def unknown_categories(self, X: Rows) -> list[str]:
+    def unknown_categories(self, X: Rows, fewest_named: int) -> list[str]:
         """A sentence on each column in which some of these rows get no indicator."""
         self.require_width(X.shape[1])
         found = []
         for j, known in enumerate(self.categories):
             texts = None if known is None else spellings(X, j)
             if texts is not None and len(unknown := texts[~texts.isin(known)]):
-                found.append(unknown_in((self.names or range(X.shape[1]))[j], unknown, len(texts)))
+                found.append(
+                    unknown_in(
+                        (self.names or range(X.shape[1]))[j], unknown, len(texts), fewest_named
+                    )
+                )
         return found
 
     def jacobian(self, moving: Array) -> Matrix:
@@ -174,14 +180,18 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
         return Outputs(positions, np.isin(positions, self.categorical), self._known())
 
 
-def unknown_in(name: Any, unknown: pd.Series, n_rows: int) -> str:
-    commonest = ", ".join(
-        "a blank" if e == "" else repr(e) for e in unknown.value_counts().index[:3]
-    )
+def unknown_in(name: Any, unknown: pd.Series, n_rows: int, fewest_named: int) -> str:
     return (
         f"In column {name!r}, {len(unknown):,} of {n_rows:,} rows have a category that is unknown "
-        f"to the model, such as {commonest}. It treats them all alike."
+        f"to the model{such_as(unknown, fewest_named)}. It treats them all alike."
     )
+
+
+def such_as(cells: pd.Series, fewest_named: int) -> str:
+    """Name the commonest of these categories, but none of fewer rows, which could show a person."""
+    counts = cells.value_counts()
+    named = ["a blank" if e == "" else repr(e) for e in counts[counts >= fewest_named].index[:3]]
+    return f", such as {', '.join(named)}" if named else ""
 
 
 def _commonest(X: Rows, most: int) -> list[list[str] | None]:

@@ -34,8 +34,10 @@ def statements(record: Record, is_page: bool) -> Cells:
 
 
 def batches(record: Record) -> Cells:
-    rows = [
-        [each["name"], each["added"], f"{each['n_rows']:,}", str(each["number"] or "no labels")]
-        for each in record["batches"]
-    ]
+    def number(batch: Record) -> str:
+        if batch["withdrawn"]:
+            return Noted("withdrawn", batch["withdrawn"])
+        return str(batch["number"] or "no labels")
+
+    rows = [[e["name"], e["added"], f"{e['n_rows']:,}", number(e)] for e in record["batches"]]
     return Cells(["file", "added", "rows", "batch"], rows)

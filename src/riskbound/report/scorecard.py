@@ -178,8 +178,6 @@ def stored_alerts(record: Record) -> list[str]:
             f"{_metric(each['stored']).shown(each['empirical'])} here"
             for each in exceeded[:3]
         ]
-        found.append(
-            f"Warning: The stored certificate does not fit these rows: {'; '.join(parts)}."
-        )
+        found.append(f"Failed: The stored certificate does not fit these rows: {'; '.join(parts)}.")
     changes = record.get("stored", {}).get("changes", ())
     return found + [f"Changed since the stored run (an estimate): {each}" for each in changes]

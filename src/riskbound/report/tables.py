@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from riskbound.bounds.rounding import decimals_up, percent_up
 from riskbound.certification.certificate import as_warnings
+from riskbound.certification.decisions.verdict import NO_BETTER_THAN_GUESSING
 from riskbound.threat.move import Move, joined
 
 Record = Mapping[str, Any]
@@ -70,7 +71,10 @@ def limit(record: Record) -> list[str]:
     if "max_error" in record:
         met = "meets" if record["meets_max_error"] else "misses"
         bound = f" on the error, {percent_up(record['bound'])}," if "goal" in record else ""
-        found.append(f"The bound{bound} {met} the limit of {100 * record['max_error']:g}%.")
+        level = f"the limit of {100 * record['max_error']:g}%"
+        if record["bound"] <= record["max_error"] and not record["meets_max_error"]:
+            return [f"The bound{bound} is within {level}, but fails. {NO_BETTER_THAN_GUESSING}"]
+        found.append(f"The bound{bound} {met} {level}.")
     if "estimated_rows_needed" in record:
         found.append(_rows_needed(record))
     return found
@@ -228,7 +232,7 @@ def differences(record: Record) -> Cells:
 def differences_key(record: Record) -> str:
     return (
         "The challenger's error less the champion's, in percentage points. Each bound holds with "
-        f"{confidence(record)} confidence, the classes' together. The verdict is on the first."
+        f"{confidence(record)} confidence, the classes' together."
     )
 
 

@@ -119,6 +119,7 @@ def comparison(record: Record) -> list[RenderableType]:
         return [line(record["verdict"], "bold"), line(record["statement"])]
     return [
         line(record["verdict"], "bold"),
+        *(line(each["verdict"]) for each in record["requirements"] if each["met"]),
         *map(line, [record["statement"], *tables.alerts(top)]),
         line(),
         line(tables.differences_key(record)),

@@ -6,26 +6,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from riskbound.certification.certificate import attack_of, within
 from riskbound.certification.comparison import (
     CHALLENGER,
     CHAMPION,
-    Comparison,
     Contender,
     compared,
+    on_more_columns,
     passed_by_both,
 )
 from riskbound.certification.intake import with_inherited
+from riskbound.certification.release_gate import Bar, Comparison
 from riskbound.data import Data, ReadOptions, load
-from riskbound.data.source import folded, listed
+from riskbound.data.source import GeneralNote, folded, listed
 from riskbound.inputs import column_names
+from riskbound.quantities.goal import Goal
 from riskbound.runs.from_file import FromFile, with_pilot
 from riskbound.runs.from_run import FromRun
+from riskbound.runs.model_fit import require_best_order
 from riskbound.runs.request import Request
 from riskbound.runs.stored import StoredRun
-from riskbound.runs.typed_attack import require_moves
+from riskbound.runs.typed_attack import require_moves, typed_classes
 from riskbound.threat import Attack
 
 _MODEL_SUFFIXES = ".json", ".ubj", ".txt", ".cbm", ".skops", ".onnx", ".pkl", ".joblib"
@@ -37,14 +39,16 @@ class _Side:
     rows: Data
     run: StoredRun | None = None
 
-    def checked(self, attack: Attack, joined: Data, request: Request) -> Data:
+    def checked(self, attack: Attack, joined: Data, request: Request, goal: Goal) -> Data:
         """Check the rows as this side has read them. The `attack` is on the `joined` columns."""
         if (names := column_names(joined.X)) and (own := self.rows.X).shape[1]:
             attack = attack.rearranged(names, own.columns.get_indexer(names), own.shape[1])
         if self.run is None:
-            return self.contender.checked(self.rows, attack, request.assume)
+            return self.contender.checked(self.rows, attack, request.assume, goal=goal)
         assume = with_inherited(request.assume, self.run.assume)
-        return self.contender.checked(self.rows, attack, assume, seen=self.run.known_rows)
+        # Rows on which the champion was merely counted gave the challenger no edge.
+        seen = self.run.shaping_rows if self.contender.role == CHAMPION else self.run.known_rows
+        return self.contender.checked(self.rows, attack, assume, goal=goal, seen=seen)
 
 
 def compare_in(
@@ -65,14 +69,20 @@ def compare_in(
             f"{listed(np.unique(first.y))}, and as {listed(np.unique(second.y))}."
         )
     request, notes = requests[0], [*dict.fromkeys([*first.notes, *second.notes])]
+    champion = sides[1].run
+    is_silent = request.eps is None and not request.is_attacked
+    is_as_certified |= bool(is_silent and champion and attack_of(champion.certificate).is_active)
     rows = replace(_joined(first, second, request.is_attacked or is_as_certified), notes=notes)
     attack = _certified(sides, rows, request) if is_as_certified else _typed(sides, rows, request)
-    rows = passed_by_both(rows, *(each.checked(attack, rows, request) for each in sides))
+    positive = None if request.positive is None else typed_classes([request.positive], second)[0]
+    metric = next(iter(request.metrics), None)
+    bar = Bar.of(None if champion is None else champion.goal, metric, positive, second.y)
+    rows = passed_by_both(rows, *(each.checked(attack, rows, request, bar.goal) for each in sides))
     rows, pilot, _ = with_pilot(rows, attack, request.seed)
     counted = rows[np.setdiff1d(np.arange(len(rows)), [] if pilot is None else pilot.index)]
     new, old = (side.contender[counted.positions] for side in sides)
     measured_on = None if pilot is None else pilot.X
-    found = compared(new, old, counted, attack, request.confidence, measured_on)
+    found = compared(new, old, counted, attack, bar, request.confidence, measured_on)
     top = within(found.certificate, rows.kept_classes, rows.n_unlabelled > 0)
     return replace(found, certificate=top), rows, [new.name, old.name]
 
@@ -116,31 +126,10 @@ def _side(
     file = FromFile(request, others, f"--{role}-classes")
     model, assumptions, doubts = file.fitted(rows := file.read(data))
     found = Contender.of(role, model, rows.X, rows.y, file.name)
-    if role == CHAMPION and file.is_guessed:
-        _require_best_order(found)
-    if role == CHAMPION and rows.is_by_position:
-        _require_better_than_guessing(found)
+    if role == CHAMPION and file.are_classes_numbered:
+        # A champion that is misread looks worse than it is, even if its numbers are the labels.
+        require_best_order(found.answers, rows.y, file.model.classes_, "--champion-classes")
     return _Side(found.noting(assumptions, doubts), rows)
-
-
-def _require_best_order(champion: Contender) -> None:
-    """Then a wrong guess at its classes can only be in its favour."""
-    table = pd.crosstab(champion.answers, champion.y).to_numpy()
-    if table[linear_sum_assignment(-table)].sum() > np.sum(champion.answers == champion.y):
-        raise ValueError(
-            "The champion knows its classes only by number, and another order than the labels' "
-            "sorted one fits its answers better. Name them in its order, with --champion-classes."
-        )
-
-
-def _require_better_than_guessing(champion: Contender) -> None:
-    y = champion.y
-    guessing = pd.Series(y).value_counts(normalize=True).max()
-    if np.mean(champion.answers == y) < guessing + 2 * np.sqrt(guessing * (1 - guessing) / len(y)):
-        raise ValueError(
-            "The champion's columns were matched by position, and it does hardly better than "
-            "guessing. Check their order, or give its answers as a column of predictions."
-        )
 
 
 def _joined(first: Data, second: Data, is_attacked: bool) -> Data:
@@ -171,23 +160,21 @@ def _typed(sides: list[_Side], rows: Data, request: Request) -> Attack:
     if not attack.is_active and any(
         e.run and attack_of(e.run.certificate).is_active for e in sides
     ):
-        rows.notes.append(
-            "This compares without an attacker. For a run's own, pass --as-certified."
-        )
+        note = "This compares without an attacker. For a run's own, pass --as-certified."
+        rows.notes.append(GeneralNote(note))
     return attack
 
 
 def _certified(sides: list[_Side], rows: Data, request: Request) -> Attack:
     """The champion's, which is the bar to clear, or else the challenger's."""
     if request.is_attacked or request.fixed or request.norm or request.feature_range:
-        raise ValueError("Give either --as-certified or an attack of your own.")
+        raise ValueError(
+            "Give either the run's attack, as --as-certified does, or a whole one of your own."
+        )
     for run in (each.run for each in sides[::-1] if each.run):
         if (attack := attack_of(run.certificate)).is_active:
             if run.schema.names is None:
                 return attack
             order = rows.X.columns.get_indexer(run.schema.names)
-            if len(order) < rows.X.shape[1] and not attack.is_by_column:
-                # One radius for all would reach the other side's further columns too.
-                attack = replace(attack, moves=np.broadcast_to(attack.moves, len(order)))
-            return attack.rearranged(None, order, rows.X.shape[1])
+            return on_more_columns(attack, order, rows.X.shape[1])
     raise ValueError("--as-certified needs a run that was certified under an attack.")

@@ -1,5 +1,6 @@
 """An output folder that appears whole or not at all, and takes the place of nothing foreign."""
 
+import glob
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,9 @@ from tempfile import TemporaryDirectory
 
 LOG, HISTORY = "monitor.sqlite", "monitor.html"
 _LEAST_ROOM = 2_000_000
+_SET_ASIDE = ".replaced-"
+# File managers leave these in any folder that they show.
+_CLUTTER = ".DS_Store", "._*", "Thumbs.db", "desktop.ini", ".directory"
 # Each command's record, and what it writes beside it unless the record lists its `files`.
 _WRITTEN = {
     "certificate.json": ["model.npz", "rows.npz"],
@@ -34,7 +38,8 @@ def require_room_for_file(target: Path, force: bool, inputs: Inputs) -> None:
     _require_apart(target := target.resolve(), inputs)
     if target.exists() and not (force and target.is_file()):
         raise ValueError(f"{target} exists. Choose another --out, or add --force for a file.")
-    if target in _written_by_us(target.parent) or (target.exists() and target.name == LOG):
+    is_in_run = bool(_written_by_us(target.parent)) or target.name == LOG
+    if is_in_run and target.exists() and not _holds_predictions(target):
         raise ValueError(f"{target} is part of a run. Choose another --out.")
 
 
@@ -46,13 +51,20 @@ def new_folder(target: Path, force: bool) -> Iterator[Path]:
         (stage / "new").mkdir()
         yield stage / "new"
         _require_free(target, force)
+        # Between the two renames the old run stays in sight, in case the process is killed.
+        old = target.with_name(f"{target.name}{_SET_ASIDE}{stage.name.rpartition('.')[2]}")
         if target.exists():
-            target.rename(stage / "old")
+            target.rename(old)
         try:
             (stage / "new").rename(target)
         finally:
-            if (stage / "old").exists() and not target.exists():
-                (stage / "old").rename(target)
+            if old.exists():
+                old.rename(stage / "old" if target.exists() else target)
+
+
+def set_aside(target: Path) -> Iterator[Path]:
+    """Find the old runs that a killed command left beside `target`."""
+    return target.parent.glob(f"{glob.escape(target.name)}{_SET_ASIDE}*")
 
 
 @contextmanager
@@ -98,10 +110,20 @@ def _written_by_us(folder: Path) -> list[Path]:
     return []
 
 
+def _holds_predictions(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(16) == b"row,class,stable"
+
+
 def _require_free(target: Path, force: bool) -> None:
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+    if not target.exists():
         return
-    foreign = set(target.iterdir()) - set(_written_by_us(target)) if target.is_dir() else {target}
+    content = {target}
+    if target.is_dir():
+        content = {e for e in target.iterdir() if not any(fnmatchcase(e.name, c) for c in _CLUTTER)}
+    if not content:
+        return
+    foreign = content - set(_written_by_us(target))
     if LOG in {each.name for each in foreign}:
         raise ValueError(f"{target} holds a run's monitoring log, {LOG}. Choose another --out.")
     if foreign:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from riskbound.certification.extremes import findings_on_radii, with_extremes_first
 from riskbound.certification.fitted import claim_on_unseen
@@ -14,12 +13,14 @@ from riskbound.certification.intake import announced, for_model
 from riskbound.certification.splits import Sample, pilot_size
 from riskbound.data import Data, ReadOptions, load
 from riskbound.data.model_columns import ModelColumns
-from riskbound.data.source import listed
+from riskbound.data.source import GeneralNote, listed
 from riskbound.inputs import MISSING, Array, Rows, as_generator
 from riskbound.preprocessing.as_fitted import AS_WRITTEN, TRUTHS, AsFitted, as_read
 from riskbound.preprocessing.step import OTHERWISE, Step, UnverifiableError
 from riskbound.runs.fitted_model import certify_fitted
 from riskbound.runs.model_classes import are_numbered, matched_classes
+from riskbound.runs.model_fit import require_best_order, require_fitting_columns
+from riskbound.runs.probability import threshold_as_probability
 from riskbound.runs.reported import trusting_verdicts
 from riskbound.runs.request import Request
 from riskbound.runs.result import Result
@@ -79,12 +80,14 @@ class FromFile:
         own, typed = self.loaded.classes_.tolist(), self.request.model_classes
         found, notes = matched_classes(own, rows, typed, self.option), list(rows.notes)
         self.model = with_classes(self.loaded, found)
-        self.is_guessed = are_numbered(own) and not typed
-        if self.is_guessed:
-            notes.append(
+        self.are_classes_numbered = are_numbered(own) and not typed
+        self.is_guessed = self.are_classes_numbered and not are_numbered(found)
+        if self.are_classes_numbered:
+            note = (
                 f"The model knows its classes only as {listed(own)}. They are taken for "
                 f"{listed(found)}, in this order. If that is wrong, pass {self.option}."
             )
+            notes.append(GeneralNote(note))
         if len(others := rows.y[~np.isin(rows.y, self.model.classes_)]):
             notes.append(
                 f"{len(others):,} rows have a class that the model never names "
@@ -174,7 +177,11 @@ class FromFile:
             ]
             hint = f" It knows no categories in {listed(text)}: code those as in training."
             raise ValueError(f"The model refuses these rows: {cause}.{hint * bool(text)}") from None
-        if np.mean(answers != rows.y) <= 0.5 or not (self.is_guessed or rows.is_by_position):
+        if self.is_guessed:
+            require_best_order(answers, rows.y, self.model.classes_, self.option)
+        if rows.is_by_position and "column-order" not in self.request.assume:
+            require_fitting_columns(answers, rows.y)
+        if np.mean(answers != rows.y) <= 0.5 or not self.are_classes_numbered:
             return ()
         return ("The model is wrong on most rows. Check how its classes and columns were matched.",)
 
@@ -198,16 +205,10 @@ class FromFile:
         own, classes = ThresholdClassifier.within(found.model), self.model.classes_.tolist()
         if not (own and own.positive is not None and hasattr(self.model, "predict_proba")):
             return ()
-        scores, given = own.scores(X), Unwrapped(steps, None).transform(X)
+        assert found.decision is not None
+        given = Unwrapped(steps, None).transform(X)
         theirs = self.model.predict_proba(given)[:, classes.index(own.positive)]
-        for link in (expit, lambda lead: (1 + lead) / 2, lambda same: same):
-            if np.ptp(scores) and np.allclose(link(scores), theirs, rtol=0, atol=1e-5):
-                return (
-                    f"The threshold is a predict_proba of about {link(own.threshold):.6g} for "
-                    f"class {own.positive}. Rounding can decide the rows that lie at it, so the "
-                    "certificate is about the answers of riskbound predict.",
-                )
-        return ()
+        return threshold_as_probability(own, own.scores(X), theirs, found.decision.goal.favours)
 
 
 def with_pilot(rows: Data, attack: Attack, seed: int) -> tuple[Data, Sample | None, Array]:

@@ -82,6 +82,13 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def text_hashes(path: Path) -> list[str]:
+    """Hash a text file with either kind of line end, since git may have converted them."""
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    forms = path.read_bytes(), unix, unix.replace(b"\n", b"\r\n")
+    return [hashlib.sha256(each).hexdigest() for each in forms]
+
+
 def seal(record: Mapping[str, Any]) -> str:
     """Shows that a record was edited. It is no signature: whoever edits can also reseal."""
     content = {key: value for key, value in record.items() if key != "seal"}

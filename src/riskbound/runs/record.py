@@ -10,20 +10,23 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.certificate import attack_of
-from riskbound.certification.comparison import BETTER, UNDECIDED, WITHIN_MARGIN, Comparison
-from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.decisions.decision import Conventions, Decision
 from riskbound.certification.decisions.observed import Observed
 from riskbound.certification.decisions.verdict import scope_of
 from riskbound.certification.intake import announced
+from riskbound.certification.release_gate import UNDECIDED, Comparison
 from riskbound.checks.seen_before import training_overlap
 from riskbound.data import Data, ReadOptions
+from riskbound.data.source import GeneralNote
 from riskbound.plain import plain
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import ERROR
 from riskbound.quantities.outcomes import Outcomes
+from riskbound.runs.gates import limit_on_error
 from riskbound.runs.request import Request
 from riskbound.runs.result import Result
 from riskbound.verification.categories import unknown_categories
+from riskbound.verification.files.loading import without_answer_rule
 
 if TYPE_CHECKING:
     from riskbound.studies.defence import DefenceSweep
@@ -62,10 +65,14 @@ def versions() -> dict[str, str]:
 
 
 def record_of(
-    result: Result, origin: Mapping[str, Any], test: Data | None, max_error: float | None
+    result: Result,
+    rows: Data,
+    origin: Mapping[str, Any],
+    test: Data | None,
+    max_error: float | None,
 ) -> dict[str, Any]:
     headline = result.certificate
-    record = {
+    record: dict[str, Any] = {
         "format": FORMAT,
         "statement": headline.statement,
         "bound": headline.bound,
@@ -88,7 +95,10 @@ def record_of(
         "meets_requirements": None,
     }
     if result.model_file is not None:
-        record["model_file"] = result.model_file
+        record["model_file"] = dict(result.model_file)
+        if headline.threshold is not None:
+            own = without_answer_rule(result.model_file["assumptions"])
+            record["model_file"]["assumptions"] = own
     if result.earlier is not None:
         record["stored"] = result.earlier
     if result.decision is not None:
@@ -115,13 +125,7 @@ def record_of(
         )
         record["test"]["notes"] += announced([warning], 2)
     if max_error is not None:
-        record |= {
-            "max_error": max_error,
-            "meets_max_error": headline.bound <= max_error and not headline.violations,
-        }
-        if headline.bound > max_error and not headline.violations:
-            needed = headline.rows_needed(max_error) if max_error else None
-            record["estimated_rows_needed"] = needed
+        record |= limit_on_error(result, rows, max_error)
     return dict(plain(record))
 
 
@@ -149,6 +153,7 @@ def _decided(decision: Decision) -> dict[str, Any]:
             "attacked": _confusion(decision.observed.at_worst),
         },
         "threshold_chosen_here": decision.is_chosen,
+        "beats_guessing": decision.beats_guessing,
     }
 
 
@@ -171,13 +176,26 @@ def for_storage(
         "columns": asdict(rows.schema),
         "split": {
             "counted_rows": result.counted_rows,
-            "copies": rows.copies,
-            "extreme_rows": result.extreme_rows,
+            "ignored_in_copies": rows.ignored_in_copies,
         },
     }
     if result.decision is not None and result.decision.plan is not None:
         further["plan"] = result.decision.plan
-    return {**record, **plain(further)}
+    if result.decision is not None:
+        further["conventions"] = asdict(Conventions())
+    return {**(record if request.examples else for_outsiders(record, rows)), **plain(further)}
+
+
+def for_outsiders(record: Mapping[str, Any], rows: Data) -> dict[str, Any]:
+    """The record without the reader's notes that name a cell or a line."""
+    shown: list[str] = [each for each in rows.notes if isinstance(each, GeneralNote)]
+    if n_withheld := len(rows.notes) - len(shown):
+        shown.append(
+            f"Notes on single cells or lines ({n_withheld:,}) were shown to whoever ran the "
+            "command, and are not kept here."
+        )
+    found = {**record, "notes": shown}
+    return found | ({"test": {**record["test"], "notes": []}} if "test" in record else {})
 
 
 def record_of_comparison(
@@ -186,16 +204,22 @@ def record_of_comparison(
     top, outcome = found.certificate, found.outcome(margin)
     record = {
         "format": FORMAT,
-        "passed": outcome in (BETTER, WITHIN_MARGIN),
+        "passed": found.passes(margin),
         "outcome": outcome,
         "verdict": found.verdict(margin),
         "statement": top.statement,
         "bound": top.bound,
         "clean_bound": top.clean.bound,
         "lower_bound": found.least,
+        "metric": found.metric.name,
+        "metric_bound": found.most,
+        "requirements": [
+            {"requirement": str(each.requirement), "met": each.is_met, "verdict": str(each)}
+            for each in found.verdicts
+        ],
         "margin": margin,
         "confidence_level": top.confidence_level,
-        "estimated_rows_needed": top.rows_needed(margin) if outcome == UNDECIDED else None,
+        "estimated_rows_needed": found.rows_needed(margin) if outcome == UNDECIDED else None,
         "violations": top.violations,
         "warnings": top.warnings,
         "challenger": names[0],

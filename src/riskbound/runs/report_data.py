@@ -1,6 +1,6 @@
 """What a report shows beside the guarantee: the curves, the columns at stake, and some attacks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,11 @@ class ReportData:
     image_shape: tuple[int, ...] | None = None
 
 
-def report_data(result: Result, rows: Data) -> ReportData:
+def report_data(result: Result, rows: Data, with_examples: bool = False) -> ReportData:
+    """Work out what the page shows. Only `with_examples` does that include any row."""
     top, found = result.certificate, ReportData(image_shape=rows.image_shape)
+    if top.violations:
+        return found
     if result.model is None:
         return ReportData("The model lives elsewhere: only what was reported of it is known here.")
     if rows.proven is not None:
@@ -98,6 +101,8 @@ def report_data(result: Result, rows: Data) -> ReportData:
         found.reliance = reliance.rename(index=rows.schema.name)
     if threat.is_active:
         _add_attacks(found, result.model, rows, some, threat)
+    if not with_examples:
+        return replace(found, examples=[])
     if not found.examples and top.empirical > top.clean.empirical and len(some) < len(y):
         # They are so rare that they must be sought among all rows.
         verified = Verification(result.model, X, y, threat, is_thorough=False)

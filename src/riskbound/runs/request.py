@@ -35,6 +35,7 @@ class Request:
     model_classes: Sequence[str] = ()
     prevalence: float | None = None
     assume: Sequence[str] = ()
+    examples: bool = False
 
     def __post_init__(self) -> None:
         # What is misspelt shows before any file is read. The costs may yet come from a run.

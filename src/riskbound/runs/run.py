@@ -14,6 +14,7 @@ from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.intake import announced
 from riskbound.inputs import Array, Estimator, as_rows
 from riskbound.preprocessing.step import UnverifiableError
+from riskbound.quantities.goal import Goal
 from riskbound.runs.stored import NO_MODEL, StoredRun
 from riskbound.seen import SeenRows
 from riskbound.verification.categories import unknown_categories
@@ -35,6 +36,7 @@ class Run(Wrapper):
     scorecard : the metrics, which hold together. With no goal, just the headline.
     record : the content of certificate.json.
     known_rows, assume : for the checks on later rows: what it was made from, and what it overruled.
+    goal_ : what `compare` asks of a challenger to this run.
 
     References
     ----------
@@ -58,6 +60,7 @@ class Run(Wrapper):
     scorecard: Scorecard
     known_rows: SeenRows | None = None
     assume: Sequence[str] = ()
+    goal_: Goal | None = None
 
     @property
     def estimator_(self) -> Estimator:
@@ -71,7 +74,7 @@ class Run(Wrapper):
         It warns of categories that the model does not know.
         """
         X = as_rows(X)
-        announced(unknown_categories(self.estimator_, X), stacklevel=2)
+        announced(unknown_categories(self.estimator_, X, fewest_named=1), stacklevel=2)
         answers = predict(self.estimator_, X)
         return (
             answers if self.certificate.abstains else answers.astype(self.estimator_.classes_.dtype)
@@ -128,6 +131,7 @@ def run_of(stored: StoredRun) -> Run:
         scorecard=stored.scorecard,
         known_rows=stored.known_rows,
         assume=stored.assume,
+        goal_=stored.goal,
     )
 
 

@@ -18,7 +18,9 @@ from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.data import Data, ReadOptions, Schema
 from riskbound.drift.profile import MOST_ROWS, Profile
 from riskbound.inputs import Array, Estimator, take
+from riskbound.quantities.goal import Goal
 from riskbound.runs import format_1
+from riskbound.runs.folder import set_aside
 from riskbound.runs.hashes import (
     data_hash,
     file_hash,
@@ -28,10 +30,12 @@ from riskbound.runs.hashes import (
     seal,
 )
 from riskbound.runs.model_file import load_model, reading_like, save_model
+from riskbound.runs.result import Result
 from riskbound.seen import SeenRows
 from riskbound.sketch import Sketch
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import predict
+from riskbound.verification.files.loading import ANSWER_RULE
 from riskbound.verification.registry import read_model
 
 FORMAT = 2
@@ -59,6 +63,11 @@ class StoredRun:
     @classmethod
     def open(cls, folder: Path) -> "StoredRun":
         """It may have been altered, but its record is complete."""
+        if not folder.exists() and (left := next(set_aside(folder), None)):
+            raise ValueError(
+                f"There is no {folder}: a command was stopped while it replaced that run. The old "
+                f"one is whole in {left}. Rename that."
+            )
         if not (folder / RECORD).is_file():
             raise ValueError(
                 f"{folder} is not a run: it has no {RECORD}. Make one with certify --out."
@@ -132,17 +141,24 @@ class StoredRun:
             return None
         if self.is_format_1:
             return reading_like(format_1.load_model(self.folder / MODEL), self.schema)
-        assumptions = tuple(self.record.get("model_file", {}).get("assumptions", ()))
+        stored = self.record.get("model_file", {}).get("assumptions", ())
+        assumptions = tuple(part for each in stored for part in _one_a_sentence(each))
         return replace(load_model(self.folder / MODEL), assumptions=assumptions)
 
     def remembering_model(self) -> Estimator:
         """The model, able to tell the rows that shaped it."""
-        return self.model and replace(self.model, seen_rows_=self.seen("shaping"))
+        return self.model and replace(self.model, seen_rows_=self.shaping_rows)
 
     def seen(self, name: str) -> SeenRows:
         """The rows that were `shaping` the model, or all that are `known` to the run."""
         keys = self.rows(name)
         return SeenRows(keys, partial(fingerprints_among, keys, self.schema), self.rows("groups"))
+
+    @property
+    def shaping_rows(self) -> SeenRows:
+        """The rows that trained the model or chose its threshold, and any groups of those."""
+        found = self.seen("shaping")
+        return found if len(found.keys) else replace(found, groups=None)
 
     @cached_property
     def known_rows(self) -> SeenRows:
@@ -167,6 +183,16 @@ class StoredRun:
             arrays = format_1.row_arrays(self.record, file) if self.is_format_1 else file
             return np.asarray(arrays[name])
 
+    def positions(self, name: str) -> Array:
+        """The `copies` or the `extreme_rows`. A run that stores no such list has none."""
+        with np.load(self.folder / ROWS, allow_pickle=False) as file:
+            return np.asarray(file[name]) if name in file else np.zeros(0, dtype=int)
+
+    @property
+    def goal(self) -> Goal | None:
+        """What the run was asked to prove beyond the error, if anything."""
+        return Goal.of(**self.record["goal"]) if "goal" in self.record else None
+
     def alterations(self) -> list[str]:
         """How the files differ from what was written."""
         is_sealed = self.written["seal"] == seal(self.written)
@@ -177,6 +203,17 @@ class StoredRun:
             elif file_hash(self.folder / name) != self.written["hashes"][key]:
                 found.append(f"{name} is not the {key} file that was certified.")
         return found
+
+
+def _one_a_sentence(assumption: str) -> list[str]:
+    """Part XGBoost's rule for answering from what some runs store in the same sentence."""
+    if not assumption.startswith(ANSWER_RULE):
+        return [assumption]
+    return (
+        assumption.replace(", from its first", ".\nThe model answers from its first")
+        .replace(", and takes only NaN", ".\nThe model takes only NaN")
+        .split("\n")
+    )
 
 
 def certificate_from(stored: Mapping[str, Any]) -> Certificate:
@@ -211,15 +248,15 @@ def certificate_from(stored: Mapping[str, Any]) -> Certificate:
 def save_run(
     folder: Path,
     record: Mapping[str, Any],
-    model: Estimator,
+    result: Result,
     rows: Data,
-    training: Array,
     earlier: StoredRun | None,
 ) -> StoredRun:
     """Complete a folder that holds the report.
 
     `earlier` is the run that the model came from, whose rows it has seen too.
     """
+    model, training = result.model, result.training_rows
     if model is not None:
         plain = read_model(model)
         save_model(plain if earlier else reading_like(plain, rows.schema), folder / MODEL)
@@ -242,6 +279,8 @@ def save_run(
         allow_pickle=False,
         fingerprints=exact,
         training=training,
+        copies=rows.copies,
+        extreme_rows=np.array(result.extreme_rows, dtype=int),
         profile=profile,
         **seen,
         **_sketch_arrays(rows, earlier),

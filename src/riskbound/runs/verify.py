@@ -19,7 +19,7 @@ from riskbound.checks.copies import have_twins
 from riskbound.data import Data, ReadOptions, load, load_like
 from riskbound.inputs import Estimator, as_generator, blocks, take
 from riskbound.runs import format_1
-from riskbound.runs.hashes import data_hash, file_hash, row_fingerprints
+from riskbound.runs.hashes import data_hash, row_fingerprints, text_hashes
 from riskbound.runs.reported import attackable, reported_in
 from riskbound.runs.stored import DAMAGE, REPORT, StoredRun, certificate_from
 from riskbound.runs.verify_decision import bound_change, decision_changes
@@ -54,7 +54,7 @@ def differences(run: StoredRun, source: str, overrides: Mapping[str, Any]) -> li
                 return found + _bound_changes(run, rows, is_altered=bool(found))
             except DAMAGE as error:
                 return [*found, f"The bound cannot be recomputed ({error})."]
-        changes += [] if model is None else unknown_categories(model, rows.X)
+        changes += [] if model is None else unknown_categories(model, rows.X, fewest_named=1)
     return found + changes
 
 
@@ -81,18 +81,20 @@ def _report_changes(run: StoredRun) -> list[str]:
         page = html.unescape(path.read_text(encoding="utf-8", errors="replace"))
         is_same = f"<h1>{run.record['statement']}</h1>" in page
     else:
-        is_same = file_hash(path) == run.record["hashes"].get("report")
+        is_same = run.record["hashes"].get("report") in text_hashes(path)
     return [] if is_same else [f"{REPORT} was changed after it was written."]
 
 
 def _without_copies(run: StoredRun, rows: Data) -> Data:
     """Leave out the rows that the run took for copies, if each equals a row that it kept."""
-    if not len(copies := np.array(run.record["split"].get("copies", ()), dtype=int)):
+    if not len(copies := run.positions("copies")):
         return rows
     if len(rows) != (n := run.record["n_rows"] + len(copies)):
         raise ValueError(f"they have {len(rows):,} rows, and had {n:,} with their copies.")
     kept = np.setdiff1d(np.arange(n), copies)
-    if not (is_copy := have_twins(rows, copies, kept)).all():
+    if not (
+        is_copy := have_twins(rows, copies, kept, run.record["split"]["ignored_in_copies"])
+    ).all():
         row = rows.numbers[copies[is_copy.argmin()]]
         raise ValueError(f"row {row} was left out as a copy, and no row that was kept equals it.")
     return rows[kept]
@@ -134,7 +136,7 @@ def _bound_changes(run: StoredRun, rows: Data, is_altered: bool) -> list[str]:
     else:
         sample = Sample.shuffled(rows.X, rows.y, None, rows.group_codes, rng)
     times = rows.times if is_trained else None
-    extreme_rows = np.array(record["split"].get("extreme_rows", ()), dtype=int)
+    extreme_rows = run.positions("extreme_rows")
     if len(extreme_rows) and not are_extreme(rows.X, extreme_rows):
         return ["Rows were kept out of the count for extreme values, and hold none."]
     sample = sample.with_first(extreme_rows)

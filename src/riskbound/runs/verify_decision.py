@@ -7,7 +7,7 @@ from typing import Any
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, quantity_of, with_companions
 from riskbound.certification.claim import Claim
-from riskbound.certification.decisions.decision import Counted
+from riskbound.certification.decisions.decision import Conventions, Counted
 from riskbound.data import Data
 from riskbound.inputs import Array
 from riskbound.plain import plain
@@ -20,6 +20,7 @@ from riskbound.threat import ThreatModel
 
 # Another machine may round differently.
 _TOLERANCE = 1e-7
+_BEFORE_THEY_WERE_STORED: dict[str, Any] = {"breaks_ties": False, "fewest_in_slice": 0}
 _SCOPE = (
     "quantity", "metric", "side", "label", "positive", "costs", "by", "slice", "threshold",
     "abstains", "prevalence",
@@ -49,7 +50,9 @@ def decision_changes(
     claim = Claim(threat, Budget.of(record["confidence_level"]), population)
     joins_classes = all(each.parameters["shares"] > 1 for each in top.per_class.values())
     claim = replace(claim, joins_classes=joins_classes)
-    sample = replace(Counted.of(rows, claim, goal, top.model), timeline=None)[counted]
+    conventions = Conventions(**record.get("conventions", _BEFORE_THEY_WERE_STORED))
+    sample = Counted.of(rows, claim, goal, top.model)[counted]
+    sample = replace(sample, timeline=None, conventions=conventions)
     if (reported := reported_in(rows, run.model, threat)) is not None:
         new = reported[counted].decision(sample, run.model)
     elif record["threshold_chosen_here"]:
@@ -62,6 +65,8 @@ def decision_changes(
     )
     found = _changes([top, *as_recorded], [new.certificate], is_altered)
     found += _changes(run.scorecard, new.scorecard, is_altered)
+    if record.get("beats_guessing") and not new.beats_guessing:
+        found.append("The model is not shown to beat guessing.")
 
     for each in with_companions(top, *run.scorecard):
         usual = top if quantity_of(each).attacked else top.clean

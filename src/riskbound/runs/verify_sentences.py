@@ -50,7 +50,8 @@ def _leading(run: StoredRun) -> Certificate:
 def _verdicts(run: StoredRun) -> list[Verdict]:
     """Judge each of a run's requirements by its stored scorecard."""
     requirements = Goal.of(**run.record["goal"]).requirements
-    return [Verdict(each, run.scorecard[each.metric.name], 0) for each in requirements]
+    is_real = run.record.get("beats_guessing", True)
+    return [Verdict(each, run.scorecard[each.metric.name], 0, is_real) for each in requirements]
 
 
 def _goal_follows(run: StoredRun) -> dict[str, bool]:

@@ -20,7 +20,7 @@ from riskbound.inputs import Estimator, Seed, as_generator, check_int
 from riskbound.parallel import Progress, run_tasks
 from riskbound.quantities.goal import Goal
 from riskbound.studies.rows import attack_sizes, require_no_violation
-from riskbound.studies.sweep import effect_on_clean_bound
+from riskbound.studies.sweep import effect_on_clean_bound, is_gain
 from riskbound.threat import Attack, RelativeRadius
 
 
@@ -77,8 +77,11 @@ class DefenceSweep:
                 + (" That is vacuous: no better than guessing." if top.vacuous else "")
                 + "".join(f" {remark}" for remark in top.remarks)
             )
-        clean = bounds[0].to_numpy()
-        return [*sentences, f"Without an attack, {effect_on_clean_bound(clean[0], min(clean[1:]))}"]
+        plain, *others = (self.certificates[row] for row in np.flatnonzero(self.table["eps"] == 0))
+        defended = min((e.bound for e in others if not _has_one_answer(e)), default=1.0)
+        is_lowered = is_gain(plain.bound, defended, plain.baseline)
+        effect = effect_on_clean_bound(plain.bound, defended, is_lowered)
+        return [*sentences, f"Without an attack, {effect}"]
 
     def __repr__(self) -> str:
         bounds = self.table.pivot(index="training_eps", columns="eps", values="certificate")
@@ -167,6 +170,12 @@ def sweep_defence(
     }
     estimators = dict(zip(amounts, models, strict=True))
     return DefenceSweep(pd.DataFrame(columns), certificates, estimators, unit_name)
+
+
+def _has_one_answer(certificate: Certificate) -> bool:
+    """Such a model is right on every row of one class, and on no other."""
+    errors = sorted(each.empirical for each in certificate.per_class.values())
+    return errors == [0, *[1] * (len(errors) - 1)]
 
 
 def _defend(position: int, n: int, jobs: list[Job]) -> tuple[Estimator, list[Certificate]]:

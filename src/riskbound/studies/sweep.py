@@ -25,6 +25,7 @@ from riskbound.studies.rows import StudyRows, attack_sizes
 from riskbound.studies.sweep_cells import Curve
 from riskbound.threat import Attack
 
+_ONE_ANSWER = "Models that the attack left with one answer are not counted here."
 _BALANCED = "Each class's rows were drawn independently, from the distribution of its new rows."
 
 
@@ -68,9 +69,11 @@ class Sweep:
 
     @property
     def attack_tightens_clean_bound(self) -> bool:
-        """Whether some attack gave a smaller bound on the clean error than none, as printed."""
-        plain, attacked = self._least_bounds("clean_certificate")
-        return _as_printed(attacked) < _as_printed(plain)
+        """Whether some attack gave a smaller bound on the clean error than none, as printed.
+
+        A vacuous bound does not count, and nor does that of a model with one answer.
+        """
+        return self._is_gain("clean_certificate")
 
     def summary(self) -> list[str]:
         """The findings, a sentence each. Bounds that print alike count as equal."""
@@ -93,9 +96,10 @@ class Sweep:
                 f"Training under attack {verdict} the bound on the clean error: "
                 f"{percent_up(attacked)} at best, against {percent_up(plain)} without."
                 + (" Both are vacuous." if min(plain, attacked) >= top.baseline else "")
+                + (f" {_ONE_ANSWER}" if self.table["one_answer"].any() else "")
             )
             plain, attacked = self._least_bounds("certificate")
-            verdict = "beats" if _as_printed(attacked) < _as_printed(plain) else "does not beat"
+            verdict = "beats" if self._is_gain("certificate") else "does not beat"
             sentences.append(
                 "A robust bound covers the clean error too, as the paper notes; the least of them "
                 f"{verdict} the bound without an attack: {percent_up(attacked)} against "
@@ -117,7 +121,10 @@ class Sweep:
         sentences = [f"The best hold-out bounds on the same models' robust error: {each}."]
         if len(least) > 1:
             plain, attacked = self._least_bounds("clean_holdout_certificate")
-            sentences.append(f"On the held-out rows, {effect_on_clean_bound(plain, attacked)}")
+            effect = effect_on_clean_bound(
+                plain, attacked, self._is_gain("clean_holdout_certificate")
+            )
+            sentences.append(f"On the held-out rows, {effect}")
         return sentences
 
     def __repr__(self) -> str:
@@ -128,17 +135,32 @@ class Sweep:
         return "\n".join([table, *self.summary()])
 
     def _least_bounds(self, column: str) -> tuple[float, float]:
-        """Without an attack, and with one."""
+        """Without an attack, and with one among the models that have more than one answer."""
         is_attacked, bounds = self.table["eps"] > 0, self.table[column].to_numpy()
-        return float(bounds[~is_attacked].min()), float(bounds[is_attacked].min(initial=1.0))
+        defended = bounds[is_attacked & ~self.table["one_answer"]]
+        return float(bounds[~is_attacked].min()), float(defended.min(initial=1.0))
+
+    def _is_gain(self, column: str) -> bool:
+        return is_gain(*self._least_bounds(column), min(e.baseline for e in self.certificates))
 
 
 def _as_printed(bound: float) -> float:
     return float(percent_up(bound).removesuffix("%"))
 
 
-def effect_on_clean_bound(plain: float, attacked: float) -> str:
-    verdict = "lowered" if _as_printed(attacked) < _as_printed(plain) else "did not lower"
+def is_gain(plain: float, attacked: float, guessing: float) -> bool:
+    """Whether a defended model's bound is lower than the plain one as printed, and not vacuous."""
+    return attacked < guessing and _as_printed(attacked) < _as_printed(plain)
+
+
+def effect_on_clean_bound(plain: float, attacked: float, is_lowered: bool) -> str:
+    verdict = (
+        "lowered"
+        if is_lowered
+        else "did not usefully lower"
+        if attacked < plain
+        else "did not lower"
+    )
     return (
         f"the defence {verdict} the bound on the clean error: {percent_up(attacked)} at best, "
         f"against {percent_up(plain)} undefended."

@@ -53,6 +53,7 @@ class Curve:
         model, certificate = certified.estimator, certified.certificate
         plane = np.append(model.coef_, model.intercept_)
         X_test, y_test = rows.test()
+        answers = model.predict(X_test)
         margins, test_margins = (
             models.margins(plane),
             replace(models, X=X_test, y=y_test).margins(plane),
@@ -67,7 +68,8 @@ class Curve:
             "test_risk_stderr": pd.Series(test_losses).sem(),
             "empirical_error": np.mean(margins <= 0),
             "test_error": np.mean(test_margins <= 0),
-            "clean_test_error": np.mean(model.predict(X_test) != y_test),
+            "clean_test_error": np.mean(answers != y_test),
+            "one_answer": len(np.unique(answers)) == 1,
             "relaxation": relaxation,
             "relaxation_stderr": pd.Series(found.relaxed[0]).sem(),
             "lower": lower,

@@ -6,7 +6,7 @@ import pandas as pd
 from riskbound.cells import as_held, cells_of
 from riskbound.inputs import Array, Estimator, Rows
 from riskbound.preprocessing.as_fitted import AsFitted
-from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling
+from riskbound.preprocessing.table_coder import FEWEST_NAMED, Spelling, TableCoder, spelling
 from riskbound.threat import Attack, ThreatModel
 from riskbound.threat.move import joined
 from riskbound.verification.model import VerifiableModel
@@ -52,13 +52,13 @@ def require_known_categories(threat: ThreatModel, X: Rows, model: Estimator = No
             )
 
 
-def unknown_categories(model: Estimator, X: Rows) -> list[str]:
+def unknown_categories(model: Estimator, X: Rows, fewest_named: int = FEWEST_NAMED) -> list[str]:
     """Only our own models, and those from files, say which categories they know."""
     parts = unwrap(model)
     own = parts.core.steps if isinstance(parts.core, VerifiableModel) else ()
     first = next(flattened([*parts.steps, *own, getattr(parts.core, "coder_", None)]), None)
     return (
-        first.unknown_categories(parts.aligned(X))
+        first.unknown_categories(parts.aligned(X), fewest_named)
         if isinstance(first, TableCoder | AsFitted)
         else []
     )

@@ -96,7 +96,10 @@ def is_linear(core: Estimator) -> bool:
 def has_trees(core: Estimator) -> bool:
     """Whether this is another library's model that is read as a sum of trees."""
     homes = boosters.__name__, catboost.__name__, scikit_learn_trees.__name__
-    return getattr(_reader(core), "__module__", None) in homes
+    is_bagged = _reader(core) is scikit_learn.bagging and scikit_learn_trees.is_tree(
+        core.estimator_
+    )
+    return is_bagged or getattr(_reader(core), "__module__", None) in homes
 
 
 def _reader(core: Estimator) -> Reader | None:

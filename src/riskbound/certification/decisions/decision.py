@@ -1,8 +1,9 @@
 """A goal, carried out on counted rows: the threshold, the scorecard and the verdict."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from riskbound.bounds.guessing import SHARE_OF_DELTA, beats_guessing
 from riskbound.certification.certificate import Certificate, as_warnings, quantity_of
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.limits import Limits
@@ -19,6 +20,7 @@ from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
 from riskbound.quantities.tally import Tally
+from riskbound.verification.files.loading import without_answer_rule
 from riskbound.verification.scores import has_scores
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_scores import ScoredRows
@@ -33,6 +35,15 @@ _GIVEN_SHARE = (
 )
 _CHOSEN_HERE = "Only the threshold was chosen on the counted rows, and every bound pays for that."
 _SLICED = "What slices the rows was fixed beforehand. A row's slice is that before any attack."
+_RARE_SLICES = "Slices of fewer than {} rows are not shown, since they would show single rows."
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The choices in making a scorecard that a run stores, so that `verify` makes the same."""
+
+    breaks_ties: bool = True
+    fewest_in_slice: int = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +59,7 @@ class Decision:
     rows_needed: int | None
     is_chosen: bool
     plan: Plan | None
+    beats_guessing: bool
 
     @property
     def met(self) -> bool | None:
@@ -67,7 +79,7 @@ class Decision:
 
     @property
     def advice(self) -> list[str]:
-        if self.met is not False or self.certificate.violations:
+        if self.met is not False or self.certificate.violations or not self.beats_guessing:
             return []
         unit = quantity_of(self.certificate).population.unit
         n = self.certificate.n if unit == "group" else len(self.observed.clean)
@@ -97,6 +109,7 @@ class Counted:
     slices: Slices | None = None
     timeline: Timeline | None = None
     has_designed_classes: bool = False
+    conventions: Conventions = field(default_factory=Conventions)
 
     @classmethod
     def of(cls, data: Data, claim: Claim, goal: Goal, model_name: str) -> "Counted":
@@ -169,19 +182,46 @@ class Counted:
             _SLICED: self.slices,
         }
         claim = claim.assuming(*(each for each in applies if applies[each]))
-        sides_read = frozenset[bool]() if rule is None else rule.sides_read
-        limits = Limits(goal, sides_read, self._proven(observed, rule, threshold))
+        if threshold is not None:
+            claim = replace(claim, assumptions=without_answer_rule(claim.assumptions))
+        slices = self.slices and self.slices.without_rare(self.conventions.fewest_in_slice)
+        if slices and slices.codes.min() < 0:
+            claim = claim.assuming(_RARE_SLICES.format(self.conventions.fewest_in_slice))
+        limits = Limits(goal, proven=self._proven(observed, rule, threshold))
+        if rule is not None:
+            limits = rule.limits(limits, observed.at_worst)
         scoring = Scoring(claim, limits, observed, self.y, self.groups, self.model_name)
-        card, verdicts, needed = scoring.scorecard(self.slices), [], None
+        card, verdicts, needed = scoring.scorecard(slices), [], None
+        is_real = self._beats_guessing(observed, rule)
         for each in goal.requirements:
             limit = Tally.of(each.metric, observed.at_worst, self.groups).limit(self._delta)
-            verdicts.append(Verdict(each, card[each.metric.name], each.metric.of_rate(limit)))
+            verdicts.append(
+                Verdict(each, card[each.metric.name], each.metric.of_rate(limit), is_real)
+            )
         if not all(each.is_met for each in verdicts):
             rows = observed.at_worst if rule is None else rule.most_promising(observed.at_worst)
             rows = replace(rows, scores=observed.at_worst.scores)
             needed = rows_needed(list(goal.requirements), rows, self.groups, self._delta)
-        found = scoring.headline(), card, observed, verdicts, needed
-        return Decision(model, goal, *found, rule is not None, rule.plan if rule else None)
+        return Decision(
+            model=model,
+            goal=goal,
+            certificate=scoring.headline(),
+            scorecard=card,
+            observed=observed,
+            verdicts=verdicts,
+            rows_needed=needed,
+            is_chosen=rule is not None,
+            plan=rule.plan if rule else None,
+            beats_guessing=is_real,
+        )
+
+    def _beats_guessing(self, observed: Observed, rule: Rule | None) -> bool:
+        """Without the attacker, and paying for each threshold that might have been chosen."""
+        answers, y = observed.answers, self.y
+        if self.goal.positive is not None:
+            answers, y = self.goal.is_positive(answers), self.goal.is_positive(y)
+        level = SHARE_OF_DELTA * self.claim.budget.delta / (rule.n_candidates if rule else 1)
+        return beats_guessing(answers, y, self.groups, level)
 
     def _proven(
         self, observed: Observed, rule: Rule | None, threshold: float | None
@@ -201,7 +241,7 @@ class Counted:
 
     def _rule(self, scorer: Estimator, plan: Plan | None) -> Rule:
         rows = ScoredRows(scorer, self.X, self.y, self.goal, self.claim.threat)
-        return rule_for(rows, self._delta, plan)
+        return rule_for(rows, self._delta, plan, breaks_ties=self.conventions.breaks_ties)
 
     @property
     def _delta(self) -> float:

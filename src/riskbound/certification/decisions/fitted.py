@@ -241,7 +241,7 @@ def certify_threshold(
         model, goal = ScoreColumn.of(np.unique(data.y), goal)
     rows = Counted.of(data, claim, goal, name_of(model))
     found, counted = with_threshold(model, rows, random_state, pilot)
-    found.model.certificate_ = found.certificate
+    found.model.certificate_, found.model.goal_ = found.certificate, found.goal
     found.model.seen_rows_ = memory_of(data, found.model)
     attach_subject(found.model, data.X, found.certificate, *found.scorecard)
     return CertifiedThreshold(

@@ -25,12 +25,14 @@ _FOR_PREVALENCE = 0.1
 @dataclass(frozen=True, eq=False)
 class Limits:
     """`sides_read` says whose counted rows had a say in the threshold: True for the positives',
-    and False for the others'. `proven` has rates that the requirements' share of δ has paid for."""
+    and False for the others'. `proven` has rates that the requirements' share of δ has paid for.
+    `shares` has the part of its δ that a side may spend, if that is not all."""
 
     goal: Goal
     sides_read: frozenset[bool] = frozenset()
     proven: Mapping[Metric, float] = field(default_factory=dict)
     is_upper: bool = True
+    shares: Mapping[bool, float] = field(default_factory=dict)
 
     def of(
         self, metrics: Sequence[Metric], rows: Outcomes, groups: Array | None, delta: float
@@ -50,7 +52,7 @@ class Limits:
     def of_side(self, is_positive: bool, bad: int, good: int, delta: float) -> float:
         """For the mistakes among rows that are all positive, or all not."""
         limit = simultaneous_limit if is_positive in self.sides_read else binomial_limit
-        return self._directed(limit)(bad, good, delta)
+        return self._directed(limit)(bad, good, delta * self.shares.get(is_positive, 1.0))
 
     def _composed(self, metrics: list[Metric], rows: Outcomes, delta: float) -> dict[Metric, float]:
         """Each is monotone in the two sides' rates, and in the share of positive rows."""

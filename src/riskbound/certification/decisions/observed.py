@@ -20,11 +20,15 @@ from riskbound.verification.worst_scores import ScoredRows
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """The outcomes without the attacker, at worst, and under the attacks that can be found."""
+    """The outcomes without the attacker, at worst, and under the attacks that can be found.
+
+    The `answers` are those without the attacker.
+    """
 
     clean: Outcomes
     at_worst: Outcomes
     in_hand: Outcomes
+    answers: Array
 
     @classmethod
     def of(cls, model: Estimator, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> "Observed":
@@ -37,12 +41,12 @@ class Observed:
             scores = ScoredRows(scorer, X, y, goal, threat).roughly()
             return replace(found, scores=scores.worst)
 
-        clean = outcomes(X, nobody := ThreatModel.none())
+        clean, answers = outcomes(X, nobody := ThreatModel.none()), predict(model, X)
         if not threat.is_active:
-            return cls(clean, clean, clean)
+            return cls(clean, clean, clean, answers)
         examples = attack_rows(model, X, y, threat).examples if goal.two_sided else None
         in_hand = clean if examples is None else outcomes(examples, nobody)
-        return cls(clean, outcomes(X, threat), in_hand)
+        return cls(clean, outcomes(X, threat), in_hand, answers)
 
     def seen_by(self, attacked: bool, is_upper: bool = True) -> Outcomes:
         """A rate is bounded from above by what may happen, and from below by what does."""

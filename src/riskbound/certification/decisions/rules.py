@@ -1,15 +1,17 @@
 """Ways to choose a threshold on the counted rows. docs/theory/thresholds.md has the proofs."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
 from riskbound.bounds.binomial import binomial_limit
-from riskbound.certification.decisions.limits import BOTH_SIDES
+from riskbound.bounds.rounding import short_decimal
+from riskbound.certification.decisions.limits import BOTH_SIDES, Limits
 from riskbound.certification.decisions.plan import N_THRESHOLDS, Plan, counts_across, headroom
 from riskbound.inputs import Array
 from riskbound.quantities.goal import Goal
@@ -21,13 +23,17 @@ from riskbound.quantities.tally import Tally
 from riskbound.verification.worst_scores import ScoredRows, WorstScores
 
 _SPACING = 8
+# A threshold moves within a tie only to get so many more of its side's rows right, and this share.
+_FEWEST_GAINED, _SHARE_GAINED = 5, 0.02
+# Of the other side's δ, for the case that it does.
+_FOR_TIES = 0.1
 
 
 class Rule(ABC):
     """What it proves of the requirements is false with a probability of at most `delta`."""
 
-    sides_read = BOTH_SIDES
     plan: Plan | None = None
+    n_candidates = N_THRESHOLDS
 
     def __init__(self, rows: ScoredRows, delta: float) -> None:
         self.rows, self.goal, self.delta = rows, rows.goal, delta
@@ -39,6 +45,10 @@ class Rule(ABC):
         """Limits for the required rates, or none."""
         return {}
 
+    def limits(self, fixed: Limits, chosen: Outcomes) -> Limits:
+        """The limits for a fixed model, made to pay for the choice that gave these outcomes."""
+        return replace(fixed, sides_read=BOTH_SIDES)
+
     def most_promising(self, chosen: Outcomes) -> Outcomes:
         """The outcomes at the threshold that more rows would prove first."""
         return chosen
@@ -49,8 +59,10 @@ class Rule(ABC):
         return scores, scores.thresholds(N_THRESHOLDS)
 
     def _best(self, scores: WorstScores, thresholds: Sequence[float]) -> float:
-        rates = self.goal.objective.rate(counts_across(scores, thresholds))
-        return float(thresholds[rates.argmin()])
+        """The best on what is left open and, of those that tie, on what is required."""
+        counts = counts_across(scores, thresholds)
+        required = [each.metric.rate(counts) for each in self.goal.threshold_requirements]
+        return float(thresholds[np.lexsort([*required, self.goal.objective.rate(counts)])[0]])
 
 
 class BestSeen(Rule):
@@ -64,11 +76,14 @@ class BestSeen(Rule):
 class OrderStatistic(Rule):
     """For one side's rate: as many of its rows are confused as still prove the requirement."""
 
-    def __init__(self, rows: ScoredRows, delta: float) -> None:
+    # Its own threshold, and that within a tie.
+    n_candidates = 2
+
+    def __init__(self, rows: ScoredRows, delta: float, *, breaks_ties: bool = True) -> None:
         super().__init__(rows, delta)
+        self._breaks_ties = breaks_ties
         (self._required,) = self.goal.requirements
         self._is_positive = self._required.metric == RECALL
-        self.sides_read = frozenset({self._is_positive})
         self._side = self.goal.is_positive(rows.y) == self._is_positive
         self._n = int(self._side.sum())
         # With too few rows for the requirement, none may be.
@@ -85,7 +100,38 @@ class OrderStatistic(Rule):
         return binomial_limit(n_confused, self._n - n_confused, self.delta)
 
     def threshold(self) -> float:
-        return self.rows.allowing(self.allowed, self._is_positive)
+        found = self.rows.allowing(self.allowed, self._is_positive)
+        return self._within_tie(found) if self._breaks_ties and self._most_if_moved >= 0 else found
+
+    @property
+    def _most_if_moved(self) -> int:
+        """The most rows of the required side that are confused once a tie has been broken."""
+        return self.allowed - max(_FEWEST_GAINED, int(_SHARE_GAINED * self._n))
+
+    def _confused(self, threshold: float) -> tuple[int, int]:
+        """Count the confused rows of the required side, and of the other."""
+        confused = self.rows.at(threshold).confused
+        return int(confused[self._side].sum()), int(confused[~self._side].sum())
+
+    def _within_tie(self, threshold: float) -> float:
+        """Move on for as long as that costs the other side nothing, if it gains enough."""
+        n_other = self._confused(threshold)[1]
+        furthest = self.rows.allowing(n_other, not self._is_positive)
+        n_own, n_other_there = self._confused(furthest)
+        if n_own > self._most_if_moved or n_other_there > n_other:
+            return threshold
+        # Between the two sides' nearest rows all thresholds tie, and the middle is safest.
+        nearest = self.rows.allowing(n_own, self._is_positive)
+        middle = short_decimal((furthest + nearest) / 2, abs(furthest - nearest) / 4 or 1e-300)
+        return middle if self._confused(middle) == (n_own, n_other_there) else furthest
+
+    def limits(self, fixed: Limits, chosen: Outcomes) -> Limits:
+        own, other = frozenset({self._is_positive}), not self._is_positive
+        if not self._breaks_ties or self._most_if_moved < 0:
+            return replace(fixed, sides_read=own)
+        if chosen.confused[self._side].sum() > self._most_if_moved:
+            return replace(fixed, sides_read=own, shares={other: 1 - _FOR_TIES})
+        return replace(fixed, sides_read=BOTH_SIDES, shares={other: _FOR_TIES})
 
     def proven_at(self, threshold: float) -> Mapping[Metric, float]:
         is_allowed = self.rows.at(threshold).confused[self._side].sum() <= self.allowed
@@ -115,12 +161,23 @@ class FixedSequence(Rule):
 
     def threshold(self) -> float:
         if self.passed and self.goal.favours and not self.goal.costs:
-            return self.passed[-1]
+            return self._first_that_ties(self.passed)
         if self.passed:
             return self._best(self._scores, self.passed)
         scores, thresholds = self._rough
         misses = [excess(self._required, scores.at(each), self.delta) for each in thresholds]
         return float(thresholds[np.argmin(misses)])
+
+    def _first_that_ties(self, passed: list[float]) -> float:
+        """Stop once the open metric is at its best, since the required ones lose along the plan."""
+
+        def rate_at(threshold: float) -> float:
+            return float(self.goal.objective.rate(self.rows.at(threshold).counts))
+
+        best = rate_at(passed[-1])
+        if len(passed) == 1 or rate_at(passed[-2]) > best:
+            return passed[-1]
+        return passed[bisect_left(passed, True, key=lambda each: rate_at(each) <= best)]
 
     def proven_at(self, threshold: float) -> Mapping[Metric, float]:
         return {each.metric: each.rate for each in self._required if threshold in self.passed}
@@ -143,11 +200,11 @@ def needs_plan(goal: Goal) -> bool:
     return bool(goal.threshold_requirements) and not OrderStatistic.serves(goal)
 
 
-def rule_for(rows: ScoredRows, delta: float, plan: Plan | None) -> Rule:
+def rule_for(rows: ScoredRows, delta: float, plan: Plan | None, *, breaks_ties: bool) -> Rule:
     if needs_plan(rows.goal):
         if plan is None:
             raise ValueError("these requirements need a plan of tests")
         return FixedSequence(rows, delta, plan)
-    return (
-        OrderStatistic(rows, delta) if rows.goal.threshold_requirements else BestSeen(rows, delta)
-    )
+    if rows.goal.threshold_requirements:
+        return OrderStatistic(rows, delta, breaks_ties=breaks_ties)
+    return BestSeen(rows, delta)

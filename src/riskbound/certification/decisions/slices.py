@@ -44,9 +44,14 @@ class Slices:
     def __getitem__(self, rows: Array) -> "Slices":
         return replace(self, codes=self.codes[rows])
 
+    def without_rare(self, fewest: int) -> "Slices":
+        """With the rows of smaller slices in none, which their code of -1 stands for."""
+        is_rare = np.bincount(self.codes)[self.codes] < fewest
+        return replace(self, codes=np.where(is_rare, -1, self.codes))
+
     def __iter__(self) -> Iterator[tuple[Any, Array]]:
         """Each value that some row has, in order, with a mask of those rows."""
-        present = np.unique(self.codes).tolist()
+        present = np.unique(self.codes[self.codes >= 0]).tolist()
         for code in sorted(
             present, key=lambda k: (isinstance(self.values[k], str), self.values[k])
         ):

@@ -13,6 +13,9 @@ from riskbound.quantities.outcomes import Outcomes
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.tally import Tally
 
+NO_BETTER_THAN_GUESSING = (
+    "The model is no better than guessing: nothing shows that its answers go with the labels."
+)
 _GROWTH = 1.05 ** np.arange(2, 190)
 
 
@@ -23,11 +26,13 @@ class Verdict:
     requirement: Requirement
     certificate: Certificate
     provable: float
+    beats_guessing: bool = True
 
     @property
     def is_met(self) -> bool:
         found = self.certificate
-        return self.requirement.is_met_by(found.bound) and not found.violations
+        is_proven = self.requirement.is_met_by(found.bound) and not found.violations
+        return is_proven and self.beats_guessing
 
     def __str__(self) -> str:
         metric, found = self.requirement.metric, self.certificate
@@ -38,7 +43,8 @@ class Verdict:
         start = f"{'Met' if self.is_met else 'Not met'}: {self.requirement.in_words}{among}."
         if found.violations:
             return f"{start} Nothing is proven, since an assumption is violated."
-        return f"{start} Proven: {proven} ({seen})."
+        reason = "" if self.beats_guessing else f" {NO_BETTER_THAN_GUESSING}"
+        return f"{start} Proven: {proven} ({seen}).{reason}"
 
 
 def rows_needed(

@@ -22,6 +22,7 @@ from riskbound.wrappers import Unwrapped, Wrapper, ask, unwrap
 
 MOST_BYTES = 1_000_000_000
 XGBOOST, LIGHTGBM, CATBOOST, SKOPS, ONNX = "XGBoost", "LightGBM", "CatBoost", "skops", "ONNX"
+ANSWER_RULE = "In use, the model answers with"
 
 _PICKLED = (
     "it is a pickle or a joblib file, or is compressed. A pickle can run code, so it is never "
@@ -176,18 +177,24 @@ def _assumptions(kind: str, model: Estimator) -> tuple[str, ...]:
             f"The graph takes whole numbers in {', '.join(model.whole_inputs)}. No value is "
             "rounded on its way there: an attack's radius is that of the numbers that it gets."
         )
-        rule = f"In use, the model answers with {model.rule}."
+        rule = f"{ANSWER_RULE} {model.rule}."
         return (*[rule] * bool(model.rule), *[whole] * bool(model.whole_inputs))
     if kind not in (XGBOOST, LIGHTGBM):
         return ()
-    found = "In use, the model answers with its likeliest class"
-    if kind == XGBOOST:
-        if model.objective == "binary:logitraw":
-            found = "In use, the model answers with its second class where its margin is above 0.5"
-        if hasattr(model, "best_iteration"):
-            found += f", from its first {model.best_iteration + 1:,} rounds, the best in training"
-        found += ", and takes only NaN for a gap: its file does not keep `missing`"
-    return (f"{found}.",)
+    if kind == LIGHTGBM:
+        return (f"{ANSWER_RULE} its likeliest class.",)
+    is_raw = model.objective == "binary:logitraw"
+    rule = "its second class where its margin is above 0.5" if is_raw else "its likeliest class"
+    found = [f"{ANSWER_RULE} {rule}."]
+    if hasattr(model, "best_iteration"):
+        n_rounds = model.best_iteration + 1
+        found.append(f"The model answers from its first {n_rounds:,} rounds, the best in training.")
+    return (*found, "The model takes only NaN for a gap: its file does not keep `missing`.")
+
+
+def without_answer_rule(assumptions: Sequence[str]) -> tuple[str, ...]:
+    """Leave out how a file's model answers, for one that a threshold answers for."""
+    return tuple(each for each in assumptions if not each.startswith(ANSWER_RULE))
 
 
 def _format_of(content: bytes) -> str:
