@@ -229,6 +229,11 @@ def training_rows_first(rng):
     return Sample(answers(np.repeat([0.0, 0.25], [700, 300]), rng), "--predictions said", 0.25)
 
 
+def copied_labels(rng):
+    found = answers(np.full(1200, 0.25), rng)
+    return Sample(found.assign(said=found.y), "--predictions said", 0.25)
+
+
 def swapped_columns(rng):
     """The model takes b first and reads a alone. The file has a first."""
     old, later = rows(500, rng, gap=3), rows(400, rng, gap=3)
@@ -275,6 +280,7 @@ SCENARIOS = {
     "a booster's own rows among others": MessyFile(own_rows),
     "rows marked as training rows": MessyFile(marked_split),
     "training rows, then test rows": MessyFile(training_rows_first),
+    "answers copied from the labels": MessyFile(copied_labels),
     "columns in another order": MessyFile(swapped_columns),
     "a column that is rarely filled": MessyFile(rare_column),
     "26 classes": MessyFile(many_classes, "classes"),
@@ -304,6 +310,7 @@ _CAUGHT_IN = {
     checks.refuse_designed_classes: "a balanced sample",
     checks.notice_seen_rows: "a booster's own rows among others",
     checks.refuse_rows_marked_as_training: "rows marked as training rows",
+    checks.refuse_copied_labels: "answers copied from the labels",
     checks.refuse_names_for_positions: "columns in another order",
 }
 FAULTS = {f"{each.__name__} is off": (without(each), _CAUGHT_IN[each]) for each in checks.CHECKS}

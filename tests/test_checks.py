@@ -2,6 +2,7 @@
 
 import json
 import re
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,10 @@ def rows(n, seed=0, share=0.37):
 
 def passed(table, use=TRAINING, **given):
     return checked(Data.of(table.drop(columns="y"), table["y"], **given), use)
+
+
+def is_rounded_up(found, exact):
+    return np.all((exact * (1 - 1e-9) <= found) & (found <= 1.01 * exact))
 
 
 def fitted():
@@ -394,7 +399,7 @@ def test_errors_that_rise_are_a_violation_on_every_path(command):
         certify_threshold(model, X, y, require="recall>=0.5").certificate,
         certify_curve(model, X, y, eps=0.1).at(1),
         certify_predictions(y, table.said, time=table.day),
-        compare(model, 1 - y, X, y),
+        compare(model, 0 * y, X, y),
         monitor.update(X, y).certificate,
         CertifiedClassifier("linear").fit(table[NUMBERS], y, time=table.day).certificate_,
     ]
@@ -422,6 +427,18 @@ def test_a_model_that_knows_the_rows_by_heart_is_found_out():
     model = make_pipeline(waves, RidgeClassifier(alpha=1e-6)).fit(table[NUMBERS], table.y)
     assert "has not seen them errs" in certify(model, table[NUMBERS], table.y).violations[0]
     assert not certify(model, (new := rows(400, 1))[NUMBERS], new.y).violations
+
+
+def test_answers_that_copy_the_labels_are_refused():
+    y = rows(1200).y
+    for call in (
+        lambda **given: certify_predictions(y, y, **given),
+        lambda **given: certify_threshold(None, 0.9 * y, y, require="recall>=0.9", **given),
+        lambda **given: compare(y, 0 * y, None, y, **given),
+    ):
+        with pytest.raises(ValueError, match="equal all 1,200 labels"):
+            call()
+        assert call(assume="own-labels")
 
 
 def test_errors_without_drift_seldom_rise():
@@ -476,7 +493,7 @@ def test_radii_are_those_of_all_rows_and_no_counted_row_sets_one(eps, form):
         assert 17 not in model.counted_rows_
         assert radii[-1] >= 0.02
         if eps == "2%":
-            np.testing.assert_allclose(radii, 0.02 * np.ptp(X, axis=0))
+            assert is_rounded_up(radii / 0.02, np.ptp(X, axis=0))
             assert not {*X.argmax(axis=0)} & {*model.counted_rows_}
             assert "so extreme" in model.certificate_.statement
 
@@ -498,7 +515,10 @@ def test_a_run_with_extreme_rows_verifies_and_cannot_hide_other_rows(method, com
     )
     assert command("verify", "run", "rows.csv")[0] == 0
     record = json.loads((path := tmp_path / "run" / "certificate.json").read_text())
-    record["split"]["extreme_rows"].append(record["split"]["counted_rows"].pop())
+    arrays = dict(np.load("run/rows.npz"))
+    arrays["extreme_rows"] = np.r_[arrays["extreme_rows"], record["split"]["counted_rows"].pop()]
+    np.savez("run/rows.npz", **arrays)
+    record["hashes"]["rows"] = sha256((tmp_path / "run" / "rows.npz").read_bytes()).hexdigest()
     path.write_text(json.dumps(record | {"seal": seal(record)}))
     assert "hold none" in command("verify", "run", "rows.csv")[1]
 
@@ -513,7 +533,7 @@ def test_a_sweep_moves_a_column_by_its_share_of_the_whole_range():
     table = rows(300)
     X = table[NUMBERS].assign(d=np.random.default_rng(0).pareto(1, 300))
     found = sweep(X, table.y, eps=["5%"], n=40, n_draws=2, refine=False)
-    np.testing.assert_allclose(found.certificates[-1].eps, 0.05 * np.ptp(X.to_numpy(), axis=0))
+    assert is_rounded_up(found.certificates[-1].eps / 0.05, np.ptp(X.to_numpy(), axis=0))
 
 
 def test_a_named_column_needs_the_order_confirmed_if_the_model_has_no_names():

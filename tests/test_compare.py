@@ -113,7 +113,7 @@ def test_a_radius_moves_no_column_that_either_reads_as_categories():
 def test_training_rows_void_it(cancer):
     X, y = cancer
     own = CertifiedClassifier(LogisticRegression(), random_state=0).fit(X, y)
-    for sides, role in ((own, 1 - y), "challenger"), ((y, own), "champion"):
+    for sides, role in ((own, 0 * y), "challenger"), ((y, own), "champion"):
         with pytest.warns(UserWarning, match=f"the {role} was trained on"):
             assert "Nothing is proven" in compare(*sides, X, y).remarks[0]
 
@@ -144,7 +144,9 @@ def test_runs_files_and_columns_are_compared(files, command, tmp_path):
         status, out, errors = command("compare", "new.csv", "run", champion, "--json")
         assert (status, json.loads(out)["bound"]) == (0, expected(own, other))
         assert "--as-certified" in errors
-        status, out, _ = command("compare", "new.csv", champion, "run", "--margin", "1%")
+        status, out, _ = command(
+            "compare", "new.csv", champion, "run", "--margin", "1%", "--eps", 0
+        )
         assert status == 1
         assert "proven worse, by more than 1 percentage" in out
 

@@ -106,3 +106,35 @@ def test_a_page_has_no_picture_of_a_row(command, tmp_path):
         assert command("certify", "digits", *given, "--out", tmp_path / name)[0] == 0
         counts.append((tmp_path / name / "report.html").read_text("utf-8").count("<img"))
     assert counts[0] < counts[1]
+
+
+def test_a_radius_does_not_give_the_largest_value_away(command, tmp_path, tables):
+    tables[0].assign(savings=lambda t: t["savings"].clip(0)).to_csv(tmp_path / "a.csv", index=False)
+    given = ["--model", "linear", "--move", "savings=1%", "--out", tmp_path / "run", "--json"]
+    (move,) = json.loads(command("certify", tmp_path / "a.csv", *given)[1])["certificates"][0][
+        "moves"
+    ]
+    assert move["highest"] == pytest.approx(98_800)
+
+
+def test_a_stray_label_or_answer_is_not_stored(command, tmp_path, tables):
+    rows = tables[0].assign(said=np.where(tables[0]["salary"] > 50_000, "good", "bad"))
+    rows.loc[1, "said"], rows.loc[2, "outcome"] = "zq-note", "zq-new"
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    given = ["--predictions", "said", "--label", "outcome", "--classes", "good,bad"]
+    assert command("certify", tmp_path / "a.csv", *given, "--out", tmp_path / "run")[0] == 0
+    assert found_in(tmp_path / "run", tables) == set()
+
+
+def test_a_small_batch_shows_no_rate_and_no_quantile(command, tmp_path, tables):
+    run = tmp_path / "run"
+    assert command("certify", tmp_path / "a.csv", "--model", "linear", "--out", run)[0] == 0
+    tables[1][:4].assign(salary=lambda t: 1000 * t["salary"]).to_csv(
+        tmp_path / "b.csv", index=False
+    )
+    found = json.loads(command("monitor", run, tmp_path / "b.csv", "--json")[1])
+    assert {(each["last"], each["bound"]) for each in found["statements"]} <= {
+        (None, None),
+        (None, 1),
+    }
+    assert "median" not in text_of(run / "monitor.html")

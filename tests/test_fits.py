@@ -68,7 +68,9 @@ def test_a_run_without_its_wild_row_says_so_and_verifies(command, tmp_path):
     X, y = blobs(60)
     X[Sample.shuffled(X, y, None, None, np.random.default_rng(0)).index[0], 0] = 9999
     pd.DataFrame(X, columns=["a", "b"]).assign(y=y).to_csv(data := tmp_path / "t.csv", index=False)
-    out = command("certify", data, "--model", "sparse", "--out", tmp_path / "run")[1]
+    out = command(
+        "certify", data, "--model", "sparse", "--assume", "no-leak", "--out", tmp_path / "run"
+    )[1]
     assert "Training left out 1 of 30 rows" in out
     assert command("verify", tmp_path / "run", data)[0] == 0
 

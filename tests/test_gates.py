@@ -72,12 +72,15 @@ def test_a_requirement_needs_a_real_model_however_weak(shift, is_met):
     assert ("no better than guessing" in str(found)) is not is_met
 
 
-def test_a_limit_on_the_error_needs_a_real_model(bank, command):
+def test_a_limit_on_the_error_needs_a_real_model(bank, command, tmp_path):
     gate = ["certify", bank / "june.csv", "--max-error", 0.3, "--json", "--model"]
     status, out, _ = command(*gate, bank / "constant.skops")
     found = json.loads(out)
     assert (status, found["beats_guessing"], found["meets_max_error"]) == (1, False, False)
     assert found["bound"] < 0.3
+    command(*gate, bank / "constant.skops", "--out", tmp_path / "run")
+    assert "on the error is not met</h1>" in (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert "Not met" in command("verify", tmp_path / "run", bank / "june.csv")[1]
     assert command(*gate, bank / "good.skops")[0] == 0
 
 
@@ -136,15 +139,39 @@ def test_rows_that_only_counted_a_champion_may_be_used_again(bank, command, tmp_
 
 def test_without_a_goal_no_class_may_be_given_up():
     rows = loans(3000, 4)
-    nobody, wary = np.zeros(3000, dtype=int), (rows["debt"] > 0.3).astype(int)
-    found = compare(nobody, wary, None, rows["bad"])
+    lax, wary = ((rows["debt"] > cut).astype(int) for cut in (2.5, 0.3))
+    found = compare(lax, wary, None, rows["bad"])
     assert found.bound < 0
     assert not found.passed
     assert "worse on class 1" in found.remarks[0]
-    assert compare(nobody, wary, None, rows["bad"], metric="error").passed
-    assert compare(wary, nobody, None, rows["bad"], metric="recall", positive=1).passed
+    assert compare(lax, wary, None, rows["bad"], metric="error").passed
+    assert compare(wary, lax, None, rows["bad"], metric="recall", positive=1).passed
     with pytest.raises(ValueError, match="name the positive class"):
-        compare(wary, nobody, None, rows["bad"], metric="recall")
+        compare(wary, lax, None, rows["bad"], metric="recall")
+
+
+@pytest.mark.parametrize(("metric", "share"), [("recall", 1), ("recall", 0.97), ("fpr", 0)])
+def test_no_metric_lets_a_guess_pass(metric, share):
+    rows = loans(3000, 4)
+    guess = 1 * (np.random.default_rng(0).random(3000) < share)
+    found = compare(guess, 1 * (rows["debt"] > 1), None, rows["bad"], metric=metric, positive=1)
+    assert not found
+    assert "no better than guessing" in found.remarks[0]
+
+
+def test_a_champions_column_that_is_shuffled_or_inverted_is_refused():
+    rows = loans(2000, 4)
+    good, weak = 1 * (rows["debt"] > 1.5), 1 * (rows["income"] < -1.5)
+    for misread in (1 - good, good.sample(frac=1, random_state=0)):
+        with pytest.raises(ValueError, match="stand in the rows' order"):
+            compare(weak, misread, None, rows["bad"])
+    assert compare(weak, 1 - good, None, rows["bad"], assume="poor-champion", metric="error")
+
+
+def test_constant_scores_fail_the_gate():
+    found = certify_threshold(None, np.ones(500), loans(500, 0)["bad"], require="recall>=0.9")
+    assert not found
+    assert "no better than guessing" in str(found)
 
 
 def test_the_champions_attack_is_inherited(bank, command, tmp_path):

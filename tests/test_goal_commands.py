@@ -117,7 +117,14 @@ def test_costs_and_abstention_are_stored(certified, command):
 
 def test_a_missed_requirement_fails_the_gate_and_says_what_it_takes(command):
     status, out, _ = command(
-        "certify", "scores.csv", "--scores", "risk", *REQUIRE[:3], "recall>=0.99"
+        "certify",
+        "scores.csv",
+        "--label",
+        "status",
+        "--scores",
+        "risk",
+        *REQUIRE[:3],
+        "recall>=0.99",
     )
     assert status == 1
     assert out.startswith("Not met: recall of at least 99%. Proven: at least 98.5%")
@@ -139,6 +146,8 @@ def test_a_missed_requirement_fails_the_gate_and_says_what_it_takes(command):
 )
 def test_verify_sees_through_a_resealed_record(change, message, certified, command, tmp_path):
     asked = (
+        "--label",
+        "status",
         "--scores",
         "risk",
         *REQUIRE[:3],
@@ -158,10 +167,21 @@ def test_verify_sees_through_a_resealed_record(change, message, certified, comma
 
 def test_slices_are_data_and_stay_text(certified, command, tmp_path):
     rows = pd.read_csv("scores.csv")
-    rows.loc[:5, "site"] = ["=NORTH", " =north ", None, "NA", "=north", "=north"]
+    rows.loc[:24, "site"] = ["=NORTH", " =north ", "rare", *[None, "NA"] * 11]
     rows.loc[7, "status"] = None
     rows.to_csv("scores.csv", index=False)
-    record = certified("scores.csv", "--scores", "risk", *REQUIRE, "--by", "Site", "--out", "run")
+    record = certified(
+        "scores.csv",
+        "--label",
+        "status",
+        "--scores",
+        "risk",
+        *REQUIRE,
+        "--by",
+        "Site",
+        "--out",
+        "run",
+    )
     assert {each["slice"] for each in record["scorecard"]} == {
         None,
         "(blank)",
@@ -186,7 +206,7 @@ def test_scores_and_slices_come_from_any_format(suffix, certified):
         np.savez("scores.npz", X=np.zeros((569, 1)), **{k: list(rows[k]) for k in rows})
     else:
         (rows.to_parquet if suffix == "parquet" else rows.to_excel)(f"scores.{suffix}", index=False)
-    asked = "--scores", "risk", *REQUIRE, "--by", "site", "--label", "status"
+    asked = "--label", "status", "--scores", "risk", *REQUIRE, "--by", "site"
     found, expected = (certified(f"scores.{each}", *asked) for each in (suffix, "csv"))
     assert found["scorecard"] == expected["scorecard"]
 
@@ -203,8 +223,13 @@ def test_predictions_are_judged_as_they_are_and_scores_serve_several_classes(cer
 
     rows.loc[rows["status"] == "good", "status"] = ["fine", "good", "good"] * 119
     rows.to_csv("three.csv", index=False)
-    found = certified("three.csv", "--scores", "risk", *REQUIRE, "--out", "run")
-    assert found["threshold"] == certified("scores.csv", "--scores", "risk", *REQUIRE)["threshold"]
+    found = certified(
+        "three.csv", "--label", "status", "--scores", "risk", *REQUIRE, "--out", "run"
+    )
+    assert (
+        found["threshold"]
+        == certified("scores.csv", "--label", "status", "--scores", "risk", *REQUIRE)["threshold"]
+    )
     kept = certified("three.csv", "--model", "run", "--classes", "bad,good", status=1)
     assert entry(kept, "error")["empirical"] < 0.2
     assert (found["classes"], command("verify", "run", "three.csv")[0]) == (["bad", "not bad"], 0)
@@ -223,10 +248,10 @@ def test_predictions_are_judged_as_they_are_and_scores_serve_several_classes(cer
         ("scores.csv --by risk", "limit of 50"),
         ("loans.csv --positive bad --method vc", "Only the method holdout"),
         ("loans.csv --scores income", "has no score"),
-        ("scores.csv --scores guess", "takes numbers"),
-        ("scores.csv --scores risk --eps 1", "without an attacker"),
-        ("scores.csv --scores risk --predictions guess", "either"),
-        ("scores.csv --scores risk --groups site", "cannot be chosen on groups"),
+        ("scores.csv --label status --scores guess", "takes numbers"),
+        ("scores.csv --label status --scores risk --eps 1", "without an attacker"),
+        ("scores.csv --label status --scores risk --predictions guess", "either"),
+        ("scores.csv --label status --scores risk --groups site", "cannot be chosen on groups"),
         ("scores.csv --predictions guess --abstain --require error<=0.1", "needs scores"),
     ],
 )

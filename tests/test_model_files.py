@@ -241,7 +241,7 @@ def test_a_threshold_is_also_given_as_a_probability(certified, command, tmp_path
     counted = load_run("run").record["split"]["counted_rows"]
     others = np.delete(X[1::2].to_numpy(), counted, axis=0)
     np.testing.assert_allclose(record["certificates"][0]["eps"], 0.02 * others.std(axis=0))
-    cut = float(record["remarks"][-1].split("about ")[1].split()[0])
+    cut = float(record["remarks"][-1].split("at least ")[1].split()[0])
     theirs, flagged = model.predict_proba(X[1::2])[:, 0], answers_of(command, "run")["class"] == 0
     assert theirs[~flagged].max() - 1e-5 < cut < theirs[flagged].min() + 1e-5
     assert command("verify", "run", "rows.csv")[0] == 0
@@ -281,7 +281,7 @@ def test_classes_that_are_unclear_are_asked_for(booster, certified, refused):
         assert "--model-classes" in refused("--model", "model.json", "--model-classes", typed)
     assert "for a model in a file" in refused("--model-classes", "ash,birch")
     X.assign(y=np.array(["good", "bad"])[y]).to_csv("rows.csv", index=False)
-    assert "wrong on most rows" in certified("--model", "model.json")["warnings"][0]
+    assert "--model-classes good,bad" in refused("--model", "model.json")
     for labels in (NAMES[np.arange(len(y)) % 3], "birch"):
         X.assign(y=labels).to_csv("rows.csv", index=False)
         assert "--model-classes" in refused("--model", "model.json")

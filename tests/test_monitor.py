@@ -73,7 +73,7 @@ def test_a_jump_is_caught_and_the_alarm_stays():
     monitor = Monitor(certify_predictions(*flipped(0.04, 2000, rng)))
     first = monitor.update(*flipped(0.04, 300, rng))
     assert monitor.update(*flipped(0.3, 300, rng)).alarm
-    assert monitor.update(*flipped(0.0, 3000, rng)).alarm
+    assert monitor.update(*flipped(0.005, 3000, rng)).alarm
     assert not first.alarm
     assert "at batch 2" in monitor.reasons[0]
     assert "new rows may be worse" in str(monitor.certificate)
@@ -228,7 +228,7 @@ def test_no_row_is_counted_twice(watched):
         found = watched(again, "again.parquet")
         assert (found["counted"], found["bound"]) == (False, bound)
     assert "were counted before" in watched(pd.concat([first[:120], second]))
-    assert "made from" in watched(table(1200, 0)[:300])
+    assert "among the certified" in watched(table(1200, 0)[:300])
     found = watched(pd.concat([second, first]))
     assert (found["n_rows"], found["n_batches"]) == (350, 2)
 
@@ -237,9 +237,9 @@ def test_labels_that_come_late_and_in_part(watched):
     rows = table(400, 1)
     assert not watched(rows.assign(y=np.nan))["counted"]
     is_accepted = load_run("run").predict(rows) == "yes"
-    found = watched(rows.assign(y=rows.y.where(is_accepted)))
+    assert "goes with the model's answer" in watched(rows.assign(y=rows.y.where(is_accepted)))
+    found = watched(rows.assign(y=rows.y.where(rows.index % 3 > 0)))
     assert "that have a label" in found["statement"]
-    assert "goes with the model's answer" in found["warnings"][0]
     assert watched(rows)["n_rows"] == 400
     assert "not the run's classes" in watched(table(50, 2).assign(y="maybe"))
     assert "no column 'debt'" in watched(table(50, 2).drop(columns="debt"))
@@ -287,7 +287,7 @@ import os, sqlite3, sys
 connection = sqlite3.connect(sys.argv[1], isolation_level=None)
 connection.execute("PRAGMA cache_size = 1")
 connection.execute("BEGIN IMMEDIATE")
-connection.execute("INSERT INTO batches VALUES (NULL, 'half', 'written', zeroblob(5000000), 0, 0)")
+connection.execute("INSERT INTO batches (seal, row_keys) VALUES ('half', zeroblob(5000000))")
 os.kill(os.getpid(), 9)
 """
 

@@ -107,8 +107,8 @@ def test_training_aims_at_the_real_share():
 @pytest.mark.parametrize(
     ("counts", "expected"),
     [
-        *((each, True) for each in ([1000, 1000], [1000, 994], [517, 1551], [300, 700], [80] * 3)),
-        *((each, False) for each in ([1000, 940], [517, 9340], [500, 268], [10, 10], [212, 357])),
+        *((each, True) for each in ([1000, 1000], [1000, 940], [517, 1551], [300, 700], [80] * 3)),
+        *((each, False) for each in ([1003, 940], [517, 9340], [500, 268], [10, 10], [212, 357])),
     ],
 )
 def test_which_counts_look_designed(counts, expected):

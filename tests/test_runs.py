@@ -41,6 +41,7 @@ def original(tmp_path_factory):
         "-5,6",
         "--model",
         "linear",
+        "--examples",
         "--out",
         str(folder / "run"),
     )
@@ -205,12 +206,8 @@ def test_every_kind_of_run_verifies(options, command, tmp_path):
     rows = table(60, 0)
     rows.insert(0, "group", np.arange(60) // 2)
     rows.to_csv(tmp_path / "rows.csv", index=False)
-    assert (
-        command(
-            "certify", tmp_path / "rows.csv", "--eps", "0.1", *options, "--out", tmp_path / "run"
-        )[0]
-        == 0
-    )
+    options = options if "--eps" in options else [*options, "--eps", "0.1"]
+    assert command("certify", tmp_path / "rows.csv", *options, "--out", tmp_path / "run")[0] == 0
     assert command("verify", tmp_path / "run", tmp_path / "rows.csv")[0] == 0
     assert np.mean(load_run(tmp_path / "run").predict(rows) == rows["kind"]) > 0.75
 

@@ -191,7 +191,7 @@ def test_unknown_categories_are_counted(by_grade, command):
     assert words in command("predict", "run", "new.csv")[2]
     assert words in command("verify", "run", "new.csv")[1]
     again = json.loads(command("certify", "new.csv", "--model", "run", "--json")[1])
-    assert words in again["warnings"][0]
+    assert again["warnings"][0].count("9 of 50 rows") > again["warnings"][0].count("'7'") == 0
 
 
 @pytest.mark.parametrize("name", ["linear", "rbf", "poly", "lobag", SVC(kernel="sigmoid")], ids=str)
@@ -231,7 +231,7 @@ def test_a_constant_model_is_named_in_the_first_lines(command):
     rows.to_csv("rows.csv", index=False)
     options = "--model", "linear", "--max-error", 0.2
     status, out, _ = command("certify", "rows.csv", *options, "--out", "run")
-    assert status == 0
+    assert status == 1
     assert "always gives the same answer, good" in out.splitlines()[1]
     assert "always gives the same answer" in Path("run/report.html").read_text()
     assert "always gives" in str(certify_predictions(rows["y"], ["good"] * 400))

@@ -80,7 +80,7 @@ def test_too_few_rows_say_what_can_be_proven_and_what_it_takes():
     assert certify_threshold(None, *scores_of(59, 42), require="recall>=0.95").met
     assert not certify_threshold(decisions.MODEL, drawn(9)[0], [0] * 9, require="recall>=0.5").met
     hopeless = ["recall>=0.9", "precision>=0.9"]
-    found = certify_threshold(None, *scores_of(300, 290, gap=1), require=hopeless, random_state=0)
+    found = certify_threshold(None, *scores_of(307, 290, gap=1), require=hopeless, random_state=0)
     assert (found.met, found.rows_needed) == (False, None)
     assert "unlikely to help" in str(found)
 
@@ -156,7 +156,9 @@ def test_the_model_at_its_threshold_withstands_a_brute_force_attacker(model, n_c
     wrong = ((answers != y) & ~is_pass).any(axis=0)
     searched = {"error": wrong.sum() / (wrong | right).sum()}
     if abstain:
-        searched["coverage"] = ((answers == answers[0]) & ~is_pass).all(axis=0).mean()
+        # Above 0, a row whose answer can be changed is taken to be passed on somewhere between.
+        is_steady = (answers == answers[0]) | (found.threshold == 0)
+        searched["coverage"] = (is_steady & ~is_pass).all(axis=0).mean()
     else:
         searched["recall"] = right[y == 1].mean()
         searched["fpr"] = (answers == 1).any(axis=0)[y != 1].mean()

@@ -24,6 +24,9 @@ MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", 
 _CELLS_PER_BLOCK = 2_000_000
 LIBRARY = "riskbound.library"
 
+# What outsiders may read names no category of fewer rows.
+FEWEST_NAMED = 10
+
 
 def as_rows(X: Any, allow_flat: Any = False) -> Rows:
     """`X` as something that can be indexed by row: an array, a sparse matrix or a DataFrame.

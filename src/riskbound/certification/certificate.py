@@ -200,6 +200,10 @@ class Certificate:
         # The first release pickled its violations among the assumptions alone.
         vars(self).update({"violations": marked_violations(state["assumptions"]), **state})
 
+    def __bool__(self) -> bool:
+        """Be false for a comparison that did not pass, so that `assert compare(...)` is a gate."""
+        return self.passed is not False
+
     def __str__(self) -> str:
         if self.violations:
             return " ".join([self.statement, *as_warnings(self.warnings)])

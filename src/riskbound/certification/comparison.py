@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from riskbound.bounds.guessing import SHARE_OF_DELTA, beats_guessing
 from riskbound.bounds.paired import betting_limit, paired_limit
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate, amended, attack_of, quantity_of, within
@@ -40,6 +41,7 @@ from riskbound.wrappers import unwrap
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 _QUERIES, _MOST_ODD_ANSWERS = 500, 0.02
+_DOUBTFUL, _SURE = 0.005, 1e-6
 _UNSEEN = (
     "Neither model saw {}, in preprocessing, tuning or training, and no other challenger was "
     "tried on them."
@@ -245,6 +247,7 @@ def passed_by_both(data: Data, first: Data, second: Data) -> Data:
     return replace(
         data[shared.positions],
         multiplicity=multiplicity,
+        assume=first.assume,
         dates=shared.dates,
         may_start_with_training=shared.may_start_with_training,
         findings=first.findings + second.findings,
@@ -273,6 +276,8 @@ def compared(
 ) -> Comparison:
     """Bound the difference of the two sides' errors on all of these checked rows."""
     X, y, groups, sides = data.X, challenger.y, data.group_codes, (challenger, champion)
+    if champion.model is None and "poor-champion" not in data.assume:
+        _require_answers_of_these_rows(champion, challenger, data)
     threat = _threat_to_both(sides, X, attack, measured_on)
     claim = _claim(sides, data, threat, Budget.of(confidence_level))
     (new, _), (old, is_verified) = (each.failures(X, threat, threat.attacks(y)) for each in sides)
@@ -303,7 +308,23 @@ def compared(
         least_on_metric=-difference_limit(at_best, strata, groups, delta),
         verdicts=_verdicts(challenger, champion, data, claim, bar.goal),
         worse_classes=worse_classes,
+        beats_guessing=beats_guessing(challenger.answers, y, groups, SHARE_OF_DELTA * delta),
     )
+
+
+def _require_answers_of_these_rows(champion: Contender, challenger: Contender, data: Data) -> None:
+    """Refuse a column that seems shuffled or inverted, since anything would pass against it."""
+    is_constant, groups = len(pd.unique(champion.answers)) == 1, data.group_codes
+    if is_constant or beats_guessing(champion.answers, champion.y, groups, _DOUBTFUL):
+        return
+    # With so few rows that no model could show itself, a poor one is no sign.
+    if beats_guessing(challenger.answers, challenger.y, groups, _SURE):
+        raise ValueError(
+            f"The champion's answers are right on {np.mean(champion.answers == champion.y):.0%} of "
+            "the rows, and no better than guessing. Check that they stand in the rows' order, with "
+            "the classes the right way round. If it is that poor, pass "
+            f"{data.option('assume', 'poor-champion')}."
+        )
 
 
 def _losses(side: Contender, failures: Failures, bar: Bar, y: Array, is_attacked: bool) -> Failures:

@@ -10,7 +10,7 @@ import pandas as pd
 from riskbound.bounds.paired import betting_limit, paired_limit
 from riskbound.bounds.rounding import digits_up, percent_up
 from riskbound.certification.certificate import Certificate, quantity_of
-from riskbound.certification.decisions.verdict import Verdict
+from riskbound.certification.decisions.verdict import NO_BETTER_THAN_GUESSING, Verdict
 from riskbound.inputs import Array
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
@@ -18,6 +18,7 @@ from riskbound.quantities.metrics import BALANCED_ERROR, COST, ERROR, FPR, RECAL
 
 BETTER, WITHIN_MARGIN, WORSE, UNDECIDED = "better", "within_margin", "worse", "undecided"
 VIOLATED, NOT_MET, WORSE_ON_A_CLASS = "violated", "requirement_not_met", "worse_on_a_class"
+GUESSES = "no_better_than_guessing"
 # Each is a mean over rows that no model chooses, so two models can be compared row by row.
 _COMPARABLE = [each.name for each in (ERROR, RECALL, FPR, SPECIFICITY, BALANCED_ERROR, COST)]
 
@@ -102,6 +103,7 @@ class Comparison:
     observed, most, least_on_metric : the difference in that, and its limits from either side.
     verdicts : on the champion's requirements, for the challenger.
     worse_classes : by how much its error is proven higher on each class, where that counts.
+    beats_guessing : whether its answers are shown to go with the labels.
     """
 
     certificate: Certificate
@@ -112,6 +114,7 @@ class Comparison:
     least_on_metric: float
     verdicts: Sequence[Verdict]
     worse_classes: dict[Any, float]
+    beats_guessing: bool
 
     def outcome(self, margin: float) -> str:
         is_traded = any(each > margin for each in self.worse_classes.values())
@@ -120,6 +123,7 @@ class Comparison:
             NOT_MET: not all(each.is_met for each in self.verdicts),
             WORSE: self.least_on_metric > margin,
             WORSE_ON_A_CLASS: is_traded,
+            GUESSES: self.most <= margin and not self.beats_guessing,
             BETTER: self.most < 0,
             WITHIN_MARGIN: self.most <= margin,
         }
@@ -154,6 +158,7 @@ class Comparison:
         by = f", by more than {points}" if margin else ""
         return {
             VIOLATED: "Nothing is proven, since an assumption is violated.",
+            GUESSES: f"The challenger does not pass. {NO_BETTER_THAN_GUESSING}",
             BETTER: f"The challenger is proven better{on}{self._by_at_least()}.",
             WITHIN_MARGIN: f"The challenger is proven no worse{on} by more than {points}.",
             WORSE: f"The challenger is proven worse{on}{by}.",

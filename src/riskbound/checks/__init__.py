@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from riskbound.checks.class_shares import refuse_designed_classes
 from riskbound.checks.column_order import refuse_names_for_positions
+from riskbound.checks.copied_labels import refuse_copied_labels
 from riskbound.checks.copies import count_copies_once, say_what_was_left_out
 from riskbound.checks.dates import find_dates
 from riskbound.checks.drift import refuse_drift
@@ -29,6 +30,7 @@ CHECKS: list[Check] = [
     notice_seen_rows,
     refuse_rows_marked_as_training,
     count_copies_once,
+    refuse_copied_labels,
     refuse_synthetic_rows,
     refuse_rows_of_one_person,
     drop_identifiers,

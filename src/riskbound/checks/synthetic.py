@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
+from riskbound.checks.columns import Column
 from riskbound.checks.inspection import Inspection
 from riskbound.checks.interpolation import decimals_of, is_between_up_to_rounding, least_offset
 from riskbound.inputs import Array, take, to_float
@@ -50,7 +52,7 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
     largest = np.abs(sample).max(axis=1)
     scales = largest * np.std(sample / largest[:, None], axis=1)
     decimals = decimals_of(sample)
-    _refuse_finer_decimals(inspection, decimals, [each.name for each in numeric], judged)
+    _refuse_finer_decimals(inspection, numeric, decimals, judged)
     units = np.maximum(10.0 ** -decimals.max(axis=1), 3e-7 * largest) / scales
     rng, signs = np.random.default_rng(0), {}
     for code in judged:
@@ -80,24 +82,35 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
 
 
 def _refuse_finer_decimals(
-    inspection: Inspection, decimals: Array, names: list[Any], judged: Array
+    inspection: Inspection, columns: list[Column], decimals: Array, judged: Array
 ) -> None:
     """Stop at a class whose values have more decimals than were measured for another."""
     classes = inspection.classes[inspection.sampled_rows]
-    members = [e for e in (np.flatnonzero(classes == k) for k in judged) if len(e) >= _FEWEST_ROWS]
-    if len(members) < 2:
-        return
-    usual = np.min([np.quantile(decimals[:, rows], 0.99, axis=1) for rows in members], axis=0)
-    for rows in members:
-        shares = np.mean(decimals[:, rows] > usual[:, None] + 1, axis=1)
-        if np.sum(shares >= 0.1) >= 2:
-            label = inspection.data.y[inspection.sampled_rows[rows[0]]]
+    members = {code: np.flatnonzero(classes == code) for code in judged}
+    finer: dict[int, list[tuple[float, Any]]] = {code: [] for code in judged}
+    for column, own in zip(columns, decimals, strict=True):
+        # A class that hardly leaves 0, as at the edge of a picture, does not show how fine it is.
+        varied = [e for e in members.values() if len(np.unique(column.codes[e])) >= _FEWEST_VALUES]
+        usual = min(
+            (np.quantile(own[e][_is_unusual(column.codes[e])], 0.99) for e in varied),
+            default=np.inf,
+        )
+        for code, rows in members.items():
+            if len(rows) >= _FEWEST_ROWS and (share := np.mean(own[rows] > usual + 1)) >= 0.1:
+                finer[code].append((float(share), column.name))
+    for code, found in finer.items():
+        if len(found) >= 2:
+            label = inspection.data.y[inspection.sampled_rows[members[code][0]]]
             _stop(
                 inspection,
                 f"Class {label} has interpolated rows, or copies with noise added: "
-                f"{shares.max():.0%} of its values in column {names[shares.argmax()]!r} have more "
+                f"{found[0][0]:.0%} of its values in column {found[0][1]!r} have more "
                 "decimals than another class's ever do.",
             )
+
+
+def _is_unusual(codes: Array) -> Array:
+    return np.asarray(codes != pd.Series(codes).mode().iloc[0])
 
 
 def _signs(values: Array, n_tried: int, scales: Array, units: Array) -> _Signs:

@@ -20,7 +20,8 @@ ASSUMPTIONS = {
     "natural-shares": "Each class is as common in these rows as in new ones",
     "no-labels": "The batch has no labels, under any name",
     "new-classes": "Labels that were not certified are new classes, and not old ones recoded",
-    "own-labels": "The labels were not copied from the model's answers",
+    "own-labels": "The labels and the model's answers were not copied from each other",
+    "poor-champion": "The champion's answers are read as they were meant, though they are so poor",
     "column-order": "The columns stand in the order in which the model takes them",
 }
 
@@ -53,6 +54,7 @@ class Use:
     role : what messages call that model.
     seen : what an earlier run or fit remembers of its rows, beyond what the model itself does.
     is_training : whether a model will be trained on some of the rows.
+    is_monitored : whether the model has a certificate already, which says how it usually does.
     trains_on_every_column : whether that model is known to read all of X.
     may_drop_columns : whether columns can be taken out of X without harm to that model.
     attacked_columns : the columns that the attack moves by name.
@@ -65,6 +67,7 @@ class Use:
     role: str = "the model"
     seen: SeenRows | None = None
     is_training: bool = False
+    is_monitored: bool = False
     trains_on_every_column: bool = False
     may_drop_columns: bool = False
     attacked_columns: Collection[Any] = ()

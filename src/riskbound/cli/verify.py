@@ -38,6 +38,8 @@ def verify(
         result |= {name: top[name] for name in names}
         if "goal" in stored.record:
             result |= goal_in_todays_words(stored)
+        if "max_error" in stored.record:
+            result |= {name: stored.record[name] for name in ("max_error", "meets_max_error")}
         if column := stored.reading.proven:
             result["trusted"] = [trusted_verifier(column)]
         if stored.is_format_1:

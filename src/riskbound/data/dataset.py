@@ -24,7 +24,7 @@ from riskbound.data.source import Cells, ReadOptions, find, folded, is_among, li
 from riskbound.data.times import Times
 from riskbound.data.values import as_text, verdicts
 from riskbound.data.wild_cells import wild_cells
-from riskbound.inputs import Array, Rows, against_the_rest
+from riskbound.inputs import FEWEST_NAMED, Array, Rows, against_the_rest
 
 _LABEL_NAMES = "label", "class", "target", "y", "outcome"
 _ROWS_EXAMINED = 10_000
@@ -104,7 +104,10 @@ def _table(
         named = model.gap_like_classes if model else ()
         column = label_column(cells, label, answers, reading, classes, notes, named)
         kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
-        classes = sorted(column.iloc[: len(frame)].dropna().unique().tolist())
+        counts = column.iloc[: len(frame)].value_counts()
+        # A stray label that --classes leaves out is one row's own text, which no run may store.
+        is_stray = (counts < FEWEST_NAMED) & ~counts.index.isin(y) & (not scores)
+        classes = sorted(counts.index[~is_stray].tolist())
 
     X: Rows
     features = [name for name in rest if name != label]

@@ -81,8 +81,8 @@ def read_labels(
         text = respelled(text, declared, names, notes)
     if text.nunique() > MOST_CLASSES:
         raise ValueError(
-            f"The label {name!r} is over the limit of {MOST_CLASSES:,} classes. "
-            "Name another with --label."
+            f"The label {name!r} is over the limit of {MOST_CLASSES:,} classes, with those of any "
+            "predictions. Name another with --label. Predictions are classes, and not scores."
         )
     return text
 

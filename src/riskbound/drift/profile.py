@@ -11,9 +11,18 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.drift.shares import Clearly
-from riskbound.inputs import Array, Rows, column_names, dense, numeric_columns, take, to_float
+from riskbound.inputs import (
+    FEWEST_NAMED,
+    Array,
+    Rows,
+    column_names,
+    dense,
+    numeric_columns,
+    take,
+    to_float,
+)
 from riskbound.plain import plain
-from riskbound.preprocessing.table_coder import FEWEST_NAMED, spellings, such_as
+from riskbound.preprocessing.table_coder import spellings, such_as
 
 NOTABLE = Clearly(level=0.01, odds_ratio=1.5, difference=0.02)
 MOST_ROWS, _MOST_COLUMNS, _MOST_CATEGORIES, _MOST_NOTES = 20_000, 1000, 200, 10
@@ -48,6 +57,9 @@ class Numbers:
         if not test([*self.below, *self.above], n_old, [*new.below, *new.above], n_new).any():
             return None
         assert new.middle is not None
+        if min(len(values), n_old) <= 10 * _FEWEST_BEYOND:
+            # The quantiles of so few rows would be single rows' values.
+            return "has shifted"
         if self.middle is None:
             return f"has shifted: its median is {new.middle[1]:.4g}, and was {self.cuts[0]:.4g}"
         (low, median, high), (old_low, old_median, old_high) = new.middle, self.middle
@@ -86,6 +98,11 @@ class Shares:
 
     def hashed(self) -> "Shares":
         return Shares({_digest(k): share for k, share in self.values.items()}, self.unlisted, True)
+
+    def with_rare_hashed(self, n_rows: int) -> "Shares":
+        rare = {key for key, share in self.values.items() if round(share * n_rows) < FEWEST_NAMED}
+        values = {_digest(k) if k in rare else k: share for k, share in self.values.items()}
+        return Shares(values, self.unlisted)
 
     def _keys(self, cells: pd.Series) -> pd.Series:
         return cells.map({e: _digest(e) for e in cells.unique()}) if self.is_hashed else cells
@@ -173,7 +190,13 @@ class Profile:
             )
         if answers is None:
             return cls(X.shape[0], columns, draws_per_row=draws)
-        return cls(X.shape[0], columns, len(answers), Shares.of(as_words(answers)), draws)
+        return cls(
+            X.shape[0],
+            columns,
+            len(answers),
+            Shares.of(as_words(answers)).with_rare_hashed(len(answers)),
+            draws,
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "Profile":
@@ -212,7 +235,9 @@ class Profile:
             found[_MOST_NOTES:] = [f"There are {len(found) - _MOST_NOTES:,} more such changes."]
         if self.answers and answers is not None:
             sizes = self.n_answers * self.draws_per_row, len(answers) * self.draws_per_row
-            own = Shares({**dict.fromkeys(as_words(answers), 0.0), **self.answers.values}, 0.0)
+            words = {_digest(each): each for each in as_words(answers).unique()}
+            old = {words.get(key, key): share for key, share in self.answers.values.items()}
+            own = Shares({**dict.fromkeys(words.values(), 0.0), **old}, 0.0)
             if text := own.change(as_words(answers), *sizes, half):
                 found.append(f"The share of answers has changed: the model answers {text}.")
         return found

@@ -63,7 +63,7 @@ def require_labels_of_their_own(rows: Data, answers: Array, certified: Certifica
     clean = certified.clean
     if clean.metric != "error" or clean.abstains or rows.groups is not None:
         return
-    least_error = max(0.0, 2 * clean.empirical - clean.bound)
+    least_error = max(0.0, 2 * min(clean.empirical, clean.bound) - clean.bound)
     is_flawless = np.array_equal(answers.astype(object), rows.y)
     if is_flawless and (1 - least_error) ** len(rows) < _LEVEL and "own-labels" not in rows.assume:
         raise ValueError(

@@ -11,6 +11,8 @@ from riskbound.monitoring.statements import Statement
 from riskbound.monitoring.watch import Watch, alarms_in, counts_of, labelled
 from riskbound.plain import plain
 
+_FEWEST_SHOWN = 5
+
 
 def record_of(watch: Watch, batches: Sequence[Batch]) -> dict[str, Any]:
     top, raised, counted = watch.certificate(batches), alarms_in(batches), labelled(batches)
@@ -91,7 +93,7 @@ def _state(
         "last": _observed(statement, counts[-1:]),
         "observed": _observed(statement, counts),
     }
-    shown = {name: "none" if e is None else metric.shown(e) for name, e in estimates.items()}
+    shown = {name: "too few" if e is None else metric.shown(e) for name, e in estimates.items()}
     shown |= {
         "certified": _limit(statement, own.bound),
         "bound": "" if bound is None else _limit(statement, bound),
@@ -112,16 +114,18 @@ def _state(
 
 
 def _observed(statement: Statement, counts: Array) -> float | None:
-    """As the alarm counts it."""
+    """As the alarm counts it. None if so few rows would show their own labels."""
     against, others = map(np.sum, statement.against(counts))
-    if not against + others:
+    if against + others < _FEWEST_SHOWN:
         return None
     bad = against if statement.is_guarantee else others
     return float(statement.quantity.metric.of_rate(bad / (against + others)))
 
 
 def _bound(watch: Watch, statement: Statement, counts: Array) -> float | None:
-    return watch.bound(statement, counts) if statement.is_guarantee else None
+    if not statement.is_guarantee or 0 < counts[:, :2].sum() < _FEWEST_SHOWN:
+        return None
+    return watch.bound(statement, counts)
 
 
 def _limit(statement: Statement, bound: float) -> str:

@@ -19,10 +19,10 @@ from riskbound.certification.reported import Reported
 from riskbound.checks.inspection import UnfitRowsError
 from riskbound.data import Data
 from riskbound.drift.profile import Profile
-from riskbound.inputs import Array, Estimator, Rows
+from riskbound.inputs import FEWEST_NAMED, Array, Estimator, Rows
 from riskbound.monitoring.batches import Batch
 from riskbound.monitoring.statements import Counts, Statement, counted, rows_by_slice, statements_of
-from riskbound.preprocessing.table_coder import FEWEST_NAMED, such_as
+from riskbound.preprocessing.table_coder import such_as
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.requirement import Requirement
@@ -36,7 +36,7 @@ METHOD = "monitor"
 _ASSUMED = (
     "The {0}s of all batches were drawn independently, from the distribution that new {0}s will "
     "come from. For the alarm, each batch need only be such a sample of its own time.",
-    "No row was labelled, and no batch was added, because of how the model did on it.",
+    "No row was labelled, and no batch was added or withdrawn, because of how the model did on it.",
 )
 _EVERY_LOOK = "It holds however often you look."
 _AFTER_ALARM = (
@@ -83,7 +83,14 @@ class Watch:
         model = self.model if rows.X.size else None
         assume = with_inherited(assume, self.assume)
         with warnings.catch_warnings(action="ignore"):
-            found = for_model(rows, model, assume=assume, seen=self.known_rows, takes_groups=False)
+            found = for_model(
+                rows,
+                model,
+                assume=assume,
+                seen=self.known_rows,
+                takes_groups=False,
+                is_monitored=True,
+            )
         if found.findings.violations:
             raise UnfitRowsError(
                 "Rows of this batch are among the certified ones, so nothing was added. "

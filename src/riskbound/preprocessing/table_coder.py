@@ -25,8 +25,6 @@ from riskbound.preprocessing.step import Outputs, UnverifiableError
 from riskbound.threat import Move
 
 _MOST_INDICATORS = 100
-# What outsiders may read names no category of fewer rows.
-FEWEST_NAMED = 10
 
 
 class Spelling(str):

@@ -27,6 +27,8 @@ def title(record: Record) -> str:
     top = leading(record) if "goal" in record else record["scorecard"][0]
     if top["violations"]:
         return "No guarantee: an assumption is violated"
+    if record.get("meets_max_error") is False:
+        return f"The limit of {100 * record['max_error']:g}% on the error is not met"
     if (met := record["meets_requirements"]) is not None:
         n = len(record["requirements"])
         n_met = sum(each["met"] for each in record["requirements"])

@@ -70,7 +70,7 @@ def limit(record: Record) -> list[str]:
     found = []
     if "max_error" in record:
         met = "meets" if record["meets_max_error"] else "misses"
-        bound = f" on the error, {percent_up(record['bound'])}," if "goal" in record else ""
+        bound = f" on the error alone, {percent_up(record['bound'])}," if "goal" in record else ""
         level = f"the limit of {100 * record['max_error']:g}%"
         if record["bound"] <= record["max_error"] and not record["meets_max_error"]:
             return [f"The bound{bound} is within {level}, but fails. {NO_BETTER_THAN_GUESSING}"]

@@ -106,6 +106,8 @@ def verification(result: Record) -> list[RenderableType]:
             line("The run's files are as they were written."),
         ]
     sentences = [result["statement"], *tables.alerts(result), *result.get("trusted", ())]
+    if result.get("meets_max_error") is False:
+        sentences.insert(0, f"Not met: the limit of {100 * result['max_error']:g}% on the error.")
     return [
         line("Verified: the model and the data give the stored bound.", "bold"),
         *_verdicts(result),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from typing import Any, Literal
 
 import numpy as np
@@ -46,8 +47,9 @@ class RelativeRadius:
 
     def measure(self, X: Rows) -> Array:
         """The radii in the units of `X`."""
-        spread = standard_deviations if self.unit == "sd" else ranges
-        return self.amount * spread(to_float(X))
+        if self.unit == "sd":
+            return self.amount * standard_deviations(to_float(X))
+        return self.amount * _rounded_up(ranges(to_float(X)))
 
     def as_typed(self) -> str:
         return f"{self.amount:.12g}sd" if self.unit == "sd" else f"{100 * self.amount:.12g}%"
@@ -56,6 +58,14 @@ class RelativeRadius:
         if self.unit == "range":
             return f"{100 * self.amount:g}% of its range"
         return f"{self.amount:g} standard deviation{'' if self.amount == 1 else 's'}"
+
+
+def _rounded_up(sizes: Array) -> Array:
+    """Keep three digits, since in a column that starts at 0 the range is someone's own value."""
+    kinds, places = np.unique(sizes, return_inverse=True)
+    upwards = Context(prec=3, rounding=ROUND_CEILING)
+    # A difference of decimals, such as 0.3 - 0.1, is a little off its round value.
+    return np.array([float(upwards.create_decimal(f"{each:.12g}")) for each in kinds])[places]
 
 
 def ranges(X: Matrix) -> Array:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from riskbound.cells import as_held, cells_of
-from riskbound.inputs import Array, Estimator, Rows
+from riskbound.inputs import FEWEST_NAMED, Array, Estimator, Rows
 from riskbound.preprocessing.as_fitted import AsFitted
-from riskbound.preprocessing.table_coder import FEWEST_NAMED, Spelling, TableCoder, spelling
+from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling
 from riskbound.threat import Attack, ThreatModel
 from riskbound.threat.move import joined
 from riskbound.verification.model import VerifiableModel

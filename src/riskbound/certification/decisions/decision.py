@@ -16,7 +16,7 @@ from riskbound.certification.decisions.slices import Slices
 from riskbound.certification.decisions.verdict import Verdict, advice, rows_needed, scope_of
 from riskbound.checks.timeline import Timeline
 from riskbound.data import Data
-from riskbound.inputs import Array, Estimator, Rows, take
+from riskbound.inputs import FEWEST_NAMED, Array, Estimator, Rows, take
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
 from riskbound.quantities.tally import Tally
@@ -43,7 +43,7 @@ class Conventions:
     """The choices in making a scorecard that a run stores, so that `verify` makes the same."""
 
     breaks_ties: bool = True
-    fewest_in_slice: int = 5
+    fewest_in_slice: int = FEWEST_NAMED
 
 
 @dataclass(frozen=True, eq=False)

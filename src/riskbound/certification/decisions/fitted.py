@@ -147,6 +147,9 @@ class CertifiedThreshold:
     rows_needed: int | None
     verdict: str
 
+    def __bool__(self) -> bool:
+        return bool(self.met)
+
     def __str__(self) -> str:
         return self.verdict
 

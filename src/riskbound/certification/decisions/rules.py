@@ -116,6 +116,8 @@ class OrderStatistic(Rule):
     def _within_tie(self, threshold: float) -> float:
         """Move on for as long as that costs the other side nothing, if it gains enough."""
         n_other = self._confused(threshold)[1]
+        if n_other == np.sum(~self._side):
+            return threshold
         furthest = self.rows.allowing(n_other, not self._is_positive)
         n_own, n_other_there = self._confused(furthest)
         if n_own > self._most_if_moved or n_other_there > n_other:
