@@ -259,6 +259,13 @@ def test_a_person_is_found_in_the_first_part_of_a_code():
         passed(table)
 
 
+def test_scheduled_amounts_are_no_persons():
+    rng, table = np.random.default_rng(0), rows(3000, share=0.07)
+    scheduled = rng.choice(rng.uniform(100, 900, 600), 3000)
+    table["paid"] = np.where(table.y, rng.uniform(100, 900, 3000), scheduled).round(2)
+    assert len(passed(table)) == 3000
+
+
 def test_categories_and_measurements_are_no_persons():
     rng, table = np.random.default_rng(0), rows(2000)
     table["store_id"] = rng.integers(40, size=2000)

@@ -75,13 +75,17 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
         # In a wide table, such as one of pixels, an identifier stands at either end.
         inner = set(numeric[_MOST_NUMERIC // 2 : -_MOST_NUMERIC // 2])
         columns = [each for each in columns if each not in inner]
+    # Where nearly all rows are of one class, its usual amounts repeat with one label by nature.
+    is_lopsided = np.bincount(outcomes["labels"]).max() >= 0.9 * len(sampled)
     # Codes are likelier to mark a person than are the measurements that go with them.
     columns += [part for each in columns for part in _leading_parts(each)]
     columns.sort(key=lambda e: (not e.is_named_as_identifier, not _is_code(e), e.is_feature))
     for column in columns:
         if column.n_values < _FEWEST_VALUES or is_date(column):
             continue
-        evidence = _evidence(column, order, outcomes, contents)
+        evidence = _evidence(
+            column, order, {} if is_lopsided and not _is_code(column) else outcomes, contents
+        )
         if evidence and _repeat_share(column, draws) >= _REPEATS:
             yield column, evidence
 
