@@ -301,7 +301,7 @@ def classes_apart():
 _CAUGHT_IN = {
     checks.count_copies_once: "answers repeated by a join",
     checks.refuse_synthetic_rows: "SMOTE",
-    checks.refuse_rows_of_one_person: "visits of patients",
+    checks.refuse_repeated_persons: "visits of patients",
     checks.refuse_leaks: "a column filled in afterwards",
     checks.drop_identifiers: "row numbers",
     checks.refuse_reliance_on_row_numbers: "a model that reads row numbers",

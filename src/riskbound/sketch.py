@@ -49,7 +49,10 @@ class Sketch:
         return empty.adding(X, multiplicity)
 
     def adding(self, X: Rows, multiplicity: Array | None = None) -> "Sketch":
-        """Sketch these rows too, or a random part of very many. Those with copies stand twice."""
+        """Return a sketch that also recognises these rows, or a random sample if they are many.
+
+        A row whose `multiplicity` is above 1 is entered twice, to record that such rows repeat.
+        """
         some = np.random.default_rng(0).permutation(X.shape[0])[:_MOST_ROWS]
         if multiplicity is not None:
             some = np.append(some, some[multiplicity[some] > 1])

@@ -60,7 +60,7 @@ def may_drop_columns(estimator: Estimator, data: Data) -> bool:
 
 
 def after_training(data: Data, model: Estimator, assume: Any) -> None:
-    """Check the columns that a model has turned out to read, now that it is fitted."""
+    """Raise an error if the fitted model relies on a row number or on a leak of the label."""
     checked(data, Use(model=model, is_training=True, assume=as_assumptions(assume)), AFTER_FITTING)
 
 

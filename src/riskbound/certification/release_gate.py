@@ -53,7 +53,7 @@ class Bar:
 
     @property
     def has_goal(self) -> bool:
-        """Tell whether someone has said what matters, so that one class may pay for another."""
+        """Tell whether there is a named metric, a requirement or costs to weigh the classes by."""
         return bool(self.named or self.goal.requirements or self.goal.costs)
 
     @property
@@ -65,7 +65,7 @@ class Bar:
         return left_open if left_open.name in _COMPARABLE else BALANCED_ERROR
 
     def strata(self, y: Array) -> list[tuple[Array, float]]:
-        """Split the metric into means over some rows, each with its weight."""
+        """List (mask of rows, weight) pairs: the metric is a weighted sum of their mean losses."""
         metric, is_positive = self.metric, self.goal.is_positive(y)
         if metric == RECALL or metric.ratios == FPR.ratios:
             return [(is_positive == (metric == RECALL), 1.0)]

@@ -16,7 +16,7 @@ from riskbound.checks.drift import refuse_drift
 from riskbound.checks.identifiers import drop_identifiers, refuse_reliance_on_row_numbers
 from riskbound.checks.inspection import Inspection
 from riskbound.checks.leaks import refuse_leaks
-from riskbound.checks.people import refuse_rows_of_one_person
+from riskbound.checks.people import refuse_repeated_persons
 from riskbound.checks.seen_before import notice_seen_rows, refuse_rows_marked_as_training
 from riskbound.checks.synthetic import refuse_synthetic_rows
 from riskbound.checks.use import Use, assumption_in_words
@@ -32,7 +32,7 @@ CHECKS: list[Check] = [
     count_copies_once,
     refuse_copied_labels,
     refuse_synthetic_rows,
-    refuse_rows_of_one_person,
+    refuse_repeated_persons,
     drop_identifiers,
     refuse_reliance_on_row_numbers,
     refuse_leaks,

@@ -1,4 +1,4 @@
-"""Stop at an attack that names a column, where the model's columns have no names."""
+"""Refuse an attack that names a column, where the model's columns have no names."""
 
 from riskbound.checks.inspection import Inspection, UnfitRowsError
 from riskbound.data.source import listed

@@ -90,7 +90,7 @@ class Column:
 
     @cached_property
     def kind(self) -> Kind | None:
-        """Recognise a row number, an identifier or free text, without reading any label."""
+        """Tell a row number, an identifier or free text from an ordinary column, which is None."""
         if self.n_values < _FEWEST_VALUES:
             return None
         if not self.is_numeric:

@@ -11,7 +11,7 @@ _FEWEST_ROWS = 1000
 
 
 def refuse_copied_labels(inspection: Inspection) -> None:
-    """Stop where reported answers equal every one of many labels, as after a wrong join."""
+    """Raise an error if reported answers equal every one of many labels, as after a wrong join."""
     data, use = inspection.data, inspection.use
     if use.model is not None or use.is_training or use.is_monitored:
         return

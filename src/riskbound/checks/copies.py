@@ -202,7 +202,7 @@ def _is_irregular(kinds: Array) -> bool:
 
 
 def _refuse_copies_in_one_class(inspection: Inspection, kinds: Array, y: Array) -> None:
-    """Stop at a class that repeats nearly all its rows while the others do not.
+    """Raise an error for a class that repeats nearly all its rows while the others do not.
 
     Among rows of few categories, such copies cannot be told from rows that are equal by chance.
     """

@@ -44,7 +44,7 @@ def drop_identifiers(inspection: Inspection) -> None:
 
 
 def refuse_reliance_on_row_numbers(inspection: Inspection) -> None:
-    """Stop at a fitted model that does worse once its rows are numbered on, as new rows will be."""
+    """Raise an error if a fitted model does worse on the higher row numbers of new rows."""
     data, model = inspection.data, inspection.use.model
     if model is None or data.X.ndim != 2:
         return

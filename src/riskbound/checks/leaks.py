@@ -1,4 +1,4 @@
-"""Stop at a feature that gives the label away, as one does that is filled in after the outcome."""
+"""Refuse a feature that gives the label away, such as one filled in after the outcome."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _MOST_BINS, _MOST_SIMULATED, _MOST_MARKING = 64, 5, 4
 
 
 def refuse_leaks(inspection: Inspection) -> None:
-    """Stop at a feature that alone tells the classes apart, by its values or by being blank."""
+    """Raise an error if one feature alone tells the classes apart, by its values or blanks."""
     if inspection.assumes("no-leak"):
         return
     features = [each for each in inspection.columns if each.is_feature]

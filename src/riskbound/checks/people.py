@@ -1,4 +1,4 @@
-"""Stop at several rows of one person, which are not the independent draws that a bound needs."""
+"""Refuse several rows of one person, which are not the independent draws that a bound needs."""
 
 import re
 from collections.abc import Iterator
@@ -29,8 +29,8 @@ _AGREEMENT = 0.5
 _MOST_PAIRS, _MOST_COMPARED, _MOST_NUMERIC = 1500, 16, 60
 
 
-def refuse_rows_of_one_person(inspection: Inspection) -> None:
-    """Stop at a column whose repeated values mark a person, be it a feature or not.
+def refuse_repeated_persons(inspection: Inspection) -> None:
+    """Raise an error for a column whose repeated values mark a person, be it a feature or not.
 
     If each person's rows are all the same, they are copies, and count once.
     """
@@ -46,7 +46,7 @@ def refuse_rows_of_one_person(inspection: Inspection) -> None:
             _stop(inspection, column, evidence)
         if not inspection.assumes("distinct-rows"):
             leave_out_copies(inspection, originals, inspection.columns)
-            refuse_rows_of_one_person(inspection)
+            refuse_repeated_persons(inspection)
             return
 
 

@@ -45,7 +45,7 @@ def notice_seen_rows(inspection: Inspection) -> None:
 
 
 def refuse_rows_marked_as_training(inspection: Inspection) -> None:
-    """Stop where a column of the data says that some of these rows trained the model."""
+    """Raise an error where a column of the data says that some of these rows trained the model."""
     if inspection.use.is_training or inspection.assumes("unseen-rows"):
         return
     for column in inspection.columns:
@@ -130,7 +130,10 @@ def _memories(model: Estimator, X: Rows) -> Iterator[tuple[SeenRows, Rows]]:
 
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:
-    """How many new rows repeat an old one, if far more than rows repeat by nature; else 0."""
+    """Count the new row hashes that are among the old, or give 0 if chance explains them.
+
+    Chance is judged by how often hashes repeat within each of the two sets.
+    """
     if not (n_seen := int(np.isin(new_keys, old_keys).sum())):
         return 0
     kinds, counts = np.unique(old_keys, return_counts=True)

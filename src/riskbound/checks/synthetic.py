@@ -1,4 +1,4 @@
-"""Stop at rows that were made from other rows, as oversamplers make them."""
+"""Refuse rows that were made from other rows, as oversamplers make them."""
 
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ class _Signs(NamedTuple):
 
 
 def refuse_synthetic_rows(inspection: Inspection) -> None:
-    """Stop at a class whose rows lie between its other rows, or just beside them.
+    """Raise an error for a class whose rows lie between its other rows, or just beside them.
 
     The class with the fewest such rows shows how many there are by nature.
     """
@@ -84,7 +84,7 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
 def _refuse_finer_decimals(
     inspection: Inspection, columns: list[Column], decimals: Array, judged: Array
 ) -> None:
-    """Stop at a class whose values have more decimals than were measured for another."""
+    """Raise an error for a class whose values have more decimals than were measured for another."""
     classes = inspection.classes[inspection.sampled_rows]
     members = {code: np.flatnonzero(classes == code) for code in judged}
     finer: dict[int, list[tuple[float, Any]]] = {code: [] for code in judged}

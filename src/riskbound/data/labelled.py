@@ -102,7 +102,10 @@ class Data:
         weights: Any = None,
         predictions: Array | None = None,
     ) -> "Data":
-        """Gather and validate a public function's arguments. X is None where there is no model."""
+        """Gather and validate a public function's arguments. X is None where there is no model.
+
+        `groups` marks rows that depend on each other, and `by` the slices to report on.
+        """
         indexed = X if isinstance(X, pd.DataFrame) else y
         X = pd.DataFrame(index=range(len(y))) if X is None else X
         n_rows = X.shape[0]

@@ -43,7 +43,7 @@ def require_no_renamed_label(
 
 
 def require_known_classes(rows: Data, classes: Collection[Any]) -> None:
-    """Refuse labels that seem to be recoded: they would all count as errors, for good."""
+    """Raise an error if unknown labels are common or replace a class, as after recoding."""
     present = pd.Series(rows.y, dtype=object)
     unknown = present[~present.isin(list(classes))]
     if not len(unknown) or not classes or "new-classes" in rows.assume:
