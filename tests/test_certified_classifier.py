@@ -52,9 +52,11 @@ def test_nothing_is_learnt_from_the_held_out_rows(model):
 
 def test_relative_radii_are_recorded_in_raw_units():
     X, y = load_breast_cancer(return_X_y=True)
-    for eps, spread in (("0.1sd", np.std), ("10%", np.ptp)):
-        model = tuned(eps=eps).fit(X, y)
-        np.testing.assert_allclose(model.certificate_.eps, 0.1 * spread(X[model.training_rows_], 0))
+    model = tuned(eps="0.1sd").fit(X, y)
+    np.testing.assert_allclose(model.certificate_.eps, 0.1 * X[model.training_rows_].std(axis=0))
+    # A range is that of all rows, rounded up to three digits.
+    ratios = tuned(eps="10%").fit(X, y).certificate_.eps / (0.1 * np.ptp(X, axis=0))
+    assert 1 - 1e-12 <= ratios.min() <= ratios.max() <= 1.01
     assert tuned(eps="1%", feature_range=(0, 5000)).fit(X, y).certificate_.eps == 50
 
 

@@ -162,13 +162,10 @@ def test_long_cells_and_cells_of_several_lines(read):
 @pytest.mark.parametrize(
     "values",
     [
-        ["8%"],
-        ["8 %", "12,5 %"],
-        ["$5", "$1,200.50", "free"],
-        ["5 €", "-7 €"],
-        ["₹5", "₹10"],
+        ["8%", "9‰"],
+        ["$5", "€1,200.50", "free"],
+        ["<5 €", "7-9 €", ">9 €"],
         ["20°C", "25°C"],
-        ["EUR 1", "EUR 2", "EUR 3", "EUR 4"],
         ["1 km/h", "2 km/h", "3 km/h", "4.5 km/h"],
         ["6 months", "12 months", "18 months", "24 months"],
     ],
@@ -269,10 +266,10 @@ def test_further_files_of_one_column_or_of_text_alone(read, reread):
 
 
 @pytest.mark.parametrize("usual", ["cp1252", "utf-16", "utf-16-le"])
-def test_a_given_separator_and_encoding_carry_over(usual, read, reread):
+def test_a_given_separator_carries_over_and_an_encoding_does_not(usual, read, reread):
     content = "town:x:y\nZürich, CH:1:a\nKöln, DE:2:b\n"
     rows = read(content.encode(usual), separator=":", encoding=usual)
-    for encoding in (usual, "utf-8", "utf-8-sig"):
+    for encoding in ("utf-16", "utf-8", "utf-8-sig"):
         pd.testing.assert_frame_equal(reread(rows, content.encode(encoding)).X, rows.X)
 
 
@@ -309,8 +306,8 @@ def test_further_labels_are_spelled_as_the_first(read, reread):
     assert "1 rows have a class that the model's file did not have (maybe" in fresh.notes[1]
     assert reread(rows, "amount;rate;y\n1;2;Yes\n", True, classes=["yes", "no"]).y[0] == "yes"
     assert reread(read("x,y\n1,1\n2,more\n"), "x,y\n3,1\n", True).y.tolist() == ["1"]
-    with pytest.raises(ValueError, match=r"Line 2 has 'True'.*classes 0, 1"):
-        reread(read("x,y\n1,1\n2,0\n"), "x,y\n3,True\n", True)
+    with pytest.raises(ValueError, match=r"Line 2 has 'Yes'.*classes 0, 1"):
+        reread(read("x,y\n1,1\n2,0\n"), "x,y\n3,Yes\n", True)
 
 
 def test_a_schema_without_a_dialect_still_reads_its_file(read, reread):

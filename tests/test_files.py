@@ -150,11 +150,11 @@ def test_labels_are_joined_or_left_out_aloud(read):
         ),
         (CLEAN.replace("0.125", "inf"), "Line 5 has 'inf' in column 'size'", {"drop": ["size"]}),
         (CLEAN.encode("cp1252"), "--encoding cp1252", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16-le"), "Name its encoding", {"encoding": "utf-16-le"}),
         ("a;k\n1,234;x\n5,678;y\n", "decimals or thousands", {"decimal": ","}),
         (
-            "a,k\n" + "".join(f"{i}%,{i % 2}\n" for i in range(30)),
-            "has '0%' in column 'a'",
+            "a,k\n" + "".join(f"{i}kg,{i % 2}\n" for i in range(30)),
+            "has '0kg' in column 'a'",
             {"categorical": ["a"]},
         ),
         ("k,a\nx,0.5\ny,1.5\n", "'a' is continuous", {"label": "k"}),
@@ -163,7 +163,6 @@ def test_labels_are_joined_or_left_out_aloud(read):
         (CLEAN.replace("count", "size"), "Two columns", None),
         ("", "empty", None),
         ("a,b,k\n", "no rows", None),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), "not UTF-8", None),
     ],
 )
 def test_a_doubtful_file_names_its_cause_and_remedy(content, message, remedy, read):
@@ -179,7 +178,7 @@ def test_limits(read, monkeypatch):
     with pytest.raises(ValueError, match="limit of 50,000 categories"):
         read("a,k\n" + "".join(f"case {i},{i % 2}\n" for i in range(50_001)))
     with pytest.raises(ValueError, match="never opened"):
-        read(b"", "rows.pkl")
+        read(b"\x80\x04N.", "rows.pkl")
     monkeypatch.setattr(source, "MOST_ROWS", 3)
     with pytest.raises(ValueError, match="limit of 3 rows"):
         read(CLEAN)

@@ -109,7 +109,7 @@ def test_arff_dates_are_categories(kind, date, read):
         (HEAD.replace("y}", "\ny}"), "line 4 must end the values of 'k'"),
         (HEAD.replace(" b ", " a ") + "1,p,n\n", "Two columns"),
         (HEAD, "no rows"),
-        ("a,b\n1,2\n", "lacks ARFF's @attribute lines"),
+        ("a b\n1 2\n", "lacks ARFF's @attribute lines"),
     ],
 )
 def test_arff_refusals_name_the_cause(content, message, read):

@@ -333,7 +333,7 @@ def test_sparse_rows_stay_sparse(name, certified, refused, command, tmp_path):
     record = certified("--model", name, "--out", "run", data="rows.svm")
     assert n_errors(record) == np.sum(model.predict(X[1::2]) != y[1::2])
     assert command("verify", "run", "rows.svm")[0] == 0
-    dump_svmlight_file(X[1::2, :5], y[1::2], "rows.svm", zero_based=False)
+    dump_svmlight_file(sparse.hstack([X, X])[1::2], y[1::2], "rows.svm", zero_based=False)
     assert "takes 6 columns" in refused("--model", name, data="rows.svm")
 
 
@@ -511,7 +511,7 @@ def test_a_missing_extra_is_named_and_a_run_needs_none(
 ):
     certified("--model", "model.json", "--eps", 0.1, "--out", "run")
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    assert "pip install 'riskbound[xgboost]'" in refused("--model", "model.json")
+    assert "pip install xgboost" in refused("--model", "model.json")
     assert command("verify", "run", "rows.csv")[0] == 0
 
 
@@ -572,12 +572,13 @@ def test_categories_reach_a_booster_behind_a_step(certified, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*categorical_feature")
-def test_categories_whose_column_is_unclear_are_refused(refused, tmp_path):
+def test_a_table_goes_to_the_only_column_that_it_fits(certified, tmp_path):
     X, y = applicants(300, kind="category")
     X = X[["debt", "job"]]
     X.assign(y=y).to_csv("rows.csv", index=False)
-    save(lgb().fit(X, y, categorical_feature=["debt"]), tmp_path / "m.txt")
-    assert "Certify it in Python" in refused("--model", "m.txt")
+    save(model := lgb().fit(X, y, categorical_feature=["debt"]), tmp_path / "m.txt")
+    record = certified("--model", "m.txt", "--assume", "distinct-rows")
+    assert n_errors(record) == np.sum(model.predict(X) != y)
     loaded = load_model(save(lgb().fit(X, y), tmp_path / "m.txt"))
     with pytest.raises(ValueError, match="lacks the column 'debt'"):
         loaded.predict(X.rename(columns={"debt": "loan"}))

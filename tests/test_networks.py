@@ -212,7 +212,7 @@ def test_a_chain_is_read_as_onnxruntime_runs_it(steps, tmp_path):
     "last",
     [
         ("Tanh", [], {}),
-        ("LeakyRelu", [], {}),
+        ("Elu", [], {}),
         ("Sigmoid", [], {}),
         ("Neg", [], {}),
         ("Round", [], {}),

@@ -266,7 +266,8 @@ def test_the_report_in_a_browser(original):
         page.on("request", lambda request: requests.append(request.url))
         page.goto((original / "run/report.html").as_uri())
         assert page.inner_text("h1").startswith("Error under attack: at most")
-        assert page.inner_text("h1 + p") == load_run(original / "run").certificate.statement
+        assert page.inner_text("h1 + p").startswith("This page holds rows of the data")
+        assert page.inner_text("h1 + p + p") == load_run(original / "run").certificate.statement
         assert all(text in page.inner_text("main") for text in ODD)
         assert page.locator("script").count() == 0
         assert page.locator("figure").count() > 0

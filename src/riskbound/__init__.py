@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     from riskbound.threat.attack import Attack as Attack
     from riskbound.verification.error import RobustError as RobustError
     from riskbound.verification.error import robust_error as robust_error
+    from riskbound.verification.files.load_model import load_model as load_model
     from riskbound.verification.files.loading import LoadedModel as LoadedModel
-    from riskbound.verification.files.loading import load_model as load_model
     from riskbound.verification.queries import FoundAttacks as FoundAttacks
     from riskbound.verification.queries import find_attacks as find_attacks
 
@@ -93,7 +93,7 @@ _HOMES = {
     "diagnose": "studies.diagnose",
     "error_patterns": "complexity.patterns",
     "find_attacks": "verification.queries",
-    "load_model": "verification.files.loading",
+    "load_model": "verification.files.load_model",
     "load_run": "runs.run",
     "rademacher_complexity": "complexity.rademacher",
     "robust_error": "verification.error",

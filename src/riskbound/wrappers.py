@@ -55,8 +55,10 @@ class Unwrapped:
         if not self.steps and (members := members_of(self.core)):
             return next(filter(None, (unwrap(each).feature_names for each in members)), None)
         # CatBoost's, which are the positions if it was fitted on an array.
-        own = [] if self.steps else list(getattr(self.core, "feature_names_", None) or [])
-        return None if own == list(map(str, range(len(own)))) else own
+        named = {} if self.steps else catboost_columns(self.core)
+        if all(name == str(j) for j, name in named.items()):
+            return None
+        return [named.get(j, f"dropped {j}") for j in range(max(named) + 1)]
 
     @property
     def classes_(self) -> Array:
@@ -78,6 +80,8 @@ class Unwrapped:
         first = next(flattened(self.steps), None)
         if first is None and (members := members_of(self.core)):
             return sorted({j for each in members for j in unwrap(each).columns_read(n_columns)})
+        if first is None and (kept := catboost_columns(self.core)):
+            return list(kept)
         if first is None or type(first) is not ColumnTransformer:
             return list(range(n_columns))
         used = (name for name, inner, _ in first.transformers_ if inner != "drop")
@@ -117,6 +121,21 @@ class Unwrapped:
                 "listed or numbered from 0, or certify its predictions."
             )
         return np.asarray(self.classes[places])
+
+
+def catboost_columns(core: Estimator) -> dict[int, str]:
+    """Name a CatBoost model's columns by position. `drop_unused_features` leaves holes in those."""
+    if not (names := getattr(core, "feature_names_", None)):
+        return {}
+    if not hasattr(core, "get_borders") or len(names) == core.n_features_in_:
+        return dict(enumerate(names))
+    positions = [
+        *core.get_borders(),
+        *core.get_cat_feature_indices(),
+        *core.get_text_feature_indices(),
+        *core.get_embedding_feature_indices(),
+    ]
+    return dict(zip(sorted(positions), names, strict=True))
 
 
 def _positions(names: list[str], X: pd.DataFrame) -> Array:

@@ -16,6 +16,7 @@ from riskbound.checks.drift import refuse_drift
 from riskbound.checks.identifiers import drop_identifiers, refuse_reliance_on_row_numbers
 from riskbound.checks.inspection import Inspection
 from riskbound.checks.leaks import refuse_leaks
+from riskbound.checks.model_use import refuse_unclear_use
 from riskbound.checks.people import refuse_repeated_persons
 from riskbound.checks.seen_before import notice_seen_rows, refuse_rows_marked_as_training
 from riskbound.checks.synthetic import refuse_synthetic_rows
@@ -26,6 +27,7 @@ Check = Callable[[Inspection], None]
 
 # Each sees the rows as those before it have left them.
 CHECKS: list[Check] = [
+    refuse_unclear_use,
     refuse_names_for_positions,
     notice_seen_rows,
     refuse_rows_marked_as_training,

@@ -81,7 +81,7 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
     columns += [part for each in columns for part in _leading_parts(each)]
     columns.sort(key=lambda e: (not e.is_named_as_identifier, not _is_code(e), e.is_feature))
     for column in columns:
-        if column.n_values < _FEWEST_VALUES or is_date(column):
+        if column.n_values < _FEWEST_VALUES or is_date(column) or _is_logged_score(column):
             continue
         evidence = _evidence(
             column, order, {} if is_lopsided and not _is_code(column) else outcomes, contents
@@ -105,6 +105,13 @@ def _leading_parts(column: Column) -> list[Column]:
 
 class _Part(Column):
     """The first part of each cell of a column."""
+
+
+def _is_logged_score(column: Column) -> bool:
+    """A tree model gives rows that are alike the same probability, whoever they are from."""
+    if column.is_in_X or not column.is_numeric:
+        return False
+    return bool(np.nanmin(column.sample) >= 0 and np.nanmax(column.sample) <= 1)
 
 
 def _is_code(column: Column) -> bool:

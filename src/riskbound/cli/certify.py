@@ -101,16 +101,28 @@ def certify(
     columns: options.Columns,
     asked: Asked,
     attack: options.AttackOptions,
+    use: options.UseOptions,
     groups: options.Groups = None,
     time: Annotated[
         str | None,
         text("COL", "Dates or numbers. Train on the earlier rows; test the later for drift."),
     ] = None,
+    time_format: options.TimeFormat = None,
     predictions: Annotated[
-        str | None, text("COL", "Train nothing: bound the error of these held-out predictions.")
+        str | None,
+        text(
+            "COL",
+            "Bound the error of these held-out answers. With --model: production's answers, "
+            "which the model must reproduce.",
+        ),
     ] = None,
     scores: Annotated[
-        str | None, text("COL", "Train nothing: choose a threshold for these held-out scores.")
+        str | None,
+        text(
+            "COL",
+            "Choose a threshold for these held-out scores. With a --model file: "
+            "production's scores, which it must reproduce.",
+        ),
     ] = None,
     proven: Annotated[
         str | None,
@@ -131,6 +143,7 @@ def certify(
     from riskbound.cli.long_run import long_run
     from riskbound.cli.progress import working
     from riskbound.data import load_like
+    from riskbound.data.classes import require_same_classes
     from riskbound.report import terminal
     from riskbound.runs import record as records
     from riskbound.runs.folder import new_folder, require_room
@@ -139,7 +152,7 @@ def certify(
 
     if max_error is not None and not 0 <= max_error <= 1:
         raise ValueError(f"--max-error is a rate from 0 to 1, such as 0.05; got {max_error:g}.")
-    request, out = asked.request(attack), results.out
+    request, out = replace(asked.request(attack), model_use=use.as_requested()), results.out
     reading = columns.reading(
         layout,
         groups=groups,
@@ -148,6 +161,7 @@ def certify(
         proven=proven,
         by=by,
         time=time,
+        time_format=time_format,
     )
     source = source_for(request, reading, has_test=test is not None)
     model_path = None if request.model in MODELS else request.model
@@ -158,8 +172,9 @@ def certify(
         with working("Checking the rows"):
             rows = source.check(rows)
         if test is not None:
-            ungrouped = replace(source.reading, groups=None, by=None, time=None)
+            ungrouped = replace(source.reading, groups=None, by=None, time=None, time_format=None)
             test_rows = output.noted(load_like(test, ungrouped, rows.schema))
+            require_same_classes(test_rows.y, rows.y, test)
         with working("Certifying"):
             result = source.certify(rows, workers.count(rows.X.size, request.model != "lobag"))
             origin = records.about(rows, data, options.command_line(context), request.seed)

@@ -41,9 +41,11 @@ def compare(
         list[str] | None, text("A,B", "The labels that its file's classes stand for, in order.")
     ] = None,
     champion_classes: Annotated[list[str] | None, text("A,B", "The same for the champion.")] = None,
+    use: options.UseOptions,
     columns: options.Columns,
     groups: options.Groups = None,
     time: options.TimeOfRows = None,
+    time_format: options.TimeFormat = None,
     confidence: options.Confidence = 0.95,
     seed: options.Seed = 0,
     assume: options.Assume = None,
@@ -63,6 +65,7 @@ def compare(
     first = Request(challenger, ["holdout"], confidence, seed, *attack.as_requested())
     named = [] if metric is None else [metric.casefold()]
     first = replace(first, assume=options.items(assume), metrics=named, positive=positive)
+    first = replace(first, model_use=use.as_requested())
     requests = (
         replace(first, model_classes=options.items(challenger_classes)),
         replace(first, model=champion, model_classes=options.items(champion_classes)),
@@ -70,7 +73,10 @@ def compare(
     require_room(results.out, results.force, [data, challenger, champion, groups])
     with working("Comparing"):
         found, rows, names = compare_in(
-            data, requests, columns.reading(layout, groups=groups, time=time), as_certified
+            data,
+            requests,
+            columns.reading(layout, groups=groups, time=time, time_format=time_format),
+            as_certified,
         )
     origin = records.about(output.noted(rows), data, options.command_line(context), seed)
     record = records.record_of_comparison(found, names, allowed, origin)

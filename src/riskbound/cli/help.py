@@ -11,8 +11,10 @@ HEADINGS = {
     "The attacker": "eps move attacker norm feature-range fixed as-certified",
     "The model": "model model-classes challenger-classes champion-classes method predictions "
     "scores proven",
-    "Rows and columns": "label classes drop categorical groups time test seed assume withdraw",
-    "Reading the file": "separator decimal encoding header sheet keep-case",
+    "How production runs a model's file": "rounds missing model-categories first-index",
+    "Rows and columns": "label classes drop categorical groups time time-format test seed assume "
+    "withdraw",
+    "Reading the file": "separator decimal encoding header sheet percent keep-footer keep-case",
     "Output and cores": "out force examples json jobs scheduler help",
 }
 EXAMPLES = {

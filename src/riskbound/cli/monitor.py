@@ -27,6 +27,7 @@ def monitor(
         str | None, text("COL", "Where the groups are. Default: as for the run.")
     ] = None,
     time: options.TimeOfRows = None,
+    time_format: options.TimeFormat = None,
     assume: options.Assume = None,
     withdraw: Annotated[
         bool,
@@ -49,7 +50,9 @@ def monitor(
 
     with working("Checking the batch"):
         stored = StoredRun.open_unaltered(run)
-        reading = ReadOptions(label, groups=groups, time=time, **layout.given())
+        reading = ReadOptions(
+            label, groups=groups, time=time, time_format=time_format, **layout.given()
+        )
         if withdraw:
             step = _withdraw(stored, batch)
         else:

@@ -3,7 +3,7 @@
 import csv
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Signature, signature
@@ -14,6 +14,7 @@ from typer import Argument, Context, Option
 
 if TYPE_CHECKING:
     from riskbound.data import ReadOptions
+    from riskbound.verification.files.use import ModelUse
 
 
 def text(metavar: str, explanation: str) -> Any:
@@ -22,7 +23,10 @@ def text(metavar: str, explanation: str) -> Any:
 
 DataSource = Annotated[
     str,
-    Argument(metavar="DATA", help="A data file, openml:ID, or breast-cancer, digits or wine."),
+    Argument(
+        metavar="DATA",
+        help="A data file, - for standard input, openml:ID, or breast-cancer, digits or wine.",
+    ),
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that certify --out wrote.")]
 Fixed = Annotated[list[str] | None, text("COLS", "Columns that the attacker cannot touch.")]
@@ -44,6 +48,9 @@ Groups = Annotated[
 TimeOfRows = Annotated[
     str | None, text("COL", "Dates or numbers, along which the errors must not rise.")
 ]
+TimeFormat = Annotated[
+    str | None, text("CODES", "How the dates are written, such as %d/%m/%y, if that is unclear.")
+]
 Assume = Annotated[
     list[str] | None,
     text("NAMES", "Overrule the check that a message names. It then stands among the assumptions."),
@@ -53,6 +60,7 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split. Do not
 Force = Annotated[bool, Option("--force", help="Replace what an earlier run wrote to --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 
+_SOURCES_OF_ROWS = "data", "batch", "test"
 # Below this many cells, starting the workers takes longer than they save.
 _WORTH_WORKERS = 100_000
 
@@ -68,10 +76,18 @@ class Layout:
     sheet: Annotated[str | None, text("NAME", "The sheet of a workbook. Default: the largest.")] = (
         None
     )
+    percent: Annotated[
+        str | None,
+        text("points|fraction", "Whether 19.5% is 19.5 or 0.195. Default: as in training."),
+    ] = None
+    keep_footer: Annotated[
+        bool, Option("--keep-footer", help="Read last rows that look like totals or notes.")
+    ] = False
 
     def given(self) -> dict[str, Any]:
         """As the fields of a `ReadOptions`."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        unset = Layout()
+        return {name: value for name, value in vars(self).items() if value != getattr(unset, name)}
 
 
 @dataclass(frozen=True)
@@ -129,6 +145,47 @@ class AttackOptions:
 
 
 @dataclass(frozen=True)
+class UseOptions:
+    rounds: Annotated[
+        str | None, text("all|best|N", "The rounds that answer, of XGBoost that stopped early.")
+    ] = None
+    missing: Annotated[float | None, text("X", "XGBoost's code for a missing value, or nan.")] = (
+        None
+    )
+    model_categories: Annotated[
+        list[str] | None,
+        text(
+            "COL=A,B",
+            "A column's categories in the order of their codes. Or COL=codes if its numbers are "
+            "the codes, or COL=stored for LightGBM's next table. Repeat it for each column.",
+        ),
+    ] = None
+    first_index: Annotated[
+        int | None, text("0|1", "The number of the model's first column in a LIBSVM file.")
+    ] = None
+
+    def as_requested(self) -> "ModelUse":
+        from riskbound.verification.files.use import ModelUse
+
+        rounds = int(self.rounds) if self.rounds and self.rounds.isdecimal() else self.rounds
+        categories = self.model_categories and tuple(map(_category_table, self.model_categories))
+        return ModelUse(rounds, self.missing, categories or None, self.first_index)
+
+
+def _category_table(typed: str) -> tuple[str, list[Any] | str]:
+    from riskbound.verification.files.use import CODES, STORED
+
+    column, _, table = typed.partition("=")
+    if not (column and table):
+        raise ValueError(f"--model-categories takes COL=A,B,C; got {typed!r}.")
+    if table in (CODES, STORED):
+        return column, table
+    with suppress(ValueError):
+        return column, list(map(float, items(table)))
+    return column, items(table)
+
+
+@dataclass(frozen=True)
 class Output:
     out: Annotated[
         Path | None, text("DIR", "Write the results and a report to this new folder.")
@@ -172,7 +229,13 @@ def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         for name, kind in groups.items():
             values[name] = kind(**{each.name: values.pop(each.name) for each in fields(kind)})
-        command(**values)
+        with ExitStack() as stack:
+            for name in _SOURCES_OF_ROWS:
+                if values.get(name):
+                    from riskbound.data.containers import rereadable
+
+                    values[name] = stack.enter_context(rereadable(values[name]))
+            command(**values)
 
     vars(run)["__signature__"] = Signature(flat)
     run.__annotations__ = {each.name: each.annotation for each in flat}

@@ -85,6 +85,17 @@ def labelled_rows(
     return kept, as_classes(column[kept]), as_classes(predictions), left_out
 
 
+def require_same_classes(test_labels: Array, labels: Array, source: str) -> None:
+    """Refuse a test file that has none of the data's classes."""
+    own, wanted = (sorted(map(str, pd.unique(each))) for each in (test_labels, labels))
+    if not set(own) & set(wanted):
+        hint = " They differ by a final dot." if {e.rstrip(".") for e in own} & set(wanted) else ""
+        raise ValueError(
+            f"The labels in {source}, {listed(own)}, are not the data's classes, "
+            f"{listed(wanted)}.{hint} Spell them alike."
+        )
+
+
 def typed_class(typed: str, classes: Sequence[str | int]) -> str | int:
     """The one of the classes that an option names."""
     by_name = {str(each): each for each in classes[::-1]}

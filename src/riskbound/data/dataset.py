@@ -18,6 +18,7 @@ from riskbound.data.features import (
 from riskbound.data.labelled import Data
 from riskbound.data.labels import first_rounded, joined_spellings, respelled
 from riskbound.data.model_columns import ModelColumns
+from riskbound.data.problems import Problems
 from riskbound.data.readers import read
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, folded, is_among, listed
@@ -28,7 +29,7 @@ from riskbound.inputs import FEWEST_NAMED, Array, Rows, against_the_rest
 
 _LABEL_NAMES = "label", "class", "target", "y", "outcome"
 _ROWS_EXAMINED = 10_000
-_DIALECT = "separator", "decimal", "encoding", "header", "sheet"
+_DIALECT = "separator", "decimal", "encoding", "header", "sheet", "percent"
 
 
 def load(source: str, reading: ReadOptions, model: ModelColumns | None = None) -> Data:
@@ -67,9 +68,13 @@ def _table(
         name = frame.columns[frame.columns.duplicated()][0]
         remedy = ", or pass --no-header if that line is a row" if cells.dialect else ""
         raise ValueError(f"Two columns of {source} are named {name!r}. Rename one{remedy}.")
+    if reading.time_format and not reading.time:
+        raise ValueError("--time-format is for the column that --time names.")
     if not len(frame):
         raise ValueError(f"{source} has no rows.")
-    groups, group_column = _groups(reading, cells, notes)
+    problems, groups, group_column = Problems(), None, _group_column(reading, cells)
+    with problems.gathering():
+        groups = _groups(reading, cells, notes)
     answers = reading.predictions and find(reading.predictions, names, "column")
     dropped = [find(each, names, "column") for each in reading.drop if cells.sparse is None]
     asked = reading.scores, reading.by, reading.proven, reading.time
@@ -102,31 +107,25 @@ def _table(
         if option := roles.get(label):
             raise ValueError(f"--{option} and --label name the same column, {label!r}.")
         named = model.gap_like_classes if model else ()
-        column = label_column(cells, label, answers, reading, classes, notes, named)
-        kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
-        counts = column.iloc[: len(frame)].value_counts()
-        # A stray label that --classes leaves out is one row's own text, which no run may store.
-        is_stray = (counts < FEWEST_NAMED) & ~counts.index.isin(y) & (not scores)
-        classes = sorted(counts.index[~is_stray].tolist())
+        with problems.gathering():
+            column = label_column(cells, label, answers, reading, classes, notes, named)
+            kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
+            counts = column.iloc[: len(frame)].value_counts()
+            # A stray label that --classes leaves out is one row's own text, which no run may store.
+            is_stray = (counts < FEWEST_NAMED) & ~counts.index.isin(y) & (not scores)
+            classes = sorted(counts.index[~is_stray].tolist())
 
-    X: Rows
     features = [name for name in rest if name != label]
-    if not (reading.has_features or scores):
-        X, schema = pd.DataFrame(index=range(kept.sum())), Schema(label, [], [], 0)
-    elif scores:
-        X, schema = score_column(cells, kept, scores, label, reading, like, notes)
-        if reading.positive and len(present := like.classes if like else classes) > 2:
-            y = against_the_rest(y, typed_class(reading.positive, present))
-    elif cells.sparse is not None:
-        X, schema = sparse_features(cells, kept, label, reading, like, notes)
-        if model:
-            model.require_width(X.shape[1], f", numbered from {schema.first_index}")
-    elif model:
-        X, schema = model_features(cells, kept, features, label, reading, model, notes)
-    else:
-        X, schema = dense_features(cells, kept, features, label, reading, like, notes)
-        if like is None and not (answers or proven):
-            notes += wild_cells(X, frame.index[kept], cells.row_name)
+    with problems.gathering():
+        X, schema = _features(cells, kept, features, label, reading, like, model, notes)
+    with problems.gathering():
+        times = _times(cells, time, kept, reading) if time else None
+    with problems.gathering():
+        is_proven = verdicts(cells, proven, kept) if proven else None
+    problems.raise_any()
+
+    if scores and reading.positive and len(present := like.classes if like else classes) > 2:
+        y = against_the_rest(y, typed_class(reading.positive, present))
     if like is None:
         given = {name: getattr(reading, name) for name in _DIALECT}
         dialect = {name: value for name, value in given.items() if value is not None}
@@ -151,9 +150,9 @@ def _table(
         other_columns=frame.loc[kept, others],
         groups=None if groups is None else groups[kept],
         slices=_slices(cells, by, reading, notes)[kept] if by else None,
-        times=Times.of(frame[time][kept], cells.decimal, cells.row_name) if time else None,
+        times=times,
         predictions=predictions,
-        proven=verdicts(cells, proven, kept) if proven else None,
+        proven=is_proven,
         image_shape=shape,
         n_unlabelled=left_out[0],
         n_other_classes=left_out[1],
@@ -162,6 +161,38 @@ def _table(
         is_from_file=True,
     )
     return data if cells.aside is None else data.with_other_columns(cells.aside[kept])
+
+
+def _features(
+    cells: Cells,
+    kept: Array,
+    names: list[str],
+    label: str,
+    reading: ReadOptions,
+    like: Schema | None,
+    model: ModelColumns | None,
+    notes: list[str],
+) -> tuple[Rows, Schema]:
+    """Read the features of the `kept` rows from the columns `names`, which have no other role."""
+    if reading.scores:
+        scores = find(reading.scores, list(cells.frame.columns), "column")
+        return score_column(cells, kept, scores, label, reading, like, notes)
+    if not reading.has_features:
+        return pd.DataFrame(index=range(kept.sum())), Schema(label, [], [], 0)
+    if cells.sparse is not None:
+        cells = model.aligned(cells) if model else cells
+        return sparse_features(cells, kept, label, reading, like, notes)
+    if model:
+        return model_features(cells, kept, names, label, reading, model, notes)
+    X, schema = dense_features(cells, kept, names, label, reading, like, notes)
+    if like is None and not (reading.predictions or reading.proven):
+        notes += wild_cells(X, cells.frame.index[kept], cells.row_name)
+    return X, schema
+
+
+def _times(cells: Cells, name: str, kept: Array, reading: ReadOptions) -> Times:
+    column = cells.as_written(name) if reading.time_format else cells.frame[name]
+    return Times.of(column[kept], cells.decimal, cells.row_name, reading.time_format)
 
 
 def _require_only_candidate(frame: pd.DataFrame, guess: str, unused: list[str]) -> None:
@@ -186,24 +217,26 @@ def _slices(cells: Cells, name: str, reading: ReadOptions, notes: list[str]) -> 
     return text if reading.keep_case else respelled(text, (), (), notes)
 
 
-def _groups(
-    reading: ReadOptions, cells: Cells, notes: list[str]
-) -> tuple[Array | None, str | None]:
-    """From a column, or from the last column of a file of its own."""
+def _group_column(reading: ReadOptions, cells: Cells) -> str | None:
+    """Name the table's column of groups, unless there are none or they have a file of their own."""
+    if reading.groups is None or (
+        reading.groups not in cells.frame and Path(reading.groups).is_file()
+    ):
+        return None
+    return find(reading.groups, list(cells.frame.columns), "column")
+
+
+def _groups(reading: ReadOptions, cells: Cells, notes: list[str]) -> Array | None:
+    """Read each row's group from a column, or from the last column of a file of its own."""
     if reading.groups is None:
-        return None, None
-    n_rows, is_apart = (
-        len(cells.frame),
-        reading.groups not in cells.frame and Path(reading.groups).is_file(),
-    )
-    if is_apart:
-        cells = read(reading.groups, ReadOptions())
+        return None
+    if (name := _group_column(reading, cells)) is None:
+        n_rows, cells = len(cells.frame), read(reading.groups, ReadOptions())
         if len(cells.frame) != n_rows:
             raise ValueError(
                 f"{reading.groups} has {len(cells.frame):,} rows and the data {n_rows:,}."
             )
-    names = list(cells.frame.columns)
-    name = names[-1] if is_apart else find(reading.groups, names, "column")
+        name = cells.frame.columns[-1]
     groups = as_text(cells.frame[name])
     if groups.isna().any():
         raise ValueError(f"Row {groups.isna().idxmax()} has no group. Give every row one.")
@@ -218,4 +251,4 @@ def _groups(
             f"Groups such as {rounded:g} in {name!r} are too long for floats, so several may "
             "have become one. Store them as text."
         )
-    return groups.to_numpy(), None if is_apart else name
+    return np.asarray(groups)

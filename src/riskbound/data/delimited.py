@@ -11,9 +11,9 @@ import pandas as pd
 
 from riskbound.data import sniffing
 from riskbound.data.numerals import decimal_mark, looks_numeric
-from riskbound.data.records import COMMENT_MARKS, Record, filled_width, records, row_numbers
+from riskbound.data.records import COMMENT_MARKS, Record, filled_width, find_rows, records
 from riskbound.data.schema import Schema
-from riskbound.data.source import Cells, ReadOptions, require_within_limits
+from riskbound.data.source import Cells, ReadOptions, listed, require_within_limits
 from riskbound.data.text import bounded_lines, require_few_lines
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -47,6 +47,12 @@ def read_delimited(
             notes.append(f"{place} is taken for the header. If it is a row, pass --no-header.")
     if has_header:
         names, width = rows[0], filled_width(rows[0])
+        if sniffing.has_second_header(rows):
+            second = top[1].position + 1 if is_sheet else top[1].line
+            raise ValueError(
+                f"it has two header rows, {place.lower()} and {second}. Keep the one that names "
+                "each column, and remove the other."
+            )
     else:
         # In a short file, the last of a model's features may be a gap in every row.
         needed = min(*map(len, rows), like.n_features if like else 0)
@@ -60,7 +66,11 @@ def read_delimited(
     with open_text() as stream:
         require_few_lines(stream, width)
     with open_text() as stream:
-        positions, numbers = row_numbers(stream, separator, top, has_header, width, row_name, notes)
+        positions, numbers, footer = find_rows(
+            stream, separator, top, has_header, width, row_name, notes
+        )
+    if footer:
+        notes.append(f"Left out the notes under the table, in {row_name.lower()} {listed(footer)}.")
     is_labelled = reading.label is not None
     meant = names or (like.layout(width, is_labelled) if like else ())
     decimal = reading.decimal or decimal_mark(

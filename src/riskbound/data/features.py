@@ -1,16 +1,19 @@
 """The feature columns of a table: its own, or those that a model needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.data import values
+from riskbound.data.amounts import PERCENT, POINTS
+from riskbound.data.feature_values import Expected, read_feature
+from riskbound.data.gaps import EXPORTED_GAPS
 from riskbound.data.model_columns import ModelColumns
+from riskbound.data.problems import Problems
 from riskbound.data.schema import Schema
-from riskbound.data.source import Cells, ReadOptions, find, listed
+from riskbound.data.source import Cells, ReadOptions, find, is_among, listed
 from riskbound.inputs import MISSING, Array, Matrix, numeric_columns, require_finite
 
 
@@ -23,36 +26,75 @@ def dense_features(
     like: Schema | None,
     notes: list[str],
 ) -> tuple[pd.DataFrame, Schema]:
-    frame = cells.frame.loc[kept]
-    if like is not None and like.names is None:
-        raise ValueError("The model was made from sparse rows. Give it a file of the same kind.")
-    wanted: dict[str, tuple[str, bool | None]]
-    if like is not None and like.names is not None:
-        wanted = {
-            name: (find(name, names, "column"), name in like.categorical) for name in like.names
-        }
-    else:
-        forced = {find(each, names, "column") for each in reading.categorical}
-        wanted = {name: (name, name in forced or None) for name in names}
-        if (first := cells.unnamed_first) in wanted and first not in forced:
-            if _is_row_index(frame[first]):
-                del wanted[first]
-                notes.append(
-                    "Left out the first column, which has no name and looks like a row index. "
-                    "To use it, name it in the header."
-                )
-            else:
-                notes.append(
-                    f"The first column has no name, and is the feature {first!r}. If it is a row "
-                    "index, pass --drop."
-                )
-    if not wanted:
+    """Read a table's own features or, given `like`, those of a model's earlier file."""
+    if like is not None:
+        return _features_like(cells, kept, names, reading, like, notes), like
+    frame, names = cells.frame.loc[kept], list(names)
+    forced = {find(each, names, "column") for each in reading.categorical}
+    if (first := cells.unnamed_first) in names and first not in forced:
+        if _is_row_index(frame[first]):
+            names.remove(first)
+            notes.append(
+                "Left out the first column, which has no name and looks like a row index. "
+                "To use it, name it in the header."
+            )
+        else:
+            notes.append(
+                f"The first column has no name, and is the feature {first!r}. If it is a row "
+                "index, pass --drop."
+            )
+    if not names:
         raise ValueError(
             "There is one column and no feature. If the separator was missed, pass --separator."
         )
-    words = like.gap_like_categories if like else {}
-    X, schema = _table(cells, frame, wanted, label, reading, like, words, notes)
-    return _verbatim(X, cells, kept, {name: wanted[name][0] for name in schema.verbatim}), schema
+    expected = Expected(
+        gaps=MISSING.union(EXPORTED_GAPS),
+        percent=reading.percent or POINTS,
+        is_percent_given=bool(reading.percent),
+        may_hold_truths=True,
+    )
+    wanted = {
+        name: (name, replace(expected, is_categorical=name in forced or None)) for name in names
+    }
+    X, schema = _table(cells, frame, wanted, label, notes)
+    return X, replace(schema, further_gaps=EXPORTED_GAPS)
+
+
+def _features_like(
+    cells: Cells,
+    kept: Array,
+    names: list[str],
+    reading: ReadOptions,
+    like: Schema,
+    notes: list[str],
+) -> pd.DataFrame:
+    if like.names is None:
+        raise ValueError("The model was made from sparse rows. Give it a file of the same kind.")
+    if len(absent := [name for name in like.names if not is_among(name, names)]) > 1:
+        lacking = listed(list(map(repr, absent)))
+        raise ValueError(f"There is no column {lacking}. Choose from {listed(names)}.")
+    usual_percent = like.dialect.get("percent", POINTS)
+    if PERCENT in like.signs.values() and reading.percent not in (None, usual_percent):
+        raise ValueError(
+            f"The model's own file was read with --percent {usual_percent}. Keep to it."
+        )
+    wanted = {}
+    for name in like.names:
+        had_percent = like.signs.get(name) == PERCENT
+        expected = Expected(
+            is_categorical=name in like.categorical,
+            gaps=MISSING.union(like.further_gaps).difference(
+                like.gap_like_categories.get(name, ())
+            ),
+            decimal=None if reading.decimal else like.own_marks.get(name),
+            sign=like.signs.get(name, ""),
+            percent=usual_percent if had_percent else reading.percent,
+            is_percent_given=bool(reading.percent),
+            holds_truths=name in like.truths,
+        )
+        wanted[name] = find(name, names, "column"), expected
+    X, _ = _table(cells, cells.frame.loc[kept], wanted, like.label, notes)
+    return _verbatim(X, cells, kept, {name: wanted[name][0] for name in like.verbatim})
 
 
 def _is_row_index(column: pd.Series) -> bool:
@@ -73,12 +115,20 @@ def model_features(
     found = dict(zip(model.among(cells, names), model.read, strict=True))
     if model.by_name(cells) is None and cells.unnamed_first in found:
         notes.append("The first column has no name, and is taken for the model's first.")
-    wanted = {name: (name, j in model.categorical or None) for name, j in found.items()}
     words = {name: list(own) for name, j in found.items() if (own := model.categorical.get(j))}
+    wanted = {}
+    for name, j in found.items():
+        expected = Expected(
+            is_categorical=j in model.categorical or None,
+            gaps=MISSING.difference(words.get(name, ())),
+            percent=reading.percent,
+            is_percent_given=bool(reading.percent),
+        )
+        wanted[name] = name, expected
     # Whether numbers are categories is for the model to say, and not for the file.
     declared = cells.frame.select_dtypes("category").columns
     frame = cells.frame.loc[kept].astype(dict.fromkeys(declared, object))
-    X, schema = _table(cells, frame, wanted, label, reading, None, words, notes)
+    X, schema = _table(cells, frame, wanted, label, notes)
     verbatim = [name for name in schema.categorical if found[name] not in model.listed]
     X = _verbatim(X, cells, kept, {name: name for name in verbatim})
     return X, replace(schema, gap_like_categories=words, verbatim=verbatim)
@@ -99,25 +149,27 @@ def _verbatim(X: pd.DataFrame, cells: Cells, kept: Array, names: Mapping[str, st
 def _table(
     cells: Cells,
     frame: pd.DataFrame,
-    wanted: Mapping[str, tuple[str, bool | None]],
+    wanted: Mapping[str, tuple[str, Expected]],
     label: str,
-    reading: ReadOptions,
-    like: Schema | None,
-    words: Mapping[str, Sequence[str]],
     notes: list[str],
 ) -> tuple[pd.DataFrame, Schema]:
-    """`wanted` gives each feature's name in the file, and whether it is categorical, if known."""
-    columns, own_marks = {}, {}
-    for name, (own, kind) in wanted.items():
-        usual = like.own_marks.get(name) if like and not reading.decimal else None
-        column = cells.as_written(own).loc[frame.index] if usual else frame[own]
-        gaps = MISSING.difference(words.get(name, ()))
-        columns[name], mark = values.feature(column, cells, kind, usual, notes, gaps)
-        if mark != cells.decimal:
-            own_marks[name] = mark
-    X = pd.DataFrame(columns).reset_index(drop=True)
-    categorical = list(X.columns[~numeric_columns(X)])
-    return X, like or Schema(label, list(X.columns), categorical, X.shape[1], own_marks=own_marks)
+    """Read the `wanted` features, each from its name in the file and as is expected of it."""
+    features, problems = {}, Problems()
+    for name, (own, expected) in wanted.items():
+        column = cells.as_written(own).loc[frame.index] if expected.decimal else frame[own]
+        with problems.gathering():
+            features[name] = read_feature(column, cells, expected, notes)
+    problems.raise_any()
+    X = pd.DataFrame({name: each.values for name, each in features.items()}).reset_index(drop=True)
+    return X, Schema(
+        label,
+        list(X.columns),
+        list(X.columns[~numeric_columns(X)]),
+        X.shape[1],
+        own_marks={name: e.decimal for name, e in features.items() if e.decimal != cells.decimal},
+        signs={name: each.sign for name, each in features.items() if each.sign},
+        truths=[name for name, each in features.items() if each.holds_truths],
+    )
 
 
 def score_column(

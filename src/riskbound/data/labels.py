@@ -1,5 +1,6 @@
 """Which class or group a cell names."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -7,8 +8,10 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from riskbound.data.numerals import as_strings, parsed, plain
+from riskbound.data.gaps import EXPORTED_GAPS, is_gap_among_numbers
+from riskbound.data.numerals import as_strings, looks_numeric, parsed, plain
 from riskbound.data.source import MOST_CLASSES, Cells, folded, listed
+from riskbound.data.truths import spelled_alike
 from riskbound.data.values import as_text, shortened
 from riskbound.inputs import MISSING, Array
 
@@ -26,10 +29,13 @@ def read_labels(
     Classes that the file has `declared` stay apart. Those `known` to a model set the spelling.
     """
     names = [each for each in known if isinstance(each, str)]
-    gaps, name = MISSING - {*declared, *names} | {"", "?"}, column.name
+    gaps = MISSING.union(EXPORTED_GAPS) - {*declared, *names} | {"", "?"}
+    name = column.name
     if rounded := first_rounded(column):
         raise _too_long(f"{rounded:g}", name)
-    text = as_text(column, gaps, cells.decimal)
+    text = spelled_alike(as_text(column, gaps, cells.decimal), known)
+    if not (names or declared):
+        text = _numbered_without_gap_words(text)
     bare = as_strings(text).str.replace(
         rf"^\+?(-?\d+)(?:\.0|[{cells.decimal}]0*)?$", r"\1", regex=True
     )
@@ -85,6 +91,16 @@ def read_labels(
             "predictions. Name another with --label. Predictions are classes, and not scores."
         )
     return text
+
+
+def _numbered_without_gap_words(text: pd.Series) -> pd.Series:
+    """Among numbered classes, a dash or a dot is a missing label. "None" may well be a class."""
+    spellings = text.dropna().unique()
+    marks = [e for e in spellings if is_gap_among_numbers(e) and not re.search(r"[^\W\d]", e)]
+    others = set(spellings) - set(marks)
+    return (
+        text.mask(text.isin(marks)) if len(others) > 1 and all(map(looks_numeric, others)) else text
+    )
 
 
 def _whole_numbers(text: pd.Series, decimal: str) -> pd.Series:

@@ -1,7 +1,9 @@
 """Find, among a file's columns, those of a model that was made elsewhere."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from scipy import sparse
 
 from riskbound.data.source import Cells, find, folded, is_among, listed
 from riskbound.inputs import as_identifier
@@ -12,7 +14,8 @@ class ModelColumns:
     """Of its `width` columns, it reads those at the positions `read`.
 
     `categorical` gives, by position, the text such as "NA" that it takes for a category. Of
-    those columns, it names the categories of the `listed` ones.
+    those columns, it names the categories of the `listed` ones. `first_index` is the number that
+    its first column has in sparse rows, if that is known.
     """
 
     names: Sequence[str] | None
@@ -21,6 +24,8 @@ class ModelColumns:
     categorical: Mapping[int, Sequence[str]]
     listed: Sequence[int]
     gap_like_classes: Sequence[str]
+    first_index: int | None = None
+    ignores_further_columns: bool = False
 
     def by_name(self, cells: Cells) -> list[str] | None:
         """The file's name for each column that is read; None if only positions can match them."""
@@ -54,8 +59,26 @@ class ModelColumns:
             )
         return found
 
+    def aligned(self, cells: Cells) -> Cells:
+        """Give sparse rows the model's columns. LIBSVM does not show last ones that are all 0."""
+        if cells.names_hash:
+            self.require_width(cells.sparse.shape[1])
+            return cells
+        first = cells.first_index if self.first_index is None else self.first_index
+        last = cells.first_index + cells.sparse.shape[1] - 1
+        if cells.first_index < first or last >= first + self.width:
+            raise ValueError(
+                f"The model takes {self.width:,} columns, from number {first}, and the rows have "
+                f"features from {cells.first_index} to {last:,}. Give just the model's."
+            )
+        entries = cells.sparse.tocoo()
+        places = entries.row, entries.col + cells.first_index - first
+        rows = sparse.csr_array((entries.data, places), shape=(entries.shape[0], self.width))
+        return replace(cells, sparse=rows, first_index=first)
+
     def require_width(self, n_features: int, which: str = "") -> None:
-        if n_features != self.width:
+        is_wider = self.ignores_further_columns and n_features > self.width
+        if n_features != self.width and not is_wider:
             raise ValueError(
                 f"The model takes {self.width:,} columns and the data have {n_features:,} "
                 f"features{which}. No names can match them, so give just the model's, in its "

@@ -13,14 +13,14 @@ from riskbound.data.source import folded
 OTHER_MARK = {".": ",", ",": "."}
 
 _NUMERIC = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
-_CURRENCY = "$¢£¤¥\u20a0-\u20c0"
+CURRENCY = "$¢£¤¥\u20a0-\u20c0"
 _QUANTITY = re.compile(
-    rf"[-+−(<>≤≥~]?\s*(?P<before>[A-Z]{{0,2}}[{_CURRENCY}%]|USD|EUR|GBP|CHF|JPY|[A-Z]{{3}}(?= )"
+    rf"[-+−(<>≤≥~]?\s*(?P<before>[A-Z]{{0,2}}[{CURRENCY}%]|USD|EUR|GBP|CHF|JPY|[A-Z]{{3}}(?= )"
     r"|(?:kr|Rs|Fr)\.?)?\s*[-−(]?"
     r"(?:(?:\d{1,3}(?:[.,\s'’]\d{2,3})*[.,\s'’]\d{3}|\d+)(?:[.,]\d+)?|[.,]\d+)(?:e[-+]?\d+)?"
-    rf"\s*(?P<after>(?:[^\W\d_]|[{_CURRENCY}%‰°\"'])(?:[^\W\d_]|[{_CURRENCY}%°/. ])*[23]?)?[)+-]?"
+    rf"\s*(?P<after>(?:[^\W\d_]|[{CURRENCY}%‰°\"'])(?:[^\W\d_]|[{CURRENCY}%°/. ])*[23]?)?[)+-]?"
 )
-_SYMBOL = re.compile(f"[{_CURRENCY}%‰°]")
+_SYMBOL = re.compile(f"[{CURRENCY}%‰°]")
 _LONGEST_QUANTITY = 30
 
 

@@ -15,16 +15,19 @@ from python_calamine import CalamineError
 from scipy import sparse
 from sklearn import datasets
 
+from riskbound.data.amounts import FRACTION, POINTS
 from riskbound.data.arff import read_arff
+from riskbound.data.arrow import read_feather, read_parquet, read_parquet_parts
 from riskbound.data.classes import NoLabelsError
+from riskbound.data.containers import Format, format_of, opened, path_of
 from riskbound.data.delimited import SAMPLE_LINES, read_delimited
+from riskbound.data.footers import without_footer
+from riskbound.data.json_rows import looks_like_json, read_json
 from riskbound.data.libsvm import looks_like_libsvm, read_libsvm
 from riskbound.data.numerals import decimal_mark
-from riskbound.data.parquet import read_parquet
 from riskbound.data.schema import Schema
 from riskbound.data.source import (
-    COMPRESSED,
-    MOST_CELLS,
+    MOST_BYTES,
     Cells,
     ReadOptions,
     find,
@@ -32,7 +35,6 @@ from riskbound.data.source import (
     is_among,
     listed,
     numbered,
-    opened,
     require_within_limits,
 )
 from riskbound.data.text import decoded
@@ -50,32 +52,36 @@ _DAMAGED = (
 
 
 def read(source: str, reading: ReadOptions, like: Schema | None = None) -> Cells:
-    """The table in a file, a built-in set or an OpenML set. `like` is the model it is for."""
-    path = Path(source)
+    """Read the table in a file, a folder, a built-in set or an OpenML set.
+
+    `like` describes the file that a model was made from, if the table is for that model.
+    """
+    path = path_of(source)
     if reading.decimal not in (None, ".", ","):
         raise ValueError(f'--decimal takes "." or ","; got {reading.decimal!r}.')
-    if not path.is_file():
-        if source in BUILT_IN:
-            bunch = BUILT_IN[source](as_frame=True)
-            frame = bunch.data.assign(**{"class": bunch.target_names[bunch.target]})
-            return Cells(numbered(frame), image_shape=(8, 8) if source == "digits" else None)
+    if reading.percent not in (None, POINTS, FRACTION):
+        raise ValueError(f"--percent takes {POINTS} or {FRACTION}; got {reading.percent!r}.")
+    if source in BUILT_IN and not path.is_file():
+        bunch = BUILT_IN[source](as_frame=True)
+        frame = bunch.data.assign(**{"class": bunch.target_names[bunch.target]})
+        return Cells(numbered(frame), image_shape=(8, 8) if source == "digits" else None)
+    if not (path.is_file() or path.is_dir()):
         if source.startswith("openml:"):
             cells = _openml(source.removeprefix("openml:"), reading, like)
             return _with_decimal_mark(cells, reading, like)
         raise ValueError(f"There is no file {source}. The built-in sets are {', '.join(BUILT_IN)}.")
     try:
-        return _with_decimal_mark(_file(path, reading, like), reading, like)
+        cells = _with_decimal_mark(_file(path, reading, like), reading, like)
     except UnicodeError:
-        # A model's encoding comes second, as most encodings would garble UTF-8 without an error.
-        if like and not reading.encoding and (usual := like.dialect.get("encoding")):
-            return read(source, replace(reading, encoding=usual), like)
+        example = (like and like.dialect.get("encoding")) or "cp1252"
         raise ValueError(
             f"{source} is not {reading.encoding or 'UTF-8'} text. Name its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16."
+            f"--encoding {example}."
         ) from None
     except _DAMAGED as error:
         kind = NoLabelsError if isinstance(error, NoLabelsError) else ValueError
         raise kind(f"Cannot read {source}: {error}") from None
+    return cells if reading.keep_footer else without_footer(cells)
 
 
 def _with_decimal_mark(cells: Cells, reading: ReadOptions, like: Schema | None) -> Cells:
@@ -92,27 +98,37 @@ def _with_decimal_mark(cells: Cells, reading: ReadOptions, like: Schema | None) 
 
 
 def _file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
-    name = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
-    match name.suffix.lower():
-        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-            return read_workbook(path, reading, like)
-        case ".parquet" | ".pq":
-            return read_parquet(path, reading, like)
-        case ".svm" | ".libsvm":
-            return read_libsvm(path, reading, like)
-        case ".arff":
-            return read_arff(path, reading, like)
-        case ".npz":
-            return _npz(path, reading, like)
-        case ".pkl" | ".pickle" | ".joblib":
-            raise ValueError(
-                "a pickle can run code, so it is never opened. Save the table as CSV or Parquet."
-            )
+    if path.is_dir():
+        return read_parquet_parts(path, reading, like)
+    if path.suffix.lower() == ".joblib":
+        raise ValueError(
+            "a pickle can run code, so it is never opened. Save the table as CSV or Parquet."
+        )
+    readers = {
+        Format.TEXT: _text_file,
+        Format.WORKBOOK: read_workbook,
+        Format.PARQUET: read_parquet,
+        Format.FEATHER: read_feather,
+        Format.NPZ: _npz,
+    }
+    return readers[format_of(path)](path, reading, like)
+
+
+def _text_file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
+    """The suffix decides only for a damaged file, which that format's reader can explain best."""
     with decoded(path, reading) as stream:
         start = stream.read(100_000)
+    suffixes = {each.lower() for each in path.suffixes[-2:]}
+    if looks_like_json(start):
+        return read_json(path, reading, like)
     if re.search(r"^[ \t]*@relation\s", start, re.IGNORECASE | re.MULTILINE):
         return read_arff(path, reading, like)
     if looks_like_libsvm(start):
+        return read_libsvm(path, reading, like)
+    is_delimited = re.search(r"^[^\n:%@#]*[,;\t][^\n:]*$", start.partition("\n")[0])
+    if ".arff" in suffixes and not is_delimited:
+        return read_arff(path, reading, like)
+    if suffixes & {".svm", ".libsvm"} and not is_delimited:
         return read_libsvm(path, reading, like)
     return read_delimited(lambda: decoded(path, reading), reading, like)
 
@@ -124,8 +140,8 @@ def _npz(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
                 f"it has no array 'X', only {', '.join(file.files)}. Store the rows as X."
             )
         assert file.zip is not None
-        if sum(member.file_size for member in file.zip.infolist()) > 8 * MOST_CELLS:
-            raise ValueError(f"it is over the limit of {8 * MOST_CELLS:,} bytes unpacked.")
+        if sum(member.file_size for member in file.zip.infolist()) > MOST_BYTES:
+            raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes unpacked.")
         # Other arrays, such as a split or an index, are features of nothing unless asked for.
         label = reading.label or ("y" if "y" in file else None)
         if like and label == "y" and label not in file:

@@ -7,8 +7,9 @@ from contextlib import closing
 from typing import IO, NamedTuple
 
 from riskbound.data import text
+from riskbound.data.footers import MOST_FOOTER_ROWS, is_note
 from riskbound.data.numerals import looks_numeric
-from riskbound.data.source import require_within_limits
+from riskbound.data.source import listed, require_within_limits
 from riskbound.inputs import MISSING
 
 Table = Sequence[Sequence[str]]
@@ -74,7 +75,15 @@ def categories(rows: Table) -> dict[int, set[str]]:
     return {j: set(each) for j, each in columns.items() if 0 < 2 * len(set(each)) <= len(each)}
 
 
-def row_numbers(
+class TableRows(NamedTuple):
+    """The rows' positions among a file's records and their numbers in it, and any notes' below."""
+
+    positions: "array[int]"
+    numbers: "array[int]"
+    footer: list[int]
+
+
+def find_rows(
     stream: IO[str],
     separator: str,
     top: list[Record],
@@ -82,11 +91,12 @@ def row_numbers(
     width: int,
     row_name: str,
     notes: list[str],
-) -> "tuple[array[int], array[int]]":
-    """The rows' positions among the records, and their numbers in the file."""
-    positions, numbers, starts = array("q"), array("q"), array("q")
+) -> TableRows:
+    """Find the records that are rows. One of another width is refused, unless it is a last note."""
+    rows, starts = TableRows(array("q"), array("q"), []), array("q")
     known = categories([each.cells for each in top[has_header:] if not each.spanned])
     first, is_sheet = top[0].position + has_header, row_name != "Line"
+    ragged: dict[int, list[str]] = {}
     with closing(records(text.bounded_lines(stream), separator)) as found:
         for record in found:
             position, line, cells, spanned = record
@@ -98,22 +108,42 @@ def row_numbers(
             if position < first:
                 continue
             if len(cells) != width and not filled_width(cells) <= width <= len(cells):
-                is_comment = cells[0].startswith(COMMENT_MARKS)
-                remedy = "Remove the comment" if is_comment else "Correct it, or pass --separator"
-                raise ValueError(
-                    f"{row_name.lower()} {line} has {len(cells)} cells where the table has "
-                    f"{width}. {remedy}."
-                )
-            positions.append(position)
-            numbers.append(line)
-    if not numbers:
+                ragged[line] = cells
+                if len(ragged) > MOST_FOOTER_ROWS:
+                    raise _ragged(ragged, width, row_name, is_whole_list=False)
+                continue
+            rows.positions.append(position)
+            rows.numbers.append(line)
+    first_cells = {each.cells[0] for each in top if len(each.cells) >= width}
+    for line, cells in reversed(list(ragged.items())):
+        is_last = bool(rows.numbers) and line > rows.numbers[-1]
+        if not (is_last and is_note(cells, width) and cells[0] not in first_cells):
+            raise _ragged(ragged, width, row_name, is_whole_list=True)
+        rows.footer.insert(0, line)
+        del ragged[line]
+    if not rows.numbers:
         raise ValueError("it has no rows under its header.")
-    require_within_limits(len(numbers), width)
+    require_within_limits(len(rows.numbers), width)
     if starts:
         notes.append(
             f"Quoted cells span several lines in {len(starts):,} rows, first from line {starts[0]}."
         )
-    return positions, numbers
+    return rows
+
+
+def _ragged(
+    ragged: Mapping[int, list[str]], width: int, row_name: str, is_whole_list: bool
+) -> ValueError:
+    (line, cells), *others = ragged.items()
+    is_comment = cells[0].startswith(COMMENT_MARKS)
+    remedy = "Remove the comment" if is_comment else "Correct it, or pass --separator"
+    message = (
+        f"{row_name.lower()} {line} has {len(cells)} cells where the table has {width}. {remedy}."
+    )
+    if others:
+        further = "" if is_whole_list else ", and perhaps more"
+        message += f" Also of another width: {listed([line for line, _ in others])}{further}."
+    return ValueError(message)
 
 
 def _require_one_row(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from riskbound.data.source import ReadOptions, find
+from riskbound.data.source import ReadOptions, find, is_among
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Schema:
     gap_like_categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The columns whose text the model gets letter for letter.
     verbatim: Sequence[str] = ()
+    # By column, the percent or currency sign that its numbers had.
+    signs: Mapping[str, str] = field(default_factory=dict)
+    # The columns of true and false, which a later file may write as 1 and 0.
+    truths: Sequence[str] = ()
+    # Further spellings of a missing value in columns of categories.
+    further_gaps: Sequence[str] = ()
 
     def layout(self, width: int, needs_label: bool) -> Sequence[str]:
         """The names of so many columns without a header, or none if that number does not fit."""
@@ -55,3 +61,13 @@ def dropped_numbers(reading: ReadOptions, like: Schema | None) -> set[int]:
     if like is not None:
         return {like.first_index + position for position in like.emptied}
     return {int(each) for each in reading.drop if each.strip().isdecimal()}
+
+
+def require_unused(name: str, content: str, reading: ReadOptions, like: Schema | None) -> None:
+    """Refuse a column of lists or the like, unless it is neither a feature nor has a role."""
+    is_wanted = is_among(name, like.names or ()) if like else not is_among(name, reading.drop)
+    if (reading.has_features and is_wanted) or is_among(name, reading.roles):
+        raise ValueError(
+            f"column {name!r} holds {content}, not one number or text a cell. "
+            "Convert it to such columns, or leave it out with --drop."
+        )

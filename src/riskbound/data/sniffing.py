@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskbound.data.gaps import is_gap_among_numbers
 from riskbound.data.numerals import looks_numeric
 from riskbound.data.records import Table, categories, filled_cells, outer_columns, records
 from riskbound.data.schema import Schema
@@ -29,6 +30,7 @@ _LINE_START = re.compile(r"(?:[^,;|\t]*[,;|\t]?){1,100}")
 _QUOTED = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]+|"")*+"?')
 _SHOWN = 100
 _FEWEST_ROWS_TO_JUDGE = 20
+_FEWEST_ROWS_UNDER_HEADERS = 3
 
 
 @cache
@@ -108,7 +110,26 @@ def find_header(rows: Table, like: Schema | None) -> tuple[bool, bool]:
     return (True, True) if _guess_header(rows) == (True, True) else (False, False)
 
 
+def has_second_header(rows: Table) -> bool:
+    """Tell whether the row under the header holds words, such as names or units, above numbers."""
+    if len(rows) < 2 + _FEWEST_ROWS_UNDER_HEADERS:
+        return False
+    above_numbers = []
+    for j in outer_columns(len(rows[1])):
+        below, cell = filled_cells(rows[2:_SHOWN], j), rows[1][j].strip()
+        if below and all(map(looks_numeric, below)) and not is_gap_among_numbers(cell):
+            above_numbers.append(cell)
+    if not above_numbers or any(re.search(r"\d", cell[:2]) for cell in above_numbers):
+        return False
+    # One word may be a mistyped cell, in a row whose other words recur.
+    recurs = any(rows[1][j].strip() in known for j, known in categories(rows[2:]).items())
+    return len(above_numbers) > 1 or not recurs
+
+
 def _guess_header(rows: Table) -> tuple[bool, bool]:
+    if any(map(looks_numeric, rows[-1])) and not any(map(looks_numeric, rows[0])):
+        # Files that were joined end to end repeat their header.
+        rows = [rows[0], *(row for row in rows[1:] if row != rows[0])]
     first, known = [cell.strip() for cell in rows[0]], categories(rows[1:])
     filled = {j: cells for j in outer_columns(len(first)) if (cells := filled_cells(rows[1:], j))}
     numbers = {first[j]: cells for j, cells in filled.items() if looks_numeric(first[j])}

@@ -1,15 +1,9 @@
 """How a source is to be read, what a reader returns, and the limits on its size."""
 
-import bz2
-import gzip
-import lzma
 import unicodedata
-import zipfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +17,7 @@ MOST_SPARSE_COLUMNS = 5_000_000
 MOST_CATEGORIES = 50_000
 MOST_CLASSES = 1000
 
-COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": None}
+MOST_BYTES = 8 * MOST_CELLS
 
 
 class GeneralNote(str):
@@ -59,6 +53,11 @@ class ReadOptions:
     needs_features: bool = False
     # The column that orders the rows. It is no feature.
     time: str | None = None
+    time_format: str | None = None
+    # Whether 19.5% is read in "points", as 19.5, or as a "fraction".
+    percent: str | None = None
+    # Whether last rows that look like totals or notes are rows all the same.
+    keep_footer: bool = False
 
     @property
     def roles(self) -> list[str | None]:
@@ -142,25 +141,6 @@ def require_within_limits(n_rows: int, n_columns: int) -> None:
     ):
         if count > limit:
             raise ValueError(f"it is over the limit of {limit:,} {unit}. Use part of it.")
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    """The file's bytes, unpacked if its name says so."""
-    if path.suffix.lower() != ".zip":
-        with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as stream:
-            yield stream
-        return
-    with zipfile.ZipFile(path) as archive:
-        names = [
-            name
-            for name in archive.namelist()
-            if not name.startswith("__MACOSX") and name[-1] != "/"
-        ]
-        if len(names) != 1:
-            raise ValueError(f"it holds {len(names)} files. Unpack the one to use.")
-        with archive.open(names[0]) as stream:
-            yield stream
 
 
 def listed(names: Sequence[object] | Array) -> str:

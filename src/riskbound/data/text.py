@@ -1,5 +1,6 @@
 """A file as text, whole or line by line."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,20 +8,41 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from riskbound.data.source import ReadOptions, opened, require_within_limits
+import webencodings
+from webencodings import Encoding
+
+from riskbound.data.containers import opened
+from riskbound.data.source import ReadOptions, require_within_limits
 
 MOST_LINE_CHARACTERS = 50_000_000
 _MOST_TITLE_LINES = 100
+_BLOCK_BYTES = 65_536
 
 
 @contextmanager
 def decoded(path: Path, reading: ReadOptions) -> Iterator[IO[str]]:
+    """Open a file as text: in the encoding of its byte order mark, the named one, or UTF-8."""
+    try:
+        codec = codecs.lookup(reading.encoding or "utf-8")
+    except LookupError:
+        raise ValueError(f"--encoding {reading.encoding} names no known encoding.") from None
     with opened(path) as stream:
-        try:
-            text = io.TextIOWrapper(stream, reading.encoding or "utf-8-sig")
-        except LookupError:
-            raise ValueError(f"--encoding {reading.encoding} names no known encoding.") from None
-        yield text
+        blocks = iter(partial(stream.read, _BLOCK_BYTES), b"")
+        pieces, _ = webencodings.iter_decode(blocks, Encoding(codec.name, codec), "strict")
+        yield io.TextIOWrapper(_Utf8Stream(pieces), "utf-8")  # type: ignore[type-var]
+
+
+class _Utf8Stream(io.BufferedIOBase):
+    """Pieces of text as a stream, so that `TextIOWrapper` can split them into lines."""
+
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = pieces
+
+    def readable(self) -> bool:
+        return True
+
+    def read1(self, size: int = -1) -> bytes:
+        return next(self._pieces, "").encode()
 
 
 def bounded_lines(stream: IO[str]) -> Iterator[str]:

@@ -1,16 +1,15 @@
 """When each row came about."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from riskbound.data.numerals import parsed
 from riskbound.data.values import as_text, shortened
+from riskbound.data.written_dates import written_dates
 from riskbound.inputs import Array, as_pandas
 
 # A year with a quarter or a week: 2025Q1, 2025-W07, Q1 2025.
@@ -20,20 +19,12 @@ _PERIODS = (
     r"(?:Q|W|H|KW|Week )(?P<part>\d\d?)[ /_-](?:FY ?)?(?P<year>\d{4}|\d\d)",
 )
 _TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
-_NAMED_MONTH = re.compile(
-    r"(?=.*\b(19|20)\d\d\b).*(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*",
-    re.IGNORECASE,
+_REMEDY = (
+    "Write every row's as a number or as in 2025-12-31 23:59, or give the command a --time-format "
+    "such as %d/%m/%y."
 )
 _YEARS = 1900, 2100
 _DIGITS_WITH_THE_YEAR_LAST = ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6), ("%d%m%y", 6), ("%m%d%y", 6)
-# Those that pandas does not guess.
-_OTHER_FORMS = (
-    "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%d-%b-%y", "%b-%y", "%b-%Y", "%b %Y", "%m/%Y",
-    "%m.%d.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%y-%b", "%m/%y",
-    *(f"{day} %I:%M{seconds} %p" for day in ("%m/%d/%Y", "%d/%m/%Y") for seconds in ("", ":%S")),
-)  # fmt: skip
-# Rare, so they put the usual reading in doubt only where they span less time than it does.
-_RARE_FORMS = "%y.%m.%d", "%y-%b-%d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +43,21 @@ class Times:
         return cls.of(column.reset_index(drop=True).infer_objects())
 
     @classmethod
-    def of(cls, column: pd.Series, decimal: str = ".", row_name: str = "Row") -> "Times":
-        """From numbers or dates, in every row."""
+    def of(
+        cls, column: pd.Series, decimal: str = ".", row_name: str = "Row", form: str | None = None
+    ) -> "Times":
+        """Rank a column of numbers or dates. `form` is their format, in the codes of `strptime`."""
         if (is_gap := (text := as_text(column)).isna()).any():
             raise ValueError(f"{row_name} {is_gap.idxmax()} has no time. Give every row one.")
-        first, *others = time_orders(column, decimal, row_name)
+        if form and column.dtype.kind != "M":
+            first, others = _order_by_format(text, form, row_name), []
+        else:
+            first, *others = time_orders(column, decimal, row_name)
         for other in others:
             if (differs := first != other).any():
                 raise ValueError(
                     f"In {column.name!r}, it is unclear whether the year, the day or the month "
-                    f"comes first, as in {text.iloc[differs.argmax()]!r}. Write the dates as "
-                    "2025-12-31."
+                    f"comes first, as in {text.iloc[differs.argmax()]!r}. {_REMEDY}"
                 )
         return cls(str(column.name), first, text.to_numpy())
 
@@ -94,27 +89,32 @@ def time_orders(column: pd.Series, decimal: str, row_name: str) -> list[Array]:
     readings = [numbers := column if column.dtype.kind in "iuf" else parsed(text, decimal)]
     if numbers.count() == text.count():
         return [pd.factorize(each, sort=True)[0] for each in (numbers, *_as_dates(numbers))]
-    readings.append(_dates(text, "ISO8601"))
-    if readings[-1].count() < text.count():
-        cell = text.dropna().iloc[0]
-        with warnings.catch_warnings(action="ignore"):
-            guessed = {guess_datetime_format(cell, dayfirst=each) for each in (False, True)}
-        # Nobody writes the year, then the day.
-        forms = sorted(each for each in guessed if each and not re.match("%Y.?%d", each))
-        readings += [_dates(text, each) for each in (*forms, *_OTHER_FORMS) if _fits(cell, each)]
-    if whole := [each for each in readings if each.count() == text.count()]:
-        rare = [_dates(text, each) for each in _RARE_FORMS if _fits(text.dropna().iloc[0], each)]
-        span = whole[0].max() - whole[0].min()
-        whole += [e for e in rare if e.count() == text.count() and e.max() - e.min() < span]
-        return [pd.factorize(each, sort=True)[0] for each in whole]
-    for other in _as_periods(text) + _with_named_months(text):
-        if other.count() == text.count():
-            return [pd.factorize(other, sort=True)[0]]
+    for reader in _as_iso_dates, _as_periods, written_dates:
+        readings += reader(text)
+        if whole := [each for each in readings if each.count() == text.count()]:
+            return [pd.factorize(each, sort=True)[0] for each in whole]
     row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
-    raise ValueError(
-        f"{row_name} {row} has {shortened(text[row])!r} for a time. Write every row's as a number, "
-        "or as in 2025-12-31 or 2025-12-31 23:59."
-    )
+    raise ValueError(f"{row_name} {row} has {shortened(text[row])!r} for a time. {_REMEDY}")
+
+
+def _order_by_format(text: pd.Series, form: str, row_name: str) -> Array:
+    if "%" not in form:
+        raise ValueError(f"--time-format takes codes, as in %d/%m/%y; got {form!r}.")
+    try:
+        dates = _dates(text, form)
+    except (ValueError, re.error) as error:
+        raise ValueError(f"--time-format {form} cannot be used: {error}") from None
+    if dates.isna().any():
+        row = dates.isna().idxmax()
+        raise ValueError(
+            f"{row_name} {row} has {shortened(text[row])!r} for a time, which does not fit "
+            f"--time-format {form}."
+        )
+    return np.asarray(pd.factorize(dates, sort=True)[0])
+
+
+def _as_iso_dates(text: pd.Series) -> list[pd.Series]:
+    return [_dates(text, "ISO8601")]
 
 
 def _as_periods(text: pd.Series) -> list[pd.Series]:
@@ -124,11 +124,6 @@ def _as_periods(text: pd.Series) -> list[pd.Series]:
         100 * each["year"].astype(float) + each["part"].replace("", "0").astype(float)
         for each in found
     ]
-
-
-def _with_named_months(text: pd.Series) -> list[pd.Series]:
-    """Read dates one by one if a month's name and a whole year leave no doubt about them."""
-    return [_dates(text, "mixed")] if all(map(_NAMED_MONTH.fullmatch, text.dropna())) else []
 
 
 def _as_dates(numbers: pd.Series) -> list[pd.Series]:
@@ -167,10 +162,6 @@ def _with_bare_months(years: pd.Series, decimals: pd.Series) -> list[pd.Series]:
     months = (decimals // 1000).where(decimals % 1000 == 0, decimals / 100)
     fits = years.between(*_YEARS).all() and months.isin(range(1, 13)).all()
     return [12 * years + months] * bool(fits and decimals.min() >= 1000)
-
-
-def _fits(cell: str, form: str) -> bool:
-    return bool(_dates(pd.Series([cell]), form).count())
 
 
 def _dates(text: pd.Series, form: str) -> pd.Series:

@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from riskbound.data.containers import opened
 from riskbound.data.delimited import read_delimited
 from riskbound.data.numerals import evident_mark
 from riskbound.data.schema import Schema
 from riskbound.data.source import (
-    MOST_CELLS,
+    MOST_BYTES,
     Cells,
     ReadOptions,
     find,
     is_among,
     listed,
-    opened,
     require_within_limits,
 )
 
@@ -59,6 +59,10 @@ def read_workbook(path: Path, reading: ReadOptions, like: Schema | None) -> Cell
     elif len(names) > 1 and (same := [n for n in names if is_among(n, [usual.get("sheet")])]):
         names = same[:1]
         notes.append(f"Read the sheet {same[0]!r}, as for the model. For another, pass --sheet.")
+    elif hidden := [e.name for e in book.sheets_metadata if e.visible != SheetVisibleEnum.Visible]:
+        if not (names := [name for name in names if name not in hidden]):
+            raise ValueError(f"its sheets are all hidden. Name one of {listed(hidden)} in --sheet.")
+        notes.append(f"Passed over the hidden sheet {listed(hidden)}. To read it, pass --sheet.")
     sheet = max(map(book.get_sheet_by_name, names), key=lambda each: each.height * each.width)
     if len(names) > 1:
         notes.append(f"Read the largest sheet, {sheet.name!r}. For another, pass --sheet.")
@@ -97,8 +101,8 @@ def read_workbook(path: Path, reading: ReadOptions, like: Schema | None) -> Cell
 def _with_errors_as_text(content: io.BytesIO) -> io.BytesIO:
     retyped = io.BytesIO()
     with zipfile.ZipFile(content) as archive, zipfile.ZipFile(retyped, "w") as copy:
-        if sum(member.file_size for member in archive.infolist()) > 8 * MOST_CELLS:
-            raise ValueError(f"it is over the limit of {8 * MOST_CELLS:,} bytes unpacked.")
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes unpacked.")
         for name in archive.namelist():
             part = archive.read(name)
             if name.endswith(".xml"):

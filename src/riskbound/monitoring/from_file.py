@@ -1,5 +1,6 @@
 """A file as the next batch of a run."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -8,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from riskbound.data import Data, ReadOptions, load_like
+from riskbound.data.arrow import parquet_parts
 from riskbound.data.classes import NoLabelsError
+from riskbound.data.containers import path_of
 from riskbound.data.readers import read
 from riskbound.data.source import find, listed
 from riskbound.data.values import as_text
@@ -131,7 +134,7 @@ def _answered(
 ) -> tuple[Data, Array | None]:
     """All rows, with or without a label, and the model's answers."""
     if rows is None:
-        bare = replace(reading, groups=None, by=None, classes=None, time=None)
+        bare = replace(reading, groups=None, by=None, classes=None, time=None, time_format=None)
         rows = load_like(source, bare, run.schema, needs_label=False)
         if reading.predictions:
             cells = read(source, bare, run.schema).frame
@@ -146,4 +149,6 @@ def _cell_keys(run: StoredRun, source: str, reading: ReadOptions, rows: Data) ->
 
 
 def _hash(source: str) -> str:
-    return file_hash(Path(source)) if Path(source).is_file() else source
+    if (path := path_of(source)).is_dir():
+        return hashlib.sha256("".join(map(file_hash, parquet_parts(path))).encode()).hexdigest()
+    return file_hash(path) if path.is_file() else source

@@ -13,7 +13,7 @@ from riskbound.data.source import tidy
 from riskbound.inputs import MISSING, Array, Matrix, Rows, numeric_columns, to_float
 from riskbound.plain import Storable
 from riskbound.preprocessing.affine import selecting
-from riskbound.preprocessing.columns import require_unmoved
+from riskbound.preprocessing.columns import CategoryCodes, require_unmoved
 from riskbound.preprocessing.step import Outputs, Step
 from riskbound.preprocessing.table_coder import unknown_in
 
@@ -169,3 +169,14 @@ class AsFitted(Step, kind="as_fitted"):
         sources[self.positions] = np.arange(len(self.positions))
         known = {j: ["False", "True"] for j in self.truths.tolist()}
         return Outputs(sources, np.isin(sources, self.truths), known)
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryTables(CategoryCodes, kind="category_tables"):
+    """The codes that production gives categories, for a model whose file does not say."""
+
+    feature_names_in_: Sequence[str] | None
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.categories)

@@ -122,10 +122,13 @@ class Clipped(Monotone, kind="clipped"):
 
 @dataclass(frozen=True, eq=False)
 class Bins(Monotone, kind="bins"):
-    """How many of its column's `edges` a value reaches."""
+    """How many of its column's `edges` a value reaches, once it is cast if `in_float32`."""
 
     edges: tuple[Array, ...]
+    in_float32: bool = False
 
     def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
-        counts = np.searchsorted(self.edges[column], values + slack * np.abs(values), side="right")
+        reached = values + slack * np.abs(values)
+        reached = reached.astype(np.float32) if self.in_float32 else reached
+        counts = np.searchsorted(self.edges[column], reached, side="right")
         return np.where(np.isnan(values), np.nan, counts)

@@ -57,6 +57,9 @@ def compare_in(
     """Each request's `model` is one side. It also returns the rows, and the two sides' names."""
     if requests[0].model == requests[1].model:
         raise ValueError(f"Both sides are {requests[0].model}. Name a challenger and a champion.")
+    is_file = [not (_is_column(each.model) or Path(each.model).is_dir()) for each in requests]
+    if (use := requests[0].model_use).given and not any(is_file):
+        raise ValueError(f"{use.as_options()} is for a model in a file.")
     reading, sides = _shared_reading(requests, reading), []
     columns = [each.model for each in requests if _is_column(each.model)]
     for role, request in zip((CHALLENGER, CHAMPION), requests, strict=True):
@@ -123,12 +126,12 @@ def _side(
         rows, run = source.read(data), source.run
         found = Contender.of(role, run.model, rows.X, rows.y, f"the run {request.model}")
         return _Side(found, rows, run)
-    file = FromFile(request, others, f"--{role}-classes")
-    model, assumptions, doubts = file.fitted(rows := file.read(data))
-    found = Contender.of(role, model, rows.X, rows.y, file.name)
-    if role == CHAMPION and file.are_classes_numbered:
+    source_file = FromFile(request, others, f"--{role}-classes", is_one_of_two=True)
+    model, assumptions, doubts = source_file.fitted(rows := source_file.read(data))
+    found = Contender.of(role, model, rows.X, rows.y, source_file.name)
+    if role == CHAMPION and source_file.file.are_classes_numbered:
         # A champion that is misread looks worse than it is, even if its numbers are the labels.
-        require_best_order(found.answers, rows.y, file.model.classes_, "--champion-classes")
+        require_best_order(found.answers, rows.y, source_file.model.classes_, "--champion-classes")
     return _Side(found.noting(assumptions, doubts), rows)
 
 

@@ -11,11 +11,13 @@ from riskbound.data.source import folded
 from riskbound.quantities.goal import Goal
 from riskbound.runs.beside_stored import beside_stored
 from riskbound.runs.fitted_model import certify_fitted
+from riskbound.runs.production import Outputs, Production
 from riskbound.runs.reported import trusting_verdicts
 from riskbound.runs.request import Request
 from riskbound.runs.result import Result
 from riskbound.runs.stored import StoredRun
 from riskbound.runs.typed_attack import require_moves
+from riskbound.verification.engine import predict
 
 
 class FromRun:
@@ -28,6 +30,7 @@ class FromRun:
         assume = with_inherited(request.assume, self.run.assume)
         self.request = replace(request, fixed=[*request.fixed, *inherited], assume=assume)
         self.earlier: StoredRun | None = self.run
+        self.production, reading = Production.taken_from(reading)
         old = self.run.reading
         if old.groups and not reading.groups:
             raise ValueError(
@@ -52,6 +55,10 @@ class FromRun:
 
     def read(self, data: str) -> Data:
         rows = load_like(data, self.reading, self.run.schema)
+        if self.production is not None:
+            model = self.run.model
+            outputs = Outputs(predict(model, rows.X), model.classes_, model.classes_)
+            rows = self.production.confirmed(rows, outputs)
         origin = self.run.record.get("model_file", {})
         return replace(rows, is_by_position=origin.get("is_order_unconfirmed", False))
 

@@ -104,10 +104,6 @@ def record_of(
     if result.decision is not None:
         record |= _decided(result.decision)
     if test is not None:
-        if not set(test.y) & set(result.model.classes_):
-            raise ValueError(
-                f"The test file's labels, such as {test.y[0]}, are not the data's classes."
-            )
         goal = replace(result.decision.goal, two_sided=False) if result.decision else Goal()
         found = Observed.of(result.model, test.X, test.y, goal, attack_of(headline).on(test.X))
         worst = found.at_worst.weighted_counts

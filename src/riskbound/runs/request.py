@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from riskbound.data import Data
 from riskbound.quantities.goal import Goal
 from riskbound.runs.typed_attack import typed_classes, typed_moves
 from riskbound.threat import Attack, Position
+from riskbound.verification.files.use import ModelUse
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Request:
     prevalence: float | None = None
     assume: Sequence[str] = ()
     examples: bool = False
+    model_use: ModelUse = field(default_factory=ModelUse)
 
     def __post_init__(self) -> None:
         # What is misspelt shows before any file is read. The costs may yet come from a run.

@@ -46,16 +46,20 @@ def source_for(request: Request, reading: ReadOptions, has_test: bool) -> ModelS
     is_file = not (is_named or is_run) and (path.exists() or bool(path.suffix))
     if request.model_classes and not is_file:
         raise ValueError("--model-classes is for a model in a file. Give that with --model.")
+    if request.model_use.given and not is_file:
+        raise ValueError(
+            f"{request.model_use.as_options()} is for a model in a file. Give that with --model."
+        )
     if reading.scores and (reading.predictions or reading.proven):
         raise ValueError(
             f"Give either --{'proven' if reading.proven else 'predictions'} or --scores."
         )
     if reading.proven and has_test:
         raise ValueError("--test would verify the model, which --proven leaves to another tool.")
-    if reading.scores:
+    if reading.scores and not is_file:
         _require_no_model(request, "--scores", may_attack=False)
         return _Scores(request, replace(reading, positive=request.positive))
-    if reading.predictions or (reading.proven and not (is_run or is_file)):
+    if (reading.predictions or reading.proven) and not (is_run or is_file):
         option = "--predictions" if reading.predictions else "--proven"
         _require_no_model(request, option, may_attack=bool(reading.proven))
         if has_test:

@@ -124,7 +124,8 @@ class StoredRun:
 
     @property
     def reading(self) -> ReadOptions:
-        return ReadOptions(**self.record["reading"])
+        # A run that does not say was made from all of its file's rows.
+        return ReadOptions(**{"keep_footer": True, **self.record["reading"]})
 
     @property
     def has_model(self) -> bool:

@@ -3,7 +3,6 @@
 import html
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.splits import Sample
 from riskbound.checks.copies import have_twins
 from riskbound.data import Data, ReadOptions, load, load_like
+from riskbound.data.containers import path_of
 from riskbound.inputs import Estimator, as_generator, blocks, take
 from riskbound.runs import format_1
 from riskbound.runs.hashes import data_hash, row_fingerprints, text_hashes
@@ -37,10 +37,11 @@ def differences(run: StoredRun, source: str, overrides: Mapping[str, Any]) -> li
         model = run.model
     except DAMAGE as error:
         return [*found, f"The run cannot be opened ({error})."]
-    if not Path(source).is_file():
+    if not path_of(source).exists():
         load(source, ReadOptions())
     # As the run read its file or, for the same rows saved otherwise, as that file shows.
     anew: dict[str, Any] = dict.fromkeys(("separator", "decimal", "encoding", "header", "sheet"))
+    anew |= {"time_format": None, "keep_footer": False}
     for layout in (overrides, {**anew, **overrides}):
         try:
             rows = load_like(source, replace(run.reading, **layout), run.schema)

@@ -1,7 +1,9 @@
 """How the inner loops are compiled, and the helpers that keep that quick."""
 
+import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import TypeVar, cast
 
 from numba import njit
@@ -34,8 +36,22 @@ class _FirstCompilation(event.Listener):
 event.register("numba:compile", _FirstCompilation())  # type: ignore[no-untyped-call]
 
 
+def compiled_sources() -> list[Path]:
+    """List the files of each folder that has compiled code, which may take constants from them."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    folders = {each.parent for each in files if __name__.encode() in each.read_bytes()}
+    return [each for each in files if each.parent in folders]
+
+
+@cache
+def _digest_of_compiled_sources() -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, compiled_sources()))).hexdigest()[:12]
+
+
 def compiled(loop: Loop) -> Loop:
     """The loop as machine code, which is kept on disk if any folder can be written."""
+    # numba names a cache after the function, and checks only that function's own file for changes.
+    loop.__qualname__ += f"_{_digest_of_compiled_sources()}"
     try:
         return cast(Loop, _jit(cache=True)(loop))
     except RuntimeError:

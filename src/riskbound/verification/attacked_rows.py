@@ -165,7 +165,9 @@ def _propagate(rows: AttackedRows, step: Step) -> AttackedRows:
         # Fixed columns count too: a sum with one large term is coarse in all the others.
         gain = gain * (3 + (own != 0).sum(axis=0).max(initial=0))
         operands += [(magnitudes(rows.values), gain), (rows.reach, gain)]
-    held = _DOUBLE if step.gives_doubles else max(rows.precision, machine_epsilon(values))
+    # A copy in doubles still has the rounding of a value that was moved in float32.
+    is_recomputed = step.gives_doubles and not step.is_exact
+    held = _DOUBLE if is_recomputed else max(rows.precision, machine_epsilon(values))
     found = replace(
         rows,
         values=values,

@@ -32,7 +32,7 @@ READERS: dict[str, Reader] = {
         (core.coder_,), core.trees_
     ),
     "riskbound.LightGBMClassifier": boosters.lightgbm,
-    "riskbound.OnnxClassifier": lambda core, _: core.network(),
+    "riskbound.OnnxClassifier": lambda core, _: core.verifiable(),
     "sklearn.LinearSVC": scikit_learn.linear,
     "sklearn.LogisticRegression": scikit_learn.linear,
     "sklearn.LogisticRegressionCV": scikit_learn.linear,

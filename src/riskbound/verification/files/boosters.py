@@ -6,16 +6,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from scipy import sparse
 
 from riskbound.inputs import Array, Estimator, Rows
-from riskbound.verification.files.damage import require_whole_lightgbm, require_whole_xgboost
+from riskbound.verification.files.damage import (
+    require_shallow_json,
+    require_whole_lightgbm,
+    require_whole_xgboost,
+)
 from riskbound.verification.files.extras import library
 
 _LIGHTGBM_OBJECTIVES = "binary", "multiclass", "multiclassova", "cross_entropy"
 
 
 def open_xgboost(content: bytes) -> Estimator:
-    xgboost = library("xgboost", "xgboost")
+    xgboost = library("xgboost")
     require_whole_xgboost(content)
     booster = xgboost.Booster(model_file=bytearray(content))
     config = json.loads(booster.save_config())["learner"]
@@ -27,6 +32,10 @@ def open_xgboost(content: bytes) -> Estimator:
     if booster.feature_names == [f"f{j}" for j in range(booster.num_features())]:
         # Older releases made these up for the columns of an array.
         model.get_booster().feature_names = None
+    if objective == "multi:softprob" and len(model.classes_) == 2:
+        # XGBClassifier would take the two probabilities for two labels. The trees are the same.
+        model.set_params(objective="multi:softmax")
+        model.get_booster().set_param("objective", "multi:softmax")
     return model
 
 
@@ -40,25 +49,32 @@ class LightGBMClassifier:
         _require_classifier(objective, objective in _LIGHTGBM_OBJECTIVES)
         # With these sizes LightGBM reads trees in threads, where a bad one ends the process.
         text = re.sub(r"^tree_sizes=.*\n", "", text, count=1, flags=re.MULTILINE)
-        self.booster_ = library("lightgbm", "lightgbm").Booster(model_str=text)
+        self.booster_ = library("lightgbm").Booster(model_str=text)
+        self.stored_tables = self.booster_.pandas_categorical or []
         self.classes_ = np.arange(max(2, self.booster_.num_model_per_iteration()))
         self.n_features_in_, names = self.booster_.num_feature(), self.booster_.feature_name()
         if names != [f"Column_{j}" for j in range(len(names))]:
             self.feature_names_in_ = np.array(names, dtype=object)
 
     def predict_proba(self, X: Rows) -> Array:
-        found = np.asarray(self.booster_.predict(X))
+        found = np.asarray(self.booster_.predict(_for_lightgbm(X)))
         return np.column_stack([1 - found, found]) if found.ndim == 1 else found
 
     def predict(self, X: Rows, raw_score: bool = False) -> Array:
         if raw_score:
-            return np.asarray(self.booster_.predict(X, raw_score=True))
+            return np.asarray(self.booster_.predict(_for_lightgbm(X), raw_score=True))
         return np.asarray(self.predict_proba(X).argmax(axis=1))
 
 
+def _for_lightgbm(X: Rows) -> Rows:
+    """It would convert scipy's sparse arrays itself, with a warning."""
+    return sparse.csr_matrix(X) if sparse.issparse(X) else X
+
+
 def open_catboost(content: bytes) -> Estimator:
-    model = library("catboost", "catboost").CatBoostClassifier()
+    model = library("catboost").CatBoostClassifier()
     if not (is_binary := content.startswith(b"CBM1")):
+        require_shallow_json(content)
         # CatBoost takes what it can of JSON that is cut short.
         content = json.dumps(json.loads(content), ensure_ascii=False).encode()
     with TemporaryDirectory() as folder:

@@ -2,16 +2,32 @@
 
 import re
 
+import numpy as np
+
 _WIDTHS = dict(zip(b"ZTFiUCIlLdD", (0, 0, 0, 1, 1, 1, 2, 4, 8, 4, 8), strict=True))
 _LENGTH_BYTES = 8
 _LEAF = -1
 _DAMAGED = "it is cut short or damaged"
+_DEEPEST = 200
+_TOO_DEEP = f"it is nested over {_DEEPEST} levels deep, which no model is"
+
+
+def require_shallow_json(content: bytes) -> None:
+    """The libraries parse JSON by recursion, and end the process when their stack runs out."""
+    marks = np.frombuffer(re.sub(rb'"(?:[^"\\]++|\\.)*+"?|[^"{}\[\]]++', b"", content), np.uint8)
+    depths = np.cumsum(np.where(np.isin(marks, list(b"{[")), 1, -1))
+    if depths.max(initial=0) > _DEEPEST:
+        raise ValueError(_TOO_DEEP)
 
 
 def require_whole_xgboost(content: bytes) -> None:
     if re.match(rb"\{\s*[A-Za-z]", content):
-        _end_of_value(content, 0)
+        try:
+            _end_of_value(content, 0)
+        except RecursionError:
+            raise ValueError(_TOO_DEEP) from None
         return
+    require_shallow_json(content)
     lefts, rights = (
         re.findall(rb'"%s_children"\s*:\s*\[([^]]+)\]' % side, content)
         for side in (b"left", b"right")
@@ -81,11 +97,9 @@ def _broken_at(content: bytes, position: int) -> ValueError:
 
 
 def require_whole_lightgbm(text: str) -> None:
-    # Without its last line, the categories of a frame would be lost in silence.
-    if not re.search(r"\nend of parameters\s+pandas_categorical:.*\s*$", text):
-        raise ValueError(
-            "it does not end as Booster.save_model ends a file, with pandas_categorical"
-        )
+    # Only the Python package adds the last line, and a part of it would lose categories in silence.
+    if not re.search(r"\nend of parameters\s*(\npandas_categorical:(null|\[.*\])\s*)?$", text):
+        raise ValueError(f"{_DAMAGED}: it does not end with its parameters or pandas_categorical")
     head, _, tail = text.partition("\nend of trees\n")
     if listed := re.search(r"^tree_sizes=(.*)", head, re.MULTILINE):
         trees = re.split(r"(?<=\n)(?=Tree=)", head + "\n")[1:]

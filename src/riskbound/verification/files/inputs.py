@@ -13,11 +13,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from riskbound.inputs import MISSING, Array, Estimator
-from riskbound.preprocessing.as_fitted import Categories, as_read
+from riskbound.preprocessing.as_fitted import Categories, CategoryTables, as_read
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.sklearn_internals import boosted_categories, input_positions
 from riskbound.verification.readers import boosters
-from riskbound.wrappers import flattened, members_of, unwrap
+from riskbound.wrappers import catboost_columns, flattened, members_of, unwrap
 
 UNLISTED = Categories(np.zeros(0, dtype=object))
 
@@ -42,7 +42,9 @@ def width_of(model: Estimator) -> int:
         return width_of(members[0])
     own = parts.core if first is None else first
     # CatBoost counts 0 features once it is loaded.
-    if not (width := getattr(own, "n_features_in_", 0) or len(getattr(own, "feature_names_", ()))):
+    if not (
+        width := getattr(own, "n_features_in_", 0) or 1 + max(catboost_columns(own), default=-1)
+    ):
         raise ValueError(
             f"The model's {type(own).__name__} does not take a table. Certify it in Python, or put "
             "its answers into a column and pass --predictions."
@@ -99,6 +101,11 @@ def _through(steps: Sequence[Estimator], sources: _Sources, found: list[_Use]) -
                 sources = [e and e._replace(markers=(*e.markers, marker)) for e in sources]
             is_kept = step.keep_empty_features | pd.notna(step.statistics_)
             sources = [_source(sources, j) for j in np.flatnonzero(is_kept).tolist()]
+        elif type(step) is CategoryTables:
+            coded = step.categorical.tolist()
+            tables = [Categories(each) for each in step.categories if each is not None]
+            found += _read([_source(sources, j) for j in coded], tables)
+            sources = [None if j in coded else each for j, each in enumerate(sources)]
         elif type(step) in (OneHotEncoder, OrdinalEncoder, TargetEncoder):
             known = [Categories(each.astype(object)) for each in step.categories_]
             found += _read([_source(sources, j) for j in range(len(known))], known)

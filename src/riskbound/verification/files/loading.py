@@ -5,8 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,20 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from riskbound.inputs import Array, Estimator, as_rows
+from riskbound.preprocessing.step import Step
 from riskbound.verification.files.boosters import LightGBMClassifier, open_catboost, open_xgboost
 from riskbound.verification.files.extras import MissingExtraError, library
 from riskbound.verification.files.onnx_classifier import OnnxClassifier
-from riskbound.verification.files.skops_file import open_skops
+from riskbound.verification.files.skops_file import open_skops, require_same_scikit_learn
+from riskbound.verification.files.use import (
+    ALL_ROUNDS,
+    BEST_ROUNDS,
+    CODES,
+    ModelUse,
+    category_step,
+    set_rounds_and_missing,
+)
+from riskbound.verification.readers.boosters import xgboost_categories
 from riskbound.wrappers import Unwrapped, Wrapper, ask, unwrap
 
 MOST_BYTES = 1_000_000_000
@@ -35,6 +44,10 @@ _TORCH = (
     "torch.onnx.export(model.eval(), (rows,), 'model.onnx')"
 )
 _KERAS = "it is Keras's own. Export it: model.export('model.onnx', format='onnx')"
+_OLD_XGBOOST = (
+    "it is in XGBoost's old binary format, which XGBoost 3.1 no longer reads. Load it with an "
+    "earlier XGBoost, and save it with model.save_model('model.json')"
+)
 _DUMP = "it is a dump for reading, which lacks part of the model. Write it with save_model"
 _UNKNOWN = (
     "it is in none of these formats: XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's cbm "
@@ -59,6 +72,7 @@ class LoadedModel(Wrapper):
     classes_ : what `predict` answers with, in the order of the file's classes.
     format : "XGBoost", "LightGBM", "CatBoost", "skops" or "ONNX".
     assumptions : what the file leaves open, and how it was settled. Certificates list them.
+    content, use, steps : the file's bytes, what was said of it, and any coding of categories.
 
     Examples
     --------
@@ -76,57 +90,35 @@ class LoadedModel(Wrapper):
     classes_: Array
     format: str
     assumptions: tuple[str, ...]
+    content: bytes = b""
+    use: ModelUse = field(default_factory=ModelUse)
+    steps: tuple[Step, ...] = ()
 
     @property
     def estimator_(self) -> Unwrapped:
-        return Unwrapped((), self.estimator, self.classes_)
+        return Unwrapped(self.steps, self.estimator, self.classes_)
 
     def predict(self, X: Any) -> Array:
         """Each row's class. A DataFrame's columns are matched by name, if the file has names."""
-        return self.estimator_.renamed(ask(self.estimator, "predict", as_rows(X, allow_flat=True)))
+        return self.estimator_.renamed(self._ask("predict", X))
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes_`."""
-        return ask(self.estimator, "predict_proba", as_rows(X, allow_flat=True))
+        return self._ask("predict_proba", X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
         """As in scikit-learn."""
-        return ask(self.estimator, "decision_function", as_rows(X, allow_flat=True))
+        return self._ask("decision_function", X)
+
+    def _ask(self, method: str, X: Any) -> Array:
+        X = as_rows(X, allow_flat=True)
+        return ask(self.estimator, method, self.estimator_.transform(X) if self.steps else X)
 
     def __repr__(self) -> str:
         name = type(unwrap(self.estimator).core).__name__
         return f"LoadedModel({name} from {self.format}, classes_={self.classes_.tolist()[:10]})"
-
-
-def load_model(path: str | PathLike[str], *, classes: Sequence[Any] | None = None) -> LoadedModel:
-    """Open a classifier that XGBoost, LightGBM, CatBoost or skops saved, or an ONNX graph.
-
-    The format is told from the content. A pickle is refused, as it can run code.
-
-    Parameters
-    ----------
-    classes : what the file's classes stand for, in their order, such as ["good", "bad"] for a
-        file that knows only 0 and 1.
-
-    References
-    ----------
-    docs/your-model.md has the formats.
-
-    Examples
-    --------
-    >>> from xgboost import XGBClassifier
-    >>> from riskbound import load_model
-    >>> from riskbound.generators import GaussianClasses
-    >>> X, y = GaussianClasses(distance=4).sample(400, random_state=0)
-    >>> XGBClassifier().fit(X, y).save_model("model.json")
-    >>> model = load_model("model.json", classes=["low", "high"])
-    >>> model.predict([[-2, -2], [2, 2]]).tolist()
-    ['low', 'high']
-    """
-    found = opened(content_of(Path(path)), str(path), None if classes is None else len(classes))
-    return found if classes is None else with_classes(found, classes)
 
 
 def content_of(path: Path) -> bytes:
@@ -135,15 +127,20 @@ def content_of(path: Path) -> bytes:
         raise ValueError(f"There is no model file {path}.")
     with _reading(str(path)):
         _require_within_limit(path.stat().st_size)
-        if _format_of(content := path.read_bytes()) != ONNX:
+        if (kind := _format_of(content := path.read_bytes())) == SKOPS:
+            require_same_scikit_learn(content)
+        if kind != ONNX:
             return content
-        onnx = library("onnx", "onnx")
+        onnx = library("onnx")
         _require_within_limit((model := onnx.load(path, format="protobuf")).ByteSize())
         is_whole = model == onnx.load_from_string(content)
         return content if is_whole else bytes(model.SerializeToString())
 
 
-def opened(content: bytes, name: str, n_classes: int | None = None) -> LoadedModel:
+def opened(
+    content: bytes, name: str, n_classes: int | None = None, use: ModelUse | None = None
+) -> LoadedModel:
+    """Open a model file's bytes, to predict as `use` says. `name` is for messages."""
     openers: dict[str, Callable[[bytes], Estimator]] = {
         XGBOOST: open_xgboost,
         LIGHTGBM: LightGBMClassifier,
@@ -151,11 +148,37 @@ def opened(content: bytes, name: str, n_classes: int | None = None) -> LoadedMod
         SKOPS: open_skops,
         ONNX: lambda own: OnnxClassifier(own, n_classes),
     }
+    use = use or ModelUse()
     with _reading(name):
         model = openers[kind := _format_of(content)](content)
         if (classes := np.asarray(model.classes_)).ndim != 1 or len(classes) < 2:
             raise ValueError("it does not choose one of several classes")
-    return LoadedModel(model, classes, kind, _assumptions(kind, model))
+        if others := use.given.keys() - applicable(use, content).given.keys():
+            raise ValueError(f"it is a file of {kind}, to which {others.pop()} does not apply")
+        if kind == XGBOOST:
+            set_rounds_and_missing(model, use)
+        steps = _category_steps(kind, model, use)
+    return LoadedModel(model, classes, kind, _assumptions(kind, model, use), content, use, steps)
+
+
+def applicable(use: ModelUse, content: bytes) -> ModelUse:
+    """Keep what can be said of a file of this format."""
+    if (kind := _format_of(content)) == XGBOOST:
+        return use
+    return ModelUse(
+        categories=use.categories if kind == LIGHTGBM else None, first_index=use.first_index
+    )
+
+
+def _category_steps(kind: str, model: Estimator, use: ModelUse) -> tuple[Step, ...]:
+    if use.categories is None:
+        return ()
+    if kind == XGBOOST and xgboost_categories(model):
+        raise ValueError("it has its own table of categories, so none can be given")
+    step = category_step(model, use, model.stored_tables if kind == LIGHTGBM else ())
+    if kind == LIGHTGBM:
+        model.booster_.pandas_categorical = None
+    return (step,)
 
 
 def with_classes(model: LoadedModel, classes: Sequence[Any]) -> LoadedModel:
@@ -171,7 +194,7 @@ def with_classes(model: LoadedModel, classes: Sequence[Any]) -> LoadedModel:
     return replace(model, classes_=classes_, assumptions=(*matched, *model.assumptions))
 
 
-def _assumptions(kind: str, model: Estimator) -> tuple[str, ...]:
+def _assumptions(kind: str, model: Estimator, use: ModelUse) -> tuple[str, ...]:
     if kind == ONNX:
         whole = (
             f"The graph takes whole numbers in {', '.join(model.whole_inputs)}. No value is "
@@ -181,15 +204,28 @@ def _assumptions(kind: str, model: Estimator) -> tuple[str, ...]:
         return (*[rule] * bool(model.rule), *[whole] * bool(model.whole_inputs))
     if kind not in (XGBOOST, LIGHTGBM):
         return ()
+    coding = [
+        f"In use, the numbers in {column!r} are the model's codes of categories."
+        if isinstance(table, str) and table == CODES
+        else f"In use, the categories of {column!r} are coded as they were for this certificate."
+        for column, table in use.categories or ()
+    ]
     if kind == LIGHTGBM:
-        return (f"{ANSWER_RULE} its likeliest class.",)
+        return (f"{ANSWER_RULE} its likeliest class.", *coding)
     is_raw = model.objective == "binary:logitraw"
     rule = "its second class where its margin is above 0.5" if is_raw else "its likeliest class"
     found = [f"{ANSWER_RULE} {rule}."]
-    if hasattr(model, "best_iteration"):
-        n_rounds = model.best_iteration + 1
-        found.append(f"The model answers from its first {n_rounds:,} rounds, the best in training.")
-    return (*found, "The model takes only NaN for a gap: its file does not keep `missing`.")
+    if use.rounds == ALL_ROUNDS:
+        n_rounds = model.get_booster().num_boosted_rounds()
+        found.append(f"The model answers from all {n_rounds:,} of its rounds.")
+    elif hasattr(model, "best_iteration"):
+        why = ", the best in training" if use.rounds in (None, BEST_ROUNDS) else ""
+        found.append(f"The model answers from its first {model.best_iteration + 1:,} rounds{why}.")
+    if use.missing is None or np.isnan(use.missing):
+        found.append("The model takes only NaN for a gap: its file does not keep `missing`.")
+    else:
+        found.append(f"The model takes NaN and {use.missing:.10g} for a gap.")
+    return (*found, *coding)
 
 
 def without_answer_rule(assumptions: Sequence[str]) -> tuple[str, ...]:
@@ -207,6 +243,8 @@ def _format_of(content: bytes) -> str:
             return SKOPS
         is_torch, is_keras = any(e.endswith(".pkl") for e in names), "config.json" in names
         raise ValueError(_TORCH if is_torch else _KERAS if is_keras else _UNKNOWN)
+    if re.match(rb"binf|CONFIG-offset|(?s:.{100,300})\0{7}(gbtree|gblinear|dart)", content):
+        raise ValueError(_OLD_XGBOOST)
     for pattern, reason in _REFUSED.items():
         if re.match(pattern, start):
             raise ValueError(reason)

@@ -12,12 +12,12 @@ from riskbound.inputs import Array, dense
 from riskbound.preprocessing.affine import selecting
 from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.network.layers import Layer
-from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph, row_shape
+from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph
 
 _EITHER_SIDE = "Add", "Sub", "Mul"
 _READ = (
     *_EITHER_SIDE, "Div", "MatMul", "Gemm", "Relu", "Cast", "Dropout", "BatchNormalization",
-    "Scaler", "LinearClassifier", "Gather", "ArrayFeatureExtractor",
+    "Scaler", "LinearClassifier", "Gather", "ArrayFeatureExtractor", "LeakyRelu", "PRelu",
 )  # fmt: skip
 
 
@@ -40,6 +40,14 @@ class _Tensor(NamedTuple):
         found = self.then(sparse.diags_array(factor.astype(float), format="csr"), shift)
         return found._replace(shape=self.shape)
 
+    def leaky(self, slope: Array | float) -> "_Tensor":
+        """Apply a leaky ReLU as relu(x) - slope relu(-x), with a second unit for each."""
+        same = sparse.eye_array(self.width, format="csr")
+        slopes = sparse.diags_array(np.broadcast_to(slope, (1, *self.shape)).ravel().astype(float))
+        doubled = self.then(sparse.hstack([same, -same], format="csr"))
+        joining = Layer.of(sparse.vstack([same, -slopes], format="csr"))
+        return _Tensor([*doubled.layers, joining], self.shape)
+
 
 def logits_of(graph: OnnxGraph, output: str, is_label: bool) -> str:
     """The tensor whose highest entry, or whose sign, gives this output's class."""
@@ -47,10 +55,8 @@ def logits_of(graph: OnnxGraph, output: str, is_label: bool) -> str:
         _, output = graph.listed_classes(output)
         if graph.operator(output) == "LinearClassifier":
             return output
-        if graph.operator(output) != "ArgMax" or graph.attributes(output).get("axis") not in (
-            1,
-            -1,
-        ):
+        is_argmax = graph.operator(output) == "ArgMax"
+        if not (is_argmax and graph.is_across_columns(graph.attributes(output).get("axis", 0))):
             raise _refusal(graph, output)
         output = graph.operands(output)[0]
     tensor = graph.before(output, *RESHAPING)
@@ -64,7 +70,7 @@ def logits_of(graph: OnnxGraph, output: str, is_label: bool) -> str:
         is_pair = second == pair[1] and np.all(graph.constant(one) == 1)
         tensor = second if is_pair and graph.operator(second) == "Sigmoid" else tensor
     if graph.operator(tensor) in ("Softmax", "LogSoftmax", "Sigmoid"):
-        if graph.attributes(tensor).get("axis", 1) not in (1, -1):
+        if not graph.is_across_columns(graph.attributes(tensor).get("axis", 1)):
             raise _refusal(graph, tensor)
         logits = graph.operands(tensor)[0]
         # Several sigmoids round to a tie at 1, and a softmax of one value is constant.
@@ -122,6 +128,10 @@ def _applied(
     match operator:
         case "Relu":
             return _Tensor([*x.layers, _copying(x.width, np.arange(x.width))], x.shape)
+        case "LeakyRelu":
+            return x.leaky(own.get("alpha", np.float32(0.01)))
+        case "PRelu":
+            return x.leaky(known[0])
         case "Cast" if graph.dtype(own["to"]) in (np.float32, np.float64):
             return x.elementwise(1.0, 0.0)
         case "Add":
@@ -151,7 +161,7 @@ def _applied(
 
 
 def _input(graph: OnnxGraph, name: str) -> _Tensor:
-    shapes = {each.name: row_shape(each) or (1,) for each in graph.inputs}
+    shapes = {each.name: graph.row_shape(each) or (1,) for each in graph.inputs}
     kinds = {graph.dtype(each.type.tensor_type.elem_type) for each in graph.inputs}
     is_real = all(each.kind in "iu" or each in (np.float32, np.float64) for each in kinds)
     if name not in shapes or not (is_real and all(map(prod, shapes.values()))):
@@ -182,7 +192,8 @@ def _side_by_side(graph: OnnxGraph, name: str) -> _Tensor:
 
 def _refusal(graph: OnnxGraph, tensor: str) -> UnverifiableError:
     return UnverifiableError(
-        f"This ONNX graph is not a chain of dense layers and ReLUs, because of the "
+        f"This ONNX graph is neither a tree ensemble nor a chain of dense layers and ReLUs, "
+        "because of the "
         f"{graph.operator(tensor) or 'input'} that gives {tensor!r}, so its worst case cannot be "
         f"proven. {OTHERWISE}"
     )

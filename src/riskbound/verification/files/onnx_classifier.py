@@ -8,19 +8,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 from sklearn.utils.metaestimators import available_if
 
-from riskbound.inputs import Array, Rows, as_rows, blocks, dense, numeric_columns, take, to_float
+from riskbound.inputs import (
+    Array,
+    Rows,
+    as_rows,
+    blocks,
+    class_index,
+    dense,
+    numeric_columns,
+    take,
+    to_float,
+)
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.families.network.layers import Network
+from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.files.extras import library
 from riskbound.verification.files.onnx_chain import layers_of, logits_of
-from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph, row_shape
+from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph
+from riskbound.verification.files.onnx_trees import ensemble_behind, trees_of, with_raw_scores
+from riskbound.verification.readers.probing import checked
 
 # These leave a probability one.
 _PICKING = "Gather", "Slice", "Split", "Cast", "Clip"
 _N_PROBES = 16
 _AGREEMENT = 1e-3
+_FEWEST_TO_RANK, _LEAST_AGREEMENT = 5, 0.75
 
 
 class OnnxClassifier:
@@ -28,9 +43,9 @@ class OnnxClassifier:
 
     def __init__(self, content: bytes, n_classes: int | None = None) -> None:
         self._arguments = content, n_classes
-        self._graph = graph = OnnxGraph(library("onnx", "onnx").load_from_string(content))
+        self._graph = graph = OnnxGraph(library("onnx").load_from_string(content))
         self._label, self._scores = _outputs(graph)
-        widths = [prod(row_shape(each)) for each in graph.inputs]
+        widths = [prod(graph.row_shape(each)) for each in graph.inputs]
         if not widths or not all(widths) or (len(widths) > 1 and max(widths) > 1):
             raise ValueError("it must take one input of a fixed width, or one for each column")
         self.n_features_in_ = sum(widths)
@@ -38,10 +53,12 @@ class OnnxClassifier:
             self.feature_names_in_ = np.array([each.name for each in graph.inputs], dtype=object)
         self._take_fractions()
         self._session = _session(graph.model)
+        self.aligns_scores = True
+        self._rows_at_once = self._fixed_number_of_rows()
         self.classes_ = self._classes(n_classes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        return type(self), self._arguments, {"aligns_scores": self.aligns_scores}
 
     @property
     def text_columns(self) -> list[int]:
@@ -66,7 +83,7 @@ class OnnxClassifier:
         return answers
 
     def _has_probabilities(self) -> bool:
-        if not self._scores:
+        if not self._scores or (self.aligns_scores and self._label and not self._may_be_shares):
             return False
         maker = self._graph.operator(self._graph.before(self._scores, *RESHAPING, *_PICKING))
         is_named = "probabilit" in self._scores and self._width == len(self.classes_)
@@ -74,16 +91,32 @@ class OnnxClassifier:
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        found = self._class_scores(as_rows(X))
+        found = self._agreeing_scores(as_rows(X))
         return np.column_stack([1 - found, found]) if self._width == 1 else found
 
     @available_if(lambda self: self._scores and not self._has_probabilities())  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        found = self._class_scores(as_rows(X))
+        found = self._agreeing_scores(as_rows(X))
         return found[:, 0] if self._width == 1 else found @ [-1, 1] if self._width == 2 else found
 
-    def network(self) -> Network:
-        """Checked against onnxruntime's values for the last layer."""
+    def verifiable(self) -> Network | Trees:
+        """Read the graph as trees or as a network, and check that against onnxruntime."""
+        if self._label and (ensemble := ensemble_behind(self._graph, self._label)):
+            return self._trees(ensemble)
+        return self._network()
+
+    def _trees(self, ensemble: str) -> Trees:
+        trees, cut = trees_of(self._graph, ensemble, self)
+        model, raw_output = with_raw_scores(self._graph, ensemble)
+        session = _session(model)
+
+        def margins(X: Rows) -> Array:
+            raw = self._run(X, raw_output, session).astype(float)
+            return raw if cut is None else raw[:, 1] - cut
+
+        return checked(trees, self, margins)
+
+    def _network(self) -> Network:
         logits = logits_of(self._graph, self._label or self._scores, bool(self._label))
         found = Network.of(layers_of(self._graph, logits), self.classes_, in_float32=True)
         sizes = np.logspace(-1, 3, _N_PROBES)[:, None]
@@ -127,11 +160,41 @@ class OnnxClassifier:
     def _kinds(self) -> list[np.dtype[Any]]:
         return [self._graph.dtype(each.type.tensor_type.elem_type) for each in self._graph.inputs]
 
+    def _blank_rows(self, n_rows: int) -> Array:
+        cells = np.zeros((n_rows, self.n_features_in_), dtype=object)
+        cells[:, self.text_columns] = ""
+        return cells
+
     @cached_property
     def _width(self) -> int:
-        cells = np.zeros((1, self.n_features_in_), dtype=object)
-        cells[:, self.text_columns] = ""
-        return int(self._run(cells, self._scores).shape[1])
+        return int(self._run(self._blank_rows(1), self._scores).shape[1])
+
+    @cached_property
+    def _may_be_shares(self) -> bool:
+        """Tell that the scores are no raw margins, which skl2onnx names "probabilities" too."""
+        maker = self._graph.operator(self._source_of_scores)
+        if maker not in ("SVMClassifier", "LinearClassifier"):
+            return True
+        settings = self._graph.attributes(self._source_of_scores)
+        return "prob_a" in settings or settings.get("post_transform", b"NONE") != b"NONE"
+
+    @property
+    def _source_of_scores(self) -> str:
+        return self._graph.before(self._scores, "ZipMap", "Cast", *RESHAPING)
+
+    def _fixed_number_of_rows(self) -> int:
+        """Find how many rows the graph takes at a time, which is 0 for any number."""
+        if self._graph.takes_bare_row:
+            return 1
+        if declared := self._graph.inputs[0].type.tensor_type.shape.dim[0].dim_value:
+            return int(declared)
+        # A Reshape inside may be for one row, whatever the input declares.
+        sizes, output = [], self._label or self._scores
+        for n_rows in 1, 2:
+            with suppress(Exception):
+                (values,) = self._session.run([output], self._feeds(self._blank_rows(n_rows)))
+                sizes.append(len(values) if isinstance(values, list) else np.size(values))
+        return int(len(sizes) == 1 or (len(sizes) == 2 and sizes[1] != 2 * sizes[0]))
 
     @property
     def _cut(self) -> float:
@@ -175,6 +238,18 @@ class OnnxClassifier:
             "inference, as after model.eval()."
         )
 
+    def _agreeing_scores(self, X: Rows) -> Array:
+        """Give a column for each class, and refuse scores that contradict the graph's labels."""
+        scores = self._class_scores(X)
+        if not (self.aligns_scores and self._label):
+            return scores
+        is_svm = self._graph.operator(self._source_of_scores) == "SVMClassifier"
+        if is_svm and not self._may_be_shares and len(self.classes_) == 2:
+            # Its margin is positive for the first class, yet stands in the second's column.
+            scores = -scores
+        require_agreement(scores, class_index(self.classes_, self._answers(X)), self.classes_)
+        return scores
+
     def _class_scores(self, X: Rows) -> Array:
         found = self._run(X, self._scores).astype(float)
         if (is_odd := np.isnan(found).any(axis=1)).any():
@@ -189,26 +264,33 @@ class OnnxClassifier:
             raise ValueError(
                 f"X has {X.shape[1]} features, but the model takes {self.n_features_in_}."
             )
-        # An export without a dynamic axis takes just so many rows at a time.
-        fixed, found = self._graph.inputs[0].type.tensor_type.shape.dim[0].dim_value, []
+        fixed, found = self._rows_at_once, []
         for block in blocks(X.shape[0], 8 * X.shape[1]):
             feeds, n = self._feeds(take(X, block)), block.stop - block.start
             for start in range(0, n, fixed or n):
                 rows = np.arange(start, start + (fixed or n)).clip(max=n - 1)
+                picked = start if self._graph.takes_bare_row else rows
                 try:
                     (own,) = (session or self._session).run(
-                        [output], {name: each[rows] for name, each in feeds.items()}
+                        [output], {name: each[picked] for name, each in feeds.items()}
                     )
                 except Exception as error:
                     raise ValueError(f"onnxruntime refuses these rows: {error}") from None
-                own = [list(each.values()) for each in own] if isinstance(own, list) else own
+                own = list(map(self._in_class_order, own)) if isinstance(own, list) else own
                 found.append(np.reshape(own, (len(rows), -1))[: n - start])
         return np.concatenate(found)
+
+    def _in_class_order(self, by_class: dict[Any, float]) -> list[float]:
+        """onnxruntime sorts the entries of a ZipMap by class, whatever the graph's order."""
+        classes = getattr(self, "classes_", np.zeros(0)).tolist()
+        if self.aligns_scores and set(classes) == set(by_class):
+            return [by_class[each] for each in classes]
+        return list(by_class.values())
 
     def _feeds(self, X: Rows) -> dict[str, Array]:
         X, found, start = pd.DataFrame(dense(X) if sparse.issparse(X) else X), {}, 0
         for declared, kind in zip(self._graph.inputs, self._kinds, strict=True):
-            part = X.iloc[:, start : (start := start + prod(row_shape(declared)))]
+            part = X.iloc[:, start : (start := start + prod(self._graph.row_shape(declared)))]
             if kind.kind == "O":
                 values = part.astype(object).fillna("").map(str).to_numpy(object)
             else:
@@ -221,8 +303,26 @@ class OnnxClassifier:
                         f"The ONNX input {declared.name!r} takes {kind}, which the rows' values "
                         "do not fit."
                     )
-            found[declared.name] = values.reshape(len(X), *row_shape(declared))
+            found[declared.name] = values.reshape(len(X), *self._graph.row_shape(declared))
         return found
+
+
+def require_agreement(scores: Array, labels: Array, classes: Array) -> None:
+    """Refuse scores under which the rows labelled as a class do not rank above the others in it.
+
+    The highest score need not be the label's: a graph may have a threshold or a calibration.
+    """
+    scores = np.column_stack([-scores, scores]) if scores.shape[1] == 1 else scores
+    for k in range(len(classes)) if scores.shape[1] == len(classes) else ():
+        is_labelled = labels == k
+        if min(is_labelled.sum(), (~is_labelled).sum()) >= _FEWEST_TO_RANK:
+            leads = scores[:, k] - np.delete(scores, k, axis=1).max(axis=1)
+            if roc_auc_score(is_labelled, np.nan_to_num(leads)) < _LEAST_AGREEMENT:
+                raise ValueError(
+                    f"The ONNX graph's scores contradict its own labels: the rows that it labels "
+                    f"{classes[k]} do not have the highest scores for that class. Export it with "
+                    "a score for each class, in the order of its labels."
+                )
 
 
 def _outputs(graph: OnnxGraph) -> tuple[str, str]:
@@ -240,7 +340,7 @@ def _outputs(graph: OnnxGraph) -> tuple[str, str]:
 
 
 def _session(model: Any) -> Any:
-    runtime = library("onnxruntime", "onnx")
+    runtime = library("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 4
     return runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])

@@ -9,22 +9,38 @@ from riskbound.verification.files.extras import library
 
 # These leave the values of a row as they are, and in their order.
 RESHAPING = "Identity", "Flatten", "Reshape", "Squeeze", "Unsqueeze"
+_WIDENING = "Flatten", "Reshape", "Unsqueeze", "Gemm", "Expand"
 _STANDARD = "", "ai.onnx", "ai.onnx.ml"
 _FOLDED = *RESHAPING, "Constant", "Cast", "Transpose", "Add", "Sub", "Mul", "Div", "Sqrt", "Neg"
 
 
 class OnnxGraph:
     def __init__(self, model: Any) -> None:
-        self.model, self.onnx, graph = model, library("onnx", "onnx"), model.graph
+        self.model, self.onnx, graph = model, library("onnx"), model.graph
         self._makers = {name: node for node in graph.node for name in node.output}
         self._constants = {e.name: self.onnx.numpy_helper.to_array(e) for e in graph.initializer}
         self.inputs = [each for each in graph.input if each.name not in self._constants]
+        shapes = [each.type.tensor_type.shape.dim for each in self.inputs]
+        # One input of several numbers, without an axis for the rows.
+        self.takes_bare_row = [len(each) for each in shapes] == [1] and shapes[0][0].dim_value > 1
         versions = {each.domain: each.version for each in model.opset_import}
         for node in graph.node:
             if self.operator(node.output[0]) in _FOLDED and set(node.input) <= set(self._constants):
-                evaluator = library("onnx.reference", "onnx").ReferenceEvaluator(node, versions)
+                evaluator = library("onnx.reference").ReferenceEvaluator(node, versions)
                 (value,) = evaluator.run(None, {name: self._constants[name] for name in node.input})
                 self._constants[node.output[0]] = value
+
+    def row_shape(self, declared: Any) -> tuple[int, ...]:
+        """Give an input's shape without the axis that counts the rows. 0 stands for any size."""
+        axes = declared.type.tensor_type.shape.dim
+        return tuple(each.dim_value for each in axes[0 if self.takes_bare_row else 1 :])
+
+    def is_across_columns(self, axis: int | None) -> bool:
+        """Tell whether an operator with this axis works along one row's values."""
+        is_flat = self.takes_bare_row and not any(
+            e.op_type in _WIDENING for e in self.model.graph.node
+        )
+        return axis in (1, -1) or (axis == 0 and is_flat)
 
     def operator(self, tensor: str) -> str:
         """That which makes the tensor; "" for an input. Another domain may reuse any name."""
@@ -66,8 +82,3 @@ class OnnxGraph:
             if name.startswith("classlabels_") and values:
                 return np.array([e.decode() if isinstance(e, bytes) else e for e in values]), tensor
         return None, tensor
-
-
-def row_shape(declared: Any) -> tuple[int, ...]:
-    """Of an input, without its first axis, which counts the rows. 0 stands for any size."""
-    return tuple(each.dim_value for each in declared.type.tensor_type.shape.dim[1:])

@@ -1,12 +1,25 @@
 """scikit-learn models in the skops format, of a fixed list of types."""
 
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import sklearn
 from sklearn.base import is_classifier
 
 from riskbound.inputs import Estimator
 from riskbound.verification.files.extras import library
 
+# All but the one that calls a user's function.
+_DISTANCES = (
+    "BrayCurtis Canberra Chebyshev Dice Euclidean Hamming Haversine Jaccard Kulsinski Mahalanobis "
+    "Manhattan Matching Minkowski RogersTanimoto RussellRao SEuclidean SokalMichener SokalSneath"
+)
 # Beside scikit-learn's estimators, numpy's arrays and Python's values, which skops trusts itself.
 _BY_MODULE = {
+    "builtins": "range",
     "catboost.core": "CatBoostClassifier",
     "collections": "OrderedDict",
     "functools": "partial",
@@ -26,7 +39,7 @@ _BY_MODULE = {
     "imblearn.under_sampling._prototype_selection._tomek_links": "TomekLinks",
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier",
-    "numpy": "dtype",
+    "numpy": "asarray dtype mean",
     "riskbound.boosting.classifier": "RobustBoostingClassifier",
     "riskbound.models.norm_ball": "RobustLinearClassifier",
     "riskbound.models.svc": "RobustLinearSVC",
@@ -38,22 +51,31 @@ _BY_MODULE = {
     "riskbound.threat.radii": "RelativeRadius",
     "riskbound.verification.families.trees.ensemble": "Trees",
     "riskbound.verification.families.trees.nodes": "Nodes",
+    "scipy._external.array_api_compat.numpy._aliases": "asarray",
+    "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+    "scipy.interpolate._bsplines": "BSpline",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
     "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
-    "sklearn.gaussian_process.kernels": "ConstantKernel Matern Product RBF Sum WhiteKernel",
+    "sklearn.gaussian_process.kernels": (
+        "ConstantKernel DotProduct ExpSineSquared Exponentiation Matern Product "
+        "RationalQuadratic RBF Sum WhiteKernel"
+    ),
     "sklearn.metrics._classification": (
         "accuracy_score balanced_accuracy_score brier_score_loss f1_score fbeta_score log_loss "
         "matthews_corrcoef precision_score recall_score"
     ),
-    "sklearn.metrics._dist_metrics": "EuclideanDistance64 ManhattanDistance64",
+    "sklearn.metrics._dist_metrics": " ".join(
+        f"{name}Distance{bits}" for name in _DISTANCES.split() for bits in (32, 64)
+    ),
     "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
     "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection._split": (
-        "GroupKFold KFold RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold "
+        "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit "
+        "RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold "
         "StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
     ),
     "sklearn.neighbors._ball_tree": "BallTree",
@@ -69,8 +91,41 @@ _BY_MODULE = {
 TRUSTED = frozenset(f"{m}.{name}" for m, names in _BY_MODULE.items() for name in names.split())
 
 
+# Around our own estimators, whose files open in every release, these do the same in any version.
+_STABLE = {"Pipeline", "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
+
+
+def require_same_scikit_learn(content: bytes) -> None:
+    """Refuse a file from another minor version, whose fitted attributes may mean something else."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        objects = list(_objects_in(json.loads(archive.read("schema.json"))))
+    has_ours = any(each["__module__"].startswith("riskbound.") for each in objects)
+    for each in objects:
+        state = each.get("content", {}).get("content")
+        if not (isinstance(state, dict) and "_sklearn_version" in state):
+            continue
+        written = json.loads(state["_sklearn_version"]["content"])
+        is_same = written.split(".")[:2] == sklearn.__version__.split(".")[:2]
+        if not (is_same or (has_ours and each["__class__"] in _STABLE)):
+            raise ValueError(
+                f"it was saved by scikit-learn {written}, and under {sklearn.__version__} it may "
+                "load as another model. Where it runs in production, export it to ONNX, or write "
+                "its answers into a column and pass --predictions without --model. From "
+                f"scikit-learn 1.8 on, you can also install riskbound beside that same version"
+            )
+
+
+def _objects_in(node: Any) -> Iterator[dict[str, Any]]:
+    """Walk a skops schema for the instances of classes that it describes."""
+    if isinstance(node, dict) and node.get("__loader__") == "ObjectNode":
+        yield node
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _objects_in(child)
+
+
 def open_skops(content: bytes) -> Estimator:
-    skops = library("skops.io", "skops")
+    skops = library("skops.io")
     needed = skops.get_untrusted_types(data=content)
     if others := sorted(set(needed) - TRUSTED):
         raise ValueError(
@@ -79,7 +134,7 @@ def open_skops(content: bytes) -> Estimator:
         )
     for package in {each.partition(".")[0] for each in needed}:
         if package in ("catboost", "imblearn", "lightgbm", "xgboost"):
-            library(package, package)
+            library(package)
     model = skops.loads(content, trusted=needed)
     if not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
         raise ValueError(f"it holds a {type(model).__name__}, which is no classifier")

@@ -13,6 +13,8 @@ from riskbound.threat import ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.engine import attackers_categories, predict, read_for
 from riskbound.verification.files.loading import LoadedModel, opened, with_classes
+from riskbound.verification.files.onnx_classifier import OnnxClassifier
+from riskbound.verification.files.use import ModelUse
 from riskbound.verification.model import ClassVerifier, Scorer, VerifiableModel
 from riskbound.verification.registry import read_model
 from riskbound.verification.scores import MARGIN, NoScoresError, class_scores, score_name
@@ -30,10 +32,15 @@ class ModelFile(Scorer, kind="model_file"):
     classes_: Array
     is_readable: bool
     score_name: str | None
+    use: ModelUse | None = None
+    # A run that lacks this chose its threshold on an ONNX graph's scores as they were exported.
+    has_aligned_scores: bool = False
 
     @cached_property
     def loaded(self) -> LoadedModel:
-        found = opened(self.content.tobytes(), "that the run stores", len(self.classes_))
+        found = opened(self.content.tobytes(), "that the run stores", len(self.classes_), self.use)
+        if isinstance(found.estimator, OnnxClassifier):
+            found.estimator.aligns_scores = self.has_aligned_scores
         return with_classes(found, self.classes_.tolist())
 
     @cached_property
@@ -75,7 +82,7 @@ class ModelFile(Scorer, kind="model_file"):
 
 
 def stored_form(
-    steps: tuple[Step, ...], model: LoadedModel, content: bytes, X: Rows, threat: ThreatModel
+    steps: tuple[Step, ...], model: LoadedModel, X: Rows, threat: ThreatModel
 ) -> VerifiableModel:
     """The model after these steps. It is checked against the library on X, and under the threat."""
     whole, name = Unwrapped(steps, model), None
@@ -97,7 +104,8 @@ def stored_form(
         is_readable = False
         with suppress(NoScoresError):
             name = score_name(model)
-    core = ModelFile(np.frombuffer(content, np.uint8), model.classes_, is_readable, name)
+    content = np.frombuffer(model.content, np.uint8)
+    core = ModelFile(content, model.classes_, is_readable, name, model.use, has_aligned_scores=True)
     return VerifiableModel(steps, core, parts.feature_names)
 
 

@@ -1,6 +1,7 @@
 """XGBoost and LightGBM, through Treelite. What it would misread in silence is refused first."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,6 @@ def xgboost(core: Estimator, read: Any) -> VerifiableModel:
         core,
         {
             "booster='gblinear'": config["gradient_booster"]["name"] == "gblinear",
-            f"missing={core.missing}": core.missing is not None and not np.isnan(core.missing),
             f"objective={objective!r}": objective not in _XGBOOST_CUTS,
             "several labels a row": int(config["learner_model_param"]["num_target"]) > 1,
         },
@@ -51,6 +51,8 @@ def xgboost(core: Estimator, read: Any) -> VerifiableModel:
     trees = _with_row_counts(trees, base)
     cut = _XGBOOST_CUTS[objective]
     found = Trees.of(trees, outputs, base - cut, core, sums_in_float32=True, absent_is_gap=True)
+    if core.missing is not None and not np.isnan(core.missing):
+        found = replace(found, missing_code=float(core.missing))
 
     def margins(X: Array) -> Array:
         raw = core.predict(X, output_margin=True, validate_features=False)
@@ -117,7 +119,8 @@ def lightgbm_columns(core: Estimator) -> list[int]:
 
 def lightgbm_categories(core: Estimator) -> tuple[Array | None, ...]:
     """It keeps the categories of a frame's columns in order, but not which columns those were."""
-    tables = [np.array(each, dtype=object) for each in core.booster_.pandas_categorical or []]
+    if not (tables := [np.array(e, dtype=object) for e in core.booster_.pandas_categorical or []]):
+        return ()
     columns = lightgbm_columns(core)
     mixed = "a categorical_feature other than the frame's categories, or ordered categories,"
     by_column, names = (
@@ -129,7 +132,7 @@ def lightgbm_categories(core: Estimator) -> tuple[Array | None, ...]:
         described.get(names[j], {}).get("max_value", 0) >= len(table)
         for j, table in by_column.items()
     )
-    _refuse(core, {mixed: len(tables) not in (0, len(columns)) or is_beyond})
+    _refuse(core, {mixed: len(tables) != len(columns) or is_beyond})
     return tuple(map(by_column.get, range(core.n_features_in_)))
 
 

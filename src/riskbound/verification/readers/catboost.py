@@ -15,6 +15,9 @@ from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree, after_float32
 from riskbound.verification.readers.probing import checked
 
+# In place of CatBoost's score of minus infinity.
+_NEVER = -1e4
+
 
 def catboost(core: Estimator, read: Any) -> Trees:
     if (
@@ -30,7 +33,10 @@ def catboost(core: Estimator, read: Any) -> Trees:
         core.save_model(path := str(Path(folder, "model.json")), format="json")
         content = json.loads(Path(path).read_text(encoding="utf-8"))
     features = content["features_info"]["float_features"]
-    gap_left = np.array([each["nan_value_treatment"] != "AsTrue" for each in features])
+    # After drop_unused_features, those that are left keep their places among the columns.
+    gap_left = np.ones(1 + max(each["feature_index"] for each in features), dtype=bool)
+    for each in features:
+        gap_left[each["feature_index"]] = each["nan_value_treatment"] != "AsTrue"
     scale, bias = content["scale_and_bias"]
     nested = [
         *map(_symmetric, content.get("oblivious_trees", [])),
@@ -42,9 +48,23 @@ def catboost(core: Estimator, read: Any) -> Trees:
     ]
     width = trees[0].values.shape[1]
     cut = logit(core.get_probability_threshold()) if width == 1 else 0.0
-    shape = SimpleNamespace(classes_=core.classes_, n_features_in_=len(features))
-    found = Trees.of(trees, 0, np.broadcast_to(bias, width) - cut, shape)
-    return checked(found, core, lambda X: core.predict(X, prediction_type="RawFormulaVal") - cut)
+    base = np.broadcast_to(bias, width) - cut
+    if 1 < width < len(core.classes_):
+        # With classes_count, a class that no training row had gets no values in the leaves.
+        placing = np.eye(len(core.classes_))[
+            content["model_info"]["class_params"]["class_to_label"]
+        ]
+        trees = [tree._replace(values=tree.values @ placing) for tree in trees]
+        base = np.where(placing.any(axis=0), base @ placing, _NEVER)
+    shape = SimpleNamespace(classes_=core.classes_, n_features_in_=len(gap_left))
+    # The file does not show how many last columns were dropped.
+    found = Trees.of(trees, 0, base, shape, ignores_further_columns=True)
+
+    def margins(X: Array) -> Array:
+        raw = core.predict(X, prediction_type="RawFormulaVal")
+        return np.asarray(np.where(np.isneginf(raw), _NEVER, raw) - cut)
+
+    return checked(found, core, margins)
 
 
 def _symmetric(tree: dict[str, Any]) -> tuple[Array, ...]:

@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 
 from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
 from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
-from riskbound.preprocessing.as_fitted import AsFitted
+from riskbound.preprocessing.as_fitted import AsFitted, CategoryTables
 from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide, encoded
 from riskbound.preprocessing.monotone import (
     RISING,
@@ -38,7 +38,7 @@ def read_steps(steps: Iterable[Estimator]) -> tuple[Step | SideBySide, ...]:
         if type(step) is ColumnTransformer:
             found.append(_side_by_side(step))
         else:
-            is_plain = type(step) in (AsFitted, FixedScaler, TableCoder)
+            is_plain = type(step) in (AsFitted, CategoryTables, FixedScaler, TableCoder)
             found.append(step if is_plain else FittedStep(step))
     return tuple(found)
 
@@ -134,7 +134,11 @@ def _quantiles(step: Estimator) -> Quantiles:
 
 
 def _bins(step: Estimator) -> Bins | None:
-    return Bins(tuple(e[1:-1] for e in step.bin_edges_)) if step.encode == "ordinal" else None
+    if step.encode != "ordinal":
+        return None
+    # Its dtype is that of the output, and it casts the input to that before it bins.
+    in_float32 = step.dtype is not None and np.dtype(step.dtype) == np.float32
+    return Bins(tuple(edges[1:-1] for edges in step.bin_edges_), in_float32)
 
 
 def _binarizer(step: Estimator) -> Bins | None:

@@ -60,6 +60,9 @@ class Trees(Scorer, kind="trees"):
     sums_in_float32: bool = False
     absent_is_gap: bool = False
     integers_in_float32: bool = False
+    # A number that counts as a gap, as XGBoost's `missing` does.
+    missing_code: float | None = None
+    ignores_further_columns: bool = False
     # Gives the scores of the model that these were read from.
     library_scores: Callable[[Rows], Array] | None = field(default=None, compare=False)
     # How many training rows reached each leaf, or NaN where that is not known.
@@ -110,14 +113,23 @@ class Trees(Scorer, kind="trees"):
 
     def used(self, X: Matrix) -> Array:
         """The columns that some tree reads, with NaN for a gap."""
-        if X.shape[1] != self.n_features:
+        is_wider = self.ignores_further_columns and X.shape[1] > self.n_features
+        if X.shape[1] != self.n_features and not is_wider:
             raise ValueError(f"X has {X.shape[1]} features, but the model takes {self.n_features}.")
         part = take_columns(X, self.columns)
         if not (self.absent_is_gap and sparse.issparse(part)):
-            return np.ascontiguousarray(dense(part))
-        cells, found = part.tocoo(), np.full(part.shape, np.nan)
-        found[cells.row, cells.col] = cells.data
-        return found
+            found = np.ascontiguousarray(dense(part))
+        else:
+            cells, found = part.tocoo(), np.full(part.shape, np.nan)
+            found[cells.row, cells.col] = cells.data
+        if self.missing_code is None:
+            return found
+        return np.where(self.is_missing_code(found), np.nan, found)
+
+    def is_missing_code(self, values: Array) -> Array:
+        """Tell which values equal the `missing_code` in float32, where XGBoost compares them."""
+        with np.errstate(over="ignore"):
+            return np.asarray(values.astype(np.float32) == np.float32(self.missing_code))
 
     def scores(self, X: Rows) -> Array:
         """A column for each class."""
@@ -149,7 +161,9 @@ class Trees(Scorer, kind="trees"):
         if sparse.issparse(given):
             theirs = np.isnan(self.used(to_float(given)))
         else:
-            theirs = np.asarray(pd.isna(take_columns(given, self.columns)))
+            theirs = np.array(pd.isna(part := take_columns(given, self.columns)))
+            if self.missing_code is not None:
+                theirs |= self.is_missing_code(to_float(part))
         differs = (np.isnan(self.used(to_float(X))) != theirs).any(axis=0)
         for j in np.setdiff1d(self.columns[differs], self.categorical).tolist():
             raise UnverifiableError(

@@ -109,6 +109,11 @@ class TreeVerifier(ClassVerifier):
         if is_thin:
             is_absent = np.isnan(centre) & (dense(features[:, trees.columns]) == 0) & (units > 0)
             centre = np.where(is_absent, 0, centre)
+        if (code := trees.missing_code) is not None:
+            # A cell that holds the code is a gap, until the attacker makes it any other number.
+            values = dense(features[:, trees.columns])
+            is_coded = trees.is_missing_code(values) & (units > 0) & ~is_absent
+            centre, is_absent = np.where(is_coded, values, centre), is_absent | is_coded
         errors = np.nan_to_num(rows.step_errors(chosen, trees.columns))
         errors[:, self._mixed] += self._reach_of_picks(chosen)
         if self._is_one_to_one or threat.q == np.inf:
@@ -129,14 +134,19 @@ class TreeVerifier(ClassVerifier):
         if trees.integers_in_float32:
             is_single |= np.abs(centre) + units >= _FLOAT32_SKIPS_INTEGERS
         if np.any(is_single):
+            kinds = [np.float32, np.float16] if rows.precision > _SINGLE else [np.float32]
             with np.errstate(over="ignore"):
-                low = np.where(is_single, np.fmin(low, np.float32(low)), low)
-                high = np.where(is_single, np.fmax(high, np.float32(high)), high)
+                lowest = np.fmin.reduce([low, *(low.astype(kind) for kind in kinds)])
+                highest = np.fmax.reduce([high, *(high.astype(kind) for kind in kinds)])
+            low, high = np.where(is_single, lowest, low), np.where(is_single, highest, high)
             errors = errors + max(_SINGLE, rows.precision) * (np.abs(centre) + units) * is_single
         # An absent cell that cannot move after all, such as a gap that was filled with 0.
         stays_absent = is_absent & (low == high)
         centre, low, high = (np.where(stays_absent, np.nan, each) for each in (centre, low, high))
         may_vanish = (low <= 0) & (high >= 0) & ((low < high) | (units > 0)) & is_thin
+        if code is not None:
+            nearest = np.clip(code, low, high)
+            may_vanish |= trees.is_missing_code(nearest) & ((low < high) | (units > 0))
         return Box(*map(np.ascontiguousarray, (centre, low, high, may_vanish, units, errors)))
 
     def _reach_of_picks(self, chosen: Array) -> Array | float:

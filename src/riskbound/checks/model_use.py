@@ -1,0 +1,42 @@
+"""Refuse a model from a file while these rows leave in doubt how production runs it."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from riskbound.checks.inspection import Inspection, UnfitRowsError
+from riskbound.inputs import Array
+from riskbound.verification.files.loading import XGBOOST, LoadedModel, opened
+from riskbound.verification.files.questions import asking, open_questions, those_that_matter
+from riskbound.verification.files.use import ModelUse
+from riskbound.wrappers import Unwrapped, layers
+
+
+def refuse_unclear_use(inspection: Inspection) -> None:
+    """Stop if XGBoost scores the rows otherwise with another `missing`, or other category codes.
+
+    The command settles that as it reads the file. In Python, LightGBM sees from a frame's types
+    which columns are categories.
+    """
+    if inspection.data.is_from_file or inspection.use.model is None:
+        return
+    for layer in layers(inspection.use.model):
+        if isinstance(layer.core, LoadedModel) and layer.core.format == XGBOOST:
+            _require_one_reading(layer, inspection)
+
+
+def _require_one_reading(layer: Unwrapped, inspection: Inspection) -> None:
+    model: LoadedModel = layer.core
+    X = layer.transform(inspection.data.X) if layer.steps else inspection.data.X
+    X = model.estimator_.aligned(X)
+    if X.shape[1:] != (model.estimator.n_features_in_,):
+        return
+
+    def scores_of(use: ModelUse) -> Array | None:
+        with suppress(ValueError):
+            other = opened(model.content, "", use=model.use | use)
+            return np.asarray(other.predict_proba(X))
+        return None
+
+    if questions := those_that_matter(open_questions(model, X), scores_of):
+        raise UnfitRowsError(asking(questions, is_command=False))
