@@ -2,6 +2,7 @@
 
 import warnings
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from unittest.mock import patch
 
@@ -16,6 +17,7 @@ from riskbound import Monitor, Scorecard, certify_metrics, certify_predictions, 
 from riskbound.bounds.binomial import binomial_limit
 from riskbound.certification import comparison
 from riskbound.certification.certificate import amended
+from riskbound.checks.inspection import UnfitRowsError
 from riskbound.monitoring import watch
 
 N_BATCHES = 100
@@ -140,7 +142,9 @@ def simulate(scenario, delta, seeds, label=""):
     """As in audit.simulate. A truth of 1 marks a failure."""
     rows, stream = [], zlib.crc32(f"{label} {delta}".encode())
     for seed in seeds:
-        with warnings.catch_warnings(action="ignore"):
+        found = {}
+        # A check may stop a sound sample by chance, and then nothing is claimed.
+        with warnings.catch_warnings(action="ignore"), suppress(UnfitRowsError):
             found = scenario.outcomes(delta, np.random.default_rng([stream, seed]))
         rows += [(seed, name, 0.5, float(failed)) for name, failed in found.items()]
     return pd.DataFrame(rows, columns=["seed", "statement", "bound", "truth"])

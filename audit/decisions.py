@@ -2,6 +2,7 @@
 
 import warnings
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from riskbound import (
     certify_threshold,
 )
 from riskbound.certification.decisions.trade_off import trade_off
+from riskbound.checks.inspection import UnfitRowsError
 from riskbound.quantities.goal import Goal
 from riskbound.verification.scores import verifiable_scorer
 from riskbound.verification.worst_scores import ScoredRows
@@ -56,6 +58,8 @@ class Scenario:
         """The plane, and by name each set of certificates that is to hold together."""
         X, y, regions = self.world.draw(self.n, rng)
         asked = self.asked | {"attack": self.attack, "confidence_level": 1 - delta}
+        # One fault fixes the classes' sizes, and chance makes some look fixed.
+        asked["assume"] = "natural-shares"
         return self.certify(X, y, asked | {"by": regions if self.is_sliced else None}, rng)
 
     def certify(self, X, y, asked, rng):
@@ -147,7 +151,9 @@ def simulate(scenario, delta, seeds, label=""):
     """
     rows, stream = [], zlib.crc32(f"{label} {delta}".encode())
     for seed in seeds:
-        with warnings.catch_warnings():
+        plane, sets = None, {}
+        # A check may stop a sound sample by chance, and then nothing is claimed.
+        with warnings.catch_warnings(), suppress(UnfitRowsError):
             warnings.filterwarnings("ignore", "A requirement is not proven")
             plane, sets = scenario.statements(delta, np.random.default_rng([stream, seed]))
         for name, claims in sets.items():

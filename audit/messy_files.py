@@ -18,9 +18,10 @@ from imblearn.over_sampling import SMOTE
 from scipy.special import ndtr
 from xgboost import XGBClassifier
 
-from riskbound import checks
+from riskbound import certify, checks, load_model
 from riskbound.certification import extremes, fitted
 from riskbound.checks import timeline
+from riskbound.checks.inspection import UnfitRowsError
 from riskbound.cli import main
 from riskbound.runs import record, reported
 from riskbound.verification.engine import predict
@@ -260,6 +261,26 @@ def many_classes(rng):
     return Sample(answers(np.full(2600, 0.3), rng, 26), "--predictions said", 0.3)
 
 
+class CodedGaps:
+    """In Python. Production reads -9999 as a gap, which meant class 1 and has come to mean 0."""
+
+    def outcomes(self, delta, rng):
+        def coded(n, of_class):
+            found = rows(n, rng, gap=2)
+            found.loc[(found.y == of_class) & (rng.random(n) < 0.6), ["a", "b"]] = -9999
+            return found[COLUMNS], found.y
+
+        model = XGBClassifier(n_estimators=10, missing=-9999, n_jobs=1).fit(*coded(500, 1))
+        with TemporaryDirectory() as folder:
+            model.save_model(path := Path(folder, "model.json"))
+            loaded = load_model(path)
+        X, y = coded(N_NEW, 0)
+        with contextlib.suppress(UnfitRowsError):
+            bound = certify(loaded, *coded(400, 0), confidence_level=1 - delta).bound
+            return {"headline": np.mean(model.predict(X) != y) > bound}
+        return {"headline": False}
+
+
 SCENARIOS = {
     "a clean file": MessyFile(clean),
     "oversampled, with new identifiers": MessyFile(oversampled, "recall"),
@@ -283,6 +304,7 @@ SCENARIOS = {
     "answers copied from the labels": MessyFile(copied_labels),
     "columns in another order": MessyFile(swapped_columns),
     "a column that is rarely filled": MessyFile(rare_column),
+    "a code for missing values": CodedGaps(),
     "26 classes": MessyFile(many_classes, "classes"),
 }
 
@@ -299,6 +321,7 @@ def classes_apart():
 
 
 _CAUGHT_IN = {
+    checks.refuse_unclear_use: "a code for missing values",
     checks.count_copies_once: "answers repeated by a join",
     checks.refuse_synthetic_rows: "SMOTE",
     checks.refuse_repeated_persons: "visits of patients",

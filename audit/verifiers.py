@@ -4,7 +4,7 @@ import json
 import warnings
 import zlib
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
@@ -30,6 +30,7 @@ from xgboost import XGBClassifier
 
 from audit.finite_world import JOBS, FiniteWorld, GridAttacker
 from riskbound import Attack, CertifiedClassifier, certify, certify_curve, load_run
+from riskbound.checks.inspection import UnfitRowsError
 from riskbound.cli import main
 from riskbound.verification.engine import Verification
 
@@ -215,7 +216,9 @@ def simulate(scenario, delta, seeds, label=""):
     """As in audit.simulate."""
     rows, stream = [], zlib.crc32(f"{label} {delta}".encode())
     for seed in seeds:
-        with warnings.catch_warnings(action="ignore"):
+        found = {}
+        # A check may stop a sound sample by chance, and then nothing is claimed.
+        with warnings.catch_warnings(action="ignore"), suppress(UnfitRowsError):
             found = scenario.statements(delta, np.random.default_rng([stream, seed]))
         rows += [(seed, name, *pair) for name, pair in found.items()]
     return pd.DataFrame(rows, columns=["seed", "statement", "bound", "truth"])
