@@ -398,3 +398,77 @@ def test_our_booster_proves_no_row_that_flips_once_it_is_rounded(kind, offset):
     assert is_fooled.any()
     assert not (is_proven & is_fooled).any()
     assert is_proven.mean() > 0.5
+
+
+@pytest.mark.parametrize(("code", "centre"), [(0, 9), (-1, 5), (-1, 0), (99, 5), (-999.25, 5)])
+def test_a_code_is_noticed_beside_an_empty_cell_and_whichever_way_gaps_go(
+    code, centre, errors, refusal
+):
+    table = ALL.assign(
+        a=(centre - ALL.a * np.sign(code + 0.5)).mask(
+            (LABELS == 1) & (np.arange(700) % 2 == 0), code
+        )
+    )
+    model = xgboost.XGBClassifier(n_estimators=6, max_depth=2, missing=code, n_jobs=1)
+    model.fit(table[:400], Y_FIT).save_model("model.json")
+    table.loc[500, "b"] = np.nan
+    save_rows(table[400:], live=(answers := model.predict(table[400:])))
+    assert f"--missing {code}," in refusal("model.json", "--drop", "live")
+    assert errors("model.json", "--predictions", "live") == n_wrong(answers)
+
+
+def test_production_may_serve_a_classifiers_file_as_a_booster(errors):
+    model = xgboost.XGBClassifier(
+        n_estimators=40, learning_rate=1, early_stopping_rounds=20, n_jobs=1
+    )
+    model.fit(X_FIT[:200], Y_FIT[:200], eval_set=[(X_FIT[200:], Y_FIT[200:])], verbose=False)
+    model.save_model("model.ubj")
+    assert errors("model.ubj") == n_wrong(model.predict(X))
+    chances = xgboost.Booster(model_file="model.ubj").predict(xgboost.DMatrix(X))
+    save_rows(X, live=1 * (chances > 0.5))
+    assert errors("model.ubj", "--predictions", "live") == n_wrong(chances)
+
+
+def test_models_of_dense_rows_are_certified_on_libsvm_rows(errors, refusal, command):
+    table = ALL.clip(lower=0).to_numpy()
+    dump_svmlight_file(table[400:], Y, "rows.svm", zero_based=False)
+    model = xgboost.XGBClassifier(n_estimators=6, n_jobs=1).fit(table[:400], Y_FIT)
+    model.save_model("model.json")
+    assert "--absent zero, or --absent missing" in refusal("model.json", data="rows.svm")
+    options = "--assume", "distinct-rows"
+    expected = n_wrong(model.predict(table[400:]))
+    assert errors("model.json", "--absent", "zero", *options, data="rows.svm") == expected
+    errors(
+        "model.json", "--absent", "zero", "--eps", 0.05, "--out", "run", *options, data="rows.svm"
+    )
+    assert command("verify", "run", "rows.svm")[0] == 0
+    (model := catboost.CatBoostClassifier(**CAT).fit(table[:400], Y_FIT)).save_model("model.cbm")
+    assert errors("model.cbm", *options, data="rows.svm") == n_wrong(model.predict(table[400:]))
+
+
+@pytest.mark.parametrize("trained", ["{}", "0{}", "{}.0"])
+def test_catboost_gets_its_categories_however_a_file_spells_their_numbers(
+    trained, errors, refusal, command
+):
+    grades = pd.Series(1 + (LABELS + (np.arange(700) % 5 == 0)) % 3)
+    table = ALL.assign(b=grades.map(trained.format).mask(np.arange(700) % 9 == 0, ""))
+    model = catboost.CatBoostClassifier(cat_features=["b"], **CAT).fit(table[:400], Y_FIT)
+    model.save_model("model.cbm")
+    answers, rows = model.predict(table[400:]), table[400:]
+    for number, first in enumerate(("{}", "{}.0")):
+        save_rows(rows.assign(b=grades.map(first.format).where(table.b != "")))
+        assert errors("model.cbm", "--out", f"run{number}") == n_wrong(answers)
+        save_rows(rows.assign(b=grades.map("00{}".format).where(table.b != "")))
+        printed = pd.read_csv(io.StringIO(command("predict", f"run{number}", "rows.csv")[1]))
+        assert printed["class"].tolist() == answers.tolist()
+    save_rows(rows.assign(b=grades.map("grade {}".format)))
+    assert "knows none of the values in 'b'" in refusal("model.cbm")
+
+
+def test_a_champion_that_knows_few_of_a_columns_values_is_not_beaten(command):
+    plans = np.where(LABELS ^ (np.arange(700) % 20 == 0), "basic", "plus")
+    save_rows(X_FIT[["b"]].assign(plan=plans[:400]), Y_FIT)
+    command("certify", "rows.csv", "--model", "linear", "--assume", "no-leak", "--out", "run")
+    save_rows(X.assign(plan=[each[0] for each in plans[400:]]), new=1 * (X.a > 0))
+    status, _, said = command("compare", "rows.csv", "new", "run")
+    assert (status, "knows few of the values in plan" in said) == (2, True)

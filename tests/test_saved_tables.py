@@ -80,6 +80,16 @@ def accountants(number, sign=""):
     return f"({sign}{-number:,})" if number < 0 else f"{sign}{number:,}"
 
 
+def with_subtotals():
+    lines = [",".join(TABLE)]
+    for start in range(0, N, 20):
+        part = TABLE[start : start + 20]
+        lines += part.to_csv(index=False, header=False).splitlines()
+        lines.append(f"Subtotal,,{part.income.sum():.2f},,{part.balance.sum()},,{part.bad.sum()}")
+    return "\n".join([*lines, f"Grand total,{SUMS}"])
+
+
+MEANS = f"{TABLE.age.mean():.1f},{TABLE.income.mean():.2f},,,,{TABLE.bad.mean():.2f}"
 RECORDS = [{k: v for k, v in row.items() if v == v} for row in TABLE.to_dict("records")]
 SAVED = {
     "JSON Lines": lambda: TABLE.to_json(orient="records", lines=True),
@@ -113,7 +123,12 @@ SAVED = {
     "totals": lambda: f"{CSV}Total,{SUMS}\n",
     "totals without a word": lambda: f"{CSV},{SUMS}\n",
     "totals first": lambda: CSV.replace("\n", f"\nGrand Total,{SUMS}\n", 1),
-    "totals and notes": lambda: f"{CSV}\nTotal,{SUMS}\nAverage,45,,,,,0.5\nSource: HR,,,,,,\n",
+    "totals and notes": lambda: f"{CSV}\nTotal,{SUMS}\nAverage,45,,,,,\nSource: HR,,,,,,\n",
+    "margins": lambda: f"{CSV}All,{SUMS}\n",
+    "totals by another name": lambda: f"{CSV}Everyone,{SUMS}\n",
+    "totals and means": lambda: f"{CSV}Total (all),{SUMS}\nAverage,{MEANS}\n",
+    "subtotals": with_subtotals,
+    "a source with commas": lambda: f"{CSV}Source: HR, payroll, 2025\n",
     "a database's footer": lambda: f"{CSV}\n({N} rows affected)\n",
     "a last comment": lambda: f"{CSV}# exported today, by a script\n",
     **{
@@ -242,6 +257,7 @@ def test_a_footer_is_reported_and_a_row_that_only_resembles_one_stays():
     assert "Left out the totals or notes in line 62." in read(SAVED["totals"]()).notes[0]
     assert len(read(SAVED["totals"](), keep_footer=True)) == N + 1
     assert len(read(CSV + "Total,40,2000.5,3.5,100,True,1\n")) == N + 1
+    assert len(read(CSV + "Max,,2000.5,3.5,100,True,1\n")) == N + 1
     assert len(read(CSV + "New York,,,,,,1\n")) == N + 1
 
 
@@ -276,6 +292,7 @@ def test_true_and_false_match_one_and_zero():
     as_numbers, as_words = TABLE.astype({"owner": int}), TABLE.astype({"bad": bool})
     assert_clean(read_later(read(TABLE), as_numbers))
     assert_clean(read_later(read(TABLE), as_words))
+    assert_clean(read_later(read(TABLE), spelled("owner", lambda truth: "ft"[truth])))
     assert read_later(read(as_numbers), TABLE).X.owner.tolist() == TABLE.owner.tolist()
     assert read_later(read(as_words), TABLE).y.tolist() == list(map(str, as_words.bad))
     for labels, answers in (as_words.bad, TABLE.bad), (TABLE.bad, as_words.bad):

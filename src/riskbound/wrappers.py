@@ -164,7 +164,13 @@ def ask(model: Estimator, method: str, X: Rows) -> Array:
             return np.asarray(getattr(model, method)(as_given(X.copy())))
         except Exception as error:
             raise missing from error
-    return np.asarray(getattr(model, method)(as_given(rows)))
+    return np.asarray(getattr(model, method)(as_taken(unwrap(model).core, rows)))
+
+
+def as_taken(core: Estimator, X: Rows) -> Any:
+    """Hand rows to a library in a type that it takes. CatBoost refuses scipy's sparse arrays."""
+    is_picky = sparse.issparse(X) and type(core).__module__.startswith("catboost.")
+    return sparse.csr_matrix(X) if is_picky else as_given(X)
 
 
 def is_skipped(step: Estimator) -> bool:

@@ -1,5 +1,6 @@
 """A challenger's error less a champion's, on the same rows. See docs/theory/comparison.md."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +23,7 @@ from riskbound.certification.release_gate import Bar, Comparison, difference_lim
 from riskbound.certification.reported import Reported
 from riskbound.checks.timeline import Timeline
 from riskbound.data import Data
+from riskbound.data.source import listed
 from riskbound.inputs import Array, Estimator, Rows, as_labels, as_rows
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities import Population, Quantity
@@ -29,6 +31,7 @@ from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import COST, COVERAGE, DIFFERENCE
 from riskbound.threat import Attack, Position, ThreatModel
 from riskbound.verification.categories import (
+    foreign_columns,
     require_known_categories,
     threat_to,
     unknown_categories,
@@ -72,6 +75,7 @@ class Contender:
     y: Array
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    foreign_columns: Sequence[Any] = ()
 
     @classmethod
     def of(cls, role: str, given: Any, X: Rows, y: Array, name: str | None = None) -> "Contender":
@@ -95,7 +99,14 @@ class Contender:
             raise ValueError(f"The {role} is a model, so it needs X.")
         answers = predict(given, X)
         _require_same_spelling(role, getattr(given, "classes_", pd.unique(answers)), y)
-        found = cls(role, name or name_of(given), given, answers, y)
+        found = cls(
+            role,
+            name or name_of(given),
+            given,
+            answers,
+            y,
+            foreign_columns=foreign_columns(given, X),
+        )
         return found.noting(file_assumptions(given, X), unknown_categories(given, X))
 
     def __getitem__(self, rows: Array) -> "Contender":
@@ -278,6 +289,12 @@ def compared(
     X, y, groups, sides = data.X, challenger.y, data.group_codes, (challenger, champion)
     if champion.model is None and "poor-champion" not in data.assume:
         _require_answers_of_these_rows(champion, challenger, data)
+    if champion.foreign_columns and "poor-champion" not in data.assume:
+        raise ValueError(
+            f"The champion knows few of the values in {listed(champion.foreign_columns)}, so it "
+            "would look worse than it is. Write them as in its own data. If it gets these in "
+            f"production too, pass {data.option('assume', 'poor-champion')}."
+        )
     threat = _threat_to_both(sides, X, attack, measured_on)
     claim = _claim(sides, data, threat, Budget.of(confidence_level))
     (new, _), (old, is_verified) = (each.failures(X, threat, threat.attacks(y)) for each in sides)

@@ -11,7 +11,7 @@ HEADINGS = {
     "The attacker": "eps move attacker norm feature-range fixed as-certified",
     "The model": "model model-classes challenger-classes champion-classes method predictions "
     "scores proven",
-    "How production runs a model's file": "rounds missing model-categories first-index",
+    "How production runs a model's file": "rounds missing model-categories first-index absent",
     "Rows and columns": "label classes drop categorical groups time time-format test seed assume "
     "withdraw",
     "Reading the file": "separator decimal encoding header sheet percent keep-footer keep-case",

@@ -163,13 +163,16 @@ class UseOptions:
     first_index: Annotated[
         int | None, text("0|1", "The number of the model's first column in a LIBSVM file.")
     ] = None
+    absent: Annotated[
+        str | None, text("zero|missing", "What XGBoost gets for a feature that a LIBSVM row lacks.")
+    ] = None
 
     def as_requested(self) -> "ModelUse":
         from riskbound.verification.files.use import ModelUse
 
         rounds = int(self.rounds) if self.rounds and self.rounds.isdecimal() else self.rounds
         categories = self.model_categories and tuple(map(_category_table, self.model_categories))
-        return ModelUse(rounds, self.missing, categories or None, self.first_index)
+        return ModelUse(rounds, self.missing, categories or None, self.first_index, self.absent)
 
 
 def _category_table(typed: str) -> tuple[str, list[Any] | str]:

@@ -15,7 +15,7 @@ _SPACE = "[ \u00a0\u202f]*"
 _DIGITS = r"[.,]?\d(?:[\d.,'’ \u00a0\u202f]*\d)?"
 _AMOUNT = re.compile(
     _SPACE.join([
-        r"(?P<opening>[-−+(]?)", f"(?P<before>{_SIGN})?", r"(?P<inner>[-−(]?)",
+        r"(?:'(?=[-+]))?(?P<opening>[-−+(]?)", f"(?P<before>{_SIGN})?", r"(?P<inner>[-−(]?)",
         f"(?P<digits>{_DIGITS}|[-–])", r"(?P<inner_closing>\)?)", f"(?P<after>{_SIGN})?",
         r"(?P<closing>[-−)]?)",
     ])

@@ -11,6 +11,7 @@ from riskbound.data.amounts import PERCENT, POINTS
 from riskbound.data.feature_values import Expected, read_feature
 from riskbound.data.gaps import EXPORTED_GAPS
 from riskbound.data.model_columns import ModelColumns
+from riskbound.data.numerals import format_of_numerals, in_format
 from riskbound.data.problems import Problems
 from riskbound.data.schema import Schema
 from riskbound.data.source import Cells, ReadOptions, find, is_among, listed
@@ -94,7 +95,8 @@ def _features_like(
         )
         wanted[name] = find(name, names, "column"), expected
     X, _ = _table(cells, cells.frame.loc[kept], wanted, like.label, notes)
-    return _verbatim(X, cells, kept, {name: wanted[name][0] for name in like.verbatim})
+    X = _verbatim(X, cells, kept, {name: wanted[name][0] for name in like.verbatim})
+    return X.assign(**{name: in_format(X[name], own) for name, own in like.numeral_formats.items()})
 
 
 def _is_row_index(column: pd.Series) -> bool:
@@ -131,7 +133,8 @@ def model_features(
     X, schema = _table(cells, frame, wanted, label, notes)
     verbatim = [name for name in schema.categorical if found[name] not in model.listed]
     X = _verbatim(X, cells, kept, {name: name for name in verbatim})
-    return X, replace(schema, gap_like_categories=words, verbatim=verbatim)
+    formats = {name: own for name in verbatim if (own := format_of_numerals(X[name]))}
+    return X, replace(schema, gap_like_categories=words, verbatim=verbatim, numeral_formats=formats)
 
 
 def _verbatim(X: pd.DataFrame, cells: Cells, kept: Array, names: Mapping[str, str]) -> pd.DataFrame:

@@ -3,21 +3,24 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from riskbound.data.amounts import without_signs
-from riskbound.data.numerals import looks_numeric, parsed
+from riskbound.data.numerals import as_strings, looks_numeric, parsed
 from riskbound.data.source import Cells, listed
 from riskbound.data.values import as_text
+from riskbound.inputs import Array
 
 MOST_FOOTER_ROWS = 20
 _FEWEST_ROWS = 5
-_COLUMNS_EXAMINED = 200
+_COLUMNS_EXAMINED, _NAMING_COLUMNS = 200, 3
+_MOST_SUBTOTALS = 2000
 _SUMMARY_WORD = re.compile(
-    r"(grand |overall )?(totals?|sum|average|avg|mean|median|count|min(imum)?|max(imum)?"
-    r"|summe|gesamt(ergebnis|summe)?|totale|totaal|total général|suma|合计|合計|итого)\s*:?",
+    r"(.{0,30} )?(sub-?)?totals?\b.{0,30}|(all|overall|sum|average|avg|mean|median|count|min(imum)?"
+    r"|max(imum)?|summe|gesamt(ergebnis|summe)?|totale|totaal|suma|合计|合計|итого)\s*:?",
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"[#%*(©\[=_-]|//|\S+:|\S+ +\S")
@@ -28,7 +31,7 @@ def is_note(cells: Sequence[str], width: int) -> bool:
     words = [cell.strip() for cell in cells if cell.strip()]
     if not words or looks_numeric(words[0]) or re.match(r"\d{1,4}[-/.]\d", words[0]):
         return False
-    is_comment = words[0].startswith(("#", "//")) and len(cells) < width
+    is_comment = re.match(r"#|//|[^\W\d]+: ", words[0]) is not None and len(cells) < width
     return is_comment or (len(words) <= max(1, width // 3) and bool(_NOTE.match(words[0])))
 
 
@@ -41,77 +44,134 @@ def left_out_note(row_name: str, numbers: Sequence[int]) -> str:
 
 
 def without_footer(cells: Cells) -> Cells:
-    """Leave out totals and notes under the table, and totals just under its header."""
+    """Leave out totals and notes under the table, subtotals within it, and totals above it."""
     frame = cells.frame
-    if cells.sparse is not None or cells.is_array or frame.shape[1] < 2:
-        return cells
-    start, end = 0, len(frame)
-    # A row may sum up only those above the other rows of the footer.
-    for position in range(len(frame) - 1, max(len(frame) - MOST_FOOTER_ROWS, _FEWEST_ROWS) - 1, -1):
-        if not _is_footer_row(cells, position, slice(0, position)):
-            break
-        end = position
     if (
-        end > _FEWEST_ROWS
-        and _names_summary(frame.iloc[0])
-        and _holds_sums(cells, 0, slice(1, end))
+        cells.sparse is not None
+        or cells.is_array
+        or frame.shape[1] < 2
+        or len(frame) <= _FEWEST_ROWS
     ):
-        start = 1
-    if (start, end) == (0, len(frame)):
         return cells
-    note = left_out_note(cells.row_name, [*frame.index[:start], *frame.index[end:]])
-    text_at, rows = cells.text_at, frame.iloc[start:end].copy()
-    for j in range(rows.shape[1]) if text_at else ():
-        rows.isetitem(j, _retyped(rows.iloc[:, j], cells.decimal))
+    table = _Table(frame.iloc[:, :_COLUMNS_EXAMINED], cells.decimal)
+    is_kept = np.ones(len(frame), dtype=bool)
+    is_kept[table.subtotals()] = False
+    rows = np.flatnonzero(is_kept)
+    rows = rows[: table.start_of_footer(rows)]
+    if len(rows) > _FEWEST_ROWS and table.is_named(0) and table.n_sums(0, rows[1:]):
+        rows = rows[rows > 0]
+    if len(rows) == len(frame):
+        return cells
+    note = left_out_note(cells.row_name, frame.index.delete(rows))
+    text_at, kept = cells.text_at, frame.iloc[rows].copy()
+    for j in range(kept.shape[1]) if text_at else ():
+        kept.isetitem(j, _retyped(kept.iloc[:, j], cells.decimal))
     return replace(
         cells,
-        frame=rows,
+        frame=kept,
         notes=(*cells.notes, note),
-        text_at=text_at and (lambda j: text_at(j).iloc[start:end]),
-        aside=None if cells.aside is None else cells.aside.iloc[start:end],
+        text_at=text_at and (lambda j: text_at(j).iloc[rows]),
+        aside=None if cells.aside is None else cells.aside.iloc[rows],
     )
 
 
-def _is_footer_row(cells: Cells, position: int, others: slice) -> bool:
-    frame = cells.frame
-    row = frame.iloc[position, :_COLUMNS_EXAMINED].astype(object)
-    texts = as_text(row, [""]).fillna("").tolist()
-    filled = [j for j, text in enumerate(texts) if text]
-    if not filled:
-        return False
-    first_column = frame.iloc[others, filled[0]]
-    if isinstance(row.iloc[filled[0]], str) and (first_column == row.iloc[filled[0]]).any():
-        return False
-    if not texts[-1] and is_note(texts, len(texts)):
-        return True
-    # The word alone may be a name, and a gap in a column that has none shows a summary.
-    has_odd_gap = any(
-        frame.iloc[others, j].notna().all() for j, text in enumerate(texts) if not text
-    )
-    if _names_summary(row):
-        return has_odd_gap or _holds_sums(cells, position, others)
-    has_only_numbers = all(re.search(r"\d", texts[j]) for j in filled)
-    return has_odd_gap and has_only_numbers and _holds_sums(cells, position, others)
+class _Table:
+    """Tests for a row that sums up others. Rows are given by their positions."""
 
+    def __init__(self, frame: pd.DataFrame, decimal: str) -> None:
+        self.frame, self.decimal = frame, decimal
+        self._numbers: dict[int, Array] = {}
 
-def _names_summary(row: pd.Series) -> bool:
-    cells = row.iloc[:_COLUMNS_EXAMINED]
-    return any(isinstance(cell, str) and _SUMMARY_WORD.fullmatch(cell.strip()) for cell in cells)
+    def subtotals(self) -> list[int]:
+        """Find the rows that are named as totals, and add up those since the last such row."""
+        is_named = np.zeros(len(self.frame), dtype=bool)
+        for _, column in self.frame.iloc[:, :_NAMING_COLUMNS].items():
+            if column.dtype.kind == "O":
+                is_named |= (
+                    as_strings(column).str.contains("total", case=False, na=False).to_numpy(bool)
+                )
+        named = np.flatnonzero(is_named).tolist()
+        if not 2 <= len(named) <= min(len(self.frame) / 3, _MOST_SUBTOTALS):
+            return []
+        blocks = [np.arange(before + 1, row) for before, row in pairwise([-1, *named])]
+        # One row alone is its own sum.
+        n_sums = [self.n_sums(row, block, 2) for row, block in zip(named, blocks, strict=True)]
+        if sum(map(bool, n_sums)) < len(named) / 2:
+            return []
+        return [
+            row for row, n, block in zip(named, n_sums, blocks, strict=True) if n or len(block) == 1
+        ]
 
+    def start_of_footer(self, rows: Array) -> int:
+        """Find the first of the last rows that are each a note or sum up all those above them."""
+        start = len(rows)
+        for place in range(len(rows) - 1, max(len(rows) - MOST_FOOTER_ROWS, _FEWEST_ROWS) - 1, -1):
+            is_open = start == place + 1
+            if not (is_open or self.is_named(rows[place + 1])):
+                break
+            if all(self._is_footer(row, rows[:place]) for row in rows[place:start]):
+                start = place
+        return start
 
-def _holds_sums(cells: Cells, position: int, others: slice) -> bool:
-    """Tell whether some cell of a row is the sum of the others in its column, and not by chance."""
-    for _, column in cells.frame.iloc[:, :_COLUMNS_EXAMINED].items():
-        if not re.search(r"\d", str(column.iloc[position])):
-            continue
-        if column.dtype.kind not in "iuf":
-            text = as_text(column, decimal=cells.decimal)
-            column = parsed(without_signs(text), cells.decimal)
-        terms, total = column.iloc[others].dropna().astype(float), float(column.iloc[position])
-        is_beyond_terms = len(terms) >= _FEWEST_ROWS and abs(total) > 1.5 * terms.abs().max()
-        if is_beyond_terms and np.isclose(terms.sum(), total, rtol=1e-3):
-            return True
-    return False
+    def is_named(self, row: int) -> bool:
+        """Tell whether a cell of the row is a word such as Total or Average."""
+        return any(map(_SUMMARY_WORD.fullmatch, self._texts(row)))
+
+    def n_sums(self, row: int, others: Array, fewest: int = _FEWEST_ROWS) -> int:
+        """Count the cells of a row that are the sum of the others in their column."""
+        count = 0
+        for j in self._columns_with_digits(row):
+            terms, total = self._column(j)[others], self._column(j)[row]
+            terms = terms[~np.isnan(terms)]
+            is_telling = len(terms) >= fewest and not np.isclose(terms, total).any()
+            count += bool(is_telling and total != 0 and np.isclose(terms.sum(), total, rtol=1e-4))
+        return count
+
+    def _is_footer(self, row: int, above: Array) -> bool:
+        texts = self._texts(row)
+        if not any(texts):
+            return False
+        first = next(j for j, text in enumerate(texts) if text)
+        word = self.frame.iloc[row, first]
+        is_note_like = not texts[-1] and is_note(texts, len(texts))
+        if is_note_like or self.is_named(row):
+            if isinstance(word, str) and (self.frame.iloc[above, first] == word).any():
+                return False
+            # The word alone may be somebody's name, but a real row has its last cell, the label.
+            return (
+                not texts[-1] or self.n_sums(row, above) > 0 or self._holds_statistics(row, above)
+            )
+        has_only_numbers = "" in texts and all(re.search(r"\d", e) for e in texts if e)
+        return self._n_plain_sums(row, above) >= (1 if has_only_numbers else 2)
+
+    def _n_plain_sums(self, row: int, above: Array) -> int:
+        """Every file's last row is tested, so columns of text are not parsed for that."""
+        numeric = _Table(self.frame.select_dtypes("number"), self.decimal)
+        return numeric.n_sums(row, above)
+
+    def _holds_statistics(self, row: int, above: Array) -> bool:
+        """Tell whether all of a row's numbers are means, or all medians, extremes or counts."""
+        columns = self._columns_with_digits(row)
+        own = np.array([self._column(j)[row] for j in columns])
+        table = pd.DataFrame({j: self._column(j)[above] for j in columns})
+        statistics = table.mean(), table.median(), table.min(), table.max(), table.count()
+        return len(columns) > 1 and any(
+            np.allclose(own, e, rtol=0.01, atol=0.05) for e in statistics
+        )
+
+    def _texts(self, row: int) -> list[str]:
+        return list(as_text(self.frame.iloc[row].astype(object), [""]).fillna(""))
+
+    def _columns_with_digits(self, row: int) -> list[int]:
+        return [j for j, text in enumerate(self._texts(row)) if re.search(r"\d", text)]
+
+    def _column(self, j: int) -> Array:
+        if j not in self._numbers:
+            column = self.frame.iloc[:, j]
+            if column.dtype.kind not in "iuf":
+                column = parsed(without_signs(as_text(column, decimal=self.decimal)), self.decimal)
+            self._numbers[j] = column.to_numpy(float, na_value=np.nan)
+        return self._numbers[j]
 
 
 def _retyped(column: pd.Series, decimal: str) -> pd.Series:

@@ -20,6 +20,7 @@ _QUANTITY = re.compile(
     r"(?:(?:\d{1,3}(?:[.,\s'’]\d{2,3})*[.,\s'’]\d{3}|\d+)(?:[.,]\d+)?|[.,]\d+)(?:e[-+]?\d+)?"
     rf"\s*(?P<after>(?:[^\W\d_]|[{CURRENCY}%‰°\"'])(?:[^\W\d_]|[{CURRENCY}%°/. ])*[23]?)?[)+-]?"
 )
+_WHOLE = re.compile(r"(-?[0-9]{1,30})(?:\.0+)?")
 _SYMBOL = re.compile(f"[{CURRENCY}%‰°]")
 _LONGEST_QUANTITY = 30
 
@@ -130,3 +131,21 @@ def units(texts: Sequence[str]) -> dict[str, str]:
 
 def is_symbol(unit: str) -> bool:
     return bool(_SYMBOL.search(unit))
+
+
+def format_of_numerals(text: pd.Series) -> str | None:
+    """Find the one format, such as "{:02d}" or "{:d}.0", in which all cells are whole numbers."""
+    cells = text.dropna().unique()
+    if not len(cells) or not all(_WHOLE.fullmatch(str(cell)) for cell in cells):
+        return None
+    for form in "{:d}", "{:d}.0", f"{{:0{min(map(len, cells))}d}}":
+        if in_format(text, form).dropna().tolist() == text.dropna().tolist():
+            return form
+    return None
+
+
+def in_format(text: pd.Series, form: str) -> pd.Series:
+    """Write the cells that are whole numbers in this format, and leave the others as they are."""
+    matches = filter(None, (_WHOLE.fullmatch(str(cell)) for cell in text.dropna().unique()))
+    spelled = {match[0]: form.format(int(match[1])) for match in matches}
+    return text.map(lambda cell: spelled.get(cell, cell), na_action="ignore").astype(object)

@@ -73,10 +73,11 @@ def read(source: str, reading: ReadOptions, like: Schema | None = None) -> Cells
     try:
         cells = _with_decimal_mark(_file(path, reading, like), reading, like)
     except UnicodeError:
-        example = (like and like.dialect.get("encoding")) or "cp1252"
+        usual = (like and like.dialect.get("encoding")) or "cp1252"
+        examples = [e for e in dict.fromkeys([usual, "utf-16-le"]) if e != reading.encoding]
         raise ValueError(
             f"{source} is not {reading.encoding or 'UTF-8'} text. Name its encoding, such as "
-            f"--encoding {example}."
+            f"--encoding {' or '.join(examples)}."
         ) from None
     except _DAMAGED as error:
         kind = NoLabelsError if isinstance(error, NoLabelsError) else ValueError

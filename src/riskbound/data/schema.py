@@ -32,6 +32,8 @@ class Schema:
     gap_like_categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The columns whose text the model gets letter for letter.
     verbatim: Sequence[str] = ()
+    # For those of them that held whole numbers, the format of those, such as "{:02d}".
+    numeral_formats: Mapping[str, str] = field(default_factory=dict)
     # By column, the percent or currency sign that its numbers had.
     signs: Mapping[str, str] = field(default_factory=dict)
     # The columns of true and false, which a later file may write as 1 and 0.

@@ -6,6 +6,11 @@ import pandas as pd
 
 _WORDS = {"false": False, "true": True}
 _SPELLINGS = _WORDS | {"0": False, "1": True, "0.0": False, "1.0": True}
+# Only a column that is known to hold true and false is read in these too.
+_LOOSE_SPELLINGS = {
+    **dict.fromkeys(("f", "n", "no", "falsch", "faux", "falso", "onwaar"), False),
+    **dict.fromkeys(("t", "y", "yes", "wahr", "vrai", "verdadero", "vero", "waar"), True),
+}
 
 
 def truth_of(cell: object) -> bool | None:
@@ -28,7 +33,8 @@ def as_numerals(text: pd.Series) -> pd.Series:
 
 def as_words(text: pd.Series) -> pd.Series:
     """Write every spelling of true as "True", and of false as "False"."""
-    return _spelled(text, {False: "False", True: "True"})
+    loose = {cell: _LOOSE_SPELLINGS.get(cell.casefold(), cell) for cell in text.dropna().unique()}
+    return _spelled(text.map(loose), {False: "False", True: "True"})
 
 
 def spelled_alike(text: pd.Series, known: Sequence[str | int]) -> pd.Series:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from riskbound.plain import Storable
 from riskbound.preprocessing.affine import selecting
 from riskbound.preprocessing.columns import CategoryCodes, require_unmoved
 from riskbound.preprocessing.step import Outputs, Step
-from riskbound.preprocessing.table_coder import unknown_in
 
 TRUTHS = {"false": 0.0, "true": 1.0}
 
@@ -34,12 +33,18 @@ def _as_whole_number(text: str) -> str:
     return str(int(TRUTHS[key])) if key in TRUTHS else key.removesuffix(".0")
 
 
+def _padded(n_digits: int, text: str) -> str:
+    return number.zfill(n_digits) if (number := _as_whole_number(text)).isdecimal() else text
+
+
 # What the text of a cell may have been when a model was fitted on it.
 AS_WRITTEN = "as written"
 FORMS: dict[str, Callable[[str], str]] = {
     AS_WRITTEN: str,
     "after a space": " {}".format,
     "as numbers": _as_whole_number,
+    "as decimals": as_read,
+    **{f"padded to {n} digits": partial(_padded, n) for n in range(2, 9)},
     "as True and False": lambda text: text.capitalize() if as_read(text) in TRUTHS else text,
 }
 
@@ -54,6 +59,8 @@ class Categories(Storable, kind="categories"):
     values: Array
     is_dtype: bool = False
     form: str = AS_WRITTEN
+    # The text that stood for a missing value in training, for a model that takes no NaN there.
+    gap_text: str | None = None
 
     @cached_property
     def _by_cell(self) -> dict[str, Any]:
@@ -90,6 +97,7 @@ class Categories(Storable, kind="categories"):
     def column(self, cells: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(cells)
         gap = next((each for each in self.values if pd.isna(each)), self._by_cell.get("", np.nan))
+        gap = gap if self.gap_text is None else self.gap_text
         found = np.array([*map(self._value, distinct), gap], dtype=object)[codes]
         if self.is_dtype:
             known = pd.Index(self.values.tolist())
@@ -152,12 +160,11 @@ class AsFitted(Step, kind="as_fitted"):
             )
         return found
 
-    def unknown_categories(self, X: Rows, fewest_named: int) -> list[str]:
-        found, table = [], pd.DataFrame(X)
-        for j, own in enumerate(self.categories):
-            if own is not None and len(unknown := own.unknown(table.iloc[:, j])):
-                found.append(unknown_in(self.names[j], unknown, len(table), fewest_named))
-        return found
+    def unknown_cells(self, X: Rows) -> dict[Any, pd.Series]:
+        """Give, for each column of categories, the cells of these rows that the model lacks."""
+        table = pd.DataFrame(X)
+        listed = ((j, own) for j, own in enumerate(self.categories) if own is not None)
+        return {self.names[j]: own.unknown(table.iloc[:, j]) for j, own in listed}
 
     def jacobian(self, moving: Array) -> Matrix:
         require_unmoved(self.categorical, moving)

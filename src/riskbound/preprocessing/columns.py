@@ -186,3 +186,19 @@ def require_unmoved(categorical: Array, moving: Array) -> None:
             f"The attack moves the classifier's feature {moved[0]} (counted from 0), which it "
             "reads as categories. Give that column eps 0."
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Densified(Step, kind="densified"):
+    """Sparse rows with their zeros written out, since XGBoost takes an absent value for a gap."""
+
+    is_exact = True
+
+    def transform(self, X: Rows) -> Array:
+        return dense(to_float(X))
+
+    def jacobian(self, moving: Array) -> Matrix:
+        return selecting(len(moving), np.arange(len(moving)))
+
+    def outputs(self, X: Rows) -> Outputs:
+        return Outputs(np.arange(X.shape[1]))

@@ -110,19 +110,14 @@ class TableCoder(Prefitted, kind="table_coder"):
                 )
         return np.hstack(parts) if self.n_indicators else parts[0]
 
-    def unknown_categories(self, X: Rows, fewest_named: int) -> list[str]:
-        """A sentence on each column in which some of these rows get no indicator."""
+    def unknown_cells(self, X: Rows) -> dict[Any, pd.Series]:
+        """Give, for each column of categories, the cells of these rows that get no indicator."""
         self.require_width(X.shape[1])
-        found = []
-        for j, known in enumerate(self.categories):
-            texts = None if known is None else spellings(X, j)
-            if texts is not None and len(unknown := texts[~texts.isin(known)]):
-                found.append(
-                    unknown_in(
-                        (self.names or range(X.shape[1]))[j], unknown, len(texts), fewest_named
-                    )
-                )
-        return found
+        names, unknown = self.names or range(X.shape[1]), {}
+        for j in self.categorical.tolist():
+            texts = spellings(X, j)
+            unknown[names[j]] = texts[~texts.isin(self.categories[j])]
+        return unknown
 
     def jacobian(self, moving: Array) -> Matrix:
         """No move of a number changes an indicator."""
@@ -176,13 +171,6 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
     def outputs(self, X: Rows) -> Outputs:
         positions = np.arange(len(self.categories))
         return Outputs(positions, np.isin(positions, self.categorical), self._known())
-
-
-def unknown_in(name: Any, unknown: pd.Series, n_rows: int, fewest_named: int) -> str:
-    return (
-        f"In column {name!r}, {len(unknown):,} of {n_rows:,} rows have a category that is unknown "
-        f"to the model{such_as(unknown, fewest_named)}. It treats them all alike."
-    )
 
 
 def such_as(cells: pd.Series, fewest_named: int) -> str:

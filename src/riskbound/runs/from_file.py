@@ -15,7 +15,7 @@ from riskbound.certification.splits import Sample, pilot_size
 from riskbound.data import Data, ReadOptions
 from riskbound.data.source import listed
 from riskbound.inputs import Array, Rows, as_generator
-from riskbound.preprocessing.as_fitted import AS_WRITTEN
+from riskbound.preprocessing.as_fitted import AS_WRITTEN, AsFitted
 from riskbound.preprocessing.step import Step
 from riskbound.runs.fitted_model import certify_fitted
 from riskbound.runs.model_fit import require_best_order, require_fitting_columns
@@ -36,13 +36,14 @@ from riskbound.verification.files.loading import (
     content_of,
 )
 from riskbound.verification.files.stored_form import stored_form
-from riskbound.verification.files.use import ModelUse
+from riskbound.verification.files.use import ZERO, ModelUse
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import Unwrapped
 
 _FEWEST_TO_SHARE = 40
 _AS_THEY_ARE = "In use, the model gets its columns as these data have them, prepared no further."
 _NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent value for a gap."
+_DENSE_IN_USE = "In use, it gets dense rows, with 0 for a value that is absent here."
 
 
 class FromFile:
@@ -73,8 +74,8 @@ class FromFile:
     def read(self, data: str) -> Data:
         """Read the rows for the model, once it is settled how production runs that."""
         rows, said = self.file.read(data, self.reading), self.file.loaded.use
-        if said.first_index is not None and not sparse.issparse(rows.X):
-            raise ValueError("--first-index is for a LIBSVM file.")
+        if (said.first_index is not None or said.absent) and not sparse.issparse(rows.X):
+            raise ValueError("--first-index and --absent are each for a LIBSVM file.")
 
         def trial(use: ModelUse) -> Outputs | None:
             with suppress(ValueError):
@@ -148,11 +149,16 @@ class FromFile:
 
     def _assumptions(self, rows: Data, whole: Unwrapped) -> list[str]:
         found = [_AS_THEY_ARE]
-        for step in whole.steps:
+        for step in (each for each in whole.steps if isinstance(each, AsFitted)):
             found += [
                 f"It gets the values of {name!r} {own.form}, the form in which it knows most."
                 for name, own in zip(step.names, step.categories, strict=True)
                 if own and own.form != AS_WRITTEN
+            ]
+            found += [
+                f"It gets a missing value in {name!r} as the text {own.gap_text!r}."
+                for name, own in zip(step.names, step.categories, strict=True)
+                if own and own.gap_text is not None
             ]
         if rows.is_by_position:
             names = f": {listed(rows.schema.names)}" if rows.schema.names else ""
@@ -162,7 +168,7 @@ class FromFile:
                 f"The model's first column is feature {rows.schema.first_index} of the rows."
             )
         if sparse.issparse(rows.X) and self.model.format == XGBOOST:
-            found.append(_NO_ENTRY)
+            found.append(_DENSE_IN_USE if self.model.use.absent == ZERO else _NO_ENTRY)
         return found
 
     def _as_probability(self, found: Result, steps: tuple[Step, ...], X: Rows) -> tuple[str, ...]:

@@ -7,9 +7,10 @@ from scipy import sparse
 
 from riskbound.data import Data, ReadOptions, load
 from riskbound.data.model_columns import ModelColumns
-from riskbound.data.source import GeneralNote, listed
+from riskbound.data.source import GeneralNote, listed, require_within_limits
 from riskbound.inputs import MISSING, Array
 from riskbound.preprocessing.as_fitted import TRUTHS, AsFitted, as_read
+from riskbound.preprocessing.columns import Densified
 from riskbound.preprocessing.step import OTHERWISE, Step, UnverifiableError
 from riskbound.runs.model_classes import are_numbered, matched_classes
 from riskbound.runs.production import Outputs
@@ -18,7 +19,7 @@ from riskbound.verification.engine import predict
 from riskbound.verification.files.inputs import UNLISTED, categories_of, width_of
 from riskbound.verification.files.loading import CATBOOST, LIGHTGBM, opened, with_classes
 from riskbound.verification.files.text_forms import with_known_forms
-from riskbound.verification.files.use import ModelUse
+from riskbound.verification.files.use import ZERO, ModelUse
 from riskbound.verification.scores import DECISION, PROBABILITY
 from riskbound.wrappers import Unwrapped, unwrap
 
@@ -97,7 +98,10 @@ class OpenedFile:
             is_picky = len(self.columns.read) < self.columns.width and self.model.format != CATBOOST
             if self.categories or is_picky:
                 raise ValueError("This model takes a table, and sparse rows are numbers alone.")
-            return ()
+            if self.loaded.use.absent != ZERO:
+                return ()
+            require_within_limits(*rows.X.shape)
+            return (Densified(),)
         categories, truths = [self.categories.get(j) for j in self.columns.read], []
         for j, ((name, cells), own) in enumerate(zip(rows.X.items(), categories, strict=True)):
             if own is None:

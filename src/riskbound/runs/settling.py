@@ -12,9 +12,11 @@ from riskbound.runs.production import Outputs, Production
 from riskbound.verification.files.loading import LoadedModel
 from riskbound.verification.files.questions import (
     Question,
+    about_absent_values,
     are_alike,
     asking,
     combinations,
+    further_guesses,
     joined,
     open_questions,
     those_that_matter,
@@ -44,23 +46,32 @@ def settled_use(
             return None
         return outputs.answers if outputs.scores is None else outputs.scores
 
-    questions = [*open_questions(model, rows.X), *_about_first_index(model, rows, outputs_of)]
+    def reproduces(use: ModelUse) -> bool:
+        outputs = outputs_of(use)
+        return bool(production and outputs and not production.differing(rows, outputs).any())
+
+    questions = [
+        *open_questions(model, rows.X),
+        *about_absent_values(model, rows.X),
+        *_about_first_index(model, rows, outputs_of),
+    ]
     unsettled = those_that_matter(questions, scores_of)
     usual = joined(
         each.answers[0] for each in questions if each not in unsettled and each.is_needed
     )
-    if not unsettled:
-        return usual
     if production is None:
+        if not unsettled:
+            return usual
         raise ValueError(
             f"{asking(unsettled, is_command=True)} Or name a column of production's own "
             "predictions with --predictions or --scores, and the reading that gives them is taken."
         )
-    fitting = [
-        usual | use
-        for use in combinations(unsettled)
-        if (outputs := outputs_of(usual | use)) and not production.differing(rows, outputs).any()
-    ]
+    likely = [usual | use for use in combinations(unsettled)]
+    if not (fitting := list(filter(reproduces, likely))):
+        guesses = further_guesses(model, rows.X)
+        fitting = list(filter(reproduces, [use | guess for use in likely for guess in guesses]))
+    if not (fitting or unsettled):
+        return usual
     if fitting and are_alike(list(map(scores_of, fitting))):
         return fitting[0]
     outcome = "Several readings reproduce" if fitting else "No reading that was tried reproduces"

@@ -1,18 +1,22 @@
 """The columns that a model reads as categories, whatever they hold in given rows."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from riskbound.cells import as_held, cells_of
 from riskbound.inputs import FEWEST_NAMED, Array, Estimator, Rows
 from riskbound.preprocessing.as_fitted import AsFitted
-from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling
+from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling, such_as
 from riskbound.threat import Attack, ThreatModel
 from riskbound.threat.move import joined
 from riskbound.verification.model import VerifiableModel
 from riskbound.verification.options import known_categories
 from riskbound.verification.registry import read_model
 from riskbound.wrappers import flattened, unwrap
+
+_FEW_CATEGORIES = 60
 
 
 def threat_to(
@@ -53,12 +57,27 @@ def require_known_categories(threat: ThreatModel, X: Rows, model: Estimator = No
 
 
 def unknown_categories(model: Estimator, X: Rows, fewest_named: int = FEWEST_NAMED) -> list[str]:
+    """Write a sentence on each column in which some rows have a category that the model lacks."""
+    return [
+        f"In column {name!r}, {len(cells):,} of {X.shape[0]:,} rows have a category that is "
+        f"unknown to the model{such_as(cells, fewest_named)}. It treats them all alike."
+        for name, cells in _unknown_cells(model, X).items()
+        if len(cells)
+    ]
+
+
+def foreign_columns(model: Estimator, X: Rows) -> list[Any]:
+    """Name the columns whose few values the model hardly knows, as if they were spelled anew."""
+    return [
+        name
+        for name, cells in _unknown_cells(model, X).items()
+        if 2 * len(cells) > X.shape[0] and cells.nunique() <= _FEW_CATEGORIES
+    ]
+
+
+def _unknown_cells(model: Estimator, X: Rows) -> dict[Any, pd.Series]:
     """Only our own models, and those from files, say which categories they know."""
     parts = unwrap(model)
     own = parts.core.steps if isinstance(parts.core, VerifiableModel) else ()
     first = next(flattened([*parts.steps, *own, getattr(parts.core, "coder_", None)]), None)
-    return (
-        first.unknown_categories(parts.aligned(X), fewest_named)
-        if isinstance(first, TableCoder | AsFitted)
-        else []
-    )
+    return first.unknown_cells(parts.aligned(X)) if isinstance(first, TableCoder | AsFitted) else {}

@@ -66,6 +66,13 @@ class OnnxClassifier:
         return list(np.flatnonzero(np.resize(is_text, self.n_features_in_)).tolist())
 
     @property
+    def listed_categories(self) -> set[str]:
+        """The text that any of the graph's encoders knows."""
+        settings = (each for node in self._graph.model.graph.node for each in node.attribute)
+        lists = (each.strings for each in settings if each.name in ("cats_strings", "keys_strings"))
+        return {text.decode(errors="replace") for each in lists for text in each}
+
+    @property
     def rule(self) -> str | None:
         """How a class follows from the scores, where the graph does not say."""
         if self._label:
@@ -87,7 +94,8 @@ class OnnxClassifier:
             return False
         maker = self._graph.operator(self._graph.before(self._scores, *RESHAPING, *_PICKING))
         is_named = "probabilit" in self._scores and self._width == len(self.classes_)
-        return maker in ("Softmax", "Sigmoid", "ZipMap") or is_named
+        is_hard = maker == "HardSigmoid" and self.aligns_scores
+        return maker in ("Softmax", "Sigmoid", "ZipMap") or is_named or is_hard
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:

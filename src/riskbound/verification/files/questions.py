@@ -1,7 +1,5 @@
 """What a booster's file leaves open, as far as it could matter on some rows."""
 
-import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -11,22 +9,26 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.data.source import listed
-from riskbound.inputs import Array, Rows, numeric_columns
+from riskbound.inputs import Array, Rows
 from riskbound.verification.files.lightgbm_tables import columns_of_tables
 from riskbound.verification.files.loading import LIGHTGBM, XGBOOST, LoadedModel
+from riskbound.verification.files.missing_codes import (
+    commonest_numbers,
+    likely_codes,
+    was_trained_with_gaps,
+)
 from riskbound.verification.files.use import (
     ALL_ROUNDS,
     BEST_ROUNDS,
     CODES,
+    MISSING_VALUE,
     STORED,
+    ZERO,
     ModelUse,
     column_names,
     said_positions,
 )
 from riskbound.verification.readers.boosters import lightgbm_columns, xgboost_categories
-
-_NINES = re.compile(r"(-99+|999+)\.0")
-_MOST_CODES = 3
 
 
 class Question(NamedTuple):
@@ -114,63 +116,39 @@ def about_rounds(model: LoadedModel) -> Iterator[Question]:
         yield Question(cause, [ModelUse(rounds=ALL_ROUNDS), ModelUse(rounds=BEST_ROUNDS)])
 
 
+def about_absent_values(model: LoadedModel, X: Rows) -> Iterator[Question]:
+    """Ask what stands for a value that sparse rows lack, if XGBoost was trained on dense ones."""
+    is_open = model.format == XGBOOST and sparse.issparse(X) and model.use.absent is None
+    if is_open and not was_trained_with_gaps(model.estimator):
+        cause = (
+            "XGBoost takes a value that a sparse row lacks for a missing one, and this model "
+            "seems to have been trained on dense rows, which have 0 there."
+        )
+        yield Question(cause, [ModelUse(absent=ZERO), ModelUse(absent=MISSING_VALUE)])
+
+
+def further_guesses(model: LoadedModel, X: Rows) -> list[ModelUse]:
+    """List less likely readings, to try once the likely ones fail to reproduce production."""
+    if model.format != XGBOOST:
+        return []
+    guesses = []
+    if model.use.rounds is None and hasattr(model.estimator, "best_iteration"):
+        guesses.append(ModelUse(rounds=ALL_ROUNDS))
+    if model.use.missing is None and not sparse.issparse(X):
+        guesses += [ModelUse(missing=each) for each in commonest_numbers(pd.DataFrame(X))]
+    return guesses
+
+
 def _about_missing(model: LoadedModel, X: Rows) -> Iterator[Question]:
     if model.use.missing is not None:
         return
-    if sparse.issparse(X):
-        ends = X.data.min(initial=0), X.data.max(initial=0)
-        codes = [float(end) for end in ends if _NINES.fullmatch(repr(float(end)))]
-    else:
-        codes = _likely_codes(model, pd.DataFrame(X))
-    if codes:
+    if codes := likely_codes(model.estimator, X):
         shown = listed([f"{code:.10g}" for code in codes])
         cause = (
             f"The rows hold {shown}, which may stand for a missing value, and XGBoost's file does "
             "not keep its `missing`."
         )
         yield Question(cause, [ModelUse(missing=each) for each in (np.nan, *codes)])
-
-
-def _likely_codes(model: LoadedModel, table: pd.DataFrame) -> list[float]:
-    """Find numbers such as -9999 at a column's end, and others where training had gaps."""
-    kinds = model.estimator.get_booster().feature_types or ["float"] * table.shape[1]
-    numeric = np.flatnonzero(numeric_columns(table) & (np.array(kinds) != "c"))
-    splits = _splits(model)
-    splits = splits[splits["feature"].isin(numeric)]
-    # Without gaps in training, every split sends them the same way.
-    may_hide_gaps = splits["gap_left"].nunique() > 1 and not table.iloc[:, numeric].isna().any(
-        axis=None
-    )
-    nines, others = [], []
-    for j, own in splits.groupby("feature"):
-        column = table.iloc[:, j].astype(float)
-        for end in float(column.min()), float(column.max()):
-            is_cut = (own["threshold"] == np.float32(end)).any()
-            if _NINES.fullmatch(repr(end)) and not is_cut:
-                nines.append(end)
-        if may_hide_gaps and own["gap_left"].any():
-            others += [e for e in (min(column.min(), 0.0), 0.0) if (column == e).sum() > 1]
-    return [float(each) for each in dict.fromkeys([*nines, *others])][:_MOST_CODES]
-
-
-def _splits(model: LoadedModel) -> pd.DataFrame:
-    booster = json.loads(model.estimator.get_booster().save_raw("json"))["learner"][
-        "gradient_booster"
-    ]
-    trees = booster.get("gbtree", booster)["model"].get("trees", [])
-    keys = "split_indices", "split_conditions", "default_left", "left_children"
-    features, thresholds, gap_left, left = (
-        np.array(
-            [value for tree in trees for value in tree[key][: len(tree["left_children"])]], float
-        )
-        for key in keys
-    )
-    nodes = {
-        "feature": features.astype(int),
-        "threshold": np.float32(thresholds),
-        "gap_left": gap_left,
-    }
-    return pd.DataFrame(nodes)[left >= 0]
 
 
 def _about_codes(model: LoadedModel, X: Rows) -> Iterator[Question]:

@@ -16,6 +16,7 @@ from riskbound.preprocessing.as_fitted import CategoryTables, as_read
 from riskbound.wrappers import unwrap
 
 ALL_ROUNDS, BEST_ROUNDS = "all", "best"
+ZERO, MISSING_VALUE = "zero", "missing"
 # In place of a column's categories: its numbers are codes, or LightGBM's next table is for it.
 CODES, STORED = "codes", "stored"
 
@@ -30,12 +31,14 @@ class ModelUse(Storable, kind="model_use"):
     missing : the number that XGBoost takes for a missing value, beside NaN.
     categories : pairs of a column and its categories in the order of their codes.
     first_index : the number that the model's first column has in a LIBSVM file.
+    absent : what XGBoost gets for a feature that a LIBSVM row lacks: "zero" or "missing".
     """
 
     rounds: int | str | None = None
     missing: float | None = None
     categories: Sequence[tuple[str, Sequence[Any] | str]] | None = None
     first_index: int | None = None
+    absent: str | None = None
 
     def __post_init__(self) -> None:
         is_count = isinstance(self.rounds, Integral) and int(self.rounds) > 0
@@ -43,6 +46,8 @@ class ModelUse(Storable, kind="model_use"):
             raise ValueError(f"rounds is all, best or a positive number; got {self.rounds!r}.")
         if not isinstance(self.missing, Real | None):
             raise ValueError(f"missing is a number or nan; got {self.missing!r}.")
+        if self.absent not in (None, ZERO, MISSING_VALUE):
+            raise ValueError(f"--absent is {ZERO} or {MISSING_VALUE}; got {self.absent!r}.")
         if self.first_index not in (None, 0, 1):
             raise ValueError(f"--first-index is 0 or 1; got {self.first_index}.")
 
@@ -84,8 +89,6 @@ def set_rounds_and_missing(model: Estimator, use: ModelUse) -> None:
     """Make an XGBClassifier predict as production does."""
     booster = model.get_booster()
     n_rounds = booster.num_boosted_rounds()
-    if use.rounds == BEST_ROUNDS and not hasattr(model, "best_iteration"):
-        raise ValueError("it was not stopped early, so it has no best round")
     if use.rounds == ALL_ROUNDS:
         booster.set_attr(best_iteration=None)
     elif use.rounds not in (None, BEST_ROUNDS):

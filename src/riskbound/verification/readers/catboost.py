@@ -14,6 +14,7 @@ from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree, after_float32
 from riskbound.verification.readers.probing import checked
+from riskbound.wrappers import as_taken
 
 # In place of CatBoost's score of minus infinity.
 _NEVER = -1e4
@@ -61,7 +62,7 @@ def catboost(core: Estimator, read: Any) -> Trees:
     found = Trees.of(trees, 0, base, shape, ignores_further_columns=True)
 
     def margins(X: Array) -> Array:
-        raw = core.predict(X, prediction_type="RawFormulaVal")
+        raw = core.predict(as_taken(core, X), prediction_type="RawFormulaVal")
         return np.asarray(np.where(np.isneginf(raw), _NEVER, raw) - cut)
 
     return checked(found, core, margins)

@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from riskbound.inputs import Array, Estimator, Matrix, Rows, as_given, as_pandas
 from riskbound.preprocessing.affine import FixedScaler, Projection, Scaler, Selection
 from riskbound.preprocessing.as_fitted import AsFitted, CategoryTables
-from riskbound.preprocessing.columns import Encoder, Imputer, Part, SideBySide, encoded
+from riskbound.preprocessing.columns import Densified, Encoder, Imputer, Part, SideBySide, encoded
 from riskbound.preprocessing.monotone import (
     RISING,
     Bins,
@@ -38,7 +38,7 @@ def read_steps(steps: Iterable[Estimator]) -> tuple[Step | SideBySide, ...]:
         if type(step) is ColumnTransformer:
             found.append(_side_by_side(step))
         else:
-            is_plain = type(step) in (AsFitted, CategoryTables, FixedScaler, TableCoder)
+            is_plain = type(step) in (AsFitted, CategoryTables, Densified, FixedScaler, TableCoder)
             found.append(step if is_plain else FittedStep(step))
     return tuple(found)
 
