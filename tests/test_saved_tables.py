@@ -387,3 +387,10 @@ def test_a_time_format_settles_the_order_and_is_kept_for_verify(command):
     status, out, _ = command(*options, "--time-format", "%d/%m/%Y", "--out", "run")
     assert (status, "to 12/05/2024" in out) == (0, True)
     assert command("verify", "run", "rows.csv")[0] == 0
+
+
+def test_a_key_that_few_rows_have_is_not_taken_for_the_label():
+    rows = read(json.dumps([RECORDS[0] | {"note": "new"}, *RECORDS[1:]]))
+    assert (rows.schema.label, len(rows)) == ("bad", N)
+    with pytest.raises(ValueError, match="line 1 is not valid JSON"):
+        read("// exported\n" + json.dumps(RECORDS), "rows.json")

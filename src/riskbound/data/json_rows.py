@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -113,10 +114,11 @@ def _parsed(text: str, first_line: int) -> Any:
 
 
 def _as_columns(rows: NumberedRows, row_name: str) -> tuple[dict[str, list[Any]], list[int]]:
-    """The fullest row sets the order, so that a key which the first lacks is not the label."""
+    """Gather the rows' values by key. The key that ends most rows comes last, as the label."""
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
     fullest: dict[str, Any] = {}
+    last_keys: Counter[str] = Counter()
     for number, row in rows:
         if not isinstance(row, dict):
             raise ValueError(f"{row_name.lower()} {number} is not an object. {_HOW_TO_SAVE}")
@@ -127,9 +129,11 @@ def _as_columns(rows: NumberedRows, row_name: str) -> tuple[dict[str, list[Any]]
             cells.append(row.get(name))
         numbers.append(number)
         fullest = max(fullest, row, key=len)
+        last_keys[next(reversed(row), "")] += 1
         if len(numbers) % 10_000 == 0:
             require_within_limits(len(numbers), len(columns))
     order = [*(name for name in columns if name not in fullest), *fullest]
+    order.sort(key=lambda name: 2 * last_keys[name] > len(numbers))
     return {name: columns[name] for name in order}, numbers
 
 

@@ -120,7 +120,8 @@ def _text_file(path: Path, reading: ReadOptions, like: Schema | None) -> Cells:
     with decoded(path, reading) as stream:
         start = stream.read(100_000)
     suffixes = {each.lower() for each in path.suffixes[-2:]}
-    if looks_like_json(start):
+    is_fenced = start.startswith(("```", "//", "/*", "#")) and suffixes & {".json", ".jsonl"}
+    if looks_like_json(start) or is_fenced:
         return read_json(path, reading, like)
     if re.search(r"^[ \t]*@relation\s", start, re.IGNORECASE | re.MULTILINE):
         return read_arff(path, reading, like)
