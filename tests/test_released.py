@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 from surface import surface
 
-from riskbound import CertifiedClassifier, RobustLinearSVC, certify, load_run
+from riskbound import load_run
 from riskbound.certification.selection import named_models
 from riskbound.certification.splits import Sample
 from riskbound.runs.hashes import file_hash, seal
@@ -140,28 +139,6 @@ def test_a_run_of_format_1_is_certified_again_into_todays(command, tmp_path):
         assert (status, json.loads(out)["differences"]) == (1, [])
         answers = (command("predict", folder / name, RUNS / data)[1] for folder in (RUNS, tmp_path))
         assert len(set(answers)) == 1
-
-
-def test_a_pickled_estimator_finds_its_parts_where_the_release_had_them(wine):
-    X, y = wine[0][::3, :2], wine[1][::3]
-    model = CertifiedClassifier("lobag", random_state=0).fit(X, y)
-    content = pickle.dumps(model, protocol=2)
-    for today, released in {
-        b"preprocessing.affine": b"robustness.transparent",
-        b"preprocessing.table_coder": b"robustness.table_coder",
-        b"verification.families.kernel.": b"robustness.",
-    }.items():
-        assert today in content
-        content = content.replace(today, released)
-    np.testing.assert_array_equal(pickle.loads(content).predict(X), model.predict(X))
-
-
-def test_a_pickled_estimator_remembers_its_training_rows(wine):
-    state = vars(RobustLinearSVC().fit(*wine)).copy()
-    state["_training_keys"] = state.pop("seen_rows_").keys
-    (model := RobustLinearSVC()).__setstate__(state)
-    with pytest.warns(UserWarning, match="trained on 178 of"):
-        certify(model, *wine)
 
 
 def test_a_weaker_attack_under_the_same_words_does_not_verify(command, tmp_path):

@@ -196,10 +196,6 @@ class Certificate:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != _SUBJECT}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release pickled its violations among the assumptions alone.
-        vars(self).update({"violations": marked_violations(state["assumptions"]), **state})
-
     def __bool__(self) -> bool:
         """Be false for a comparison that did not pass, so that `assert compare(...)` is a gate."""
         return self.passed is not False
@@ -300,11 +296,6 @@ def in_words(certificate: Certificate) -> str:
         rows = f"{rows[:-1]}, of those with rows of the classes that it counts)"
     article = "an" if metric.title.startswith(("AUC", "F1")) else "a"
     return f"has {article} {metric.title} of {limit} for class {certificate.positive} on {rows}"
-
-
-def marked_violations(assumptions: Sequence[str]) -> tuple[str, ...]:
-    """For what the first release stored."""
-    return tuple(each for each in assumptions if each.startswith("VIOLATED"))
 
 
 def as_warnings(warnings: Sequence[str]) -> list[str]:

@@ -91,16 +91,6 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     [0, 1]
     """
 
-    # For estimators that the first release pickled.
-    attack: Attack | None = None
-    require: Any = None
-    positive: Any = None
-    costs: Any = None
-    metrics: Any = None
-    prevalence: float | None = None
-    assume: Any = None
-    abstain = two_sided = False
-
     def __init__(
         self,
         estimator: Estimator,

@@ -11,9 +11,9 @@ import numpy as np
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.selection.choices import ModelChoice
 from riskbound.certification.selection.criterion import Criterion
-from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample, Splits
 from riskbound.data import Data
 from riskbound.inputs import Array, Estimator

@@ -39,8 +39,7 @@ class RobustLinearModel(LinearScorer, ABC):
 
     eps: Any
     attack_norm: Any
-    # With a default for estimators that the first release pickled.
-    attack: Attack | None = None
+    attack: Attack | None
     fit_intercept: bool
     class_weight: Any
     trim: int
@@ -119,12 +118,6 @@ class RobustLinearModel(LinearScorer, ABC):
         if not all(solution.is_within(self.tol) for solution in solutions):
             self._warn_of_gap()
         return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # As the first release pickled it.
-        if "_training_keys" in state:
-            state["seen_rows_"] = SeenRows(state.pop("_training_keys"), numeric_keys)
-        super().__setstate__(state)
 
     def _solve_and_trim(self, problem: HingeProblem, start: Start) -> Solution:
         solution, kept = self._solve(problem, start), np.arange(len(problem.y))

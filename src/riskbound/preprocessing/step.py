@@ -2,15 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from riskbound.inputs import Array, Matrix, Rows
 from riskbound.plain import Storable
-
-if TYPE_CHECKING:
-    from riskbound.preprocessing.monotone import Monotone
 
 # How every refusal to verify ends.
 OTHERWISE = (
@@ -34,6 +31,15 @@ class Outputs(NamedTuple):
     categories: Mapping[int, Sequence[Any]] = {}
 
 
+class RisingFunction(Protocol):
+    """A function of each column that never falls."""
+
+    kind: ClassVar[str]
+
+    def apply(self, values: Array, column: int, slack: float = 0.0) -> Array:
+        """Work it out, as far up or down as relative rounding errors of size `slack` reach."""
+
+
 class Step(Storable, ABC):
     # Whether it only copies values, and whether it gives doubles for any input.
     is_exact = False
@@ -41,7 +47,7 @@ class Step(Storable, ABC):
     is_affine = False
 
     @property
-    def monotone(self) -> "Monotone | None":
+    def monotone(self) -> RisingFunction | None:
         """Its plain form, if each output is a function of its input that never falls."""
         return None
 

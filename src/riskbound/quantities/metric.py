@@ -58,12 +58,6 @@ class Metric:
         """Of the bound that is a guarantee."""
         return "upper" if self.mirror is None else "lower"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Its functions have no names to pickle, and the list of metrics is built on this class.
-        from riskbound.quantities.metrics import metric_named
-
-        return metric_named, (self.name, [self.scale])
-
     def of_rate(self, rate: Any) -> Any:
         return self.scale * rate if self.mirror is None else self.mirror(rate)
 

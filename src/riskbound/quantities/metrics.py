@@ -1,5 +1,6 @@
 """Every metric. docs/theory/metrics.md says why each count is binomial."""
 
+import copyreg
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -169,3 +170,7 @@ def metric_named(name: str, costs: Iterable[float] = ()) -> Metric:
     if name not in METRICS:
         raise ValueError(f"Unknown metric {name!r}. Choose from {', '.join(METRICS)}.")
     return replace(COST, scale=max(costs, default=1.0)) if name == COST.name else METRICS[name]
+
+
+# A metric's functions have no names to pickle, so a worker process looks it up by its own.
+copyreg.pickle(Metric, lambda metric: (metric_named, (metric.name, [metric.scale])))

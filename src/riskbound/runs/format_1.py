@@ -1,13 +1,12 @@
 """Runs of format 1, brought up to date as they are read. Its constants are that release's."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from riskbound.certification.certificate import marked_violations
 from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.splits import pilot_size
 from riskbound.drift.profile import Column, Numbers, Profile
@@ -41,7 +40,7 @@ def upgraded(record: Record) -> dict[str, Any]:
     kept = record["classes"] if record["reading"]["classes"] else None
     scope = {"kept_classes": kept, "labelled_only": any(_UNLABELLED in e for e in record["notes"])}
     certificates = [
-        {**scope, "violations": marked_violations(each["assumptions"]), **each}
+        {**scope, "violations": _marked_violations(each["assumptions"]), **each}
         for each in record["certificates"]
     ]
     columns = {"dialect": dialect, "classes": record["classes"], **record["columns"]}
@@ -155,3 +154,8 @@ def _member(described: Record, arrays: Mapping[str, Array], number: int, vectors
 def _classes(described: Record) -> Array:
     classes = described["classes"]
     return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
+
+def _marked_violations(assumptions: Sequence[str]) -> tuple[str, ...]:
+    """Format 1 keeps its violations among the assumptions."""
+    return tuple(each for each in assumptions if each.startswith("VIOLATED"))

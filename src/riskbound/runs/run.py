@@ -112,10 +112,6 @@ class Run(Wrapper):
         X = unwrap(self.estimator_).aligned(as_rows(X))
         return attack_of(self.certificate).on(X).n_outside(X) > 0
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release pickled no scorecard.
-        vars(self).update({"scorecard": Scorecard((state["certificate"],)), **state})
-
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}: {self.certificate!r})"
 

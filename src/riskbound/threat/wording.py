@@ -1,18 +1,41 @@
 """An attack as a clause of the statement."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
-from riskbound.threat.move import joined
-
-if TYPE_CHECKING:
-    from riskbound.threat.model import ThreatModel
+from riskbound.inputs import Array
+from riskbound.threat.move import Move, joined
+from riskbound.threat.radii import RelativeRadius
 
 _MOST_FIXED_NAMED, _MOST_ALIKE_NAMED, _MOST_PHRASES = 8, 3, 5
 
 
-def clause(threat: "ThreatModel") -> str:
+class Threat(Protocol):
+    """What the wording needs of a `ThreatModel`."""
+
+    @property
+    def radii(self) -> Array: ...
+    @property
+    def q(self) -> float: ...
+    @property
+    def relative(self) -> RelativeRadius | None: ...
+    @property
+    def moves(self) -> Mapping[int, Move] | None: ...
+    @property
+    def names(self) -> Sequence[Any] | None: ...
+    @property
+    def fixed(self) -> Sequence[Any]: ...
+    @property
+    def classes(self) -> Sequence[Any] | None: ...
+    @property
+    def is_active(self) -> bool: ...
+    @property
+    def is_confined(self) -> bool: ...
+
+
+def clause(threat: Threat) -> str:
     if not threat.is_active:
         return "nothing is changed"
     words, notes = _of_radii(threat) if threat.moves is None else _of_moves(threat)
@@ -20,7 +43,7 @@ def clause(threat: "ThreatModel") -> str:
     return words + (f" ({'; '.join(notes)})" if notes else "")
 
 
-def _of_radii(threat: "ThreatModel") -> tuple[str, list[str]]:
+def _of_radii(threat: Threat) -> tuple[str, list[str]]:
     moving, fixed, q = threat.radii[threat.radii > 0], threat.fixed, threat.q
     if threat.relative is not None:
         size = str(threat.relative)
@@ -46,7 +69,7 @@ def _of_radii(threat: "ThreatModel") -> tuple[str, list[str]]:
     return words, [f"{len(fixed):,} of the {len(threat.radii):,} features cannot be moved: {named}"]
 
 
-def _of_moves(threat: "ThreatModel") -> tuple[str, list[str]]:
+def _of_moves(threat: Threat) -> tuple[str, list[str]]:
     moves, width = threat.moves or {}, len(threat.radii)
     alike: dict[tuple[str, str], list[str]] = {}
     for j, move in moves.items():

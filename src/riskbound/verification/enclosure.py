@@ -5,24 +5,37 @@ Each output gets two further raw columns, which stand for its fall and its rise.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
 from riskbound.inputs import Array, Matrix, dense
 from riskbound.preprocessing.affine import selecting
-from riskbound.preprocessing.monotone import Monotone
-from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, RisingFunction, UnverifiableError
 from riskbound.threat import ThreatModel, dual, norm
 from riskbound.threat.worst_case import room
 
-if TYPE_CHECKING:
-    from riskbound.verification.attacked_rows import AttackedRows
-
-# A power's relative error grows with its exponent, which the range of floats limits.
 _ULPS, _LEAST_SLACK = 256, 1e-12
 _HALVINGS = 60
+
+
+class MovedRows(Protocol):
+    """What an enclosure needs of the `AttackedRows` before its step."""
+
+    @property
+    def raw(self) -> Matrix: ...
+    @property
+    def threat(self) -> ThreatModel: ...
+    @property
+    def jacobian(self) -> Matrix: ...
+    @property
+    def coarsest(self) -> float: ...
+    @property
+    def features(self) -> Matrix: ...
+    @property
+    def reach(self) -> Array: ...
+    def step_errors(self, rows: Array, columns: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +45,8 @@ class Enclosure:
     Its outputs may fall by `falls` from `centre`, and rise by `rises`.
     """
 
-    before: "AttackedRows"
-    step: Monotone
+    before: MovedRows
+    step: RisingFunction
     columns: Array
     low: Array
     high: Array
@@ -43,7 +56,7 @@ class Enclosure:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, rows: "AttackedRows", step: Monotone, outputs: Matrix) -> "Enclosure":
+    def of(cls, rows: MovedRows, step: RisingFunction, outputs: Matrix) -> "Enclosure":
         """`outputs` are those that the model's own step gives for the rows as they are."""
         if sparse.issparse(rows.features):
             raise UnverifiableError(
@@ -121,7 +134,7 @@ class Enclosure:
         return np.asarray(moves / np.maximum(lengths, 1)[:, None])
 
 
-def _rooms(rows: "AttackedRows", columns: Array) -> tuple[Array, Array]:
+def _rooms(rows: MovedRows, columns: Array) -> tuple[Array, Array]:
     """How far the attack can lower these features of each row, and raise them."""
     threat, jacobian = rows.threat, sparse.csr_array(rows.jacobian[:, columns])
     moving = np.flatnonzero(abs(jacobian).sum(axis=1) * threat.radii)
@@ -134,6 +147,6 @@ def _rooms(rows: "AttackedRows", columns: Array) -> tuple[Array, Array]:
     )
 
 
-def _applied(step: Monotone, values: Array, columns: Array, slack: float) -> Array:
+def _applied(step: RisingFunction, values: Array, columns: Array, slack: float) -> Array:
     pairs = zip(values.T, columns.tolist(), strict=True)
     return np.column_stack([step.apply(each, column, slack) for each, column in pairs])

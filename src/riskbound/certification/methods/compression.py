@@ -17,7 +17,7 @@ from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.methods.hilbert import hilbert_score
 from riskbound.certification.methods.linear_features import Features
 from riskbound.certification.methods.uniform import by_model_class, require_two_classes
-from riskbound.certification.selection.search import Candidate
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, to_float
 from riskbound.models.svc import RobustLinearSVC

@@ -12,10 +12,11 @@ from riskbound.certification.certificate import Certificate
 from riskbound.certification.claim import BoundTerms, Claim, Theorem
 from riskbound.certification.job import Job, MethodResult, once_per_job, without_wild_rows
 from riskbound.certification.methods.evidence import Evidence
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.selection.fallback import constant_like, loses_to_constant
-from riskbound.certification.selection.search import Candidate
+from riskbound.certification.selection.search import choose
 from riskbound.certification.selection.training_size import training_size
-from riskbound.certification.selection.tuning import ENOUGH_ROWS, Race, choose
+from riskbound.certification.selection.tuning import ENOUGH_ROWS, Race
 from riskbound.certification.splits import Sample
 from riskbound.checks.timeline import Timeline
 from riskbound.inputs import Array, Estimator

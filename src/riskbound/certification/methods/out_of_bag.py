@@ -11,7 +11,7 @@ from riskbound.certification.claim import BoundTerms, Claim, Theorem
 from riskbound.certification.job import Job, MethodResult, NotApplicableError
 from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.methods.uniform import by_model_class
-from riskbound.certification.selection.search import Candidate
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, Rows, class_index, take
 from riskbound.parallel import run_tasks

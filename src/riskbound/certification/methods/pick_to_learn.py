@@ -13,7 +13,7 @@ from riskbound.certification.methods import holdout
 from riskbound.certification.methods.compression import compressed
 from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.methods.uniform import by_model_class
-from riskbound.certification.selection.search import Candidate
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.selection.wild_cells import TameRange
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, row_hashes

@@ -24,8 +24,8 @@ from riskbound.certification.job import (
     without_wild_rows,
 )
 from riskbound.certification.methods.evidence import Evidence
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.selection.choices import learns_its_kernel
-from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Estimator, as_given, to_float
 from riskbound.quantities import Quantity

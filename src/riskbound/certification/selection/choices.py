@@ -9,9 +9,10 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.selection.named_models import MODELS, NamedSearch, scaled_lobag
 from riskbound.certification.selection.named_trees import TreeSearch
-from riskbound.certification.selection.search import Candidate, Search, grid_search
+from riskbound.certification.selection.search import Search, grid_search
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Estimator
 from riskbound.resampling.lobag import LobagClassifier, base_of

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.selection.criterion import Criterion, mean_error
-from riskbound.certification.selection.search import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, class_index
 from riskbound.models.constant import ConstantClassifier

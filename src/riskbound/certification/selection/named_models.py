@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from riskbound.boosting.classifier import RobustBoostingClassifier
+from riskbound.certification.selection.candidates import Candidate, Trial, WarmStartPath
 from riskbound.certification.selection.coded_attack import scaled_attack
 from riskbound.certification.selection.named_trees import TreeSearch
 from riskbound.certification.selection.scalings import Preparation
-from riskbound.certification.selection.search import Candidate, Trial, WarmStartPath
 from riskbound.certification.selection.tuning import Race, View
 from riskbound.inputs import Estimator, Rows
 from riskbound.models.norm_ball import RobustLinearClassifier

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from riskbound.boosting.classifier import RobustBoostingClassifier, prepared
 from riskbound.boosting.rounds import Boosting
-from riskbound.certification.selection.search import Candidate, WarmStartPath
+from riskbound.certification.selection.candidates import Candidate, WarmStartPath
 from riskbound.certification.selection.tuning import Race
 from riskbound.inputs import Array
 from riskbound.stages import begin

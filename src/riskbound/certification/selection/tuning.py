@@ -1,15 +1,14 @@
 """Choose among candidates by their cross-validated loss, on rows that no bound counts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from riskbound.certification.selection.candidates import Candidate, Trial, WarmStartPath
 from riskbound.certification.selection.criterion import Criterion
-from riskbound.certification.selection.search import Candidate, Search, Trial, WarmStartPath
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array
 from riskbound.parallel import run_in_threads, run_tasks
@@ -141,16 +140,6 @@ class Race:
         ceiling = 1.2 * errors + 0.005
         sides = np.minimum(padded[:-2], ceiling) + np.minimum(padded[2:], ceiling)
         return np.asarray(errors / 2 + sides / 4)
-
-
-def choose(search: Search, race: Race) -> tuple[Candidate, float | None]:
-    """The candidate to train, and its validation error if there was a choice."""
-    if race.folds:
-        search.race(race)
-    if not race.trials:
-        return (path := search.paths()[0])[len(path) // 2], None
-    best = min(race.trials, key=lambda trial: trial.score)
-    return replace(best.candidate, fitted=()), best.validation_error
 
 
 def _walk(

@@ -23,7 +23,7 @@ from riskbound.inputs import (
     to_float,
 )
 from riskbound.preprocessing.step import UnverifiableError
-from riskbound.verification.families.network.layers import Network
+from riskbound.verification.families.network.model import Network
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.files.extras import library
 from riskbound.verification.files.onnx_chain import layers_of, logits_of

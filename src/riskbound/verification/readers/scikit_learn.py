@@ -20,7 +20,8 @@ from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.families.kernel.support_model import SupportModel
 from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.multiclass import OneVsOne, OneVsRest
-from riskbound.verification.families.network.layers import Layer, Network
+from riskbound.verification.families.network.layers import Layer
+from riskbound.verification.families.network.model import Network
 from riskbound.verification.families.votes import Vote
 from riskbound.verification.model import Family, VerifiableModel
 from riskbound.verification.readers.scikit_learn_trees import bagged, is_tree

@@ -21,11 +21,10 @@ from riskbound.preprocessing.monotone import (
     Bins,
     Clipped,
     Function,
-    Monotone,
     Power,
     Quantiles,
 )
-from riskbound.preprocessing.step import OTHERWISE, Outputs, Step, UnverifiableError
+from riskbound.preprocessing.step import OTHERWISE, Outputs, RisingFunction, Step, UnverifiableError
 from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.sklearn_internals import input_positions, output_widths, power_scaler
 from riskbound.wrappers import Unwrapped, flattened
@@ -56,7 +55,7 @@ class FittedStep(Step):
         self.is_affine = self._plain is not None and self._plain.is_affine
 
     @property
-    def monotone(self) -> Monotone | None:
+    def monotone(self) -> RisingFunction | None:
         return None if self._plain is None else self._plain.monotone
 
     def transform(self, X: Rows) -> Rows:

@@ -19,7 +19,8 @@ from riskbound.verification.families.blend.links import (
     Softmax,
     Tempering,
 )
-from riskbound.verification.families.blend.model import Blend, Member
+from riskbound.verification.families.blend.member import Member
+from riskbound.verification.families.blend.model import Blend
 from riskbound.verification.families.multiclass import OneVsRest
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.votes import Vote

@@ -3,47 +3,19 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from riskbound.inputs import Array, Rows
-from riskbound.plain import Storable
 from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.blend.links import Link
+from riskbound.verification.families.blend.member import Member
+from riskbound.verification.families.blend.verifier import BlendVerifier
 from riskbound.verification.model import Scorer, VerifiableModel
-
-if TYPE_CHECKING:
-    from riskbound.verification.families.blend.verifier import BlendVerifier
 
 # Relative to 1 plus a lead: beyond a library's rounding, and far short of a wrong link.
 _AGREEMENT = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Member(Storable, kind="member"):
-    model: VerifiableModel
-    link: Link
-    weight: float = 1.0
-
-    @property
-    def _core(self) -> Scorer:
-        assert isinstance(self.model.core, Scorer)
-        return self.model.core
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        """That whose leads the link reads."""
-        return self._core.with_zero_class() if self.link.has_zero_class else self._core
-
-    def values(self, X: Rows) -> Array:
-        return self.link.values(self._core.scores(self.model.transform(X)))
-
-    def leads(self, features: Rows) -> Array:
-        scores = self.scorer.scores(features)
-        return np.asarray(scores[:, :, None] - scores[:, None, :])
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +63,11 @@ class Blend(Scorer, kind="blend"):
                 )
         return True
 
-    def verifier(self, rows: AttackedRows, own: int) -> "BlendVerifier":
+    def verifier(self, rows: AttackedRows, own: int) -> BlendVerifier:
         return self.lead_verifier(rows, own, np.zeros(len(self.classes_)))
 
-    def lead_verifier(self, rows: AttackedRows, own: int, margins: Array) -> "BlendVerifier":
-        # It is built on this class.
-        from riskbound.verification.families.blend.verifier import BlendVerifier
-
-        return BlendVerifier(self, rows, own, margins)
+    def lead_verifier(self, rows: AttackedRows, own: int, margins: Array) -> BlendVerifier:
+        return BlendVerifier(self.members, self.offsets, rows, own, margins)
 
     def least_leads(self, rows: AttackedRows, own: int) -> tuple[Array, bool]:
         found = self.lead_verifier(rows, own, np.full(len(self.classes_), -np.inf))

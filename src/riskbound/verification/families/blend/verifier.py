@@ -1,13 +1,13 @@
 """Bound each member's leads as far as the blend needs them. See docs/theory/worst-case.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.blend.model import Blend, Member
+from riskbound.verification.families.blend.member import Member
 from riskbound.verification.families.votes import MembersVerifier
 from riskbound.verification.model import Change, ClassVerifier
 
@@ -84,9 +84,17 @@ class _Brackets:
 class BlendVerifier(ClassVerifier):
     """Each member faces its own worst attack. `least_leads` come from their quick bounds."""
 
-    def __init__(self, blend: Blend, rows: AttackedRows, own: int, margins: Array) -> None:
-        self.blend, self.rows, self.own = blend, rows, own
-        self._members = [_Brackets(each, rows, own, len(blend.classes_)) for each in blend.members]
+    def __init__(
+        self,
+        members: Sequence[Member],
+        offsets: Array,
+        rows: AttackedRows,
+        own: int,
+        margins: Array,
+    ) -> None:
+        self.members, self.offsets = members, offsets
+        self.rows, self.own = rows, own
+        self._members = [_Brackets(each, rows, own, len(offsets)) for each in members]
         self.is_exact = not any(each.open.any() for each in self._members)
         self.least_leads = self._leads([each.low for each in self._members])
         self._margins = np.broadcast_to(margins, self.least_leads.shape)
@@ -103,7 +111,7 @@ class BlendVerifier(ClassVerifier):
             self.margin_lower_bounds[open_] = self._spare(open_)
 
     def _leads(self, least: list[Array]) -> Array:
-        pairs, offsets = zip(self.blend.members, least, strict=True), self.blend.offsets
+        pairs, offsets = zip(self.members, least, strict=True), self.offsets
         found = sum(each.weight * each.link.least_leads(own, self.own) for each, own in pairs)
         is_own = np.arange(len(offsets)) == self.own
         return np.where(is_own, np.inf, found + offsets - offsets[self.own])

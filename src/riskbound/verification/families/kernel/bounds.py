@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 from riskbound.inputs import Array, Matrix, dense
 from riskbound.threat import dual, norm
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.kernel.expansion import Expansion
+from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.families.kernel.kernels import squared_distances
 from riskbound.verification.families.kernel.separable import least_value
 
@@ -74,7 +74,7 @@ class Terms:
         return np.asarray((1e-10 + 100 * precision) * self.sizes)
 
 
-def expand(score: Expansion, Z: Array, swings_of: Callable[[Array], Array], length: float) -> Terms:
+def expand(score: KernelSum, Z: Array, swings_of: Callable[[Array], Array], length: float) -> Terms:
     """Bound the score around each row of Z. `swings_of` maps the directions' lengths to swings."""
     kernel, vectors, a = score.kernel, score.vectors, score.weights
     gamma = kernel.gamma
@@ -114,7 +114,7 @@ class RowProver:
     """One row, whose moves lie in the attack's ball and in the box from `low` to `high`."""
 
     def __init__(
-        self, score: Expansion, geometry: Geometry, z: Array, low: Array, high: Array
+        self, score: KernelSum, geometry: Geometry, z: Array, low: Array, high: Array
     ) -> None:
         self.score, self.geometry, self.z = score, geometry, z
         self.low, self.high = low, high

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows, Choices
-from riskbound.verification.families.kernel.expansion import Expansion
+from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.families.kernel.verifier import KernelVerifier
 from riskbound.verification.model import Change
 
@@ -18,7 +18,7 @@ MOST_COMBINATIONS = 1024
 class CombinationsVerifier:
     """It starts with a harmful combination for each row, which most rows that can fall fall to."""
 
-    def __init__(self, score: Expansion, rows: AttackedRows, choices: Choices) -> None:
+    def __init__(self, score: KernelSum, rows: AttackedRows, choices: Choices) -> None:
         counts, everyone = [len(span) + 1 for span in choices.spans], np.arange(len(choices.own))
         self._picks = _harmful_picks(score, rows, counts)
         self._first = KernelVerifier(score, rows.picked(self._picks))
@@ -45,7 +45,7 @@ class CombinationsVerifier:
         return np.nan
 
 
-def _harmful_picks(score: Expansion, rows: AttackedRows, counts: list[int]) -> Array:
+def _harmful_picks(score: KernelSum, rows: AttackedRows, counts: list[int]) -> Array:
     """Column by column, the pick that lowers the score most."""
     picks = rows.no_picks(rows.raw.shape[0])
     for g, count in enumerate(counts):

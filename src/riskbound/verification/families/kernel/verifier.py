@@ -10,7 +10,7 @@ from riskbound.inputs import Array, Matrix, blocks, dense
 from riskbound.threat.worst_case import best_moves, largest_drops, room
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.bounds import Geometry, RowProver, expand
-from riskbound.verification.families.kernel.expansion import Expansion
+from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.model import Change
 
 _STEPS = 1.0, 1.0, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05
@@ -22,7 +22,7 @@ _QUICK_EFFORT = 30
 class KernelVerifier:
     """A cheap bound on all rows, an attack on those left, then sharper bounds row by row."""
 
-    def __init__(self, score: Expansion, attacked: AttackedRows) -> None:
+    def __init__(self, score: KernelSum, attacked: AttackedRows) -> None:
         self.score, self.attacked = score, attacked
         self.geometry = Geometry.of(attacked)
         self._effort = np.inf if attacked.is_thorough else _QUICK_EFFORT

@@ -1,13 +1,13 @@
 """From attacked rows to each row's domain, and from points in it back to attacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from riskbound.inputs import Array, blocks, dense, require_finite
 from riskbound.threat.worst_case import room
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.network.layers import Network
+from riskbound.verification.families.network.layers import Layer
 from riskbound.verification.families.network.relaxation import (
     Domain,
     Graph,
@@ -35,26 +35,33 @@ class NetworkVerifier(ClassVerifier):
     `least_leads` are those of one plain pass.
     """
 
-    def __init__(self, network: Network, rows: AttackedRows, own: int, margins: Array) -> None:
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        in_float32: bool,
+        rows: AttackedRows,
+        own: int,
+        margins: Array,
+    ) -> None:
         require_finite(rows.features)
-        self.network, self.rows, self.own = network, rows, own
-        self._precision = max(rows.precision, _SINGLE * network.in_float32)
+        self.layers, self.rows, self.own = layers, rows, own
+        self._precision = max(rows.precision, _SINGLE * in_float32)
         self._moving = np.flatnonzero(abs(rows.jacobian).sum(axis=1) * rows.threat.radii)
         self._spans = rows.choices.spans if rows.choices else []
         self._first_option = np.cumsum([len(self._moving), *map(len, self._spans)])
         self._graph = self._whole_graph()
         self._units = Units.empty(self._graph.starts[-1])
         self._points: dict[int, Array] = {}
-        n_rows, shape = rows.raw.shape[0], (rows.raw.shape[0], len(network.classes_))
+        n_rows, shape = rows.raw.shape[0], (rows.raw.shape[0], len(layers[-1].bias))
         self.least_leads, self.margin_lower_bounds = np.full(shape, -np.inf), np.zeros(n_rows)
         margins = np.broadcast_to(margins, shape)
-        for block in blocks(n_rows, rows.raw.shape[1] + sum(network.layers[0].weights.shape)):
+        for block in blocks(n_rows, rows.raw.shape[1] + sum(layers[0].weights.shape)):
             for row, domain in self._domains(np.arange(block.start, block.stop)):
                 self.margin_lower_bounds[row] = self._verify(row, domain, margins[row])
 
     def _whole_graph(self) -> Graph:
         """The first layer's bias and the options' weights are left for each row to fill in."""
-        (first, *others), threat = self.network.layers, self.rows.threat
+        (first, *others), threat = self.layers, self.rows.threat
         moves = np.zeros((self._first_option[-1], len(first.bias)))
         slopes = self.rows.jacobian[self._moving] @ first.weights
         moves[: len(self._moving)] = threat.radii[self._moving, None] * slopes
@@ -74,7 +81,7 @@ class NetworkVerifier(ClassVerifier):
 
     def _first_layer(self, rows: AttackedRows, chosen: Array) -> tuple[Array, Array]:
         """Its units' values, and how far rounding can move them."""
-        layer, features = self.network.layers[0], dense(rows.features[chosen])
+        layer, features = self.layers[0], dense(rows.features[chosen])
         sizes = np.abs(features) + rows.reach
         share = layer.n_operations * self._precision + _OWN_ROUNDING
         errors = (share * sizes + rows.feature_errors(chosen)) @ layer.weight_sizes

@@ -12,7 +12,7 @@ from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import dual, norm
 from riskbound.threat.worst_case import room
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.trees.ensemble import Trees
+from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.nodes import least_leads
 from riskbound.verification.families.trees.options import OptionSplits
 from riskbound.verification.families.trees.pruning import Box, Workspace
@@ -33,7 +33,9 @@ class TreeVerifier(ClassVerifier):
     `least_leads` lets each tree face its own worst attack.
     """
 
-    def __init__(self, trees: Trees, rows: AttackedRows, own: int, margins: Array | None) -> None:
+    def __init__(
+        self, trees: LeafSums, rows: AttackedRows, own: int, margins: Array | None
+    ) -> None:
         require_unmoved(trees.categorical, rows.reach[0] > 0)
         for each in (rows, *([rows.choices.probes] if rows.choices else [])):
             _require_whole_codes(trees, each)
@@ -183,7 +185,7 @@ class TreeVerifier(ClassVerifier):
                 yield Change(moves, picks)
 
 
-def _require_whole_codes(trees: Trees, rows: AttackedRows) -> None:
+def _require_whole_codes(trees: LeafSums, rows: AttackedRows) -> None:
     codes = dense(rows.features[:, trees.categorical])
     if np.any(is_odd := codes % 1 > 0):
         raise UnverifiableError(
@@ -192,7 +194,7 @@ def _require_whole_codes(trees: Trees, rows: AttackedRows) -> None:
         )
 
 
-def _option_splits(trees: Trees, rows: AttackedRows) -> tuple[OptionSplits, Array]:
+def _option_splits(trees: LeafSums, rows: AttackedRows) -> tuple[OptionSplits, Array]:
     """With the features that mix several columns, whose options only widen the box."""
     owner, counts = np.full(len(trees.columns), NONE), np.zeros(0, dtype=int)
     table = np.zeros((0, len(owner)))

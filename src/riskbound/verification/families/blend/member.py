@@ -1,0 +1,35 @@
+"""One model within a blend, and the link from its scores to its share of the blend's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riskbound.inputs import Array, Rows
+from riskbound.plain import Storable
+from riskbound.verification.families.blend.links import Link
+from riskbound.verification.model import Scorer, VerifiableModel
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Storable, kind="member"):
+    model: VerifiableModel
+    link: Link
+    weight: float = 1.0
+
+    @property
+    def _core(self) -> Scorer:
+        assert isinstance(self.model.core, Scorer)
+        return self.model.core
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """That whose leads the link reads."""
+        return self._core.with_zero_class() if self.link.has_zero_class else self._core
+
+    def values(self, X: Rows) -> Array:
+        return self.link.values(self._core.scores(self.model.transform(X)))
+
+    def leads(self, features: Rows) -> Array:
+        scores = self.scorer.scores(features)
+        return np.asarray(scores[:, :, None] - scores[:, None, :])

@@ -1,0 +1,213 @@
+"""Any ensemble of trees, as a sum of leaves for each class."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from riskbound.inputs import (
+    Array,
+    Matrix,
+    Rows,
+    as_pandas,
+    blocks,
+    column_names,
+    dense,
+    take_columns,
+    to_float,
+)
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.families.trees.nodes import Nodes, Tree, add_leaves
+from riskbound.verification.model import Scorer
+
+_DOUBLE, _SINGLE = (float(np.finfo(kind).eps) for kind in (float, np.float32))
+# Sums of multiples of this are exact.
+_GRID = 2.0**-20
+# Scores that lie closer can have the same probability in float32.
+_SINGLE_TIE = 1e-6
+
+
+def _leaf_sizes(tree: Tree) -> Array:
+    is_leaf = tree.feature < 0
+    return np.full(is_leaf.sum(), np.nan) if tree.sizes is None else 1.0 * tree.sizes[is_leaf]
+
+
+@dataclass(frozen=True, eq=False)
+class LeafSums(Scorer):
+    """The class with the highest score wins, and a tie goes to the first unless `ties_to_last`.
+
+    A class's score is its `base` plus a leaf of each tree. A leaf has a value for every class, or
+    one for the class that `outputs` gives its tree. The nodes' features are positions in `columns`.
+    """
+
+    arrays: tuple[Array, ...]
+    columns: Array
+    values: Array
+    outputs: Array
+    base: Array
+    classes_: Array
+    n_features: int
+    ties_to_last: bool = False
+    sums_in_float32: bool = False
+    absent_is_gap: bool = False
+    integers_in_float32: bool = False
+    # A number that counts as a gap, as XGBoost's `missing` does.
+    missing_code: float | None = None
+    ignores_further_columns: bool = False
+    # Gives the scores of the model that these were read from.
+    library_scores: Callable[[Rows], Array] | None = field(default=None, compare=False)
+    # How many training rows reached each leaf, or NaN where that is not known.
+    leaf_sizes: Array | None = field(default=None, compare=False)
+    takes_row_margins = True
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], outputs: Any, base: Any, model: Any, **rules: Any) -> Self:
+        """For a fitted model. With two classes, `base` may be the second's alone."""
+        nodes, values = Nodes.of(trees)
+        splits = nodes.feature >= 0
+        columns, nodes.feature[splits] = np.unique(nodes.feature[splits], return_inverse=True)
+        classes, base = np.asarray(model.classes_), np.ravel(base).astype(float)
+        outputs = np.broadcast_to(outputs, len(trees)).astype(np.int64)
+        if len(classes) == 2 and len(base) == 1:
+            base, outputs = np.append(0, base), outputs + 1
+        if any(tree.sizes is not None for tree in trees):
+            rules["leaf_sizes"] = np.concatenate(list(map(_leaf_sizes, trees)))
+        return cls(
+            tuple(nodes), columns, values, outputs, base, classes, model.n_features_in_, **rules
+        )
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(*self.arrays)
+
+    @property
+    def categorical(self) -> Array:
+        is_listing = np.isnan(self.nodes.threshold) & (self.nodes.feature >= 0)
+        return np.asarray(self.columns[np.unique(self.nodes.feature[is_listing])])
+
+    def categories(self, feature: int) -> list[float] | None:
+        nodes = self.nodes
+        splits = np.flatnonzero(np.isin(nodes.feature, np.flatnonzero(self.columns == feature)))
+        # An infinite threshold only parts the gaps from all the rest.
+        if np.isfinite(nodes.threshold[splits]).any():
+            return None
+        lists = np.repeat(np.arange(len(nodes.feature)), np.diff(nodes.category_starts))
+        return list(np.unique(nodes.categories[np.isin(lists, splits)]).astype(int).tolist())
+
+    def in_words(self) -> str:
+        return (
+            f"It is a sum of {len(self.outputs):,} decision trees. Each asks a few yes-or-no "
+            "questions about a row's values, and gives points for the answers."
+        )
+
+    def used(self, X: Matrix) -> Array:
+        """The columns that some tree reads, with NaN for a gap."""
+        is_wider = self.ignores_further_columns and X.shape[1] > self.n_features
+        if X.shape[1] != self.n_features and not is_wider:
+            raise ValueError(f"X has {X.shape[1]} features, but the model takes {self.n_features}.")
+        part = take_columns(X, self.columns)
+        if not (self.absent_is_gap and sparse.issparse(part)):
+            found = np.ascontiguousarray(dense(part))
+        else:
+            cells, found = part.tocoo(), np.full(part.shape, np.nan)
+            found[cells.row, cells.col] = cells.data
+        if self.missing_code is None:
+            return found
+        return np.where(self.is_missing_code(found), np.nan, found)
+
+    def is_missing_code(self, values: Array) -> Array:
+        """Tell which values equal the `missing_code` in float32, where XGBoost compares them."""
+        with np.errstate(over="ignore"):
+            return np.asarray(values.astype(np.float32) == np.float32(self.missing_code))
+
+    def scores(self, X: Rows) -> Array:
+        """A column for each class."""
+        if self.integers_in_float32 and isinstance(X, np.ndarray) and X.dtype.kind in "iu":
+            X = X.astype(np.float32)
+        X, scores = to_float(X), np.tile(self.base, (X.shape[0], 1))
+        for rows in blocks(len(scores), len(self.columns) + len(self.outputs)):
+            add_leaves(self.nodes, self.values, self.outputs, self.used(X[rows]), scores[rows])
+        return scores
+
+    def predict(self, X: Rows) -> Array:
+        order = slice(None, None, -1 if self.ties_to_last else 1)
+        return np.asarray(self.classes_[order][self.scores(X)[:, order].argmax(axis=1)])
+
+    def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
+        if self.library_scores is None:
+            return True
+        self._require_same_gaps(X, as_pandas(rows := given()))
+        with warnings.catch_warnings(action="ignore"):
+            theirs = np.reshape(self.library_scores(rows), (X.shape[0], -1))
+        ours, theirs = (
+            self.scores(X),
+            np.pad(theirs, [(0, 0), (len(self.base) - theirs.shape[1], 0)]),
+        )
+        return bool(np.abs((ours - ours[:, :1]) - (theirs - theirs[:, :1])).max() <= self.tolerance)
+
+    def _require_same_gaps(self, X: Rows, given: Rows) -> None:
+        """A cell that is a gap to one of us alone may matter only once another has moved."""
+        if sparse.issparse(given):
+            theirs = np.isnan(self.used(to_float(given)))
+        else:
+            theirs = np.array(pd.isna(part := take_columns(given, self.columns)))
+            if self.missing_code is not None:
+                theirs |= self.is_missing_code(to_float(part))
+        differs = (np.isnan(self.used(to_float(X))) != theirs).any(axis=0)
+        for j in np.setdiff1d(self.columns[differs], self.categorical).tolist():
+            raise UnverifiableError(
+                f"The trees read feature {(column_names(given) or range(j + 1))[j]!r} as numbers, "
+                "but it comes from text or categories, or its gaps are unclear. Make it numeric."
+            )
+
+    @property
+    def tolerance(self) -> float:
+        slack, doubts = self.rounding
+        return float(slack + 2 * doubts.max() + 1e-12)
+
+    def with_zero_class(self) -> Self:
+        values = np.pad(self.values, [(0, 0), (0, int(self.values.shape[1] > 1))])
+        base = np.append(self.base, 0)
+        return replace(self, values=values, base=base, classes_=np.arange(len(base)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"library_scores": None}
+
+    @cached_property
+    def rounding(self) -> tuple[float, Array]:
+        """What rounding can take off any lead, and what more for each leaf that is among its terms.
+
+        In double precision, leaves such as a pure one of a forest add up exactly, so that a tie
+        between them is a tie for the library too.
+        """
+        nodes, sizes = self.nodes, np.abs(self.values).max(axis=1)
+        first_leaves = np.append(0, np.cumsum(nodes.feature < 0))[nodes.roots]
+        largest, total = np.maximum.reduceat(sizes, first_leaves), 0.0
+        for output in np.unique(self.outputs):
+            partial_sums = np.cumsum(largest[self.outputs == output]) + np.abs(self.base).max()
+            total = max(total, float(partial_sums.sum() + partial_sums[-1]))
+        if self.sums_in_float32:
+            n_sums = 1 if len(self.base) == 2 and self.outputs.min() == 1 else 2
+            return n_sums * total * _SINGLE / 2 + _SINGLE_TIE, np.zeros(len(sizes))
+        # Threads may add in any order, and we add too.
+        error = 8 * (total + 1) * _DOUBLE
+        is_inexact = (self.values % _GRID != 0).any(axis=1) | (total * _DOUBLE > _GRID)
+        return error * bool(np.any(self.base % _GRID)), error * is_inexact
+
+    @cached_property
+    def cuts(self) -> tuple[Array, Array, Array]:
+        """Each node's place among the distinct splits, and their features and thresholds."""
+        nodes = self.nodes
+        splits = np.flatnonzero((nodes.feature >= 0) & ~np.isnan(nodes.threshold))
+        splits = splits[np.lexsort((nodes.threshold[splits], nodes.feature[splits]))]
+        features, thresholds = nodes.feature[splits], nodes.threshold[splits]
+        is_new = np.ones(len(splits), dtype=bool)
+        is_new[1:] = (features[1:] != features[:-1]) | (thresholds[1:] != thresholds[:-1])
+        places = np.zeros(len(nodes.feature), dtype=np.int32)
+        places[splits] = np.cumsum(is_new) - 1
+        return places, features[is_new], thresholds[is_new]
