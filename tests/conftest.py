@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -15,6 +16,13 @@ def _one_thread():
     # The tests run in parallel, and their matrices are small.
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _rare_collections():
+    # As the command does. The imported libraries' objects would be scanned again and again.
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture(autouse=True)

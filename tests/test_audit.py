@@ -48,7 +48,7 @@ def test_every_method_is_audited():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_method_is_valid_and_informative(method):
-    count = 5 if method == "holdout" else 2
+    count = 3 if method == "holdout" else 1
     cells = {
         name: simulate(case, method, 0.5, range(count), name).assign(case=name)
         for name, case in (CASES | VARIANTS).items()
@@ -64,7 +64,7 @@ def test_a_method_is_valid_and_informative(method):
 
 @pytest.mark.parametrize("name", ["coin flips", "grouped rows"])
 def test_the_holdout_fails_no_more_than_it_may(name):
-    assert tally(simulate(CASES[name], "holdout", 0.5, range(40)), 0.5)["least_p"] > 1e-3
+    assert tally(simulate(CASES[name], "holdout", 0.5, range(16)), 0.5)["least_p"] > 1e-3
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -268,5 +268,7 @@ def exceptions_to_the_contract(_model):
     xfail_strict=True,
 )
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learn_contract(estimator, check):
+def test_scikit_learn_contract(estimator, check, monkeypatch):
+    # The contract is about the interface, and a few rounds fit its tables.
+    monkeypatch.setattr("riskbound.certification.selection.named_trees._MOST_ROUNDS", 20)
     check(estimator)

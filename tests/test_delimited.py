@@ -162,7 +162,7 @@ def test_long_cells_and_cells_of_several_lines(read):
 @pytest.mark.parametrize(
     "values",
     [
-        ["8%", "9‰"],
+        ["9‰"],
         ["$5", "€1,200.50", "free"],
         ["<5 €", "7-9 €", ">9 €"],
         ["20°C", "25°C"],

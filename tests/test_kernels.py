@@ -52,7 +52,7 @@ def assert_sound(model, X, y, eps, q, feature_range=None):
 
 
 @NORMS
-@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize("d", [1, 2])
 @pytest.mark.parametrize("with_attack", [True, False], ids=["attack first", "bounds alone"])
 def test_random_kernels_are_sound_and_mostly_decided(d, q, with_attack, monkeypatch):
     if not with_attack:

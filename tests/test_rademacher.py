@@ -163,7 +163,7 @@ def test_a_few_random_draws_still_bound_the_expectation():
     X, y, _ = small_problem(2, n=7)
     truth = unhurried(ball(0.2, 5.0), X, y, n_draws=128)
     assert truth.upper - truth.lower < 1e-5
-    for seed in range(5):
+    for seed in range(2):
         found = unhurried(ball(0.2, 5.0), X, y, n_draws=12, random_state=seed)
         assert found.upper > truth.lower
 

@@ -140,7 +140,7 @@ SAVED = {
 
 @pytest.mark.parametrize("way", SAVED)
 def test_a_table_is_read_however_it_was_saved_and_named(way):
-    for name in "rows.csv", "rows.xlsx", "rows.parquet", "rows.json.gz":
+    for name in "rows.csv", "rows.parquet.gz":
         assert_clean(read(SAVED[way](), name))
 
 

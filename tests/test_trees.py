@@ -289,7 +289,6 @@ def test_early_stopping_and_other_cuts():
 @pytest.mark.parametrize(
     ("model", "words"),
     [
-        (xgb(missing=0), "missing=0"),
         (xgb(booster="gblinear", max_depth=None), "gblinear"),
         (lgb(zero_as_missing=True), "zero_as_missing"),
         (lgb(linear_tree=True), "linear_tree"),

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +118,12 @@ def _page(folder: Path, template: str, record: Mapping[str, Any], **values: Any)
 
 
 def _rendered(template: str, record: Mapping[str, Any], **values: Any) -> str:
+    page = _templates().get_template(f"{template}.html")
+    return page.render(record=record, tables=tables, **values)
+
+
+@cache
+def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("riskbound.report"),
         autoescape=True,
@@ -124,9 +131,7 @@ def _rendered(template: str, record: Mapping[str, Any], **values: Any) -> str:
         trim_blocks=True,
     )
     environment.filters["percent_up"] = percent_up
-    return environment.get_template(f"{template}.html").render(
-        record=record, tables=tables, **values
-    )
+    return environment
 
 
 def _embedded(figure: Any) -> str:
