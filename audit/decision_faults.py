@@ -67,10 +67,10 @@ def going_on_after_a_failure():
 
 
 def order_from_counted_labels():
-    def rule_for(rows, delta, plan):
+    def rule_for(rows, delta, plan, **conventions):
         every = (scores := rows.roughly()).thresholds(200)
         room = headroom(rows.goal.requirements, counts_across(scores, every))
-        return rules.rule_for(rows, delta, every[np.argsort(-room)].tolist())
+        return rules.rule_for(rows, delta, every[np.argsort(-room)].tolist(), **conventions)
 
     return patch.object(decision, "rule_for", rule_for)
 

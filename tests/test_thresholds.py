@@ -334,3 +334,10 @@ def test_a_gross_fault_shows_in_a_few_samples(name):
     with plant():
         samples = decisions.simulate(decisions.SCENARIOS[scenario], 1e-3, range(8), name)
     assert tally(samples, 1e-3)["least_p"] < 1e-3
+
+
+@pytest.mark.parametrize("name", DECISION_FAULTS)
+def test_every_planted_fault_still_fits_the_code_that_it_replaces(name):
+    plant, scenario = DECISION_FAULTS[name]
+    with plant():
+        assert len(decisions.simulate(decisions.SCENARIOS[scenario], 0.1, [0], name))
