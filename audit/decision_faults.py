@@ -86,7 +86,7 @@ def a_pass_counted_as_right():
 
 
 def choice_not_paid_for():
-    return patch.object(rules.Rule, "sides_read", frozenset())
+    return patch.object(rules.Rule, "limits", lambda _rule, fixed, _chosen: fixed)
 
 
 def attacker_ignored():
