@@ -58,6 +58,8 @@ def commands(folder):
     for name in ("churn", "credit", "loans", "spambase"):
         table = pd.read_csv(file := find(f"{name}.csv.gz")).sample(frac=1, random_state=0)
         table = table.select_dtypes("number").assign(**{"class": pd.factorize(table["class"])[0]})
+        # XGBoost refuses a name with a bracket, which spambase has.
+        table.columns = table.columns.str.replace("[", "bracket")
         old, new = table[:1000], table[1000:]
         model = XGBClassifier().fit(old.drop(columns="class"), old["class"])
         model.save_model(folder / "model.json")

@@ -315,6 +315,9 @@ def test_a_threshold_that_is_off_by_one_float_is_noticed(monkeypatch):
     monkeypatch.setattr(scikit_learn_trees, "after_float32", lambda t: np.nextafter(honest(t), 9))
     with pytest.raises(ValueError, match="cannot be read exactly"):
         robust_error(MODELS["forest"]().fit(X, y), X_new, y_new, eps=0.1)
+    # Here the checks on the rows have read the trees first, without probing them.
+    with pytest.raises(ValueError, match="cannot be read exactly"):
+        certify(MODELS["forest"]().fit(X, y), X_new, y_new, eps=0.1)
 
 
 def test_rows_past_the_budget_count_as_errors(cancer, monkeypatch):

@@ -24,7 +24,7 @@ def isolated_share(columns: list[Column], suspects: Array, distinct: Array, effo
     suspects = rng.permutation(suspects)[: max(_FEWEST_SUSPECTS, int(effort * _MOST_SUSPECTS))]
     rows = np.union1d(suspects, rng.permutation(distinct)[:_MOST_REFERENCES])
     columns = sorted(columns, key=lambda each: -each.n_values)[:_MOST_COLUMNS]
-    codes = np.array([1 + pd.factorize(each.cells.array[rows])[0] for each in columns])
+    codes = np.array([1 + each.cells.array[rows].factorize()[0] for each in columns])
     surprises = np.array([-np.log(np.bincount(each)[each] / len(rows)) for each in codes])
     is_text = np.array([each.kind is Kind.FREE_TEXT for each in columns])
     # Among all the rows, the nearest would be nearer than among these.

@@ -15,6 +15,7 @@ from riskbound.verification.families.kernel.support_model import SupportModel
 from riskbound.verification.families.thresholded import Thresholded
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.model import VerifiableModel
+from riskbound.verification.readers.probing import unprobed
 from riskbound.verification.registry import has_trees, read_model
 from riskbound.wrappers import MissingColumnError, members_of, unwrap
 
@@ -43,7 +44,10 @@ def _traces(model: Estimator, X: Rows) -> Iterator[str | None]:
         elif kept is not None:
             yield _trace_in_kept_rows(kept, rows)
         else:
-            yield _trace_in_plain_model(read_model(core), rows)
+            # Probing loads compiled code, which takes longer than all the checks together.
+            with unprobed():
+                plain = read_model(core)
+            yield _trace_in_plain_model(plain, rows)
 
 
 def _stacked(core: Estimator) -> list[Estimator]:

@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +16,17 @@ from riskbound.verification.families.trees.nodes import Nodes
 
 _MOST_SPLITS, _MOST_CELLS = 200, 2_000_000
 _LARGEST = 1e30
+_is_probing = ContextVar("is_probing", default=True)
+
+
+@contextmanager
+def unprobed() -> Iterator[None]:
+    """Read trees without comparing them with their library, for a use that proves nothing."""
+    token = _is_probing.set(False)
+    try:
+        yield
+    finally:
+        _is_probing.reset(token)
 
 
 def checked(
@@ -25,7 +38,10 @@ def checked(
     decode: Callable[[Array], Array] = np.asarray,
 ) -> Trees:
     """`scores_of` gives the library's scores for rows, which `decode` makes from our features."""
-    X, trees = _probes(trees, takes_gaps), replace(trees, library_scores=scores_of)
+    trees = replace(trees, library_scores=scores_of)
+    if not _is_probing.get():
+        return trees
+    X = _probes(trees, takes_gaps)
     with warnings.catch_warnings(action="ignore"):
         answers = np.ravel(model.predict(decode(X)))
     ranked = np.sort(trees.scores(X), axis=1)
