@@ -1,7 +1,6 @@
 """Whether chance could have drawn a row twice, judged by how near the other rows come to it."""
 
 import numpy as np
-import pandas as pd
 
 from riskbound.checks.columns import Column, Kind
 from riskbound.inputs import Array
