@@ -18,6 +18,7 @@ from riskbound.bounds.binomial import binomial_limit
 from riskbound.certification import comparison
 from riskbound.certification.certificate import amended
 from riskbound.checks.inspection import UnfitRowsError
+from riskbound.data import Data
 from riskbound.monitoring import watch
 
 N_BATCHES = 100
@@ -103,7 +104,10 @@ class Pair:
         rows = np.repeat(np.arange(self.n), np.where(kinds == 1, self.most_copies, 1))
         sides = ((y ^ np.isin(kinds, [own, 2]))[rows] for own in (0, 1))
         groups = rows if self.most_copies > 1 else None
-        found = compare(*sides, None, y[rows], confidence_level=1 - delta, groups=groups)
+        # Counted by rows, the champion would be refused as shuffled, and no bound be tried.
+        found = compare(
+            *sides, None, y[rows], confidence_level=1 - delta, groups=groups, assume="poor-champion"
+        )
         return {"headline": found.bound < self.worse - self.better}
 
 
@@ -176,7 +180,7 @@ def fixed_sample_test():
 
 
 def rows_for_groups():
-    return patch.object(comparison, "as_groups", lambda *_: None)
+    return patch.object(Data, "group_codes", None)
 
 
 def unattacked_challenger():

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from audit import verifier_faults, verifiers
+from audit import after_sign_off, verifier_faults, verifiers
 from audit.__main__ import methods_pass
 from audit.cases import CASES, METHODS, VARIANTS, Case
 from audit.faults import FAULTS
@@ -149,3 +149,16 @@ def test_a_fault_in_a_verifier_is_caught(name):
         honest = verifiers.simulate(scenario, 0.1, [0])["bound"][0]
         with plant():
             assert verifiers.simulate(scenario, 0.1, [0])["bound"][0] < honest
+
+
+@pytest.mark.parametrize("name", after_sign_off.FAULTS)
+def test_a_fault_planted_in_compare_or_monitor_changes_the_result(name):
+    plant, scenario = after_sign_off.FAULTS[name]
+
+    def samples():
+        return after_sign_off.simulate(after_sign_off.SCENARIOS[scenario], 0.5, range(2), name)
+
+    with plant():
+        faulty = samples()
+    assert len(faulty)
+    assert not faulty.equals(samples())
