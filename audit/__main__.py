@@ -23,6 +23,8 @@ SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
 SAMPLES_PER_SCENARIO = {"decisions": 300, "verifiers": 60, "after": 90, "files": 60}
+# It has no pin, and fails on only a third of the samples, which 60 would often not show.
+SAMPLES_PER_FAINT_FAULT = {"the curve: each size on its own": 180}
 SAMPLES_PER_DELAY = 30
 # Small, so that a fault stands out.
 DELTA_OF_SCENARIO_FAULTS = 0.1
@@ -81,7 +83,10 @@ def scenarios_pass(part):
     (scenarios, _, faults), count = BY_SCENARIO[part], SAMPLES_PER_SCENARIO[part]
     sizes = {delta: round(share * count) for delta, share in SHARES.items()}
     sound = [partial(decided, part, name, *size) for name in scenarios for size in sizes.items()]
-    faulty = [partial(planted_in_scenario, part, *e, count) for e in product(faults, (False, True))]
+    faulty = [
+        partial(planted_in_scenario, part, name, is_on, SAMPLES_PER_FAINT_FAULT.get(name, count))
+        for name, is_on in product(faults, (False, True))
+    ]
     if part == "after":
         table_of([partial(delay, after) for after in (0.07, 0.1, 0.2)])
     passes = methods_pass(table_of(sound)) & faults_are_caught(table_of(faulty))
