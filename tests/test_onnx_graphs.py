@@ -21,6 +21,7 @@ from test_production import CAT
 from tree_models import CatBoostClassifier, lgb, xgb
 
 from riskbound import Attack, load_model, load_run
+from riskbound.checks.traces import trace_of_training
 from riskbound.verification.engine import Verification
 from riskbound.verification.scores import class_scores
 
@@ -73,6 +74,16 @@ TREES = {
         SimpleImputer(), StandardScaler(), ensemble.GradientBoostingClassifier(n_estimators=6)
     ),
 }
+
+
+@pytest.mark.parametrize("make", [xgb, lambda: ensemble.GradientBoostingClassifier(random_state=0)])
+def test_exported_trees_show_their_training_rows_and_no_others(make):
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(1000, 2)).astype(np.float32)
+    y = 1 * (rows[:, 0] - rows[:, 1] + rng.normal(size=1000) > 0)
+    model = exported(make().fit(rows[:500], y[:500]))
+    assert "its thresholds" in trace_of_training(model, rows[:500])
+    assert trace_of_training(model, rows[500:]) is None
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -95,6 +95,8 @@ def is_linear(core: Estimator) -> bool:
 
 def has_trees(core: Estimator) -> bool:
     """Whether this is another library's model that is read as a sum of trees."""
+    if type(core).__name__ == "OnnxClassifier":
+        return core.tree_ensemble is not None
     homes = boosters.__name__, catboost.__name__, scikit_learn_trees.__name__
     is_bagged = _reader(core) is scikit_learn.bagging and scikit_learn_trees.is_tree(
         core.estimator_

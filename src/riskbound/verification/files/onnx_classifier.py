@@ -109,9 +109,12 @@ class OnnxClassifier:
 
     def verifiable(self) -> Network | Trees:
         """Read the graph as trees or as a network, and check that against onnxruntime."""
-        if self._label and (ensemble := ensemble_behind(self._graph, self._label)):
-            return self._trees(ensemble)
-        return self._network()
+        return self._trees(self.tree_ensemble) if self.tree_ensemble else self._network()
+
+    @property
+    def tree_ensemble(self) -> str | None:
+        """Name the output of the trees that give the graph's label, if trees give it."""
+        return ensemble_behind(self._graph, self._label) if self._label else None
 
     def _trees(self, ensemble: str) -> Trees:
         trees, cut = trees_of(self._graph, ensemble, self)
