@@ -23,7 +23,7 @@ SAMPLES_PER_METHOD = 2000
 SAMPLES_PER_VARIANT = 60
 SAMPLES_PER_FAULT = 200
 SAMPLES_PER_SCENARIO = {"decisions": 300, "verifiers": 60, "after": 90, "files": 60}
-# It has no pin, and fails on only a third of the samples, which 60 would often not show.
+# A fault that has no pin, and breaks the bound only now and then, needs more samples to show.
 SAMPLES_PER_FAINT_FAULT = {"the curve: each size on its own": 180}
 SAMPLES_PER_DELAY = 30
 # Small, so that a fault stands out.

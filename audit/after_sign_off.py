@@ -104,7 +104,7 @@ class Pair:
         rows = np.repeat(np.arange(self.n), np.where(kinds == 1, self.most_copies, 1))
         sides = ((y ^ np.isin(kinds, [own, 2]))[rows] for own in (0, 1))
         groups = rows if self.most_copies > 1 else None
-        # Counted by rows, the champion would be refused as shuffled, and no bound be tried.
+        # With the fault that ignores groups, the champion would be refused and no bound tested.
         found = compare(
             *sides, None, y[rows], confidence_level=1 - delta, groups=groups, assume="poor-champion"
         )

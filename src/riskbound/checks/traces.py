@@ -44,7 +44,7 @@ def _traces(model: Estimator, X: Rows) -> Iterator[str | None]:
         elif kept is not None:
             yield _trace_in_kept_rows(kept, rows)
         else:
-            # Probing loads compiled code, which takes longer than all the checks together.
+            # Probing would load compiled code, which is slow, and no bound rests on this reading.
             with unprobed():
                 plain = read_model(core)
             yield _trace_in_plain_model(plain, rows)

@@ -21,7 +21,7 @@ _is_probing = ContextVar("is_probing", default=True)
 
 @contextmanager
 def unprobed() -> Iterator[None]:
-    """Read trees without comparing them with their library, for a use that proves nothing."""
+    """Skip the comparison of trees with their library in this block, which must prove nothing."""
     token = _is_probing.set(False)
     try:
         yield
@@ -37,7 +37,10 @@ def checked(
     takes_gaps: bool = True,
     decode: Callable[[Array], Array] = np.asarray,
 ) -> Trees:
-    """`scores_of` gives the library's scores for rows, which `decode` makes from our features."""
+    """Return the trees if they score as the model does at its thresholds, unless `unprobed`.
+
+    `scores_of` gives the library's scores for rows, which `decode` makes from our features.
+    """
     trees = replace(trees, library_scores=scores_of)
     if not _is_probing.get():
         return trees
