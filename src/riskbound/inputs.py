@@ -145,6 +145,27 @@ def as_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     return labels
 
 
+def as_targets(y: Any, n_rows: int, name: str = "y") -> Array:
+    """Validate `y` as one finite number for each of `n_rows` rows, and give those as floats."""
+    cells: Array = column_or_1d(y, warn=True)
+    if len(cells) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has {len(cells)} values; they must match."
+        )
+    if len(missing := np.flatnonzero(pd.isna(cells))):
+        raise ValueError(f"{name} is missing (NaN) at row {missing[0]}. Drop or fill such rows.")
+    if cells.dtype == object:
+        cells = pd.Series(cells, dtype=object).infer_objects().to_numpy()
+    if cells.dtype.kind not in "iufb":
+        raise ValueError(
+            f"Unknown label type: a regression needs numbers, and {name} holds {cells[:1]!r}."
+        )
+    targets = cells.astype(float)
+    if len(infinite := np.flatnonzero(np.isinf(targets))):
+        raise ValueError(f"{name} is infinity at row {infinite[0]}. Correct or drop such rows.")
+    return targets
+
+
 def as_groups(groups: Any, n_rows: int) -> Array | None:
     """Number each row's group from 0, and refuse a row without one."""
     if groups is None:

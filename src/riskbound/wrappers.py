@@ -23,6 +23,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from riskbound.inputs import (
@@ -272,6 +273,14 @@ def unwrap(model: Estimator) -> Unwrapped:
     """See through pipelines and searches. An unfitted search is its own core."""
     *_, innermost = layers(model)
     return innermost
+
+
+def is_regressor(model: Estimator) -> bool:
+    """Tell whether a model, inside any pipelines and searches, is known to predict numbers."""
+    if any(getattr(layer.core, "predicts_numbers", False) for layer in layers(model)):
+        return True
+    core = unwrap(model).core
+    return hasattr(core, "__sklearn_tags__") and get_tags(core).estimator_type == "regressor"
 
 
 def snapshot(model: _SomeEstimator) -> _SomeEstimator:

@@ -18,6 +18,7 @@ from riskbound.inputs import (
     as_groups,
     as_labels,
     as_pandas,
+    as_targets,
     as_weights,
     column_names,
     take,
@@ -108,6 +109,7 @@ class Data:
         time: Any = None,
         weights: Any = None,
         predictions: Array | None = None,
+        is_regression: bool = False,
     ) -> "Data":
         """Gather and validate a public function's arguments. X is None where there is no model.
 
@@ -118,10 +120,13 @@ class Data:
         n_rows = X.shape[0]
         if as_groups(groups, n_rows) is not None:
             groups = np.asarray(groups, dtype=object).ravel()
+        width = X.shape[1] if X.ndim > 1 else 1
         return cls(
             X=X,
-            y=as_labels(y, n_rows),
-            schema=Schema("y", column_names(X), [], X.shape[1] if X.ndim > 1 else 1, first_index=0),
+            y=as_targets(y, n_rows) if is_regression else as_labels(y, n_rows),
+            schema=Schema(
+                "y", column_names(X), [], width, first_index=0, is_regression=is_regression
+            ),
             numbers=np.arange(n_rows),
             positions=np.arange(n_rows),
             multiplicity=np.ones(n_rows, dtype=int),
@@ -149,6 +154,11 @@ class Data:
             **selected,
             dates=[each[rows] for each in self.dates],
         )
+
+    @property
+    def is_regression(self) -> bool:
+        """Tell whether `y` holds numbers to predict, as floats, and not classes."""
+        return self.schema.is_regression
 
     @property
     def group_codes(self) -> Array | None:

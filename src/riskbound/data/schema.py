@@ -43,6 +43,8 @@ class Schema:
     further_gaps: Sequence[str] = ()
     # The classes that a frame held in another type, such as True or "02", each after its reading.
     frame_labels: Sequence[tuple[str | int, str | bool]] = ()
+    # Whether the label is a number to predict, and so has no `classes`.
+    is_regression: bool = False
 
     def layout(self, width: int, needs_label: bool) -> Sequence[str]:
         """Name so many columns of a file without a header, or none if that number does not fit."""

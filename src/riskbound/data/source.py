@@ -71,6 +71,8 @@ class ReadOptions:
     percent: str | None = None
     # Whether last rows that look like totals or notes are rows all the same.
     keep_footer: bool = False
+    # Whether the label is a number to predict. None leaves that to its values.
+    is_regression: bool | None = None
 
     @property
     def roles(self) -> list[str | None]:

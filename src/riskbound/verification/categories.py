@@ -35,7 +35,8 @@ def threat_model_for(
         return asked, none
     plain = read_model(model)
     order = parts.order(X)
-    asked.require_classes(plain.classes_, y)
+    if not plain.predicts_numbers:
+        asked.require_classes(plain.classes_, y)
     categorical = getattr((*plain.steps, plain.core)[0], "categorical", none)
     if not len(categorical) or categorical.max() >= len(order):
         return asked, none

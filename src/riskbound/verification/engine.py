@@ -13,7 +13,7 @@ from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.model import ClassVerifier, VerifiableModel
 from riskbound.verification.options import Options
 from riskbound.verification.registry import read_model
-from riskbound.wrappers import Unwrapped, ask, unwrap
+from riskbound.wrappers import Unwrapped, ask, is_regressor, unwrap
 
 _CELLS_AT_ONCE = 8_000_000
 _HARDLY = 1e-9
@@ -149,7 +149,9 @@ def _misread(model: Estimator) -> UnverifiableError:
 
 
 def predict(model: Estimator, X: Rows) -> Array:
-    """Get the model's predictions, with columns matched by name, and refuse any but labels."""
+    """Get a classifier's labels or a regressor's numbers, with the columns matched by name."""
+    if is_regressor(model):
+        return predict_numbers(model, X)
     if not hasattr(model, "predict"):
         raise TypeError(f"Expected a fitted classifier; {type(model).__name__} has no predict.")
     if type(model).__name__ == "Booster":
@@ -166,3 +168,19 @@ def predict(model: Estimator, X: Rows) -> Array:
             "and not a class. Pass a classifier, or give your own answers to certify_predictions."
         )
     return predictions.ravel().astype(object)
+
+
+def predict_numbers(model: Estimator, X: Rows) -> Array:
+    """Get a model's predictions as one finite float a row, with the columns matched by name."""
+    name = type(unwrap(model).core).__name__
+    if not hasattr(model, "predict"):
+        raise TypeError(f"Expected a fitted regressor; {name} has no predict.")
+    predictions = ask(model, "predict", X)
+    if predictions.shape not in ((X.shape[0],), (X.shape[0], 1)):
+        raise ValueError(f"predict must give one number a row; it gave shape {predictions.shape}.")
+    if predictions.dtype.kind not in "iuf":
+        raise ValueError(f"{name}.predict must give numbers; it gave {predictions.flat[0]!r}.")
+    numbers = predictions.ravel().astype(float)
+    if len(odd := np.flatnonzero(~np.isfinite(numbers))):
+        raise ValueError(f"{name}.predict gave {numbers[odd[0]]} for row {odd[0]}.")
+    return numbers

@@ -107,20 +107,24 @@ class Score(Protocol):
 
 
 class Family(Storable, ABC):
-    """A kind of classifier. docs/architecture.md says how to add one."""
+    """A kind of model. docs/architecture.md says how to add one.
+
+    One that `predicts_numbers` has no classes, and is verified through a scorer within it.
+    """
 
     classes_: Array
+    predicts_numbers: ClassVar[bool] = False
 
     @abstractmethod
     def predict(self, X: Rows) -> Array:
-        """Predict each row's class from its features."""
+        """Predict each row's class, or its number, from its features."""
 
-    @abstractmethod
     def verifier(self, rows: AttackedRows, true_class: int) -> ClassVerifier:
         """Bound the margins of attacked rows whose class has the position `true_class`.
 
         The bounds must cover the rows' `choices` too.
         """
+        raise UnverifiableError("This model predicts a number, so it has no class to verify.")
 
     def in_words(self) -> str:
         """Describe the model for a reader who does not know its kind."""
@@ -209,6 +213,11 @@ class VerifiableModel(Storable, kind="model"):
     def classes_(self) -> Array:
         """List the labels that it can predict."""
         return self.core.classes_
+
+    @property
+    def predicts_numbers(self) -> bool:
+        """Tell whether it is a regressor, which has no `classes_`."""
+        return self.core.predicts_numbers
 
     def transform(self, X: Rows) -> Rows:
         """Compute what the core sees of rows whose columns are in the model's order."""

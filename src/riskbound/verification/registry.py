@@ -17,7 +17,7 @@ from riskbound.verification.readers import (
 )
 from riskbound.verification.readers.scikit_learn import Read, is_svm
 from riskbound.verification.readers.steps import read_steps
-from riskbound.wrappers import unwrap
+from riskbound.wrappers import is_regressor, unwrap
 
 Reader = Callable[[LibraryModel, Read], Family | VerifiableModel]
 
@@ -33,6 +33,8 @@ READERS: dict[str, Reader] = {
     ),
     "riskbound.LightGBMClassifier": boosters.lightgbm,
     "riskbound.OnnxClassifier": lambda core, _: core.verifiable(),
+    "sklearn.LinearRegression": scikit_learn.linear_regressor,
+    "sklearn.Ridge": scikit_learn.linear_regressor,
     "sklearn.LinearSVC": scikit_learn.linear,
     "sklearn.LogisticRegression": scikit_learn.linear,
     "sklearn.LogisticRegressionCV": scikit_learn.linear,
@@ -71,7 +73,8 @@ def read_model(model: Estimator) -> VerifiableModel:
     parts = unwrap(model)
     plain = parts.core
     if not isinstance(plain, Family | VerifiableModel):
-        if (reader := _reader(plain)) is None or getattr(plain, "classes_", None) is None:
+        is_fitted = is_regressor(plain) or getattr(plain, "classes_", None) is not None
+        if (reader := _reader(plain)) is None or not is_fitted:
             names = ", ".join(key.partition(".")[2] for key in READERS)
             raise UnverifiableError(
                 f"The worst case of {type(plain).__name__} cannot be proven. These work, once "

@@ -22,6 +22,7 @@ from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.multiclass import OneVsOne, OneVsRest
 from riskbound.verification.families.network.layers import Layer
 from riskbound.verification.families.network.model import Network
+from riskbound.verification.families.regression import SIDES, Regression
 from riskbound.verification.families.votes import Vote
 from riskbound.verification.model import Family, VerifiableModel
 from riskbound.verification.readers.scikit_learn_trees import bagged, is_tree
@@ -40,6 +41,12 @@ def linear(core: LibraryModel, read: Read) -> Family:
     weights = np.atleast_2d(dense(core.coef_)).astype(float)
     intercepts = np.broadcast_to(core.intercept_, len(weights)).astype(float)
     return Linear(weights, intercepts, np.asarray(core.classes_))
+
+
+def linear_regressor(core: LibraryModel, read: Read) -> Family:
+    """Read a linear regressor from its coefficients and intercept."""
+    weights = np.atleast_2d(dense(core.coef_)).astype(float)
+    return Regression(Linear(weights, np.ravel(core.intercept_).astype(float), SIDES))
 
 
 def svm(core: LibraryModel, read: Read) -> Family:

@@ -23,6 +23,7 @@ from riskbound.inputs import (
     to_float,
 )
 from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.families.regression import SIDES
 from riskbound.verification.families.trees.nodes import Nodes, Tree, add_leaves
 from riskbound.verification.model import Scorer
 
@@ -73,12 +74,13 @@ class LeafSums(Scorer):
     ) -> Self:
         """Join the trees of a fitted model, where `outputs` gives the class that each adds to.
 
-        With two classes, `base` may be the second's alone. `rules` set the remaining fields.
+        With two classes, `base` may be the second's alone. A regressor's trees make the margin
+        of the second of two. `rules` set the remaining fields.
         """
         nodes, values = Nodes.of(trees)
         splits = nodes.feature >= 0
         columns, nodes.feature[splits] = np.unique(nodes.feature[splits], return_inverse=True)
-        classes = np.asarray(model.classes_)
+        classes = np.asarray(getattr(model, "classes_", SIDES))
         base = np.ravel(base).astype(float)
         outputs = np.broadcast_to(outputs, len(trees)).astype(np.int64)
         if len(classes) == 2 and len(base) == 1:
