@@ -64,6 +64,12 @@ class CheckedSVC(SVC):
         return codes.astype(float)
 
 
+def link_name(model: LibraryModel) -> str:
+    """Name the class of the link of a generalized linear model, or of histogram boosting."""
+    loss = model._base_loss if hasattr(model, "_base_loss") else model._loss
+    return type(loss.link).__name__
+
+
 def boosted_nodes(model: LibraryModel) -> tuple[Array, list[list[tuple[Array, Array]]]]:
     """Give a HistGradientBoostingClassifier's first scores, and its trees by round and class.
 

@@ -13,6 +13,7 @@ from riskbound.verification.readers import (
     catboost,
     scikit_learn,
     scikit_learn_trees,
+    tree_regressors,
     wrappers,
 )
 from riskbound.verification.readers.scikit_learn import Read, is_svm
@@ -60,6 +61,12 @@ READERS: dict[str, Reader] = {
     "sklearn.AdaBoostClassifier": scikit_learn_trees.adaboost,
     "sklearn.GradientBoostingClassifier": scikit_learn_trees.gradient_boosting,
     "sklearn.HistGradientBoostingClassifier": scikit_learn_trees.hist_gradient_boosting,
+    "sklearn.DecisionTreeRegressor": tree_regressors.single,
+    "sklearn.ExtraTreeRegressor": tree_regressors.single,
+    "sklearn.RandomForestRegressor": tree_regressors.forest,
+    "sklearn.ExtraTreesRegressor": tree_regressors.forest,
+    "sklearn.GradientBoostingRegressor": tree_regressors.gradient_boosting,
+    "sklearn.HistGradientBoostingRegressor": tree_regressors.hist_gradient_boosting,
     "imblearn.BalancedRandomForestClassifier": scikit_learn_trees.forest,
     "xgboost.XGBClassifier": boosters.xgboost,
     "xgboost.XGBRFClassifier": boosters.xgboost,
@@ -101,7 +108,7 @@ def has_trees(core: LibraryModel) -> bool:
     """Tell whether this is another library's model that is read as a sum of trees."""
     if type(core).__name__ == "OnnxClassifier":
         return core.tree_ensemble is not None
-    homes = boosters.__name__, catboost.__name__, scikit_learn_trees.__name__
+    homes = [home.__name__ for home in (boosters, catboost, scikit_learn_trees, tree_regressors)]
     is_bagged = _reader(core) is scikit_learn.bagging and scikit_learn_trees.is_tree(
         core.estimator_
     )

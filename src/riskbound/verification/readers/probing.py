@@ -13,6 +13,7 @@ from riskbound.inputs import Array, Estimator
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Nodes
+from riskbound.wrappers import is_regressor
 
 _MOST_SPLITS = 200
 _MOST_CELLS = 2_000_000
@@ -40,23 +41,29 @@ def checked(
 ) -> Trees:
     """Return the trees if they score as the model does at its thresholds, unless `unprobed`.
 
-    `scores_of` gives the library's scores for rows, which `decode` makes from our features.
+    `scores_of` gives the library's scores for rows, which `decode` makes from our features. For a
+    regressor those are its raw outputs, before any link.
     """
     trees = replace(trees, library_scores=scores_of)
     if not _is_probing.get():
         return trees
     X = _probes(trees, takes_gaps)
-    with warnings.catch_warnings(action="ignore"):
-        predictions = np.ravel(model.predict(decode(X)))
-    ranked = np.sort(trees.scores(X), axis=1)
-    is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > trees.tolerance
-    is_off = np.any(is_clear & (predictions != trees.predict(X)))
+    is_off = not is_regressor(model) and _names_other_classes(trees, X, model, decode(X))
     if is_off or not trees.matches_library(X, lambda: decode(X)):
         raise UnverifiableError(
             f"The trees of this {type(model).__name__} cannot be read exactly: at a threshold, "
             "they give other scores than the model does."
         )
     return trees
+
+
+def _names_other_classes(trees: Trees, X: Array, model: Estimator, given: Array) -> bool:
+    """Tell whether the trees on X and the model on the same rows differ, other than at a tie."""
+    with warnings.catch_warnings(action="ignore"):
+        predictions = np.ravel(model.predict(given))
+    ranked = np.sort(trees.scores(X), axis=1)
+    is_clear = ranked[:, -1] - ranked[:, -2:][:, 0] > trees.tolerance
+    return bool(np.any(is_clear & (predictions != trees.predict(X))))
 
 
 def _probes(trees: Trees, takes_gaps: bool) -> Array:

@@ -39,25 +39,29 @@ def single(core: LibraryModel, read: Any) -> Trees:
 
 def forest(core: LibraryModel, read: Any) -> Trees:
     """Read a forest as the sum of its leaves' shares of the classes."""
-    trees = [_tree(each) for each in core.estimators_]
+    trees = [read_tree(each) for each in core.estimators_]
     return _summed(trees, core, lambda X: core.predict_proba(X) * len(trees))
 
 
 def leaf_shares(core: LibraryModel) -> Trees:
     """Read one tree with its probabilities as the scores."""
-    return _summed([_tree(core)], core, core.predict_proba)
+    return _summed([read_tree(core)], core, core.predict_proba)
 
 
 def bagged(core: LibraryModel, read: Any) -> Trees:
     """Read bagged trees, each of which may have seen only some columns and classes."""
     trees = []
     for member, columns in zip(core.estimators_, core.estimators_features_, strict=True):
-        tree = _tree(member)
+        tree = read_tree(member)
         values = np.zeros((len(tree.values), len(core.classes_)))
         values[:, member.classes_] = tree.values
-        feature = np.where(tree.feature < 0, -1, columns[tree.feature.clip(0)])
-        trees.append(tree._replace(feature=feature, values=values))
+        trees.append(on_columns(tree, columns)._replace(values=values))
     return _summed(trees, core, lambda X: core.predict_proba(X) * len(trees))
+
+
+def on_columns(tree: Tree, columns: Array) -> Tree:
+    """Renumber the features of a tree that was fitted on only these columns."""
+    return tree._replace(feature=np.where(tree.feature < 0, -1, columns[tree.feature.clip(0)]))
 
 
 def adaboost(core: LibraryModel, read: Any) -> Trees:
@@ -84,7 +88,7 @@ def gradient_boosting(core: LibraryModel, read: Any) -> Trees:
             f"This GradientBoostingClassifier starts from a {type(core.init_).__name__}, which is "
             "not a constant. Leave init at its default."
         )
-    trees = [_tree(each) for each in core.estimators_.ravel()]
+    trees = [read_tree(each) for each in core.estimators_.ravel()]
     trees = [tree._replace(values=core.learning_rate * tree.values) for tree in trees]
     width = core.estimators_.shape[1]
     origin = np.zeros((1, core.n_features_in_))
@@ -99,6 +103,13 @@ def gradient_boosting(core: LibraryModel, read: Any) -> Trees:
 
 def hist_gradient_boosting(core: LibraryModel, read: Any) -> VerifiableModel:
     """Read a HistGradientBoostingClassifier as trees, behind the codes of any categories."""
+    return VerifiableModel(*histogram_trees(core, core.decision_function))
+
+
+def histogram_trees(
+    core: LibraryModel, scores_of: Callable[[Array], Array]
+) -> tuple[tuple[CategoryCodes, ...], Trees]:
+    """Read the steps and the trees of histogram boosting, whose raw output `scores_of` gives."""
     base, rounds = boosted_nodes(core)
     is_categorical = np.zeros(core.n_features_in_, np.bool_) | (
         False if core.is_categorical_ is None else core.is_categorical_
@@ -119,7 +130,7 @@ def hist_gradient_boosting(core: LibraryModel, read: Any) -> VerifiableModel:
         return cells
 
     steps = (codes,) if is_categorical.any() else ()
-    return VerifiableModel(steps, checked(ensemble, core, core.decision_function, decode=decode))
+    return steps, checked(ensemble, core, scores_of, decode=decode)
 
 
 def _histogram_tree(nodes: Array, bit_sets: Array, columns: Array) -> Tree:
@@ -139,10 +150,10 @@ def _histogram_tree(nodes: Array, bit_sets: Array, columns: Array) -> Tree:
     )
 
 
-def _tree(model: LibraryModel) -> Tree:
+def read_tree(model: LibraryModel) -> Tree:
     """Convert one of scikit-learn's fitted trees, allowing for its cast of inputs to float32."""
     if model.n_outputs_ > 1:
-        raise UnverifiableError(f"This {type(model).__name__} predicts several labels a row.")
+        raise UnverifiableError(f"This {type(model).__name__} predicts several targets a row.")
     tree = model.tree_
     threshold = after_float32(model.tree_.threshold)
     children = tree.children_left, tree.children_right
@@ -153,7 +164,7 @@ def _tree(model: LibraryModel) -> Tree:
 
 def _voting(model: LibraryModel, classes: Array, weight: float) -> Tree:
     """Convert a tree so that each leaf gives this weight to the class that it predicts."""
-    tree = _tree(model)
+    tree = read_tree(model)
     predictions = model.classes_[tree.values.argmax(axis=1)]
     return tree._replace(values=weight * (predictions[:, None] == classes))
 
