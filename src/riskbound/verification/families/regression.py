@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from riskbound.inputs import Array, Rows
 from riskbound.serialization import Storable
@@ -20,6 +21,8 @@ _FUNCTIONS: dict[str, tuple[_Function, _Function]] = {
     "identity": (np.asarray, np.asarray),
     "exp": (np.exp, np.log),
     "expm1": (np.expm1, np.log1p),
+    "sigmoid": (expit, lambda values: logit(np.clip(values, 0, 1))),
+    "signed_square": (lambda z: z * np.abs(z), lambda values: np.sign(values) * abs(values) ** 0.5),
 }
 
 
