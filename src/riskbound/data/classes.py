@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from riskbound.data.labels import as_classes, declared_classes, read_labels
-from riskbound.data.source import Cells, GeneralNote, ReadOptions, find, listed
+from riskbound.data.source import Cells, GeneralNote, ReadOptions, find, is_among, listed
 from riskbound.inputs import Array
 from riskbound.options import option
 
@@ -39,7 +39,8 @@ def label_column(
     columns = [cells.as_written(name) for name in (label, predictions) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
     declared = [*declared_classes(columns[0], cells.decimal), *gap_like]
-    return read_labels(together, cells, reading.keep_case, notes, declared, known)
+    are_classes = is_among(label, reading.categorical)
+    return read_labels(together, cells, reading.keep_case, notes, declared, known, are_classes)
 
 
 def labelled_rows(
@@ -54,22 +55,8 @@ def labelled_rows(
     It returns a mask of those rows, their labels, any predictions, and what was left out.
     """
     n_rows = len(cells.frame)
-    label = together.name
     column = together.iloc[:n_rows]
-    kept = column.notna().to_numpy(copy=True)
-    if not kept.any():
-        raise NoLabelsError(
-            f"The label {label!r} is empty. Name another column with {option('label')}."
-        )
-    if not kept.all():
-        notes.append(
-            f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
-            f"{listed(column.index[~kept])}). The results speak of labelled rows only."
-        )
-    if not reading.label and kept.mean() < 0.5:
-        notes.append(
-            f"The label was taken to be {label!r}. If that is wrong, pass {option('label')}."
-        )
+    kept = has_label(column, cells, reading, notes)
     n_labelled = int(kept.sum())
     asked = None
     if reading.classes is not None:
@@ -94,12 +81,37 @@ def labelled_rows(
     if len(together) == n_rows:
         return kept, as_classes(column[kept]), None, left_out
     predictions = together.iloc[n_rows:][kept]
+    require_predictions(predictions, cells)
+    return kept, as_classes(column[kept]), as_classes(predictions), left_out
+
+
+def has_label(column: pd.Series, cells: Cells, reading: ReadOptions, notes: list[str]) -> Array:
+    """Mark the rows that have a label, and note that the others are left out."""
+    label = column.name
+    kept: Array = column.notna().to_numpy(copy=True)
+    if not kept.any():
+        raise NoLabelsError(
+            f"The label {label!r} is empty. Name another column with {option('label')}."
+        )
+    if not kept.all():
+        notes.append(
+            f"Left out {(~kept).sum():,} rows without a label ({cells.row_name.lower()} "
+            f"{listed(column.index[~kept])}). The results speak of labelled rows only."
+        )
+    if not reading.label and kept.mean() < 0.5:
+        notes.append(
+            f"The label was taken to be {label!r}. If that is wrong, pass {option('label')}."
+        )
+    return kept
+
+
+def require_predictions(predictions: pd.Series, cells: Cells) -> None:
+    """Refuse a labelled row that has no prediction."""
     if predictions.isna().any():
         raise ValueError(
             f"{cells.row_name} {predictions.isna().idxmax()} has no prediction. Leaving it out "
             "would flatter the model: fill it in."
         )
-    return kept, as_classes(column[kept]), as_classes(predictions), left_out
 
 
 def require_same_classes(test_labels: Array, labels: Array, source: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskbound.data.amounts import POINTS
 from riskbound.data.classes import LeftOut, NoLabelsError, label_column, labelled_rows, typed_class
 from riskbound.data.features import (
     dense_features,
@@ -32,6 +33,8 @@ from riskbound.data.source import (
     is_among,
     listed,
 )
+from riskbound.data.targets import read_targets, with_target
+from riskbound.data.task import is_regression, refuse_quantity
 from riskbound.data.times import Times
 from riskbound.data.values import as_text, verdicts
 from riskbound.data.wild_cells import wild_cells
@@ -115,6 +118,7 @@ def _table(
     predictions = None
     label = ""
     left_out = LeftOut()
+    targets = None
     classes: Sequence[str | int] = earlier.classes if earlier else ()
     if needs_label:
         unread = [name for name in without_role if name not in (by_name or ())]
@@ -139,16 +143,31 @@ def _table(
             raise ValueError(
                 f"{option(role)} and {option('label')} name the same column, {label!r}."
             )
-        gap_like_classes = model.gap_like_classes if model else ()
         with problems.gathering():
-            column = label_column(
-                cells, label, prediction_column, reading, classes, notes, gap_like_classes
-            )
-            kept, y, predictions, left_out = labelled_rows(cells, column, reading, classes, notes)
-            counts = column.iloc[: len(frame)].value_counts()
-            # A rare label that was not asked for is one row's own text, which no run may store.
-            is_stray = (counts < FEWEST_NAMED) & ~counts.index.isin(y) & (not scores)
-            classes = sorted(counts.index[~is_stray].tolist())
+            if _is_regression(cells, label, reading, earlier, model, notes):
+                if not (reading.label or (by_name and unread == [label])):
+                    _require_evident_target(label)
+                # A model from a file does not say how it takes a percentage.
+                percent = reading.percent or (None if model else POINTS)
+                targets = read_targets(
+                    cells, label, prediction_column, reading, earlier, percent, notes
+                )
+                kept, y, predictions, _ = targets
+                left_out = LeftOut(n_unlabelled=int((~kept).sum()))
+            else:
+                gap_like = model.gap_like_classes if model else ()
+                column = label_column(
+                    cells, label, prediction_column, reading, classes, notes, gap_like
+                )
+                kept, y, predictions, left_out = labelled_rows(
+                    cells, column, reading, classes, notes
+                )
+                counts = column.iloc[: len(frame)].value_counts()
+                # A rare label that was not asked for is one row's own text, which no run may store.
+                is_stray = (counts < FEWEST_NAMED) & ~counts.index.isin(y) & (not scores)
+                classes = sorted(counts.index[~is_stray].tolist())
+        categorical = [name for name in reading.categorical if not is_among(label, [name])]
+        reading = replace(reading, categorical=categorical)
 
     features = [name for name in without_role if name != label]
     with problems.gathering():
@@ -169,8 +188,12 @@ def _table(
             dialect={**dialect, **cells.dialect},
             classes=classes,
             columns=names,
-            frame_labels=_frame_labels(source, label, kept, y),
+            frame_labels=[] if targets else _frame_labels(source, label, kept, y),
         )
+        if targets:
+            schema = with_target(schema, targets.written, cells.decimal)
+    elif not reading.has_features:
+        schema = replace(schema, is_regression=earlier.is_regression)
     shape = (
         cells.image_shape
         if cells.image_shape and np.prod(cells.image_shape) == X.shape[1]
@@ -200,6 +223,40 @@ def _table(
         is_from_file=True,
     )
     return data if cells.aside is None else data.with_other_columns(cells.aside[kept])
+
+
+def _is_regression(
+    cells: Cells,
+    label: str,
+    reading: ReadOptions,
+    earlier: Schema | None,
+    model: ModelColumns | None,
+    notes: list[str],
+) -> bool:
+    """Tell whether the label is a number to predict: by an earlier file, the options or itself."""
+    if earlier:
+        return earlier.is_regression
+    if is_among(label, reading.categorical):
+        if reading.is_regression:
+            raise ValueError(
+                f"{option('categorical')} makes classes of the label {label!r}, and the model or "
+                "the options are for a regression. Leave the label out of it."
+            )
+        return False
+    if reading.is_regression is None:
+        return is_regression(cells, label, reading, notes)
+    if not (reading.is_regression or model or reading.classes):
+        refuse_quantity(cells, label)
+    return reading.is_regression
+
+
+def _require_evident_target(guess: str) -> None:
+    """Refuse to guess a regression's label, which any numeric column could be, but by its name."""
+    if folded(guess) not in _LABEL_NAMES:
+        raise ValueError(
+            f"The label was guessed to be {guess!r}, and a regression could predict any column of "
+            f"numbers. Pass {option('label', guess)}, or name another column."
+        )
 
 
 def _features(

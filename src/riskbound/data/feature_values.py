@@ -47,6 +47,7 @@ class Expected:
     is_percent_given : whether the user said so for this very file.
     may_hold_truths : whether to read true and false, beside 1 and 0, as two categories.
     holds_truths : whether 1 and 0 alone are true and false too.
+    is_target : whether the column is a regression's label or its predictions, and no feature.
     """
 
     is_categorical: bool | None = None
@@ -57,6 +58,7 @@ class Expected:
     is_percent_given: bool = False
     may_hold_truths: bool = False
     holds_truths: bool = False
+    is_target: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def read_feature(column: pd.Series, cells: Cells, expected: Expected, notes: lis
             feature = _amounts(amounts, text, cells, expected, notes)
         if expected.is_categorical is None and _are_categories(text, written, feature, notes):
             return _categories(text, cells, expected)
-    _require_numbers(written, feature.values, cells.row_name)
+    _require_numbers(written, feature.values, cells.row_name, expected.is_target)
     _require_same_scale(feature, expected)
     return feature
 
@@ -123,7 +125,7 @@ def _are_categories(
     return True
 
 
-def _require_numbers(written: pd.Series, values: pd.Series, row_name: str) -> None:
+def _require_numbers(written: pd.Series, values: pd.Series, row_name: str, is_target: bool) -> None:
     """Refuse the first cell that is written but gave no finite number."""
     is_bad = written.notna() & ~np.isfinite(values)
     if not is_bad.any():
@@ -135,6 +137,13 @@ def _require_numbers(written: pd.Series, values: pd.Series, row_name: str) -> No
         raise ValueError(f"{row_name} {row} repeats the header of {name!r}. Remove it.")
     remedy = "Remove the units" if any(units([cell]).values()) else "Correct the cell"
     further = f" It is one of {is_bad.sum():,} such cells." if is_bad.sum() > 1 else ""
+    if is_target:
+        if is_bad.sum() > written.count() / 2 and not any(units([cell]).values()):
+            remedy = f"Name a column of numbers with {option('label')}"
+        raise ValueError(
+            f"{row_name} {row} has {shortened(cell)!r} in column {name!r}, where a regression "
+            f"needs a finite number. {remedy}.{further}"
+        )
     raise ValueError(
         f"{row_name} {row} has {shortened(cell)!r} in column {name!r}, which holds numbers. "
         f"{remedy}, or name the column in {option('categorical')} or {option('drop')}.{further}"

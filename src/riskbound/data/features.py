@@ -78,30 +78,35 @@ def _features_like(
     if len(absent := [name for name in earlier.names if not is_among(name, names)]) > 1:
         lacking = listed(list(map(repr, absent)))
         raise ValueError(f"There is no column {lacking}. Choose from {listed(names)}.")
-    usual_percent = earlier.dialect.get("percent", POINTS)
-    if PERCENT in earlier.signs.values() and reading.percent not in (None, usual_percent):
-        raise ValueError(
-            f"The model's own file was read with {option('percent', usual_percent)}. Keep to it."
-        )
-    wanted = {}
-    for name in earlier.names:
-        had_percent = earlier.signs.get(name) == PERCENT
-        expected = Expected(
-            is_categorical=name in earlier.categorical,
-            gaps=MISSING.union(earlier.further_gaps).difference(
-                earlier.gap_like_categories.get(name, ())
-            ),
-            decimal=None if reading.decimal else earlier.own_marks.get(name),
-            sign=earlier.signs.get(name, ""),
-            percent=usual_percent if had_percent else reading.percent,
-            is_percent_given=bool(reading.percent),
-            holds_truths=name in earlier.truths,
-        )
-        wanted[name] = find(name, names, "column"), expected
+    wanted = {
+        name: (find(name, names, "column"), as_in_earlier_file(name, earlier, reading))
+        for name in earlier.names
+    }
     X, _ = _table(cells, cells.frame.loc[kept], wanted, earlier.label, notes)
     X = _verbatim(X, cells, kept, {name: wanted[name][0] for name in earlier.verbatim})
     return X.assign(
         **{name: in_format(X[name], form) for name, form in earlier.numeral_formats.items()}
+    )
+
+
+def as_in_earlier_file(name: str, earlier: Schema, reading: ReadOptions) -> Expected:
+    """Say what is expected of a column, given how it was read in a model's earlier file."""
+    usual_percent = earlier.dialect.get("percent", POINTS)
+    had_percent = earlier.signs.get(name) == PERCENT
+    if had_percent and reading.percent not in (None, usual_percent):
+        raise ValueError(
+            f"The model's own file was read with {option('percent', usual_percent)}. Keep to it."
+        )
+    return Expected(
+        is_categorical=name in earlier.categorical,
+        gaps=MISSING.union(earlier.further_gaps).difference(
+            earlier.gap_like_categories.get(name, ())
+        ),
+        decimal=None if reading.decimal else earlier.own_marks.get(name),
+        sign=earlier.signs.get(name, ""),
+        percent=usual_percent if had_percent else reading.percent,
+        is_percent_given=bool(reading.percent),
+        holds_truths=name in earlier.truths,
     )
 
 
@@ -171,11 +176,9 @@ def _table(
     features = {}
     problems = Problems()
     for name, (name_in_file, expected) in wanted.items():
-        column = (
-            cells.as_written(name_in_file).loc[frame.index]
-            if expected.decimal
-            else frame[name_in_file]
-        )
+        column = frame[name_in_file]
+        if expected.decimal:
+            column = cells.as_written(name_in_file).loc[frame.index]
         with problems.gathering():
             features[name] = read_feature(column, cells, expected, notes)
     problems.raise_any()

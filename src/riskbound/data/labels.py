@@ -11,6 +11,7 @@ import pandas as pd
 from riskbound.data.gaps import EXPORTED_GAPS, is_gap_among_numbers
 from riskbound.data.numerals import as_strings, looks_numeric, parsed, plain
 from riskbound.data.source import MOST_CLASSES, Cells, folded, listed
+from riskbound.data.task import continuous_label
 from riskbound.data.truths import spelled_alike
 from riskbound.data.values import as_text, shortened
 from riskbound.inputs import MISSING, Array
@@ -24,11 +25,12 @@ def read_labels(
     notes: list[str],
     declared: Sequence[str] = (),
     known: Sequence[str | int] = (),
+    are_classes: bool = False,
 ) -> pd.Series:
     """Read labels as whole numbers or text, joining spellings that differ in case or spaces.
 
     A missing label is NaN. Classes that the file has `declared` stay apart. Those `known` to a
-    model set the spelling.
+    model set the spelling. With `are_classes`, the user has said that any numbers are classes.
     """
     names = [each for each in known if isinstance(each, str)]
     missing_words = MISSING.union(EXPORTED_GAPS) - {*declared, *names} | {"", "?"}
@@ -45,14 +47,12 @@ def read_labels(
     numbers = values.dropna()
     is_whole = np.isfinite(numbers).all() and (numbers % 1 == 0).all()
     is_numeric = len(numbers) == text.count() > 0
-    if declared:
+    are_classes = are_classes or bool(declared)
+    if are_classes:
         is_numeric = is_numeric and bool(is_whole)
     if is_numeric and not names:
-        if not (declared or (is_whole and numbers.nunique() <= max(100, len(numbers) / 2))):
-            raise ValueError(
-                f"The label {name!r} is continuous, with {numbers.nunique():,} different numbers. "
-                f"Name a column of classes with {option('label')}."
-            )
+        if not are_classes:
+            _refuse_continuous(numbers, known)
         whole = _whole_numbers(bare, cells.decimal)
         spellings = bare.replace("-0", "0")
         joined = joined_spellings(spellings, whole)
@@ -77,7 +77,7 @@ def read_labels(
             if joined:
                 remedy = "" if known else f" To keep them apart, pass {option('keep_case', True)}."
                 notes.append(f"In {name!r}, read as one class {listed(joined)}.{remedy}")
-    elif not names and (known or (not declared and len(numbers) > 0.98 * text.count())):
+    elif not names and (known or (not are_classes and len(numbers) > 0.98 * text.count())):
         if (bad := text.notna() & (values % 1 != 0)).any():
             is_shown = text.notna() & values.isna() if len(numbers) < text.count() else bad
             at = int(is_shown.argmax())
@@ -95,6 +95,21 @@ def read_labels(
             "scores."
         )
     return text
+
+
+def _refuse_continuous(numbers: pd.Series, known: Sequence[str | int]) -> None:
+    """Refuse fractions, and too many whole numbers, among labels and the predictions after them."""
+    is_label = ~numbers.index.duplicated()
+    is_fraction = ~np.isfinite(numbers) | (numbers % 1 != 0)
+    n_unknown = numbers[~numbers.isin(known)].nunique()
+    if is_fraction.any() and not is_fraction[is_label].any():
+        raise ValueError(
+            f"The label {numbers.name!r} is read as classes, and the predictions are continuous. "
+            f"If they are a classifier's scores, name them with {option('scores')}. For a "
+            f"regression, pass {option('interval', 0.9)}."
+        )
+    if is_fraction.any() or n_unknown > max(100, len(numbers) / 2):
+        raise continuous_label(numbers.name, numbers[is_label].nunique())
 
 
 def _numbered_without_gap_words(text: pd.Series) -> pd.Series:

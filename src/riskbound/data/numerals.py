@@ -85,7 +85,8 @@ def decimal_mark(
     if earlier and usual:
         # A column that the model does not read with this mark must not overrule it.
         others = *earlier.categorical, *earlier.own_marks
-        numeric = set(map(folded, earlier.names or ())) - set(map(folded, others))
+        read = [*(earlier.names or ()), *([earlier.label] if earlier.is_regression else [])]
+        numeric = set(map(folded, read)) - set(map(folded, others))
         ignored = {j for j, name in enumerate(names) if folded(name) not in numeric}
     mark, doubtful = evident_mark(
         cell for row in rows for j, cell in enumerate(row) if j not in ignored

@@ -84,7 +84,10 @@ class LeftOut:
 
 @dataclass(frozen=True, kw_only=True)
 class DataSummary:
-    """The size and shape of the rows that were used. `data` names where they came from."""
+    """The size and shape of the rows that were used. `data` names where they came from.
+
+    A regression has no `classes`.
+    """
 
     data: str
     label: str
@@ -103,7 +106,7 @@ class DataSummary:
             label=rows.schema.label,
             n_rows=len(rows),
             n_features=rows.schema.n_features,
-            classes=np.unique(rows.y).tolist(),
+            classes=[] if rows.is_regression else np.unique(rows.y).tolist(),
             n_left_out=LeftOut(unlabelled=rows.n_unlabelled, other_classes=rows.n_other_classes),
             n_copies=int(rows.multiplicity.sum()) - len(rows),
             notes=list(rows.notes),
@@ -131,9 +134,10 @@ class DataSummary:
             "copies of other rows": self.n_copies,
         }
         left_out = " and ".join(f"{count:,} {what}" for what, count in reasons.items() if count)
+        label = f"{len(self.classes)} classes" if self.classes else "a number to predict"
         return (
-            f"{self.data}: {self.n_rows:,} rows, {features}{len(self.classes)} classes in the "
-            f"column {self.label!r}{f'; left out {left_out}' if left_out else ''}"
+            f"{self.data}: {self.n_rows:,} rows, {features}{label} in the column {self.label!r}"
+            f"{f'; left out {left_out}' if left_out else ''}"
         )
 
 
