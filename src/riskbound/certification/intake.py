@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.checks import AFTER_FITTING, checked
+from riskbound.checks.inspection import UnfitRowsError
 from riskbound.checks.use import Use, as_assumptions
 from riskbound.data import Data
 from riskbound.inputs import Estimator, Trainable, as_rows, column_names
@@ -33,6 +34,7 @@ def checked_for_training(
 
     `use` has any further fields of a `Use`.
     """
+    _require_varied_target(data)
     names = column_names(data.X)
     moved, fixed = attack.named_columns(names)
     purpose = Use(
@@ -76,6 +78,8 @@ def checked_for_model(
 
     `use` has any further fields of a `Use`.
     """
+    if not use.get("is_monitored"):
+        _require_varied_target(data)
     names = column_names(data.X)
     moved, fixed = ([], []) if attack is None else attack.named_columns(names)
     if attack is not None:
@@ -110,6 +114,15 @@ def memory_of(data: Data, model: Estimator | None = None) -> SeenRows:
     X = data.X if model is None else unwrap(model).aligned(data.X)
     keys = np.repeat(value_keys(X), data.multiplicity)
     return SeenRows(keys, groups=data.group_fingerprints, sketch=Sketch.of(X, data.multiplicity))
+
+
+def _require_varied_target(data: Data) -> None:
+    """Refuse a regression whose rows all have the same target."""
+    if data.is_regression and len(data) > 1 and data.y.min() == data.y.max():
+        raise UnfitRowsError(
+            f"The label {data.schema.label!r} is constant: it is {data.y[0]:g} in all "
+            f"{len(data):,} rows, so there is nothing to predict. Is it the right column?"
+        )
 
 
 def _announcing(data: Data) -> Data:

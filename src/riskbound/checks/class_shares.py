@@ -16,12 +16,13 @@ _FEWEST_IN_CLASS = 30
 def refuse_designed_classes(inspection: Inspection) -> None:
     """Stop a requirement that depends on the classes' shares, if those look designed."""
     goal = inspection.use.goal
-    if goal.prevalence is not None or inspection.assumes("natural-shares"):
+    is_settled = goal.prevalence is not None or inspection.assumes("natural-shares")
+    if is_settled or inspection.data.is_regression:
         return
     inspection.looks_for("designed-classes")
     data = inspection.data
     # Copies that were left out may have been part of the design, or have hidden it.
-    candidates = (np.bincount(inspection.classes, weights) for weights in (None, data.multiplicity))
+    candidates = (np.bincount(inspection.labels, weights) for weights in (None, data.multiplicity))
     counts = next(filter(looks_designed, candidates), None)
     if counts is None or (counts.sum() > len(data) and inspection.was_oversampled):
         return

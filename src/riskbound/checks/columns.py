@@ -161,6 +161,16 @@ def columns_of(data: Data, rows: Array, is_read: Array) -> list[Column]:
     return columns
 
 
+def outcome_columns(data: Data, rows: Array) -> list[Column]:
+    """Describe a regression's targets and any predictions as columns, and give none for classes."""
+    if not data.is_regression:
+        return []
+    table = pd.DataFrame({"target": data.y})
+    if data.predictions is not None:
+        table["prediction"] = data.predictions
+    return _columns(table, list(table), rows, np.zeros(table.shape[1]), is_in_X=False)
+
+
 def _columns(
     table: pd.DataFrame, names: list[Any], rows: Array, is_read: Array, *, is_in_X: bool
 ) -> list[Column]:

@@ -8,6 +8,9 @@ from riskbound.inputs import Array
 
 # A model that errs on 1% of rows is flawless on so many about once in 20,000 times.
 _FEWEST_ROWS = 1000
+# No regressor meets so many different targets, to within this share of their spread.
+_FEWEST_TARGETS = 20
+_EXACT = 1e-4
 
 
 def refuse_copied_labels(inspection: Inspection) -> None:
@@ -16,13 +19,17 @@ def refuse_copied_labels(inspection: Inspection) -> None:
     use = inspection.use
     if use.model is not None or use.is_training or use.is_monitored:
         return
-    if len(data) < _FEWEST_ROWS or not inspection.classes.any() or inspection.assumes("own-labels"):
+    n_labels = inspection.labels.max() + 1
+    are_many = len(data) >= _FEWEST_ROWS or (data.is_regression and n_labels >= _FEWEST_TARGETS)
+    if not are_many or n_labels < 2 or inspection.assumes("own-labels"):
         return
     inspection.looks_for("copied-labels")
-    if data.predictions is not None:
+    if data.is_regression:
+        is_copy = data.predictions is not None and _are_equal(data.predictions, data.y)
+    elif data.predictions is not None:
         is_copy = np.array_equal(data.predictions.astype(object), data.y.astype(object))
     else:
-        is_copy = _is_recoded(np.asarray(data.X).ravel(), inspection.classes)
+        is_copy = _is_recoded(np.asarray(data.X).ravel(), inspection.labels)
     if is_copy:
         inspection.stop(
             f"The answers of {use.role} equal all {len(data):,} labels, so one seems to "
@@ -30,6 +37,12 @@ def refuse_copied_labels(inspection: Inspection) -> None:
             "Check where both columns come from.",
             overruled_by="own-labels",
         )
+
+
+def _are_equal(predictions: Array, targets: Array) -> bool:
+    """Tell whether predictions are the targets, but for the digits that storing them may lose."""
+    spread = np.abs(targets - np.median(targets)).mean()
+    return np.allclose(predictions, targets, rtol=2e-7, atol=_EXACT * spread)
 
 
 def _is_recoded(scores: Array, classes: Array) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import binom
 
-from riskbound.checks.columns import Column, Kind
+from riskbound.checks.columns import Column, Kind, outcome_columns
 from riskbound.checks.dates import is_date
 from riskbound.checks.inspection import Inspection
 from riskbound.checks.isolation import are_plain, isolated_share
@@ -95,7 +95,7 @@ def row_kinds(inspection: Inspection, columns: list[Column], *, with_label: bool
     data = inspection.data
     parts = [] if data.predictions is None else [pd.factorize(data.predictions)[0]]
     if with_label:
-        parts.append(inspection.classes)
+        parts.append(inspection.labels)
     if sparse.issparse(data.X):
         parts.append(row_hashes(data.X))
         columns = [column for column in columns if not column.is_in_X]
@@ -150,11 +150,11 @@ def _added_after_copying(inspection: Inspection, columns: list[Column]) -> list[
         """Give the share of the repeats whose value is not that of their first row."""
         return float(np.mean(codes[repeats] != codes[firsts[repeats]]))
 
-    classes = inspection.classes[inspection.sampled_rows]
-    by_chance = 1 - np.sum((np.bincount(classes) / len(classes)) ** 2)
+    labels = inspection.labels[inspection.sampled_rows]
+    by_chance = 1 - np.sum((np.bincount(labels) / len(labels)) ** 2)
     added = [column for column in columns if differs(column.codes) > 0.1]
     is_few = len(added) <= min(2, len(columns) // 4)
-    return added if is_few and differs(classes) <= 0.1 * by_chance else []
+    return added if is_few and differs(labels) <= 0.1 * by_chance else []
 
 
 def _has_key(inspection: Inspection, columns: list[Column]) -> bool:
@@ -169,17 +169,24 @@ def _originals(inspection: Inspection, columns: list[Column]) -> Array:
     originals = np.arange(len(kinds))
     if kinds.max() + 1 == len(kinds):
         return originals
-    if (repeated := _originals_if_all_repeat(kinds, inspection.classes.max() + 1)) is not None:
+    data = inspection.data
+    classes = np.zeros(len(data), dtype=int) if data.is_regression else inspection.labels
+    if (repeated := _originals_if_all_repeat(kinds, classes.max() + 1)) is not None:
         return repeated
 
     firsts = first_of_kind(kinds)
-    classes = inspection.classes
     is_first = firsts == originals
     sizes = np.bincount(kinds)[kinds]
     # Equal cells with different labels are separate observations, so such rows show no copying.
     unlabelled = row_kinds(inspection, columns, with_label=False)
     has_one_label = np.bincount(unlabelled)[unlabelled] == sizes
     distinct = np.flatnonzero(is_first)
+    if data.is_regression and _are_too_exact(
+        data.y[distinct], unlabelled[distinct], sizes[distinct]
+    ):
+        return firsts
+    # A number to predict singles a row out as any other cell does.
+    columns = [*columns, *outcome_columns(data, inspection.sampled_rows)]
     is_suspect = (sizes > 1) & has_one_label
     is_suspect[is_suspect] = ~are_plain(columns, np.flatnonzero(is_suspect))
     labels = np.unique(classes[is_suspect])
@@ -191,9 +198,26 @@ def _originals(inspection: Inspection, columns: list[Column]) -> Array:
         if share * len(suspects) >= _ISOLATED_SHARE * n_repeated:
             originals = np.where(in_class & is_suspect, firsts, originals)
     is_kept = originals == np.arange(len(kinds))
-    if inspection.data.groups is None:
-        _refuse_copies_in_one_class(inspection, kinds[is_kept], inspection.data.y[is_kept])
+    if data.groups is None and not data.is_regression:
+        _refuse_copies_in_one_class(inspection, kinds[is_kept], data.y[is_kept])
     return originals
+
+
+def _are_too_exact(targets: Array, cells: Array, sizes: Array) -> bool:
+    """Tell whether rows with equal features repeat a target far more often than they nearly do.
+
+    Each entry is a distinct row: its target, the number of its features' kind, and how often it
+    stands. This finds copies in a table of few categories, where no row is isolated.
+    """
+    values = np.unique(targets)
+    # Round amounts and fixed prices repeat by nature: under other features too, or all the time.
+    if len(values) < max(_FEWEST_KINDS, 0.9 * len(targets)) or np.mean(sizes == 1) < 0.3:
+        return False
+    order = np.lexsort((targets, cells))
+    gaps = np.diff(targets[order])[np.diff(cells[order]) == 0]
+    n_near = np.sum(gaps <= 5 * np.diff(values).min())
+    n_exact = np.sum((sizes > 1) & (np.bincount(cells)[cells] >= 5))
+    return bool(n_exact >= _FEWEST_KINDS + 2 * n_near)
 
 
 def _originals_if_all_repeat(kinds: Array, n_classes: int) -> Array | None:

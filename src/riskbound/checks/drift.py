@@ -69,19 +69,45 @@ def _signs(
     if len(order) < _FEWEST_ROWS:
         return
     inspection.looks_for("drift")
+    test = test.shared(1 + _MOST_CLASSES)
+    is_sorted_by_label = not is_by_date and _is_sorted(inspection.strata[order])
+    # Of a row's copies the first was kept, which moves an oversampled class to the front.
+    is_label_telling = not (is_sorted_by_label or inspection.was_oversampled)
+    if not inspection.data.is_regression:
+        yield from _signs_by_class(inspection, order, test, is_label_telling)
+    elif is_label_telling or is_by_date:
+        early, late = (inspection.data.y[third, None] for third in _thirds(order))
+        for _, _, text in Profile.of(early).column_changes(late, test):
+            yield f"the label {text.partition(';')[0]}"
+        yield from _changed_columns(inspection, order, test)
+
+
+def _is_sorted(strata: Array) -> bool:
+    """Tell whether rows of one class, or of one band of targets, stand together."""
+    shares = np.bincount(strata) / len(strata)
+    n_runs_by_chance = len(strata) * (1 - shares @ shares)
+    return bool(np.count_nonzero(np.diff(strata)) <= 0.2 * n_runs_by_chance)
+
+
+def _signs_by_class(
+    inspection: Inspection, order: Array, test: ChangeTest, is_label_telling: bool
+) -> Iterator[str]:
+    """Say how the classes' shares change along this order, and how each class's columns do."""
     y = inspection.data.y
     labels = as_words(y[order])
-    test = test.shared(1 + _MOST_CLASSES)
     counts = labels.value_counts()
-    n_runs_by_chance = len(order) * (1 - ((counts / len(order)) ** 2).sum())
-    is_sorted_by_class = (labels != labels.shift()).sum() <= 0.2 * n_runs_by_chance + 1
-    # Of a row's copies the first was kept, which moves an oversampled class to the front.
-    if (is_by_date or not is_sorted_by_class) and not inspection.was_oversampled:
+    if is_label_telling:
         early, late = (as_words(y[third]) for third in _thirds(order))
         before = Shares({**dict.fromkeys(counts.index, 0.0), **Shares.of(early).values}, 0.0)
         if text := before.change(late, len(early), len(late), test):
             yield f"their last third has class {text}"
+    for label in counts.index[counts >= _FEWEST_ROWS][:_MOST_CLASSES]:
+        for change in _changed_columns(inspection, order[labels == label], test):
+            yield f"in class {label}, {change}"
 
+
+def _changed_columns(inspection: Inspection, order: Array, test: ChangeTest) -> Iterator[str]:
+    """Say which columns differ between the first and the last third of these rows."""
     columns = [
         column
         for column in inspection.columns
@@ -91,13 +117,11 @@ def _signs(
         return
     table = columns[0].table
     positions = [each.position for each in columns]
-    for label in counts.index[counts >= _FEWEST_ROWS][:_MOST_CLASSES]:
-        class_rows = order[labels == label]
-        first, last = (take(table, third).iloc[:, positions] for third in _thirds(class_rows))
-        for changed, kind, text in Profile.of(first).column_changes(last, test):
-            column = columns[changed.position]
-            if kind != "unknown" and not _follows_order(column.cells.iloc[class_rows]):
-                yield f"in class {label}, column {column.name!r} {text.partition(':')[0]}"
+    first, last = (take(table, third).iloc[:, positions] for third in _thirds(order))
+    for changed, kind, text in Profile.of(first).column_changes(last, test):
+        column = columns[changed.position]
+        if kind != "unknown" and not _follows_order(column.cells.iloc[order]):
+            yield f"column {column.name!r} {text.partition(':')[0]}"
 
 
 def _thirds(order: Array) -> tuple[Array, Array]:

@@ -11,11 +11,13 @@ from riskbound.checks.dates import is_date
 from riskbound.checks.inspection import Inspection
 from riskbound.checks.use import FEATURE
 from riskbound.data import Findings
-from riskbound.inputs import Rows, take
+from riskbound.inputs import Array, Rows, take
 from riskbound.verification.engine import predict
 
 _MOST_ROWS_TRIED = 2000
 _LEVEL = 1e-4
+# Any weight on a column changes every prediction of a number, if only a little.
+_NOTABLY_WORSE = 1.02
 
 
 def drop_identifiers(inspection: Inspection) -> None:
@@ -64,18 +66,27 @@ def refuse_reliance_on_row_numbers(inspection: Inspection) -> None:
         X = take(data.X, rows)
         y = data.y[rows]
         renumbered = _numbered_on(X, column)
-        wrong_before = predict(model, X) != y
-        wrong_after = predict(model, renumbered) != y
-        n_worse = np.sum(wrong_after & ~wrong_before)
-        n_better = np.sum(wrong_before & ~wrong_after)
+        before = _losses(predict(model, X), y, data.is_regression)
+        after = _losses(predict(model, renumbered), y, data.is_regression)
+        n_worse = np.sum(after > before)
+        n_better = np.sum(after < before)
+        harm = f"errs on {after.mean():.1%} of these rows, and not {before.mean():.1%}"
+        if data.is_regression:
+            if after.mean() <= _NOTABLY_WORSE * before.mean():
+                continue
+            harm = f"is off by {after.mean():.3g} on average, and not {before.mean():.3g}"
         if binom.sf(n_worse - 1, n_worse + n_better, 0.5) < _LEVEL:
             inspection.stop(
                 f"Column {column.name!r} is {_what_it_is(column)}, and {inspection.use.role} "
-                "relies on it: with the higher numbers that new rows will have, it errs on "
-                f"{wrong_after.mean():.1%} of these rows, and not {wrong_before.mean():.1%}.",
+                f"relies on it: with the higher numbers that new rows will have, it {harm}.",
                 inspection.how_to_drop(column),
                 overruled_by=f"{FEATURE}{column.name}",
             )
+
+
+def _losses(predictions: Array, y: Array, is_regression: bool) -> Array:
+    """Give each row's absolute error, or 1 where its class is wrong."""
+    return np.asarray(np.abs(predictions - y) if is_regression else predictions != y, dtype=float)
 
 
 def _what_it_is(column: Column) -> str | None:

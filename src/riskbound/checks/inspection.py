@@ -7,6 +7,7 @@ from typing import NoReturn, cast
 import numpy as np
 import pandas as pd
 
+from riskbound.checks.bands import BAND_NAMES, bands_of
 from riskbound.checks.columns import Column, columns_of
 from riskbound.checks.use import FEATURE, Use
 from riskbound.data import Data, Findings
@@ -43,14 +44,27 @@ class Inspection:
         return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
     @cached_property
-    def classes(self) -> Array:
-        """Number each row's class from 0, for all rows."""
+    def labels(self) -> Array:
+        """Number all rows from 0, so that those with equal labels have one number."""
         return np.asarray(pd.factorize(self.data.y)[0])
+
+    @cached_property
+    def strata(self) -> Array:
+        """Number each row's class from 0 or, in a regression, the band of its target."""
+        if self.data.is_regression:
+            return np.asarray(pd.factorize(bands_of(self.data.y))[0])
+        return self.labels
+
+    def stratum_of(self, row: int) -> str:
+        """Name a row's class or band, for the start of a sentence."""
+        if self.data.is_regression:
+            return f"The {BAND_NAMES[bands_of(self.data.y)[row]]} fifth of the targets"
+        return f"Class {self.data.y[row]}"
 
     @property
     def was_oversampled(self) -> bool:
-        """Tell whether the copies that were left out belonged mostly to some classes."""
-        growth = np.bincount(self.classes, self.data.multiplicity) / np.bincount(self.classes)
+        """Tell whether the copies that were left out belonged mostly to some strata."""
+        growth = np.bincount(self.strata, self.data.multiplicity) / np.bincount(self.strata)
         return bool(growth.max() > 1.2 * growth.min())
 
     @cached_property
@@ -91,7 +105,7 @@ class Inspection:
     def repair(self, data: Data) -> None:
         """Go on with other rows or columns."""
         self.data = data
-        for name in ("sampled_rows", "classes", "columns"):
+        for name in ("sampled_rows", "labels", "strata", "columns"):
             vars(self).pop(name, None)
 
     def note(self, findings: Findings) -> None:

@@ -1,9 +1,12 @@
 """Refuse a feature that gives the label away, such as one filled in after the outcome."""
 
+from typing import NoReturn
+
 import numpy as np
 
 from riskbound.checks.columns import Column
 from riskbound.checks.inspection import Inspection
+from riskbound.checks.target_leaks import follows_target, formula_of_target
 from riskbound.checks.use import FEATURE
 from riskbound.inputs import Array
 
@@ -20,14 +23,42 @@ _MOST_MARKING = 4
 
 
 def refuse_leaks(inspection: Inspection) -> None:
-    """Raise an error if one feature alone tells the classes apart, by its values or their lack."""
-    if inspection.assumes("no-leak"):
-        return
+    """Raise an error if a feature tells the classes apart, or was made from the target."""
     features = [feature for feature in inspection.columns if feature.is_feature]
-    classes = inspection.classes[inspection.sampled_rows]
+    if inspection.assumes("no-leak") or len(features) < 2:
+        return
+    if inspection.data.is_regression:
+        _refuse_leaks_of_target(inspection, features)
+    else:
+        _refuse_leaks_of_class(inspection, features)
+
+
+def _refuse_leaks_of_target(inspection: Inspection, features: list[Column]) -> None:
+    """Raise an error if a feature follows the target exactly, or a few make it up together."""
+    targets = inspection.data.y[inspection.sampled_rows]
+    if len(targets) < _FEWEST_ROWS or _is_simulation(inspection, features):
+        return
+    inspection.looks_for("leaks")
+    for column in features:
+        if not inspection.is_vouched_for(column) and (cause := follows_target(column, targets)):
+            _stop(inspection, column, cause)
+    if found := formula_of_target(features, targets):
+        terms, formula = found
+        if not any(map(inspection.is_vouched_for, terms)):
+            inspection.stop(
+                f"The label is {formula}, but for a constant and rounding. If one of these columns "
+                "is made from it, or known only with it, the bound will not hold for new rows.",
+                "Do without that column.",
+                overruled_by=f"{FEATURE}{terms[0].name}",
+            )
+
+
+def _refuse_leaks_of_class(inspection: Inspection, features: list[Column]) -> None:
+    """Raise an error if one feature alone tells the classes apart, by its values or their lack."""
+    classes = inspection.labels[inspection.sampled_rows]
     sizes = np.bincount(classes)
     is_judged = (sizes >= _FEWEST_IN_CLASS)[classes]
-    if len(features) < 2 or is_judged.sum() < _FEWEST_ROWS or np.sum(sizes >= _FEWEST_IN_CLASS) < 2:
+    if is_judged.sum() < _FEWEST_ROWS or np.sum(sizes >= _FEWEST_IN_CLASS) < 2:
         return
     inspection.looks_for("leaks")
     _, firsts, classes = np.unique(classes[is_judged], return_index=True, return_inverse=True)
@@ -39,8 +70,7 @@ def refuse_leaks(inspection: Inspection) -> None:
     # In an easy task, such as telling a 0 from a 1, many honest columns come close.
     rivals = [error for error in errors if _GIVES_AWAY_AS_NUMBER < error < _STRONG]
     runner_up = sorted(errors)[1]
-    # A few nameless numbers come from a simulation, whose classes may well lie apart.
-    is_simulation = inspection.data.schema.names is None and len(features) <= _MOST_SIMULATED
+    is_simulation = _is_simulation(inspection, features)
 
     marks = [
         _by_usual_value(feature, feature.codes[is_judged], classes, labels) for feature in features
@@ -59,12 +89,22 @@ def refuse_leaks(inspection: Inspection) -> None:
         if cause is None and not (is_easy or is_simulation):
             cause = _by_all_values(column, error, len(labels)) or marks[j]
         if cause is not None:
-            inspection.stop(
-                f"Column {column.name!r} gives the label away: {cause}. If it is filled in after "
-                "the outcome, or made from it, the bound will not hold for new rows.",
-                inspection.how_to_drop(column),
-                overruled_by=f"{FEATURE}{column.name}",
-            )
+            _stop(inspection, column, cause)
+
+
+def _is_simulation(inspection: Inspection, features: list[Column]) -> bool:
+    """Tell whether the features are a few nameless numbers, which may well settle the label."""
+    return inspection.data.schema.names is None and len(features) <= _MOST_SIMULATED
+
+
+def _stop(inspection: Inspection, column: Column, cause: str) -> NoReturn:
+    """Refuse the rows because a column gives the label away, for this cause."""
+    inspection.stop(
+        f"Column {column.name!r} gives the label away: {cause}. If it is filled in after "
+        "the outcome, or made from it, the bound will not hold for new rows.",
+        inspection.how_to_drop(column),
+        overruled_by=f"{FEATURE}{column.name}",
+    )
 
 
 def _by_missing_values(codes: Array, classes: Array, labels: Array) -> str | None:

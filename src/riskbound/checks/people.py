@@ -6,11 +6,13 @@ from typing import NoReturn
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from riskbound.checks.columns import Column, Kind
 from riskbound.checks.copies import first_of_kind, leave_out_copies, row_kinds
 from riskbound.checks.dates import is_date
 from riskbound.checks.inspection import Inspection
+from riskbound.data import Findings
 from riskbound.inputs import Array
 
 _PERSON = re.compile(
@@ -31,6 +33,9 @@ _AGREEMENT = 0.5
 _MOST_PAIRS = 1500
 _MOST_COMPARED = 16
 _MOST_NUMERIC = 60
+_ROWS_OF_CATEGORY = 20
+_ALIKE = "they are far more alike than other rows are"
+SAME_SETTINGS = "if new rows repeat the settings of these, as these do each other's"
 
 
 def refuse_repeated_persons(inspection: Inspection) -> None:
@@ -73,9 +78,7 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
             yield column, "its name says so"
 
     order = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(sampled, draws)))
-    outcomes = {"labels": inspection.classes[sampled]}
-    if (predictions := inspection.data.predictions) is not None:
-        outcomes["errors"] = 1 * (predictions[sampled] != inspection.data.y[sampled])
+    outcomes = _outcomes(inspection)
     contents = [each for each in inspection.columns if each.n_values > 1 and each.kind is None]
     contents = contents[:: 1 + len(contents) // _MOST_COMPARED]
     numeric = [column for column in columns if column.is_numeric and column.is_in_X]
@@ -84,7 +87,7 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
         inner = set(numeric[_MOST_NUMERIC // 2 : -_MOST_NUMERIC // 2])
         columns = [each for each in columns if each not in inner]
     # Where nearly all rows are of one class, its usual amounts repeat with one label by nature.
-    is_lopsided = np.bincount(outcomes["labels"]).max() >= 0.9 * len(sampled)
+    is_lopsided = np.bincount(inspection.labels[sampled]).max() >= 0.9 * len(sampled)
     # Codes are likelier to mark a person than are the measurements that go with them.
     columns += [part for each in columns for part in _leading_parts(each)]
     columns.sort(
@@ -94,14 +97,60 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
             column.is_feature,
         )
     )
+    settings = []
     for column in columns:
         if column.n_values < _FEWEST_VALUES or is_date(column) or _is_logged_score(column):
             continue
         evidence = _evidence(
             column, order, {} if is_lopsided and not _is_code(column) else outcomes, contents
         )
-        if evidence and _repeat_share(column, draws) >= _REPEATS:
-            yield column, evidence
+        if not evidence or _repeat_share(column, draws) < _REPEATS:
+            continue
+        if inspection.data.is_regression and _is_setting(column, evidence):
+            settings.append(column)
+        else:
+            yield column, evidence[0]
+    if settings:
+        _narrow_to_settings(inspection, settings[0])
+
+
+def _is_setting(column: Column, evidence: list[str]) -> bool:
+    """Tell whether a regression's feature repeats as a setting does, which new rows have again.
+
+    A mix is tested at several ages, with other targets. A grade or a district sets the target of
+    many rows, which have little else in common.
+    """
+    if not column.is_feature or column.is_named_as_identifier or len(evidence) > 1:
+        return False
+    if evidence == [_ALIKE]:
+        return not _is_code(column)
+    return column.cells.count() >= _ROWS_OF_CATEGORY * column.cells.nunique()
+
+
+def _narrow_to_settings(inspection: Inspection, column: Column) -> None:
+    """Confine the statement to new rows whose settings recur as those of these rows do."""
+    assumption = (
+        f"Rows with the same value in column {column.name!r} have much in common, as the runs of "
+        "one experiment do. The bound is for further rows with such values, and may be too low "
+        "where all are new."
+    )
+    if inspection.use.takes_groups:
+        assumption += f" For those, pass {inspection.data.option('groups', column.name)}."
+    inspection.note(Findings(provisos=(SAME_SETTINGS,), assumptions=(assumption,)))
+
+
+def _outcomes(inspection: Inspection) -> dict[str, Array]:
+    """Give the sampled rows' labels and any errors: as codes, or in a regression as float ranks."""
+    data = inspection.data
+    rows = inspection.sampled_rows
+    y = data.y[rows]
+    outcomes = {"labels": rankdata(y) if data.is_regression else inspection.labels[rows]}
+    if data.predictions is not None:
+        predictions = data.predictions[rows]
+        outcomes["errors"] = (
+            rankdata(predictions - y) if data.is_regression else 1 * (predictions != y)
+        )
+    return outcomes
 
 
 def _leading_parts(column: Column) -> list[Column]:
@@ -142,7 +191,7 @@ def _repeat_share(column: Column, draws: Array) -> float:
 
 def _evidence(
     column: Column, order: Array, outcomes: dict[str, Array], contents: list[Column]
-) -> str | None:
+) -> list[str]:
     """Say what the rows of one value agree in, beyond what the rows of the next value do.
 
     Next means nearest for numbers, so that a measurement which merely predicts well is no suspect.
@@ -156,7 +205,7 @@ def _evidence(
     ordered = places[codes[rows]]
     starts = np.flatnonzero(ordered[1:] == ordered[:-1])
     if (n_repeated := len(np.unique(ordered[starts]))) < _FEWEST_VALUES:
-        return None
+        return []
     # No one value may outvote the others.
     starts = starts[starts - np.searchsorted(ordered, ordered[starts]) <= 3 + 600 // n_repeated]
     starts = starts[:: 1 + len(starts) // _MOST_PAIRS]
@@ -167,20 +216,21 @@ def _evidence(
     anyone = np.resize(order, len(first))
 
     def gain(values: Array, is_ordered: bool) -> tuple[float, float]:
-        """Give how much nearer a row of the same value is, and how far apart any rows are."""
+        """Give how much nearer a row of the same value is, and how many of any pairs differ."""
         distances = [np.abs(values[first] - values[other]) for other in (same, neighbour, anyone)]
         within, near, far = (float(np.sum(each if is_ordered else each > 0)) for each in distances)
-        return (min(near, far) - within) / max(far, 1), far
+        return (min(near, far) - within) / max(far, 1), np.count_nonzero(distances[-1])
 
+    evidence = []
     for name, values in outcomes.items():
-        agreement, n_differing = gain(values, is_ordered=False)
+        agreement, n_differing = gain(values, is_ordered=values.dtype.kind == "f")
         # Chance moves the agreement by about one over the root of the pairs that could differ.
         if agreement >= max(_AGREEMENT, 4 / np.sqrt(1 + n_differing)):
-            return f"their {name} agree far more than other rows' do"
+            evidence.append(f"their {name} agree far more than other rows' do")
     others = [gain(each.codes, each.is_numeric)[0] for each in contents if each is not column]
     if len(others) >= 2 and np.mean(others) >= _AGREEMENT:
-        return "they are far more alike than other rows are"
-    return None
+        evidence.append(_ALIKE)
+    return evidence
 
 
 def _stop(inspection: Inspection, column: Column, evidence: str) -> NoReturn:

@@ -126,7 +126,9 @@ def _traced_rows(inspection: Inspection) -> str | None:
     use = inspection.use
     if use.model is None:
         return None
-    trace = trace_of_training(use.model, inspection.data.X) or too_good_to_be_new(inspection)
+    data = inspection.data
+    targets = data.y if data.is_regression else None
+    trace = trace_of_training(use.model, data.X, targets) or too_good_to_be_new(inspection)
     return trace and f"{use.role} was trained on these rows, or on many of them: {trace}."
 
 

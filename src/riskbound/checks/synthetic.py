@@ -39,7 +39,8 @@ class _Signs(NamedTuple):
 def refuse_synthetic_rows(inspection: Inspection) -> None:
     """Raise an error for a class whose rows lie between its other rows, or just beside them.
 
-    The class with the fewest such rows shows how many there are by nature.
+    The class with the fewest such rows shows how many there are by nature. In a regression, bands
+    of the target stand for the classes.
     """
     numeric = [
         column
@@ -47,7 +48,7 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
         if column.is_in_X and column.is_numeric and column.kind is None
         if column.n_values >= _FEWEST_VALUES and np.mean(column.codes < 0) < 0.05
     ]
-    sizes = np.bincount(inspection.classes)
+    sizes = np.bincount(inspection.strata)
     judged = np.flatnonzero(sizes >= _FEWEST_ROWS)
     if inspection.assumes("real-rows") or len(numeric) < 2 or len(judged) < 2:
         return
@@ -64,31 +65,29 @@ def refuse_synthetic_rows(inspection: Inspection) -> None:
     rng = np.random.default_rng(0)
     signs = {}
     for code in judged:
-        rows = rng.permutation(np.flatnonzero(inspection.classes == code))[:_MOST_ROWS]
+        rows = rng.permutation(np.flatnonzero(inspection.strata == code))[:_MOST_ROWS]
         values = np.nan_to_num(to_float(take(table, rows)), posinf=0, neginf=0) / scales
         n_tried = max(_FEWEST_TRIED, _ROWS_TRIED // len(judged))
-        signs[inspection.data.y[rows[0]]] = _signs(
-            values.clip(-1e100, 1e100), n_tried, scales, units
-        )
+        signs[rows[0]] = _signs(values.clip(-1e100, 1e100), n_tried, scales, units)
 
     usual_between = np.min([each.between + 2 / each.n_tried for each in signs.values()], axis=0)
     usual_beside = min(
         (each.beside for each in signs.values() if each.beside is not None), default=1.0
     )
-    for label, of_class in signs.items():
+    for row, of_class in signs.items():
         is_excess = of_class.between >= _EXCESSES + 5 * usual_between + 3 / of_class.n_tried
         if is_excess.any():
             _stop(
                 inspection,
-                f"Class {label} has interpolated rows, as SMOTE makes them: "
+                f"{inspection.stratum_of(row)} has interpolated rows, as SMOTE makes them: "
                 f"{of_class.between[is_excess].max():.0%} of its rows lie on a line between two "
                 "others.",
             )
         if (of_class.beside or 0) >= 0.5 + 10 * usual_beside and inspection.data.groups is None:
             _stop(
                 inspection,
-                f"Class {label} has copies with a little noise added: {of_class.beside:.0%} of "
-                "its rows lie just beside another, unlike those of other classes.",
+                f"{inspection.stratum_of(row)} has copies with a little noise added: "
+                f"{of_class.beside:.0%} of its rows lie just beside another, unlike other rows.",
             )
 
 
@@ -96,7 +95,7 @@ def _refuse_finer_decimals(
     inspection: Inspection, columns: list[Column], decimals: Array, judged: Array
 ) -> None:
     """Raise an error for a class whose values have more decimals than were measured for another."""
-    classes = inspection.classes[inspection.sampled_rows]
+    classes = inspection.strata[inspection.sampled_rows]
     members = {code: np.flatnonzero(classes == code) for code in judged}
     finer: dict[int, list[tuple[float, Any]]] = {code: [] for code in judged}
     for column, n_decimals in zip(columns, decimals, strict=True):
@@ -121,12 +120,12 @@ def _refuse_finer_decimals(
                 finer[code].append((float(share), column.name))
     for code, finer_columns in finer.items():
         if len(finer_columns) >= 2:
-            label = inspection.data.y[inspection.sampled_rows[members[code][0]]]
+            stratum = inspection.stratum_of(inspection.sampled_rows[members[code][0]])
             _stop(
                 inspection,
-                f"Class {label} has interpolated rows, or copies with noise added: "
+                f"{stratum} has interpolated rows, or copies with noise added: "
                 f"{finer_columns[0][0]:.0%} of its values in column {finer_columns[0][1]!r} have "
-                "more decimals than another class's ever do.",
+                "more decimals than another's ever do.",
             )
 
 
@@ -167,9 +166,11 @@ def _signs(values: Array, n_tried: int, scales: Array, units: Array) -> _Signs:
 
 def _stop(inspection: Inspection, cause: str) -> None:
     """Refuse the rows as made by resampling, for this cause."""
+    remedy = "Use the rows as they were before any resampling"
+    if not inspection.data.is_regression:
+        remedy += ": a requirement or costs will see to a rare class"
     inspection.stop(
         f"{cause} They are not draws of their own, and give their neighbours away.",
-        "Use the rows as they were before any resampling: a requirement or costs will see to a "
-        "rare class.",
+        f"{remedy}.",
         overruled_by="real-rows",
     )

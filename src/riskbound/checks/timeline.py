@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, hypergeom
 
+from riskbound.checks.bands import bands_of
 from riskbound.data import Data
 from riskbound.data.times import Times
 from riskbound.inputs import Array
@@ -23,7 +24,8 @@ _LEVEL_BY_ORDER = 1e-7
 class Timeline:
     """When each row came about. `positions` is their order, if a fitted model may have seen some.
 
-    `remedy` ends each sentence about a rise.
+    `remedy` ends each sentence about a rise. In a regression, an error is a row that its interval
+    misses.
     """
 
     dates: Sequence[Times]
@@ -31,6 +33,7 @@ class Timeline:
     groups: Array | None
     remedy: str
     level: float = _LEVEL
+    is_regression: bool = False
 
     @classmethod
     def of(cls, data: Data) -> "Timeline":
@@ -40,7 +43,9 @@ class Timeline:
             overruling = data.option("assume", "no-drift")
             remedy += f" If that column is not the time of the row, pass {overruling}."
         positions = data.positions if data.may_start_with_training else None
-        return cls(data.dates, positions, data.group_codes, remedy)
+        return cls(
+            data.dates, positions, data.group_codes, remedy, is_regression=data.is_regression
+        )
 
     def __getitem__(self, rows: Array) -> "Timeline":
         return replace(
@@ -60,23 +65,25 @@ class Timeline:
         losses = {"error": wrong[rows]}
         if not np.array_equal(wrong, unsafe):
             losses["error under attack"] = unsafe[rows]
+        classes = None if self.is_regression else y[rows]
         for dates in self.dates:
             for name, loss in losses.items():
                 level = self.level / len(self.dates) / len(losses)
-                if rise := next(_rises(dates[rows], y[rows], loss, name, level), None):
+                if rise := next(_rises(dates[rows], classes, loss, name, level), None):
                     return (f"VIOLATED: {rise}. {self.remedy}",)
         if self.positions is not None:
             order = rows[np.argsort(self.positions[rows])]
-            if step := _flawless_start(y[order], wrong[order]):
+            strata = bands_of(y[order]) if self.is_regression else y[order]
+            if step := _flawless_start(strata, wrong[order]):
                 return (f"VIOLATED: {step}",)
         return ()
 
 
-def _rises(dates: Times, y: Array, loss: Array, name: str, level: float) -> Iterator[str]:
+def _rises(dates: Times, y: Array | None, loss: Array, name: str, level: float) -> Iterator[str]:
     """Compare the latest rows with those before, by Fisher's exact test: all, and each class."""
     is_dated = dates.ranks >= 0
-    classes = pd.Series(y).value_counts().index[-_MOST_CLASSES:]
-    populations = [("", is_dated, level / 2)]
+    classes = [] if y is None else list(pd.Series(y).value_counts().index[-_MOST_CLASSES:])
+    populations = [("", is_dated, level / 2 if classes else level)]
     for label in classes:
         populations.append(
             (f" on class {label}", is_dated & (y == label), level / 2 / len(classes))
@@ -105,7 +112,7 @@ def _rises(dates: Times, y: Array, loss: Array, name: str, level: float) -> Iter
 def _flawless_start(y: Array, wrong: Array) -> str | None:
     """Recognise training rows that are followed by test rows: hardly an error, then a steady rate.
 
-    Files that are sorted by class, by score or by the errors themselves look otherwise.
+    Files that are sorted by label, by score or by the errors themselves look otherwise.
     """
     classes = pd.factorize(y)[0]
     for share in _TRAINING_SHARES[::-1]:

@@ -115,6 +115,14 @@ class Data:
 
         `groups` marks rows that depend on each other, and `by` the slices to report on.
         """
+        for name, column in {
+            "y": y,
+            "groups": groups,
+            "by": by,
+            "time": time,
+            "sample_weight": weights,
+        }.items():
+            _require_same_order(X, column, name)
         indexed = X if isinstance(X, pd.DataFrame) else y
         X = pd.DataFrame(index=range(len(y))) if X is None else X
         n_rows = X.shape[0]
@@ -200,6 +208,22 @@ class Data:
         parts = [table] if self.other_columns is None else [table, self.other_columns]
         joined = pd.concat([part.reset_index(drop=True) for part in parts], axis="columns")
         return replace(self, other_columns=joined)
+
+
+def _require_same_order(X: Rows | None, column: Any, name: str) -> None:
+    """Refuse pandas objects that hold the same rows in different orders, by their indexes."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(column, pd.Series | pd.DataFrame)):
+        return
+    own = X.index
+    other = column.index
+    if len(own) != len(other) or own.nlevels != other.nlevels or own.equals(other):
+        return
+    if own.isin(other).all() and other.isin(own).all():
+        raise ValueError(
+            f"X and {name} have the same index in different orders, and rows are paired by "
+            f"position. Pass {name}.loc[X.index] to pair them by the index, or {name}.to_numpy() "
+            "if the positions are right."
+        )
 
 
 def _slicing_columns(by: Any, X: Rows) -> pd.DataFrame:

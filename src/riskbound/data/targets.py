@@ -46,7 +46,8 @@ def read_targets(
     column = cells.as_written(label) if expected.decimal else cells.frame[label]
     target = read_feature(column, cells, expected, notes)
     kept = has_label(target.values, cells, reading, notes)
-    y = target.values.to_numpy(float)[kept]
+    # Adding 0 turns -0 into 0, so that both spellings have one hash.
+    y = target.values.to_numpy(float)[kept] + 0.0
     if predictions is None:
         return Targets(kept, y, None, target)
 
@@ -59,7 +60,7 @@ def read_targets(
     )
     predicted = read_feature(cells.frame[predictions][kept], cells, like_label, notes).values
     require_predictions(predicted, cells)
-    return Targets(kept, y, predicted.to_numpy(float), target)
+    return Targets(kept, y, predicted.to_numpy(float) + 0.0, target)
 
 
 def with_target(schema: Schema, target: Feature, file_mark: str) -> Schema:

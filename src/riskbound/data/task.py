@@ -59,8 +59,8 @@ def is_regression(cells: Cells, label: str, reading: ReadOptions, notes: list[st
     if not reading.label:
         or_codes = f" If its numbers are classes, pass {as_classes}."
         raise ValueError(
-            f"The label was guessed to be {label!r}, which is continuous: it {has_values}. To "
-            f"predict it as a number, pass {option('label', label)}; or name another column."
+            f"The label {label!r} is continuous: it {has_values}. That column was only a guess. "
+            f"For a regression on it, pass {option('label', label)}, or else name another."
             + (or_codes if look is _Look.WHOLE_QUANTITY else "")
         )
     if look is _Look.WHOLE_QUANTITY and n_values <= MOST_CLASSES:

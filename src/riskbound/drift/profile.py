@@ -29,6 +29,7 @@ MOST_ROWS = 20_000
 _MOST_COLUMNS = 1000
 _MOST_CATEGORIES = 200
 _MOST_NOTES = 10
+_MOST_FLOAT_CLASSES = 20
 _QUANTILES = np.array([1, 5, *range(10, 100, 10), 95, 99]) / 100
 _MIDDLE = [0.1, 0.5, 0.9]
 _FEWEST_BEYOND = 4
@@ -189,7 +190,7 @@ class Profile:
     n: int
     columns: Sequence[Column]
     n_answers: int = 0
-    answers: Shares | None = None
+    answers: Shares | Numbers | None = None
     draws_per_row: float = 1.0
 
     @classmethod
@@ -218,13 +219,7 @@ class Profile:
             )
         if answers is None:
             return cls(X.shape[0], columns, draws_per_row=draws)
-        return cls(
-            X.shape[0],
-            columns,
-            len(answers),
-            Shares.of(as_words(answers)).with_rare_hashed(len(answers)),
-            draws,
-        )
+        return cls(X.shape[0], columns, len(answers), _summary_of(answers), draws)
 
     @classmethod
     def from_json(cls, text: str) -> "Profile":
@@ -245,7 +240,10 @@ class Profile:
             )
             for column in stored["columns"]
         ]
-        return cls(**stored | {"columns": columns, "answers": built(Shares, stored["answers"])})
+        answers = built(
+            Numbers if "cuts" in (stored["answers"] or ()) else Shares, stored["answers"]
+        )
+        return cls(**stored | {"columns": columns, "answers": answers})
 
     def to_json(self) -> str:
         """Write the profile as JSON."""
@@ -269,14 +267,28 @@ class Profile:
         ]
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more such changes."]
-        if self.answers and answers is not None:
-            sizes = self.n_answers * self.draws_per_row, len(answers) * self.draws_per_row
+        if self.answers is None or answers is None:
+            return notes
+        sizes = self.n_answers * self.draws_per_row, len(answers) * self.draws_per_row
+        if isinstance(self.answers, Numbers):
+            if text := self.answers.change(answers.astype(float), *sizes, half):
+                notes.append(f"The model's prediction {text}.")
+        else:
             words = {_digest(word): word for word in as_words(answers).unique()}
             old = {words.get(key, key): share for key, share in self.answers.values.items()}
             before = Shares({**dict.fromkeys(words.values(), 0.0), **old}, 0.0)
             if text := before.change(as_words(answers), *sizes, half):
                 notes.append(f"The share of answers has changed: the model answers {text}.")
         return notes
+
+
+def _summary_of(answers: Array) -> Shares | Numbers:
+    """Summarise a regressor's predictions by quantiles, and a few whole numbers as classes."""
+    if answers.dtype.kind == "f" and np.isfinite(answers).all():
+        values = np.unique(answers)
+        if len(values) > _MOST_FLOAT_CLASSES or np.any(values % 1):
+            return Numbers.of(answers)
+    return Shares.of(as_words(answers)).with_rare_hashed(len(answers))
 
 
 def as_words(answers: Array) -> pd.Series:
