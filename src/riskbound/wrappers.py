@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import VotingClassifier
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -112,7 +112,7 @@ class Unwrapped:
             return X
         if not isinstance(X, pd.DataFrame):
             # These take an array's numbers as codes of categories, and refuse them in a frame.
-            takes_codes = not self.steps and type(self.core).__module__.startswith(_BOOSTERS)
+            takes_codes = _is_bare_booster(self)
             is_table = X.shape[1:] == (len(names),) and not (takes_codes and X.dtype != object)
             return pd.DataFrame(X, columns=names, copy=False) if is_table else X
         order = self.order(X)
@@ -152,6 +152,15 @@ class Unwrapped:
         return np.asarray(self.classes[places])
 
 
+def _is_bare_booster(parts: Unwrapped) -> bool:
+    """Tell whether the rows go straight to XGBoost or LightGBM, with no step before it."""
+    if parts.steps:
+        return False
+    if type(parts.core) is TransformedTargetRegressor:
+        return any(_is_bare_booster(unwrap(member)) for member in members_of(parts.core))
+    return type(parts.core).__module__.startswith(_BOOSTERS)
+
+
 def catboost_columns(core: LibraryModel) -> dict[int, str]:
     """Name a CatBoost model's columns by position. `drop_unused_features` leaves holes in those."""
     if not (names := getattr(core, "feature_names_", None)):
@@ -188,7 +197,7 @@ def ask(model: Estimator, method: str, X: Rows) -> Array:
     except MissingColumnError as missing:
         # LightGBM would take the columns by position, whatever their names.
         parts = unwrap(model)
-        is_booster = not parts.steps and type(parts.core).__module__.startswith(_BOOSTERS)
+        is_booster = _is_bare_booster(parts)
         frame = cast(pd.DataFrame, X)  # Only a frame can lack a column.
         if is_booster and _positions(parts.feature_names or [], frame).max() >= 0:
             raise
@@ -229,7 +238,10 @@ def members_of(model: LibraryModel) -> list[Estimator]:
         return [each.estimator for each in getattr(model, "calibrated_classifiers_", [])]
     if type(model) in (FixedThresholdClassifier, TunedThresholdClassifierCV):
         return [getattr(model, "estimator_", model.estimator)]
-    return list(getattr(model, "estimators_", [])) if type(model) is VotingClassifier else []
+    if type(model) is TransformedTargetRegressor:
+        return [model.regressor_] if hasattr(model, "regressor_") else []
+    is_vote = type(model) in (VotingClassifier, VotingRegressor)
+    return list(getattr(model, "estimators_", [])) if is_vote else []
 
 
 def flattened(steps: Iterable[LibraryModel]) -> Iterator[LibraryModel]:

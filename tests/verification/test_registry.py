@@ -71,7 +71,7 @@ def test_every_reader_is_tried():
         "BalancedRandomForestClassifier",
     }
     names = {type(each).__name__ for each in tried} | others
-    assert names == {k.split(".")[1] for k in registry.READERS}
+    assert names == set(registry.readable_names(of_regressors=False))
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import pandas as pd
 
 from riskbound.cells import as_held, cells_of
 from riskbound.inputs import FEWEST_NAMED, Array, Estimator, LibraryModel, Rows
+from riskbound.options.spelling import option, speaks_in_flags
 from riskbound.preprocessing.as_fitted import AsFitted
 from riskbound.preprocessing.table_coder import Spelling, TableCoder, spelling, such_as
 from riskbound.threat import Attack, ThreatModel
@@ -14,7 +15,7 @@ from riskbound.threat.move import joined
 from riskbound.verification.model import VerifiableModel
 from riskbound.verification.options import known_categories
 from riskbound.verification.registry import read_model
-from riskbound.wrappers import flattened, unwrap
+from riskbound.wrappers import flattened, is_regressor, unwrap
 
 _FEW_CATEGORIES = 60
 
@@ -27,6 +28,12 @@ def threat_model_for(
     A category has no neighbours, so a radius cannot move a column that the model reads as
     categories.
     """
+    if attack.classes is not None and is_regressor(model):
+        name = option("attacker") if speaks_in_flags() else "the attack's classes="
+        raise ValueError(
+            f"A regressor's rows have no class, so none can be named as the attacker's. Leave out "
+            f"{name}, and every row may attack."
+        )
     parts = unwrap(model)
     none = np.zeros(0, dtype=int)
     names = parts.feature_names if attack.is_by_column and X.ndim == 2 else None

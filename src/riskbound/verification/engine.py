@@ -10,6 +10,8 @@ import numpy as np
 from riskbound.inputs import Array, Estimator, Rows, as_given, class_index, require_finite, take
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.regression import regression_in
 from riskbound.verification.model import ClassVerifier, VerifiableModel
 from riskbound.verification.options import Options
 from riskbound.verification.registry import read_model
@@ -17,6 +19,7 @@ from riskbound.wrappers import Unwrapped, ask, is_regressor, unwrap
 
 _CELLS_AT_ONCE = 8_000_000
 _HARDLY = 1e-9
+_MOST_COMPARED = 100
 
 
 class Verification:
@@ -28,6 +31,7 @@ class Verification:
     def __init__(
         self, model: Estimator, X: Rows, y: Array, threat: ThreatModel, *, is_thorough: bool = True
     ) -> None:
+        require_classifier(model)
         if threat.is_active:
             require_finite(X, allow_nan=True)
         self.predictions = predict(model, X)
@@ -39,7 +43,7 @@ class Verification:
                 self._verify(model, X, y, threat, is_thorough, self.predictions)
         self.proven: Array = self.margin_lower_bounds > 0
         if np.any(self.proven & self.wrong):
-            raise _misread(model)
+            raise misread(model)
 
     def _verify(
         self,
@@ -60,6 +64,15 @@ class Verification:
 
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:
         """Let a subclass use the verifier of these rows while it is at hand."""
+
+
+def require_classifier(model: Estimator) -> None:
+    """Refuse a regressor, whose predictions are neither right nor wrong."""
+    if is_regressor(model):
+        raise TypeError(
+            f"This {type(unwrap(model).core).__name__} predicts numbers, not classes. Use "
+            "certify_interval to prove how far off it can be."
+        )
 
 
 @contextmanager
@@ -123,7 +136,8 @@ def _require_same_predictions(
 ) -> None:
     """Refuse a plain form that predicts otherwise than the model, except at a tie.
 
-    At a tie nothing can be proven, so a difference there does no harm.
+    At a tie nothing can be proven, so a difference there does no harm. A regressor may differ by
+    its rounding.
     """
     parts = unwrap(model)
     size = max(1, _CELLS_AT_ONCE * X.shape[0] // max(1, X.size))
@@ -131,18 +145,41 @@ def _require_same_predictions(
         rows = take(X, slice(start, start + size))
         plain_predictions = plain.core.predict(plain.transform(aligned := parts.aligned(rows)))
         if not plain.matches_library(aligned, partial(as_given, rows)):
-            raise _misread(model)
-        if len(odd := np.flatnonzero(plain_predictions != predictions[start : start + size])):
+            raise misread(model)
+        theirs = predictions[start : start + size]
+        if plain.predicts_numbers:
+            _require_within_rounding(model, plain, rows, plain_predictions, theirs)
+        elif len(odd := np.flatnonzero(plain_predictions != theirs)):
             ball = threat if threat.is_active else Attack(0.0).on(rows)
             hardly = ball.weakened_to_ball().scaled(_HARDLY)
             verifiers = _verifiers(
                 parts, plain, take(rows, odd), plain_predictions[odd], hardly, Options({}), False
             )
             if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in verifiers):
-                raise _misread(model)
+                raise misread(model)
 
 
-def _misread(model: Estimator) -> UnverifiableError:
+def _require_within_rounding(
+    model: Estimator, plain: VerifiableModel, X: Rows, ours: Array, theirs: Array
+) -> None:
+    """Refuse a regressor whose predictions are further from ours than its bounds allow for.
+
+    The rows that differ most are bounded without an attack, which leaves only rounding.
+    """
+    differences = np.abs(ours - theirs)
+    relative = differences / (np.abs(theirs) + np.finfo(float).tiny ** 0.5)
+    odd = np.union1d(*(np.argsort(each)[-_MOST_COMPARED:] for each in (differences, relative)))
+    if not len(odd := odd[differences[odd] != 0]):
+        return
+    steps, regression = regression_in(plain)
+    part = take(X, odd)
+    rows = AttackedRows.of(unwrap(model), part, Attack(0.0).on(part), False)
+    low, high, _ = regression.prediction_range(rows.through(steps))
+    if not np.all((low <= theirs[odd]) & (theirs[odd] <= high)):
+        raise misread(model)
+
+
+def misread(model: Estimator) -> UnverifiableError:
     """Make the error for a model that predicts otherwise than what was read from it."""
     name = type(unwrap(model).core).__name__
     return UnverifiableError(f"The predictions of this {name} do not follow from its coefficients.")

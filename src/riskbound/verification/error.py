@@ -1,33 +1,18 @@
 """A fitted model's error under attack, on given rows."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from riskbound.bounds.rounding import digits_up
-from riskbound.inputs import (
-    Array,
-    Estimator,
-    Matrix,
-    Rows,
-    as_given,
-    as_labels,
-    as_rows,
-    blocks,
-    dense,
-    take,
-    to_float,
-)
+from riskbound.inputs import Array, Estimator, Rows, as_given, as_labels, as_rows
 from riskbound.threat import Attack, ThreatModel
-from riskbound.threat.whole_moves import INWARDS, NEAREST, OUTWARDS, moved
 from riskbound.verification.categories import threat_model_for
-from riskbound.verification.engine import Verification, predict
+from riskbound.verification.engine import Verification, predict, require_classifier
 from riskbound.verification.model import ClassVerifier
+from riskbound.verification.replay import Replay
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,6 +113,7 @@ def robust_error(
     """
     if eps is None and attack is None:
         raise TypeError("robust_error needs an attack: pass eps= or attack=.")
+    require_classifier(model)
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
     threat, spared = threat_model_for(
@@ -145,71 +131,19 @@ def robust_error(
 
 def attack_rows(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> RobustError:
     """Verify checked rows under a threat model, and try attacks on those that are not proven."""
-    search = _CounterexampleSearch(model, X, y, threat)
-    examples = X.copy()
-    if search.successes:
-        rows, values, picks = zip(*search.successes, strict=True)
-        stack = sparse.vstack if sparse.issparse(X) else np.vstack
-        examples = with_values(X, np.concatenate(rows), stack(values), threat)
-        examples = search.options.applied(examples, np.concatenate(rows), np.vstack(picks))
-    return RobustError(
-        examples, search.wrong | search.fooled, search.proven, float(search.wrong.mean())
-    )
+    replay = Replay(X, threat, lambda attacked, rows: predict(model, attacked) != y[rows])
+    search = _CounterexampleSearch(model, y, replay)
+    fooled = search.wrong | replay.fooled
+    return RobustError(replay.examples(), fooled, search.proven, float(search.wrong.mean()))
 
 
 class _CounterexampleSearch(Verification):
     """A verification that also tries attacks on `predict`, wherever nothing was proven."""
 
-    def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:
-        self.model = model
-        self.X = X
-        self.y = y
-        self.threat = threat
-        self.fooled = np.zeros(len(y), dtype=bool)
-        self.successes: list[tuple[Array, Matrix, Array]] = []
-        super().__init__(model, X, y, threat)
+    def __init__(self, model: Estimator, y: Array, replay: Replay) -> None:
+        self.replay = replay
+        super().__init__(model, replay.X, y, replay.threat)
 
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:
-        open_ = np.flatnonzero((verifier.margin_lower_bounds <= 0) & ~self.wrong[rows])
-        for block in blocks(len(open_), self.X.shape[1]):
-            chosen = rows[open_[block]]
-            part = take(self.X, chosen)
-            everyone = np.arange(len(chosen))
-            for values, picks in self._attempts(verifier, open_[block], dense(to_float(part))):
-                attacked = with_values(part, everyone, values, self.threat)
-                attacked = self.options.applied(attacked, everyone, picks)
-                works = (predict(self.model, attacked) != self.y[chosen]) & ~self.fooled[chosen]
-                self.fooled[chosen[works]] = True
-                kept = sparse.csr_array(values[works]) if sparse.issparse(part) else values[works]
-                self.successes.append((chosen[works], kept, picks[works]))
-                if self.fooled[chosen].all():
-                    break
-
-    def _attempts(
-        self, verifier: ClassVerifier, rows: Array, values: Array
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield the moved values and the picks of each attempt, made whole in several ways."""
-        roundings = (NEAREST, OUTWARDS, INWARDS) if self.threat.is_whole.any() else (NEAREST,)
-        for shifts, picks in verifier.attempts(rows):
-            for rounding in roundings:
-                yield moved(values, shifts, self.threat, rounding), picks
-
-
-def with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
-    """Copy `X`, with `values` in the movable columns of these rows."""
-    if sparse.issparse(X):
-        source = np.arange(X.shape[0])
-        source[rows] = X.shape[0] + np.arange(len(rows))
-        return type(X)(sparse.vstack([X, sparse.csr_array(values)], format="csr")[source])
-    if not len(moving := np.flatnonzero(threat.radii)):
-        return X.copy()
-    columns = to_float(X)[:, moving]
-    columns[rows] = values[:, moving]
-    if isinstance(X, pd.DataFrame):
-        frame = X.copy()
-        # The stubs omit a DataFrame as the value.
-        frame.isetitem(list(moving), pd.DataFrame(columns, index=X.index))  # type: ignore[arg-type]
-        return frame.copy()
-    changed = X.astype(object if X.dtype == object else float)
-    changed[:, moving] = columns
-    return changed
+        is_open = (verifier.margin_lower_bounds <= 0) & ~self.wrong[rows]
+        self.replay.try_on(rows, verifier, is_open, self.options)

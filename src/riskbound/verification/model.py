@@ -17,6 +17,17 @@ from riskbound.verification.enclosure import Enclosure
 from riskbound.verification.families.blend.links import Link
 from riskbound.wrappers import Unwrapped
 
+# The classes of a regressor's scorer. The second one's margin is the regressor's raw output.
+LOWER, HIGHER = 0, 1
+
+
+class Range(NamedTuple):
+    """Bounds on a number for each attacked row. If `is_exact`, no search can improve them."""
+
+    low: Array
+    high: Array
+    is_exact: bool
+
 
 class Change(NamedTuple):
     """A change to some raw rows.
@@ -63,6 +74,11 @@ class _BehindMonotoneSteps(ClassVerifier):
             yield Change(shifts, picks)
 
 
+def carried_back(verifier: ClassVerifier, enclosures: Sequence[Enclosure]) -> ClassVerifier:
+    """Make a verifier's attacks apply to the columns from before these monotone steps."""
+    return _BehindMonotoneSteps(verifier, enclosures) if enclosures else verifier
+
+
 class MarginVerifier(Protocol):
     """Whether the attacker can bring one score to 0."""
 
@@ -102,8 +118,11 @@ class Score(Protocol):
     def dot(self, other: Any) -> float:
         """Compute the inner product of this score's weights with another's."""
 
-    def verifier(self, rows: AttackedRows) -> MarginVerifier:
-        """Bound this score from below on the attacked rows."""
+    def verifier(self, rows: AttackedRows, levels: Array | None = None) -> MarginVerifier:
+        """Bound this score, less any level of each row, from below on the attacked rows."""
+
+    def least_values(self, rows: AttackedRows) -> Array:
+        """Bound this score from below on the attacked rows, without a search."""
 
 
 class Family(Storable, ABC):
@@ -185,6 +204,18 @@ class Scorer(Family):
         The second result tells whether the bounds are exact.
         """
 
+    def margin_range(self, rows: AttackedRows) -> Range:
+        """Bound the margin of the second of two classes from both sides, quickly."""
+        lowest, is_exact = self.least_margins(rows, HIGHER)
+        negated_highest, _ = self.least_margins(rows, LOWER)
+        return Range(lowest[:, LOWER], -negated_highest[:, HIGHER], is_exact)
+
+    def level_verifier(self, rows: AttackedRows, true_class: int, levels: Array) -> ClassVerifier:
+        """Verify that the margin of one of two classes exceeds a level of each row's own."""
+        required = np.full((len(levels), 2), -np.inf)
+        required[:, 1 - true_class] = levels
+        return self.margin_verifier(rows, true_class, required)
+
     def with_zero_class(self) -> "Scorer":
         """Append a class whose score is 0, so that margins over it are the scores themselves."""
         raise UnverifiableError(
@@ -253,5 +284,4 @@ class VerifiableModel(Storable, kind="model"):
         else:
             assert isinstance(self.core, Scorer)
             verifier = self.core.margin_verifier(seen, true_class, required)
-        added = seen.enclosures[len(rows.enclosures) :]
-        return _BehindMonotoneSteps(verifier, added) if added else verifier
+        return carried_back(verifier, seen.enclosures[len(rows.enclosures) :])

@@ -33,9 +33,9 @@ from riskbound.threat.radii import ranges
 from riskbound.threat.whole_moves import moved
 from riskbound.threat.worst_case import best_moves, room
 from riskbound.verification.categories import threat_model_for
-from riskbound.verification.engine import attackers_categories, predict
-from riskbound.verification.error import with_values
+from riskbound.verification.engine import attackers_categories, predict, require_classifier
 from riskbound.verification.options import Options, unseen
+from riskbound.verification.replay import with_values
 from riskbound.verification.scores import (
     PROBABILITY,
     NoScoresError,
@@ -129,6 +129,7 @@ def find_attacks(
         raise TypeError("find_attacks needs an attack, such as attack=Attack(0.1).")
     if not (isinstance(n_queries, int | np.integer) and n_queries > 0):
         raise ValueError(f"n_queries must be a whole number above 0; got {n_queries!r}.")
+    require_classifier(model)
     X, attack = as_rows(X), Attack.of(attack, None)
     y = as_labels(y, X.shape[0])
     try:

@@ -1,16 +1,23 @@
 """How far the attacker can move a regressor's predictions. See docs/theory/intervals.md."""
 
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, require_finite, take
 from riskbound.threat import ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.engine import attackers_categories, batches, predict_numbers, read_for
-from riskbound.verification.families.regression import HIGHER, LOWER, Regression
-from riskbound.verification.families.thresholded import padded
+from riskbound.verification.engine import (
+    attackers_categories,
+    batches,
+    misread,
+    predict_numbers,
+    read_for,
+)
+from riskbound.verification.families.regression import regression_in
+from riskbound.verification.model import HIGHER, LOWER, ClassVerifier, carried_back
+from riskbound.verification.replay import Replay
 from riskbound.wrappers import unwrap
 
 
@@ -18,40 +25,51 @@ class PredictionRange:
     """A regressor's `predictions`, which no attack takes below `low` or above `high`.
 
     Those start as a quick enclosure, and tighten as `stays_below` and `stays_above` prove more.
-    Without an attack all three are equal, and any model with `predict` will do.
+    Without an attack all three are equal, and any model with `predict` will do. Unless it
+    `is_thorough`, the searches give up early, and so prove less.
     """
 
-    def __init__(self, model: Estimator, X: Rows, threat: ThreatModel) -> None:
+    def __init__(
+        self, model: Estimator, X: Rows, threat: ThreatModel, *, is_thorough: bool = True
+    ) -> None:
+        if threat.is_active:
+            require_finite(X, allow_nan=True)
         self.predictions: Array = predict_numbers(model, X)
         self.low = self.predictions.copy()
         self.high = self.predictions.copy()
+        self.is_thorough = is_thorough
+        # Whether no search can improve on the quick enclosure.
+        self.is_exact = True
+        self._model = model
         self._X = X
-        self._batches: list[tuple[Array, AttackedRows]] = []
+        self._threat = threat
         if threat.is_active:
-            require_finite(X, allow_nan=True)
             with attackers_categories():
-                self._enclose(model, X, threat)
-        self._start = self.low.copy(), self.high.copy()
+                self._enclose()
+        self._start = self.low, self.high
+        self.reset()
 
-    def _enclose(self, model: Estimator, X: Rows, threat: ThreatModel) -> None:
-        """Bound each prediction quickly, and keep the batches whose bounds are not yet exact."""
-        plain, options = read_for(model, X, threat, None)
-        assert isinstance(plain.core, Regression)
-        core = self._core = plain.core
-        for rows, _ in batches(X, np.zeros(X.shape[0], dtype=int), options):
-            moved = options.attacked(unwrap(model), take(X, rows), threat, True)
-            moved = moved.through(plain.steps)
-            lowest, is_exact = core.scorer.least_margins(moved, HIGHER)
-            negated_highest, _ = core.scorer.least_margins(moved, LOWER)
-            self.low[rows] = core.linked(lowest[:, LOWER])
-            self.high[rows] = core.linked(-negated_highest[:, HIGHER])
-            if not is_exact:
-                self._batches.append((rows, moved))
+    def _enclose(self) -> None:
+        """Read the model, check what was read, and bound each prediction quickly."""
+        plain, self._options = read_for(self._model, self._X, self._threat, self.predictions)
+        self._steps, self._regression = regression_in(plain)
+        for rows, attacked in self._batches(np.ones(len(self.low), dtype=bool)):
+            self.low[rows], self.high[rows], is_exact = self._regression.prediction_range(attacked)
+            self.is_exact &= is_exact
+        if not np.all((self.low <= self.predictions) & (self.predictions <= self.high)):
+            raise misread(self._model)
 
-    def anew(self) -> "PredictionRange":
+    def reset(self) -> None:
+        """Go back to the quick enclosure, and forget at which levels searches have failed."""
+        self.low, self.high = (end.copy() for end in self._start)
+        self._failed_below = np.full(len(self.low), -np.inf)
+        self._failed_above = np.full(len(self.low), np.inf)
+
+    def anew(self, is_thorough: bool | None = None) -> "PredictionRange":
         """Copy the bounds without what earlier calls proved, so that results can be repeated."""
         fresh = copy(self)
-        fresh.low, fresh.high = (each.copy() for each in self._start)
+        fresh.is_thorough = self.is_thorough if is_thorough is None else is_thorough
+        fresh.reset()
         return fresh
 
     def stays_below(self, levels: Array) -> Array:
@@ -59,35 +77,75 @@ class PredictionRange:
 
         Only those are searched that the bounds leave open, so an infinite level costs nothing.
         """
-        is_open = (self.predictions <= levels) & (levels < self.high)
-        proven = self._searched(is_open, levels, LOWER)
+        levels = np.broadcast_to(levels, self.high.shape)
+        is_open = self._may_pass(LOWER, levels) & (levels > self._failed_below)
+        proven = self._proven(is_open, LOWER, levels)
         self.high[proven] = levels[proven]
+        self._failed_below[is_open & ~proven] = levels[is_open & ~proven]
         return np.asarray(self.high <= levels)
 
     def stays_above(self, levels: Array) -> Array:
         """Mark the rows whose prediction is proven never to fall below their level."""
-        is_open = (self.predictions >= levels) & (levels > self.low)
-        proven = self._searched(is_open, levels, HIGHER)
+        levels = np.broadcast_to(levels, self.low.shape)
+        is_open = self._may_pass(HIGHER, levels) & (levels < self._failed_above)
+        proven = self._proven(is_open, HIGHER, levels)
         self.low[proven] = levels[proven]
+        self._failed_above[is_open & ~proven] = levels[is_open & ~proven]
         return np.asarray(self.low >= levels)
 
     def raised_past(self, levels: Array) -> Rows:
         """Give the rows, with each replaced by any attack that was found to exceed its level."""
-        raise NotImplementedError
+        return self._attacks(LOWER, np.broadcast_to(levels, self.high.shape))
 
     def lowered_past(self, levels: Array) -> Rows:
         """Give the rows, with each replaced by any attack that was found to undercut its level."""
-        raise NotImplementedError
+        return self._attacks(HIGHER, np.broadcast_to(levels, self.low.shape))
 
-    def _searched(self, is_open: Array, levels: Array, side: int) -> Array:
-        """Mark those of the open rows that are proven to stay on this side of their level."""
+    def _may_pass(self, side: int, levels: Array) -> Array:
+        """Mark the rows that are on this side of their level, but not yet proven to stay there."""
+        if side == LOWER:
+            return np.asarray((self.predictions <= levels) & (levels < self.high))
+        return np.asarray((self.predictions >= levels) & (levels > self.low))
+
+    def _proven(self, is_open: Array, side: int, levels: Array) -> Array:
+        """Mark those of the open rows that a search proves to stay on this side of their level."""
         proven = np.zeros(len(levels), dtype=bool)
-        for rows, moved in self._batches:
-            if len(chosen := np.flatnonzero(is_open[rows])):
-                raw = self._core.unlinked(levels[rows[chosen]])
-                required = np.full((len(chosen), 2), -np.inf)
-                required[:, 1 - side] = padded(raw if side == HIGHER else -raw)
-                part = replace(moved.rows(chosen))
-                verifier = self._core.scorer.margin_verifier(part, side, required)
-                proven[rows[chosen]] = verifier.margin_lower_bounds > 0
+        if not self.is_exact:
+            with attackers_categories():
+                for rows, verifier in self._verifiers(is_open, side, levels):
+                    proven[rows] = verifier.margin_lower_bounds > 0
         return proven
+
+    def _attacks(self, side: int, levels: Array) -> Rows:
+        """Replace each row by any attack that the model's own `predict` takes off this side."""
+
+        def succeeds(attacked: Rows, rows: Array) -> Array:
+            predictions = predict_numbers(self._model, attacked)
+            return predictions > levels[rows] if side == LOWER else predictions < levels[rows]
+
+        replay = Replay(self._X, self._threat, succeeds)
+        with attackers_categories():
+            for rows, verifier in self._verifiers(self._may_pass(side, levels), side, levels):
+                replay.try_on(rows, verifier, ~(verifier.margin_lower_bounds > 0), self._options)
+        return replay.examples()
+
+    def _verifiers(
+        self, is_chosen: Array, side: int, levels: Array
+    ) -> Iterator[tuple[Array, ClassVerifier]]:
+        """Yield batches of the chosen rows, each with the verifier of their levels."""
+        for rows, attacked in self._batches(is_chosen):
+            verifier = self._regression.level_verifier(attacked, side, levels[rows])
+            yield rows, carried_back(verifier, attacked.enclosures)
+
+    def _batches(self, is_chosen: Array) -> Iterator[tuple[Array, AttackedRows]]:
+        """Yield the positions of some chosen rows at a time, and the attack on their features.
+
+        No batch is kept, since searches need few of the rows, and memory is then that of one.
+        """
+        if not len(chosen := np.flatnonzero(is_chosen)):
+            return
+        parts = unwrap(self._model)
+        X = self._X if is_chosen.all() else take(self._X, chosen)
+        for rows, _ in batches(X, np.zeros(len(chosen), dtype=int), self._options):
+            attacked = self._options.attacked(parts, take(X, rows), self._threat, self.is_thorough)
+            yield chosen[rows], attacked.through(self._steps)

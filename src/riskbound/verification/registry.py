@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.multiclass import OneVsRestClassifier
 
 from riskbound.inputs import Estimator, LibraryModel
@@ -11,6 +12,7 @@ from riskbound.verification.model import Family, VerifiableModel
 from riskbound.verification.readers import (
     boosters,
     catboost,
+    regressors,
     scikit_learn,
     scikit_learn_trees,
     tree_regressors,
@@ -18,10 +20,51 @@ from riskbound.verification.readers import (
 )
 from riskbound.verification.readers.scikit_learn import Read, is_svm
 from riskbound.verification.readers.steps import read_steps
-from riskbound.wrappers import is_regressor, unwrap
+from riskbound.wrappers import Unwrapped, is_regressor, unwrap
 
 Reader = Callable[[LibraryModel, Read], Family | VerifiableModel]
 
+_SKLEARN_REGRESSORS: dict[str, Reader] = {
+    "sklearn.LinearRegression": scikit_learn.linear_regressor,
+    "sklearn.Ridge": scikit_learn.linear_regressor,
+    "sklearn.RidgeCV": scikit_learn.linear_regressor,
+    "sklearn.Lasso": scikit_learn.linear_regressor,
+    "sklearn.LassoCV": scikit_learn.linear_regressor,
+    "sklearn.ElasticNet": scikit_learn.linear_regressor,
+    "sklearn.ElasticNetCV": scikit_learn.linear_regressor,
+    "sklearn.Lars": scikit_learn.linear_regressor,
+    "sklearn.LarsCV": scikit_learn.linear_regressor,
+    "sklearn.LassoLars": scikit_learn.linear_regressor,
+    "sklearn.LassoLarsCV": scikit_learn.linear_regressor,
+    "sklearn.LassoLarsIC": scikit_learn.linear_regressor,
+    "sklearn.OrthogonalMatchingPursuit": scikit_learn.linear_regressor,
+    "sklearn.OrthogonalMatchingPursuitCV": scikit_learn.linear_regressor,
+    "sklearn.SGDRegressor": scikit_learn.linear_regressor,
+    "sklearn.HuberRegressor": scikit_learn.linear_regressor,
+    "sklearn.QuantileRegressor": scikit_learn.linear_regressor,
+    "sklearn.BayesianRidge": scikit_learn.linear_regressor,
+    "sklearn.ARDRegression": scikit_learn.linear_regressor,
+    "sklearn.TheilSenRegressor": scikit_learn.linear_regressor,
+    "sklearn.LinearSVR": scikit_learn.linear_regressor,
+    "sklearn.PoissonRegressor": regressors.generalized_linear,
+    "sklearn.GammaRegressor": regressors.generalized_linear,
+    "sklearn.TweedieRegressor": regressors.generalized_linear,
+    "sklearn.DummyRegressor": regressors.constant,
+    "sklearn.SVR": regressors.svm,
+    "sklearn.NuSVR": regressors.svm,
+    "sklearn.KernelRidge": regressors.kernel_ridge,
+    "sklearn.MLPRegressor": regressors.network,
+    "sklearn.BaggingRegressor": regressors.bagging,
+    "sklearn.VotingRegressor": regressors.voting,
+    "sklearn.AdaBoostRegressor": regressors.adaboost,
+    "sklearn.TransformedTargetRegressor": regressors.transformed_target,
+    "sklearn.DecisionTreeRegressor": tree_regressors.single,
+    "sklearn.ExtraTreeRegressor": tree_regressors.single,
+    "sklearn.RandomForestRegressor": tree_regressors.forest,
+    "sklearn.ExtraTreesRegressor": tree_regressors.forest,
+    "sklearn.GradientBoostingRegressor": tree_regressors.gradient_boosting,
+    "sklearn.HistGradientBoostingRegressor": tree_regressors.hist_gradient_boosting,
+}
 # By package and class, so that no library need be imported. Types are exact: a subclass may
 # predict in any way, and other models have a `coef_` of the same shape that means something else.
 READERS: dict[str, Reader] = {
@@ -34,8 +77,6 @@ READERS: dict[str, Reader] = {
     ),
     "riskbound.LightGBMClassifier": boosters.lightgbm,
     "riskbound.OnnxClassifier": lambda core, _: core.verifiable(),
-    "sklearn.LinearRegression": scikit_learn.linear_regressor,
-    "sklearn.Ridge": scikit_learn.linear_regressor,
     "sklearn.LinearSVC": scikit_learn.linear,
     "sklearn.LogisticRegression": scikit_learn.linear,
     "sklearn.LogisticRegressionCV": scikit_learn.linear,
@@ -61,12 +102,7 @@ READERS: dict[str, Reader] = {
     "sklearn.AdaBoostClassifier": scikit_learn_trees.adaboost,
     "sklearn.GradientBoostingClassifier": scikit_learn_trees.gradient_boosting,
     "sklearn.HistGradientBoostingClassifier": scikit_learn_trees.hist_gradient_boosting,
-    "sklearn.DecisionTreeRegressor": tree_regressors.single,
-    "sklearn.ExtraTreeRegressor": tree_regressors.single,
-    "sklearn.RandomForestRegressor": tree_regressors.forest,
-    "sklearn.ExtraTreesRegressor": tree_regressors.forest,
-    "sklearn.GradientBoostingRegressor": tree_regressors.gradient_boosting,
-    "sklearn.HistGradientBoostingRegressor": tree_regressors.hist_gradient_boosting,
+    **_SKLEARN_REGRESSORS,
     "imblearn.BalancedRandomForestClassifier": scikit_learn_trees.forest,
     "xgboost.XGBClassifier": boosters.xgboost,
     "xgboost.XGBRFClassifier": boosters.xgboost,
@@ -80,9 +116,8 @@ def read_model(model: Estimator) -> VerifiableModel:
     parts = unwrap(model)
     plain = parts.core
     if not isinstance(plain, Family | VerifiableModel):
-        is_fitted = is_regressor(plain) or getattr(plain, "classes_", None) is not None
-        if (reader := _reader(plain)) is None or not is_fitted:
-            names = ", ".join(key.partition(".")[2] for key in READERS)
+        if (reader := _reader(plain)) is None or not _is_fitted(plain):
+            names = ", ".join(readable_names(is_regressor(plain)))
             raise UnverifiableError(
                 f"The worst case of {type(plain).__name__} cannot be proven. These work, once "
                 f"fitted: {names}.",
@@ -94,7 +129,29 @@ def read_model(model: Estimator) -> VerifiableModel:
     if parts.classes is not None:
         plain = replace(plain, core=replace(plain.core, classes_=parts.classes))  # type: ignore[type-var]
     library = None if isinstance(parts.core, Family | VerifiableModel) else parts
+    if type(parts.core) is TransformedTargetRegressor:
+        # The scores to compare with are those of the regressor within, after its own steps.
+        inner = plain.library
+        library = inner and Unwrapped((*parts.steps, *inner.steps), inner.core)
     return replace(plain, steps=steps, feature_names_in_=parts.feature_names, library=library)
+
+
+def readable_names(of_regressors: bool) -> list[str]:
+    """Name the regressors that can be read, or else the classifiers."""
+    return [
+        key.partition(".")[2]
+        for key in READERS
+        if (key in _SKLEARN_REGRESSORS or key.endswith("Regressor")) == of_regressors
+    ]
+
+
+def _is_fitted(core: LibraryModel) -> bool:
+    """Tell whether a model that has a reader shows the marks of having been fitted."""
+    if not is_regressor(core):
+        return getattr(core, "classes_", None) is not None
+    return _reader(core) not in _SKLEARN_REGRESSORS.values() or any(
+        name.endswith("_") for name in vars(core)
+    )
 
 
 def is_linear(core: LibraryModel) -> bool:
@@ -112,6 +169,8 @@ def has_trees(core: LibraryModel) -> bool:
     is_bagged = _reader(core) is scikit_learn.bagging and scikit_learn_trees.is_tree(
         core.estimator_
     )
+    if _reader(core) is regressors.bagging:
+        return tree_regressors.is_regression_tree(core.estimator_)
     return is_bagged or getattr(_reader(core), "__module__", None) in homes
 
 

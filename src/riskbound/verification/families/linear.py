@@ -86,9 +86,13 @@ class Plane:
         """Compute the inner product of this plane's weights with another's."""
         return float(self.w @ other.w)
 
-    def verifier(self, rows: AttackedRows) -> "PlaneVerifier":
+    def verifier(self, rows: AttackedRows, levels: Array | None = None) -> "PlaneVerifier":
+        """Bound this score, less any level of each row, from below on the attacked rows."""
+        return PlaneVerifier(self, rows, levels)
+
+    def least_values(self, rows: AttackedRows) -> Array:
         """Bound this score from below on the attacked rows."""
-        return PlaneVerifier(self, rows)
+        return np.asarray(self.verifier(rows).margin_lower_bounds)
 
 
 class PlaneVerifier:
@@ -97,10 +101,12 @@ class PlaneVerifier:
     Each discrete column has a worst option of its own, whatever the others hold.
     """
 
-    def __init__(self, plane: Plane, rows: AttackedRows) -> None:
+    def __init__(self, plane: Plane, rows: AttackedRows, levels: Array | None = None) -> None:
         self.rows = rows
         self.raw_weights = np.asarray(rows.jacobian @ plane.w)
         self.leads = plane(rows.features) - _rounding(plane, rows)
+        if levels is not None:
+            self.leads -= levels
         self.drops = largest_drops(rows.threat, rows.raw, self.raw_weights)
         self.picks = rows.no_picks(len(self.leads))
         self._is_proportional = True

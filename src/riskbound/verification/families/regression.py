@@ -5,52 +5,38 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
 
 from riskbound.inputs import Array, Rows
-from riskbound.serialization import Storable
-from riskbound.verification.model import Family, Scorer, VerifiableModel
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.target_links import TargetLink
+from riskbound.verification.families.thresholded import padded
+from riskbound.verification.model import (
+    HIGHER,
+    LOWER,
+    ClassVerifier,
+    Family,
+    Range,
+    Scorer,
+    VerifiableModel,
+)
 
-# The classes of a regressor's scorer. The second one's margin is the regressor's raw output.
-LOWER, HIGHER = 0, 1
+__all__ = ["HIGHER", "LOWER", "SIDES", "Regression", "TargetLink", "regression_in"]
+
 SIDES = np.array([LOWER, HIGHER])
-
-_Function = Callable[[Array], Array]
-# Each rising function, with its inverse.
-_FUNCTIONS: dict[str, tuple[_Function, _Function]] = {
-    "identity": (np.asarray, np.asarray),
-    "exp": (np.exp, np.log),
-    "expm1": (np.expm1, np.log1p),
-    "sigmoid": (expit, lambda values: logit(np.clip(values, 0, 1))),
-    "signed_square": (lambda z: z * np.abs(z), lambda values: np.sign(values) * abs(values) ** 0.5),
-}
-
-
-@dataclass(frozen=True, eq=False)
-class TargetLink(Storable, kind="target_link"):
-    """The rising map `function(factor * z + shift)`, from a raw output z towards the target."""
-
-    function: str = "identity"
-    factor: float = 1.0
-    shift: float = 0.0
-
-    def forward(self, outputs: Array) -> Array:
-        """Turn raw outputs into the target's units."""
-        return _FUNCTIONS[self.function][0](self.factor * outputs + self.shift)
-
-    @np.errstate(divide="ignore", invalid="ignore")
-    def backward(self, values: Array) -> Array:
-        """Find the raw outputs that give these values, or -inf for a value below them all."""
-        inner = _FUNCTIONS[self.function][1](values)
-        return np.asarray((np.where(np.isnan(inner), -np.inf, inner) - self.shift) / self.factor)
+# It stands in for an infinite level, which a verifier cannot subtract.
+_FAR = 1e100
 
 
 @dataclass(frozen=True, eq=False)
 class Regression(Family, kind="regression"):
-    """Predicts the margin of the `scorer`'s second class, passed through the `links` in turn."""
+    """Predicts the margin of the `scorer`'s second class, passed through the `links` in turn.
+
+    The library's raw output may be off by `doubt`, beyond what the scorer's bounds allow for.
+    """
 
     scorer: Scorer
     links: tuple[TargetLink, ...] = ()
+    doubt: float = 0.0
     predicts_numbers = True
 
     @property
@@ -81,8 +67,53 @@ class Regression(Family, kind="regression"):
             outputs = link.forward(outputs)
         return outputs
 
-    def unlinked(self, predictions: Array) -> Array:
-        """Find the raw outputs that give these predictions."""
+    def prediction_range(self, rows: AttackedRows) -> Range:
+        """Bound the library's prediction for each attacked row from both sides, quickly."""
+        low, high, is_exact = self.scorer.margin_range(rows)
+        # A bound that overflowed says nothing.
+        low = np.where(np.isnan(low), -np.inf, low)
+        high = np.where(np.isnan(high), np.inf, high)
+        return Range(*self._enclosed(low, high), is_exact)
+
+    def level_verifier(self, rows: AttackedRows, side: int, levels: Array) -> ClassVerifier:
+        """Verify that each row's prediction stays HIGHER or LOWER than its level."""
+        sign = 1 if side == HIGHER else -1
+        raw = levels
         for link in reversed(self.links):
-            predictions = link.backward(predictions)
-        return predictions
+            raw = link.backward(raw, sign)
+        if self.doubt:
+            raw = raw + sign * 2 * self.doubt
+        raw = np.clip(raw, -_FAR, _FAR)
+        verifier = self.scorer.level_verifier(rows, side, padded(sign * raw))
+
+        # The links are applied to what was proven, so no proof rests on their inverses.
+        low = high = raw
+        if not all(link.is_rising for link in self.links):
+            lowest, highest, _ = self.scorer.margin_range(rows)
+            low, high = (raw, highest) if side == HIGHER else (lowest, raw)
+        low, high = self._enclosed(low, high)
+        is_enough = low >= levels if side == HIGHER else high <= levels
+        bounds = verifier.margin_lower_bounds
+        verifier.margin_lower_bounds = np.where(is_enough, bounds, np.minimum(bounds, 0))
+        return verifier
+
+    def _enclosed(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Bound the predictions that the library can make of raw outputs within these bounds."""
+        low = low - self.doubt
+        high = high + self.doubt
+        for link in self.links:
+            low, high = link.enclosed(low, high)
+        return low, high
+
+
+def regression_in(model: VerifiableModel) -> tuple[tuple[Any, ...], Regression]:
+    """Find the regression that makes a regressor's predictions, and all the steps before it.
+
+    A stored model may hold it as its first part, as one with intervals does.
+    """
+    if not model.predicts_numbers:
+        raise TypeError("Expected a regressor, but this model predicts classes.")
+    if isinstance(model.core, Regression):
+        return model.steps, model.core
+    steps, regression = regression_in(model.core.parts[0])
+    return (*model.steps, *steps), regression

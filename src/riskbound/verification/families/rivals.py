@@ -10,7 +10,16 @@ import numpy as np
 from riskbound.inputs import Array, Rows, require_finite, to_float
 from riskbound.threat.worst_case import best_moves
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.model import Change, ClassVerifier, MarginVerifier, Score, Scorer
+from riskbound.verification.model import (
+    HIGHER,
+    LOWER,
+    Change,
+    ClassVerifier,
+    MarginVerifier,
+    Range,
+    Score,
+    Scorer,
+)
 
 _RIVALS_TRIED = 3
 
@@ -91,6 +100,14 @@ class SmoothScorer(Scorer):
             for k, margin in margins.items():
                 bounds[:, k] = margin.verifier(rows).margin_lower_bounds
         return bounds, is_exact
+
+    def margin_range(self, rows: AttackedRows) -> Range:
+        score = _margin_scores(self.each_class(), HIGHER)[LOWER]
+        return Range(score.least_values(rows), -(-score).least_values(rows), score.is_affine)
+
+    def level_verifier(self, rows: AttackedRows, true_class: int, levels: Array) -> ClassVerifier:
+        score = _margin_scores(self.each_class(), true_class)[1 - true_class]
+        return Rivals([score.verifier(rows, levels)], rows)
 
 
 def _margin_scores(each_class: Sequence[Score], true_class: int) -> dict[int, Score]:

@@ -43,9 +43,18 @@ def linear(core: LibraryModel, read: Read) -> Family:
     return Linear(weights, intercepts, np.asarray(core.classes_))
 
 
-def linear_regressor(core: LibraryModel, read: Read) -> Family:
+def require_one_target(core: LibraryModel, n_targets: int) -> None:
+    """Refuse a regressor that predicts several numbers a row."""
+    if n_targets > 1:
+        raise UnverifiableError(
+            f"This {type(core).__name__} predicts several targets a row. Fit one model for each."
+        )
+
+
+def linear_regressor(core: LibraryModel, read: Read) -> Regression:
     """Read a linear regressor from its coefficients and intercept."""
     weights = np.atleast_2d(dense(core.coef_)).astype(float)
+    require_one_target(core, len(weights))
     return Regression(Linear(weights, np.ravel(core.intercept_).astype(float), SIDES))
 
 
@@ -66,17 +75,22 @@ def svm(core: LibraryModel, read: Read) -> Family:
 
 def network(core: LibraryModel, read: Read) -> Family:
     """Read an MLPClassifier whose activation is a ReLU or the identity."""
-    if core.activation not in ("relu", "identity"):
-        raise UnverifiableError(
-            f"The worst case of MLPClassifier(activation={core.activation!r}) cannot be proven. "
-            f"Use activation='relu'.",
-            OTHERWISE,
-        )
+    layers = dense_layers(core)
     if core.out_activation_ == "logistic" and (core.n_outputs_ > 1 or len(core.classes_) != 2):
         raise UnverifiableError("This MLPClassifier does not choose one of several classes.")
-    layers = list(map(Layer.of, core.coefs_, core.intercepts_))
-    layers = layers if core.activation == "relu" else [reduce(Layer.then, layers)]
     return Network.of(layers, core.classes_, in_float32=core.coefs_[0].dtype == np.float32)
+
+
+def dense_layers(core: LibraryModel) -> list[Layer]:
+    """Read the layers of a multi-layer perceptron, with a ReLU after each but the last."""
+    if core.activation not in ("relu", "identity"):
+        raise UnverifiableError(
+            f"The worst case of {type(core).__name__}(activation={core.activation!r}) cannot be "
+            f"proven. Use activation='relu'.",
+            OTHERWISE,
+        )
+    layers = list(map(Layer.of, core.coefs_, core.intercepts_))
+    return layers if core.activation == "relu" else [reduce(Layer.then, layers)]
 
 
 def one_vs_rest(core: LibraryModel, read: Read) -> VerifiableModel:
@@ -114,13 +128,8 @@ def bagging(core: LibraryModel, read: Read) -> Family:
     """Read a BaggingClassifier: as a sum of trees, or else as a hard or soft vote."""
     if is_tree(core.estimators_[0]):
         return bagged(core, read)
-    members = []
+    members = bagged_members(core, read)
     inner = unwrap(core.estimators_[0]).core
-    for estimator, columns in zip(core.estimators_, core.estimators_features_, strict=True):
-        member = _member(estimator, read)
-        if not np.array_equal(columns, np.arange(core.n_features_in_)):
-            member = replace(member, steps=(Selection(columns), *member.steps))
-        members.append(member)
     is_soft = hasattr(core.estimators_[0], "predict_proba")
     if is_soft and type(inner) not in (LogisticRegression, LinearDiscriminantAnalysis):
         raise UnverifiableError(
@@ -129,6 +138,17 @@ def bagging(core: LibraryModel, read: Read) -> Family:
             "LogisticRegression and LinearDiscriminantAnalysis."
         )
     return Vote(tuple(members), core.classes_, is_soft)
+
+
+def bagged_members(core: LibraryModel, read: Read) -> list[VerifiableModel]:
+    """Read the members of a bagged ensemble, each behind the choice of its columns."""
+    members = []
+    for estimator, columns in zip(core.estimators_, core.estimators_features_, strict=True):
+        member = _member(estimator, read)
+        if not np.array_equal(columns, np.arange(core.n_features_in_)):
+            member = replace(member, steps=(Selection(columns), *member.steps))
+        members.append(member)
+    return members
 
 
 def _member(model: Estimator, read: Read) -> VerifiableModel:

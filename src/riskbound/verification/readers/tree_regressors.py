@@ -79,6 +79,6 @@ def _summed(
 ) -> Regression:
     """Add up trees that all have this weight, and check them against the library's predictions."""
     weighted = [tree._replace(values=weight * tree.values) for tree in trees]
-    ensemble = Trees.of(weighted, 0, base, core)
+    ensemble = Trees.of(weighted, 0, base, core, is_rescaled=weight != 1)
     takes_missing = get_tags(core).input_tags.allow_nan
     return Regression(checked(ensemble, core, core.predict, takes_gaps=takes_missing))

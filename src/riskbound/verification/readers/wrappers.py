@@ -45,7 +45,7 @@ _TIE = 1e-12
 def calibrated(core: LibraryModel, read: Read) -> Family:
     """Read a CalibratedClassifierCV as the mean of its calibrated members."""
     members = []
-    for model, pair in zip(_members(core), core.calibrated_classifiers_, strict=True):
+    for model, pair in zip(members_alike(core), core.calibrated_classifiers_, strict=True):
         method = DECISION if hasattr(model, DECISION) else PROBABILITY
         member = response(model, method, read)
         weight = 1 / len(core.calibrated_classifiers_)
@@ -98,7 +98,7 @@ def tuned_threshold(core: LibraryModel, read: Read) -> Family:
 
 def _thresholded(core: LibraryModel, threshold: Any, positive: Any, read: Read) -> Family:
     """Read a thresholded model as a blend of one member, with an offset on the positive class."""
-    (model,) = _members(core)
+    (model,) = members_alike(core)
     method = core.response_method
     if method == "auto":
         method = PROBABILITY if hasattr(model, PROBABILITY) else DECISION
@@ -112,15 +112,23 @@ def _thresholded(core: LibraryModel, threshold: Any, positive: Any, read: Read) 
 
 def voting(core: LibraryModel, read: Read) -> Family:
     """Read a VotingClassifier: a hard one as a vote, and a soft one as a blend."""
+    weights = voting_weights(core)
+    if core.voting == "hard":
+        return Vote(tuple(map(read, members_alike(core))), core.classes_, weights=weights)
+    pairs = zip(members_alike(core), (weights / weights.sum()).tolist(), strict=True)
+    members = [replace(response(each, PROBABILITY, read), weight=w) for each, w in pairs if w]
+    return _blend(core, members, core.predict_proba)
+
+
+def voting_weights(core: LibraryModel) -> Array:
+    """Give the weight of each member of a vote that was not dropped."""
     given = np.ones(len(core.estimators)) if core.weights is None else np.asarray(core.weights)
     weights = given[[each != "drop" for _, each in core.estimators]].astype(float)
     if weights.min() < 0 or not weights.any():
-        raise UnverifiableError("This VotingClassifier's weights are not positive.", OTHERWISE)
-    if core.voting == "hard":
-        return Vote(tuple(map(read, _members(core))), core.classes_, weights=weights)
-    pairs = zip(_members(core), (weights / weights.sum()).tolist(), strict=True)
-    members = [replace(response(each, PROBABILITY, read), weight=w) for each, w in pairs if w]
-    return _blend(core, members, core.predict_proba)
+        raise UnverifiableError(
+            f"This {type(core).__name__}'s weights are not positive.", OTHERWISE
+        )
+    return np.asarray(weights)
 
 
 def _blend(core: LibraryModel, members: list[Member], values: Callable[[Any], Array]) -> Blend:
@@ -137,7 +145,7 @@ def _blend(core: LibraryModel, members: list[Member], values: Callable[[Any], Ar
     return Blend(tuple(members), np.zeros(len(classes)), classes, values)
 
 
-def _members(core: LibraryModel) -> list[Estimator]:
+def members_alike(core: LibraryModel) -> list[Estimator]:
     """List the models within a wrapper, and refuse them unless all take the same columns.
 
     The attack is followed by position, so the order matters too.

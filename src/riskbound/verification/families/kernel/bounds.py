@@ -75,7 +75,12 @@ class Terms:
 
     def rounding(self, precision: float) -> Array:
         """Bound how far rounding at this precision can move each row's terms."""
-        return np.asarray((1e-10 + 100 * precision) * self.sizes)
+        return np.asarray(rounding_share(precision) * self.sizes)
+
+
+def rounding_share(precision: float) -> float:
+    """Bound the share of a term's size that rounding at this precision can take off it."""
+    return 1e-10 + 100 * precision
 
 
 def expand(score: KernelSum, Z: Array, swings_of: Callable[[Array], Array], length: float) -> Terms:

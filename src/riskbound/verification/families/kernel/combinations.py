@@ -4,9 +4,11 @@ from itertools import product
 from math import prod
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, dense
 from riskbound.verification.attacked_rows import AttackedRows, Choices
+from riskbound.verification.families.kernel.ball import BallBounds
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.families.kernel.verifier import KernelVerifier
 from riskbound.verification.model import Change
@@ -21,11 +23,13 @@ class CombinationsVerifier:
     It starts with a harmful combination for each row, which most rows that can fall fall to.
     """
 
-    def __init__(self, score: KernelSum, rows: AttackedRows, choices: Choices) -> None:
+    def __init__(
+        self, score: KernelSum, rows: AttackedRows, choices: Choices, levels: Array | None = None
+    ) -> None:
         counts = [len(span) + 1 for span in choices.spans]
         everyone = np.arange(len(choices.own))
         self._picks = _harmful_picks(score, rows, counts)
-        self._first = KernelVerifier(score, rows.picked(self._picks))
+        self._first = KernelVerifier(score, rows.picked(self._picks), levels)
         self._shifts = self._first.change(everyone).shifts
         self.margin_lower_bounds = bounds = self._first.margin_lower_bounds.copy()
         if prod(counts) > MOST_COMBINATIONS:
@@ -34,7 +38,8 @@ class CombinationsVerifier:
             if not len(open_ := np.flatnonzero(bounds > 0)):
                 break
             picks = np.tile(combination, (len(open_), 1))
-            verifier = KernelVerifier(score, rows.rows(open_).picked(picks))
+            open_levels = None if levels is None else levels[open_]
+            verifier = KernelVerifier(score, rows.rows(open_).picked(picks), open_levels)
             bounds[open_] = np.minimum(bounds[open_], verifier.margin_lower_bounds)
             self._shifts[open_] = verifier.change(np.arange(len(open_))).shifts
             self._picks[open_] = picks
@@ -50,6 +55,32 @@ class CombinationsVerifier:
     def distances(self) -> float:
         """Return NaN, since no formula gives the attack at which a row falls."""
         return np.nan
+
+
+def least_over_picks(score: KernelSum, rows: AttackedRows, choices: Choices) -> Array:
+    """Bound the score from below under each combination of picks, and give each row's least.
+
+    With too many combinations, it allows for the furthest that the picks can shift a row.
+    """
+    counts = [len(span) + 1 for span in choices.spans]
+    if prod(counts) > MOST_COMBINATIONS:
+        return BallBounds(score, rows).least_values(_reach_of_picks(choices))
+    least = np.full(len(choices.own), np.inf)
+    for combination in product(*map(range, counts)):
+        picked = rows.picked(np.tile(combination, (len(least), 1)))
+        least = np.minimum(least, BallBounds(score, picked).least_values())
+    return least
+
+
+def _reach_of_picks(choices: Choices) -> Array:
+    """Bound the Euclidean length by which picks can shift the features of each row."""
+    table = dense(choices.probes.features)
+    errors = choices.probes.feature_errors(np.arange(len(table)))
+    doubt = 2 * np.linalg.norm(errors, axis=1).max()
+    reach = np.zeros(len(choices.own))
+    for span, current in zip(choices.spans, choices.own.T, strict=True):
+        reach += cdist(table, table[span]).max(axis=1, initial=0)[current] + doubt
+    return reach
 
 
 def _harmful_picks(score: KernelSum, rows: AttackedRows, counts: list[int]) -> Array:

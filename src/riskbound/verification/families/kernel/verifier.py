@@ -1,15 +1,14 @@
 """Can the attacker bring a kernel expansion to 0? See docs/theory/worst-case.md."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from riskbound.inputs import Array, Matrix, blocks, dense
-from riskbound.threat.worst_case import best_moves, largest_drops, room
+from riskbound.inputs import Array, dense
+from riskbound.threat.worst_case import best_moves, room
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.kernel.bounds import Geometry, RowProver, expand
+from riskbound.verification.families.kernel.ball import BallBounds
+from riskbound.verification.families.kernel.bounds import RowProver, rounding_share
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.model import Change
 
@@ -19,20 +18,22 @@ _RESTARTS = 3
 _QUICK_EFFORT = 30
 
 
-class KernelVerifier:
-    """A cheap bound on all rows, an attack on those left, then sharper bounds row by row."""
+class KernelVerifier(BallBounds):
+    """A cheap bound on all rows, an attack on those left, then sharper bounds row by row.
 
-    def __init__(self, score: KernelSum, attacked: AttackedRows) -> None:
-        self.score = score
-        self.attacked = attacked
-        self.geometry = Geometry.of(attacked)
+    With `levels`, each row's score must exceed its own level, in place of 0.
+    """
+
+    def __init__(
+        self, score: KernelSum, attacked: AttackedRows, levels: Array | None = None
+    ) -> None:
+        super().__init__(score, attacked)
+        self._levels = levels
         self._effort = np.inf if attacked.is_thorough else _QUICK_EFFORT
         self._harmful_moves: dict[int, Array] = {}
         self.margin_lower_bounds = np.empty(attacked.raw.shape[0])
-        for block in blocks(
-            len(self.margin_lower_bounds), max(*score.vectors.shape, attacked.raw.shape[1])
-        ):
-            self.margin_lower_bounds[block] = self._settle(np.arange(block.start, block.stop))
+        for rows in self._blocks():
+            self.margin_lower_bounds[rows] = self._settle(rows)
 
     def change(self, rows: Array) -> Change:
         """Give the most harmful move that was found for each of these rows."""
@@ -56,14 +57,21 @@ class KernelVerifier:
         raw = dense(self.attacked.raw[rows])
         Z = dense(self.attacked.features[rows])
         slack = self._slack(rows, Z)
-        lower_bounds = self._cheap_lower_bounds(raw, Z, slack)
+        if self._levels is None:
+            levels = np.zeros(len(rows))
+            lower_bounds = self._cheap_lower_bounds(raw, Z, slack)
+        else:
+            levels = self._levels[rows]
+            lower_bounds = self._least_values(raw, Z, slack) - levels
+            # The prover sizes its rounding by the intercept, which the level may cancel.
+            slack = slack + rounding_share(self.attacked.coarsest) * abs(self.score.b)
         open_ = np.flatnonzero(~(lower_bounds > 0))
         if not len(open_):
             return lower_bounds
-        lower_bounds[open_], moves = self._attack(raw[open_], Z[open_])
+        lower_bounds[open_], moves = self._attack(raw[open_], Z[open_], levels[open_])
         for position, move in zip(open_, moves, strict=True):
             if lower_bounds[position] > 0:
-                lowered = replace(self.score, b=self.score.b - slack[position])
+                lowered = replace(self.score, b=self.score.b - levels[position] - slack[position])
                 prover = RowProver(lowered, self.geometry, Z[position], *self._box(raw[position]))
                 is_proven, move = self._prove(prover, move)
                 lower_bounds[position] *= is_proven
@@ -85,14 +93,6 @@ class KernelVerifier:
         move[moving] = better * radii[moving]
         return is_proven, move
 
-    def _slack(self, rows: Array, Z: Array) -> Array:
-        """Bound how far the model's own rounding of its input can move the score."""
-        lengths = np.linalg.norm(Z, axis=1) + self.geometry.length
-        steepness = self.score.kernel.steepest(lengths, self.score.vectors) @ np.abs(
-            self.score.weights
-        )
-        return np.asarray(np.linalg.norm(self.attacked.feature_errors(rows), axis=1) * steepness)
-
     def _box(self, raw: Array) -> tuple[Array, Array]:
         """Give the lowest and highest move of each moving column of one raw row, in radii."""
         moving = self.geometry.moving
@@ -101,22 +101,8 @@ class KernelVerifier:
         )
         return -down, up
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def _cheap_lower_bounds(self, raw: Array, Z: Array, slack: Array) -> Array:
-        """Bound each score over the Euclidean ball around all that the attacker can reach."""
-        length = self.geometry.length
-        terms = expand(self.score, Z, lambda lengths: lengths * length, length)
-        gradients = self._to_raw(terms.gradients)
-        curved = np.minimum(terms.curvatures, 0) * terms.swings**2
-        lower_bounds: Array = terms.values + curved.sum(axis=1) + min(terms.bend, 0) * length**2
-        lower_bounds -= largest_drops(self.attacked.threat, raw, np.nan_to_num(gradients))
-        # The RBF bound is on the score times a factor of up to this.
-        factor = np.exp(self.score.kernel.gamma * length**2 * (self.score.kernel.degree is None))
-        lower_bounds -= terms.rounding(self.attacked.coarsest) + slack * factor
-        return np.asarray(np.fmax(lower_bounds, terms.by_intervals - slack))
-
-    def _attack(self, raw: Array, Z: Array) -> tuple[Array, Array]:
-        """Take Frank-Wolfe steps from several starts, and give the least score and its move."""
+    def _attack(self, raw: Array, Z: Array, levels: Array) -> tuple[Array, Array]:
+        """Take Frank-Wolfe steps from several starts, and give the least margin and its move."""
         threat = self.attacked.threat
         least = np.full(len(Z), np.inf)
         best = np.zeros(raw.shape)
@@ -127,6 +113,7 @@ class KernelVerifier:
                 values, gradients = self._value_and_gradient(
                     Z[rows] + moves @ self.attacked.jacobian
                 )
+                values = values - levels[rows]
                 better = values < least[rows]
                 least[rows[better]] = values[better]
                 best[rows[better]] = moves[better]
@@ -161,13 +148,3 @@ class KernelVerifier:
         inner = kernel.gamma * (Z @ vectors.T) + kernel.coef0
         slopes = inner ** max(kernel.degree - 1, 0) * weights
         return inner**kernel.degree @ weights + self.score.b, slopes @ vectors
-
-    def _to_raw(self, gradients: Array) -> Array:
-        """Carry gradients from the features back to the raw columns."""
-        return np.asarray(gradients @ self._back)
-
-    @cached_property
-    def _back(self) -> Matrix:
-        """Give the transposed Jacobian, in a form that multiplies quickly."""
-        jacobian = self.attacked.jacobian.T
-        return jacobian.tocsr() if sparse.issparse(jacobian) else jacobian

@@ -6,7 +6,7 @@ from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.verifier import TreeVerifier
-from riskbound.verification.model import ClassVerifier
+from riskbound.verification.model import HIGHER, LOWER, ClassVerifier, Range
 
 
 class Trees(LeafSums, kind="trees"):
@@ -24,3 +24,11 @@ class Trees(LeafSums, kind="trees"):
         return self.margin_verifier(
             rows, true_class, np.full(len(self.base), -np.inf)
         ).least_margins, False
+
+    def margin_range(self, rows: AttackedRows) -> Range:
+        if self.values.shape[1] > 1 or np.any(self.outputs != HIGHER):
+            return super().margin_range(rows)
+        # One walk through each row's box finds both ends.
+        verifier = self.margin_verifier(rows, HIGHER, np.full(2, -np.inf))
+        high = verifier.highest_sums + (self.base[HIGHER] - self.base[LOWER])
+        return Range(verifier.least_margins[:, LOWER], high, False)

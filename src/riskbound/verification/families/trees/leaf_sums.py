@@ -62,6 +62,8 @@ class LeafSums(Scorer):
     # A number that counts as missing, as XGBoost's `missing` does.
     missing_code: float | None = None
     ignores_further_columns: bool = False
+    # Whether the library scales the sum, as a forest's mean does, so that none is exact.
+    is_rescaled: bool = False
     # Gives the scores of the model that these were read from.
     library_scores: Callable[[Any], Array] | None = field(default=None, compare=False)
     # How many training rows reached each leaf, or NaN where that is not known.
@@ -112,6 +114,8 @@ class LeafSums(Scorer):
         return list(np.unique(nodes.categories[np.isin(lists, splits)]).astype(int).tolist())
 
     def in_words(self) -> str:
+        if not len(self.columns):
+            return "It reads no column, and gives every row the same answer."
         return (
             f"It is a sum of {len(self.outputs):,} decision trees. Each asks a few yes-or-no "
             "questions about a row's values, and gives points for the answers."
@@ -212,6 +216,8 @@ class LeafSums(Scorer):
             return n_sums * total * _SINGLE / 2 + _SINGLE_TIE, np.zeros(len(sizes))
         # Threads may add in any order, and we add too.
         error = 8 * (total + 1) * _DOUBLE
+        if self.is_rescaled:
+            return error, np.zeros(len(sizes))
         is_inexact = (self.values % _GRID != 0).any(axis=1) | (total * _DOUBLE > _GRID)
         return error * bool(np.any(self.base % _GRID)), error * is_inexact
 

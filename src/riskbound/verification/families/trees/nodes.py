@@ -135,8 +135,12 @@ def least_margins(
     may_vanish: Array,
     by_options: Array,
     margins: Array,
+    highest: Array,
 ) -> None:
-    """Add each tree's worst leaf in each row's box to the row's margin over each class."""
+    """Add each tree's worst leaf in each row's box to the row's margin over each class.
+
+    Where leaves have one value, it also adds each tree's highest leaf in the box to `highest`.
+    """
     stack = np.empty(len(nodes.feature) + 1, np.int32)
     width = values.shape[1]
     least = np.empty(width)
@@ -177,6 +181,7 @@ def least_margins(
                         least[k] = min(
                             least[k], values[leaf, true_class] - values[leaf, k] - doubts[leaf]
                         )
+            highest[row] += most
             if width > 1 or outputs[tree] == true_class:
                 for k in range(margins.shape[1]):
                     margins[row, k] += least[k if width > 1 else 0]

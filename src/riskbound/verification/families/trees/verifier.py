@@ -33,7 +33,8 @@ class TreeVerifier(ClassVerifier):
     """The worst case of a sum of trees on attacked rows.
 
     With `required`, each margin must exceed its entry there, and no tie counts as safe.
-    `least_margins` lets each tree face its own worst attack.
+    `least_margins` lets each tree face its own worst attack, and so does `highest_sums`, which
+    bounds the sum of all leaves from above if each has one value.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class TreeVerifier(ClassVerifier):
         self.rows = rows
         self.true_class = true_class
         self.least_margins = np.empty(shape := (rows.raw.shape[0], len(trees.base)))
+        self.highest_sums = np.empty(shape[0])
         self._required = None if required is None else np.broadcast_to(required, shape)
         jacobian = sparse.csr_array(rows.jacobian[:, trees.columns])
         jacobian.eliminate_zeros()
@@ -76,9 +78,10 @@ class TreeVerifier(ClassVerifier):
         margins = np.tile(trees.base[true_class] - trees.base - slack, (len(chosen), 1))
         forest = trees.nodes, trees.values, doubts, trees.outputs
         options = self._options
-        least_margins(
-            *forest, true_class, boxes.low, boxes.high, boxes.may_vanish, options.reached, margins
-        )
+        highest = np.full(len(chosen), slack)
+        reach = boxes.low, boxes.high, boxes.may_vanish, options.reached
+        least_margins(*forest, true_class, *reach, margins, highest)
+        self.highest_sums[chosen] = highest
         rivals = np.arange(len(trees.base))
         least_safe = np.where((rivals < true_class) == trees.ties_to_last, 0.0, _TINY)
         margins[:, true_class], required = np.inf, np.zeros(margins.shape)

@@ -1,0 +1,93 @@
+"""Cheap bounds on a kernel expansion, over the ball around all that the attacker can reach."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from riskbound.inputs import Array, Matrix, blocks, dense
+from riskbound.threat.worst_case import largest_drops
+from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.kernel.bounds import Geometry, expand, rounding_share
+from riskbound.verification.families.kernel.kernel_sum import KernelSum
+
+
+class BallBounds:
+    """Bounds on a kernel sum for many attacked rows at once, with no search."""
+
+    def __init__(self, score: KernelSum, attacked: AttackedRows) -> None:
+        self.score = score
+        self.attacked = attacked
+        self.geometry = Geometry.of(attacked)
+
+    def least_values(self, further: Array | None = None) -> Array:
+        """Bound each row's score from below, even if its features shift by a `further` length."""
+        least = []
+        for rows in self._blocks():
+            Z = dense(self.attacked.features[rows])
+            slack = self._slack(rows, Z, 0.0 if further is None else further[rows])
+            least.append(self._least_values(dense(self.attacked.raw[rows]), Z, slack))
+        return np.concatenate(least)
+
+    def _blocks(self) -> list[Array]:
+        """Split the rows' positions into blocks whose kernel values fit in memory."""
+        n_rows, n_columns = self.attacked.raw.shape
+        width = max(*self.score.vectors.shape, n_columns)
+        return [np.arange(block.start, block.stop) for block in blocks(n_rows, width)]
+
+    def _slack(self, rows: Array, Z: Array, further: Array | float = 0.0) -> Array:
+        """Bound how far the rounding of its input, and a `further` shift, can move the score."""
+        lengths = np.linalg.norm(Z, axis=1) + self.geometry.length + further
+        steepness = self.score.kernel.steepest(lengths, self.score.vectors) @ np.abs(
+            self.score.weights
+        )
+        errors = np.linalg.norm(self.attacked.feature_errors(rows), axis=1)
+        return np.asarray((errors + further) * steepness)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _cheap_lower_bounds(self, raw: Array, Z: Array, slack: Array) -> Array:
+        """Give each row a number that is positive only if its score stays so."""
+        quadratic, rounding, by_intervals = self._expanded(self.score, raw, Z)
+        lower_bounds = quadratic - (rounding + slack * self._largest_factor)
+        return np.asarray(np.fmax(lower_bounds, by_intervals - slack))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _least_values(self, raw: Array, Z: Array, slack: Array) -> Array:
+        """Bound each row's score itself from below, which `_cheap_lower_bounds` does in sign."""
+        score = self.score
+        quadratic, rounding, by_intervals = self._expanded(replace(score, b=0.0), raw, Z)
+        # Without the intercept, the factor can be divided out: it lies between 1 and its largest.
+        scaled = quadratic - rounding
+        least = np.fmax(np.minimum(scaled, scaled / self._largest_factor), by_intervals) - slack
+        share = rounding_share(self.attacked.coarsest)
+        if score.kernel.degree is None:
+            # Every value of an RBF kernel lies between 0 and 1.
+            least = np.fmax(least, np.minimum(score.weights, 0).sum() * (1 + share))
+        return np.asarray(least + score.b - share * abs(score.b))
+
+    @property
+    def _largest_factor(self) -> float:
+        """Give the most by which the RBF bound multiplies the score, or 1 for a polynomial."""
+        kernel = self.score.kernel
+        return float(np.exp(kernel.gamma * self.geometry.length**2 * (kernel.degree is None)))
+
+    def _expanded(self, score: KernelSum, raw: Array, Z: Array) -> tuple[Array, Array, Array]:
+        """Give the least of the quadratic bound, its rounding, and the bound term by term."""
+        length = self.geometry.length
+        terms = expand(score, Z, lambda lengths: lengths * length, length)
+        gradients = self._to_raw(terms.gradients)
+        curved = np.minimum(terms.curvatures, 0) * terms.swings**2
+        quadratic: Array = terms.values + curved.sum(axis=1) + min(terms.bend, 0) * length**2
+        quadratic -= largest_drops(self.attacked.threat, raw, np.nan_to_num(gradients))
+        return quadratic, terms.rounding(self.attacked.coarsest), terms.by_intervals
+
+    def _to_raw(self, gradients: Array) -> Array:
+        """Carry gradients from the features back to the raw columns."""
+        return np.asarray(gradients @ self._back)
+
+    @cached_property
+    def _back(self) -> Matrix:
+        """Give the transposed Jacobian, in a form that multiplies quickly."""
+        jacobian = self.attacked.jacobian.T
+        return jacobian.tocsr() if sparse.issparse(jacobian) else jacobian

@@ -1,0 +1,78 @@
+"""From a regressor's raw output to the target's units, for single values and for intervals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import exp10, expit, logit
+
+from riskbound.inputs import Array
+from riskbound.serialization import Storable
+
+_SINGLE = np.finfo(np.float32)
+# A library may work in float32, so each stage is widened by this share of the sizes of its terms.
+_ROUNDING = 8 * float(_SINGLE.eps)
+
+_Function = Callable[[Array], Array]
+# Each function, with its inverse. All rise, except that the square falls below 0.
+_FUNCTIONS: dict[str, tuple[_Function, _Function]] = {
+    "identity": (np.asarray, np.asarray),
+    "exp": (np.exp, np.log),
+    "expm1": (np.expm1, np.log1p),
+    "exp2": (np.exp2, np.log2),
+    "exp10": (exp10, np.log10),
+    "sinh": (np.sinh, np.arcsinh),
+    "sigmoid": (expit, lambda values: logit(np.clip(values, 0, 1))),
+    "signed_square": (lambda z: z * np.abs(z), lambda values: np.sign(values) * abs(values) ** 0.5),
+    "square": (np.square, np.sqrt),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class TargetLink(Storable, kind="target_link"):
+    """The map `function(factor * z + shift)` of a raw output z, with a positive factor."""
+
+    function: str = "identity"
+    factor: float = 1.0
+    shift: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.function not in _FUNCTIONS or not self.factor > 0:
+            raise ValueError(f"{self} needs a positive factor, and one of {', '.join(_FUNCTIONS)}.")
+
+    @property
+    def is_rising(self) -> bool:
+        """Tell whether a higher output never gives a lower value."""
+        return self.function != "square"
+
+    def forward(self, outputs: Array) -> Array:
+        """Turn raw outputs into the target's units."""
+        return _FUNCTIONS[self.function][0](self.factor * outputs + self.shift)
+
+    @np.errstate(over="ignore")
+    def enclosed(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Bound what a library, with its rounding, makes of raw outputs within these bounds."""
+        spare = _ROUNDING * abs(self.shift)
+        low = _widened(self.factor * low, -1) + self.shift - spare
+        high = _widened(self.factor * high, 1) + self.shift + spare
+        if not self.is_rising:
+            low, high = np.abs(np.clip(0, low, high)), np.maximum(-low, high)
+        function = _FUNCTIONS[self.function][0]
+        return _widened(function(low), -1), _widened(function(high), 1)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def backward(self, values: Array, sign: int) -> Array:
+        """Find raw outputs that give a little more than these values, or less if `sign` is -1.
+
+        That leaves room for what `enclosed` adds. A value below all that can be given gets -inf.
+        """
+        inner = _FUNCTIONS[self.function][1](_widened(_widened(values, sign), sign))
+        inner = np.where(np.isnan(inner), -np.inf, inner)
+        scaled = inner - self.shift + sign * 2 * _ROUNDING * abs(self.shift)
+        return np.asarray(_widened(_widened(scaled, sign), sign) / self.factor)
+
+
+def _widened(values: Array, sign: int) -> Array:
+    """Move values up or down by as much as float32 can round them, underflow or overflow."""
+    moved = values * (1 + sign * np.sign(values) * _ROUNDING) + sign * float(_SINGLE.tiny)
+    return np.where(sign * moved > float(_SINGLE.max), sign * np.inf, moved)
