@@ -1,9 +1,13 @@
 from . import bounds as bounds
 from . import generators as generators
 from .api.comparison import compare as compare
+from .api.coverage import CertifiedCoverage as CertifiedCoverage
+from .api.coverage import certify_interval as certify_interval
+from .api.coverage import certify_sets as certify_sets
 from .api.fitted import certify as certify
 from .api.fitted import certify_metrics as certify_metrics
 from .api.fitted import certify_predictions as certify_predictions
+from .api.regressor import CertifiedRegressor as CertifiedRegressor
 from .api.table import certify_table as certify_table
 from .api.threshold import CertifiedThreshold as CertifiedThreshold
 from .api.threshold import certify_threshold as certify_threshold

@@ -20,11 +20,9 @@ def beats_guessing(predictions: Array, y: Array, groups: Array | None, level: fl
 
     A guess, which reads no row, passes with a probability of at most `level`.
     """
-    if groups is not None:
-        # Rows of one group are alike, so one at random stands for them.
-        shuffled = np.random.default_rng(0).permutation(len(y))
-        rows = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
-        predictions, y = predictions[rows], y[rows]
+    rows = _independent_rows(len(y), groups)
+    predictions = predictions[rows]
+    y = y[rows]
     classes, labels = pd.factorize(y)
     named = pd.Index(np.asarray(labels, dtype=object)).get_indexer(predictions.astype(object))
     n_named, n_right = (
@@ -35,3 +33,27 @@ def beats_guessing(predictions: Array, y: Array, groups: Array | None, level: fl
     # Of two classes that are always predicted, both give the same test.
     n_tests = 1 if len(labels) == 2 and named.min() >= 0 else len(labels)
     return bool(p_values.min() * n_tests <= level)
+
+
+def beats_constant(predictions: Array, y: Array, groups: Array | None, level: float) -> bool:
+    """Tell whether a regressor predicts high values more often for the rows that have them.
+
+    A guess, which reads no row, passes with a probability of at most `level`.
+    """
+    rows = _independent_rows(len(y), groups)
+    return beats_guessing(_is_high(predictions[rows]), _is_high(y[rows]), None, level)
+
+
+def _is_high(values: Array) -> Array:
+    """Mark the higher half of some values, as nearly as their ties allow."""
+    median = np.median(values)
+    halves = values > median, values >= median
+    return np.asarray(min(halves, key=lambda half: abs(half.mean() - 0.5)))
+
+
+def _independent_rows(n_rows: int, groups: Array | None) -> Array:
+    """List all rows or, since those of one group are alike, one at random of each group."""
+    if groups is None:
+        return np.arange(n_rows)
+    shuffled = np.random.default_rng(0).permutation(n_rows)
+    return shuffled[np.unique(groups[shuffled], return_index=True)[1]]

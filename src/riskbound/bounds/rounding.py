@@ -23,6 +23,17 @@ def digits_down(bound: float, digits: int = 4) -> str:
     return f"{0.0 - float(digits_up(-bound, digits)):.{digits}g}"
 
 
+def amount_up(bound: float) -> str:
+    """Write an upper bound in a target's units, rounded up to four significant digits."""
+    return amount(float(digits_up(bound))) if math.isfinite(bound) else "any amount"
+
+
+def amount(value: float, digits: int = 4) -> str:
+    """Write a number in a target's units, with separators of thousands and seldom an exponent."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.15g}"
+
+
 def short_decimal(value: float, leeway: float, is_above: bool = False) -> float:
     """Find a number with few digits within `leeway`: at most the value, or strictly above it."""
     exact = Decimal(repr(float(value)))

@@ -55,6 +55,12 @@ class Certificate:
     cutoff : the threshold as it was given, in the model's own probability.
     threshold, abstains : the score at which the model flags a row or, if it abstains, answers.
         Its error is then that among its answers.
+    interval, sets : if the model gives those, the level that they were made for, in `each_class`
+        or overall. An error is then a row whose true value or class they miss.
+    half_width, offsets : the intervals' one half-width, or None if they adapt to the row; and the
+        numbers that widen the intervals or sets. `parameters["mean_size"]` estimates their mean
+        half-width, or number of classes.
+    tolerance, cap : for "within_tolerance" and for "mae".
     quantity : "error" is the share of new rows that the model gets wrong, and "robust_error"
         the share that an attacker can make it get wrong. With the prefix "class_" the rows
         are those of class `label`. With "group_" a new group is drawn, then one of its rows.
@@ -255,6 +261,41 @@ class Certificate:
         return self.scope.designed_classes
 
     @property
+    def interval(self) -> float | None:
+        """Give the share of new rows that the intervals were meant to cover, if there are any."""
+        return self.scope.interval
+
+    @property
+    def sets(self) -> float | None:
+        """Give the share of new rows that the sets were meant to cover, if there are any."""
+        return self.scope.sets
+
+    @property
+    def each_class(self) -> bool:
+        """Tell whether the sets were made to cover that share of each class."""
+        return self.scope.each_class
+
+    @property
+    def offsets(self) -> tuple[float, ...] | None:
+        """Give what widens the intervals or the sets: one number, or one for each class."""
+        return self.scope.offsets
+
+    @property
+    def half_width(self) -> float | None:
+        """Give how far each interval reaches on either side, unless widths adapt to the row."""
+        return self.scope.half_width
+
+    @property
+    def tolerance(self) -> str | None:
+        """Give the largest acceptable error, in units or in percent, as the user wrote it."""
+        return self.scope.tolerance
+
+    @property
+    def cap(self) -> float | None:
+        """Give the most that one row's error counts for in the mean absolute error."""
+        return self.scope.cap
+
+    @property
     def provisos(self) -> tuple[str, ...]:
         """List the further clauses of the statement."""
         return self.findings.provisos
@@ -315,6 +356,8 @@ class Certificate:
             room = target - self.empirical
             slack = self.bound - self.empirical
             return int(np.ceil(self.n * (slack / room) ** 2)) if room > 0 else None
+        if metric.amounts is not None:
+            raise ValueError(f"The {metric.title} is no share or mean, so this has no estimate.")
         target_rate = metric.to_rate(target)
         if not 0 < target_rate <= 1:
             example = "an error rate above 0, such as 0.05"
@@ -371,6 +414,8 @@ class Certificate:
         if not self.vacuous:
             return [*self.remarks, *warnings]
         verdict = "That is vacuous: no better than guessing."
+        if self.scope.level is not None:
+            verdict = "That is vacuous: a constant answer does as well."
         if self.bounded.metric == ERROR and (self.positive is not None or self.costs):
             verdict = "A constant answer errs no more, so judge this model by its other metrics."
         return [verdict, *self.remarks, *warnings]
@@ -407,7 +452,8 @@ def certificate_from(stored: Mapping[str, Any]) -> Certificate:
 
 def title_of(certificate: Certificate) -> str:
     """Say in a few words what a certificate bounds, as in "error on class bad under attack"."""
-    words = [certificate.bounded.metric.title]
+    is_of_misses = certificate.scope.level is not None and certificate.bounded.metric == ERROR
+    words = ["share missed" if is_of_misses else certificate.bounded.metric.title]
     if certificate.label is not None:
         words.append(f"on class {certificate.label}")
     if certificate.slice is not None:
@@ -486,6 +532,6 @@ def with_violations(certificate: Certificate, violations: tuple[str, ...]) -> Ce
 
 def voided(certificate: Certificate) -> Certificate:
     """Give a certificate the bound that holds of any model, so that no program relies on it."""
-    worst = certificate.bounded.metric.scale if certificate.side == "upper" else 0.0
+    worst = certificate.bounded.metric.highest if certificate.side == "upper" else 0.0
     terms = {"empirical": certificate.empirical, "confidence": worst - certificate.empirical}
     return replace(certificate, bound=worst, terms=terms)

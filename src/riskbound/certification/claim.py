@@ -36,7 +36,7 @@ _SEVERAL_TRIES = (
     "failed. A try that follows from an earlier one's printed figures is not covered."
 )
 _AS_ONE_OF_SEVERAL = "as one of {tries:,} tries, unless it was guided by an earlier try's figures"
-_ATTACKS_NEW_ROWS = "The attacker changes new rows only, and not their true class."
+_ATTACKS_NEW_ROWS = "The attacker changes new rows only, and not their true {}."
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,8 @@ class Claim:
     ) -> Certificate:
         """State one bound under this claim. If an assumption is violated, the bound is voided."""
         threat = self.threat if quantity.attacked else ThreatModel.none(self.threat.q)
-        claim = self.assuming(_ATTACKS_NEW_ROWS) if quantity.attacked else self
+        truth = "class" if self.scope.interval is None else "value"
+        claim = self.assuming(_ATTACKS_NEW_ROWS.format(truth)) if quantity.attacked else self
         on_tries = ONE_TRY
         if (tries := self.budget.tries) > 1:
             on_tries = _SEVERAL_TRIES.format(tries=tries)

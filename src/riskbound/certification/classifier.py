@@ -21,7 +21,7 @@ from riskbound.data import Data, ReadOptions
 from riskbound.inputs import Array, Rows, Seed, Trainable, as_rows
 from riskbound.quantities.goal import Goal
 from riskbound.runs import pipeline
-from riskbound.runs.provenance import Provenance
+from riskbound.runs.provenance import Provenance, name_of_column
 from riskbound.runs.run import Run
 from riskbound.threat import Attack
 from riskbound.verification.stability import stable_predictions
@@ -161,7 +161,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         With a `time` for each row, a number or a date, it trains on the earlier rows and counts
         the later ones.
         """
-        X = self._rows(X)
+        X = as_rows(X, allow_flat=not isinstance(self.estimator, str))
         validate_data(self, X, y, skip_check_array=True)
         data = Data.of(X, y, groups=groups, by=by, time=time, weights=sample_weight)
         attack = Attack.of(self.attack, self.eps, self.attack_norm, self.feature_range, self.fixed)
@@ -169,7 +169,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
             attack=attack,
             goal=self._goal(),
             confidence_level=self.confidence_level,
-            seed=_as_number(self.random_state),
+            seed=as_stored_seed(self.random_state),
             methods=[self.method] if isinstance(self.method, str) else list(self.method),
             assume=as_assumptions(self.assume),
         )
@@ -177,7 +177,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         provenance = Provenance(
             call="riskbound.CertifiedClassifier",
             model_name=estimator if isinstance(estimator, str) else type(estimator).__name__,
-            reading=ReadOptions(label=_name_of(y), groups=_name_of(groups)),
+            reading=ReadOptions(label=name_of_column(y), groups=name_of_column(groups)),
         )
         untrained = Untrained(estimator, self.param_grid, self.n_jobs)
         draft = pipeline.certify(untrained, data, spec, provenance)
@@ -263,46 +263,43 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     def stable(self, X: Any) -> Array:
         """Mark the rows whose prediction is proven to stay the same under the certified attack."""
         check_is_fitted(self, "estimator_")
-        return stable_predictions(self.estimator_, self._as_fitted(X), self.certificate_.threat)
+        return stable_predictions(
+            self.estimator_, rows_as_fitted(self, X), self.certificate_.threat
+        )
 
     def _ask(self, method: str, X: Any) -> Array:
         """Call a method of the certified model on these rows."""
         check_is_fitted(self, "estimator_")
-        return ask(self.estimator_, method, self._as_fitted(X))
-
-    def _as_fitted(self, X: Any) -> Rows:
-        """Validate new rows against those of the fit, and name an array's columns as those were."""
-        X = self._rows(X)
-        # A frame's columns are matched by name, and it may have further ones.
-        if isinstance(X, np.ndarray) and X.ndim == 2 and not hasattr(self, "feature_names_in_"):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        elif isinstance(X, np.ndarray) and X.shape[1:] == (getattr(self, "n_features_in_", 0),):
-            # It may hold an identifier that the model was trained without.
-            X = pd.DataFrame(X, columns=self.feature_names_in_).infer_objects()
-        return as_rows(X, allow_flat=True)
-
-    def _rows(self, X: Any) -> Rows:
-        return as_rows(X, allow_flat=not isinstance(self.estimator, str))
+        return ask(self.estimator_, method, rows_as_fitted(self, X))
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        is_named = isinstance(self.estimator, str)
-        own = None if is_named else get_tags(self.estimator).input_tags
-        tags.input_tags.sparse = own is None or own.sparse
-        tags.input_tags.allow_nan = own is None or own.allow_nan
-        return tags
+        return with_input_tags(super().__sklearn_tags__(), self.estimator)
 
 
-def _as_number(random_state: Seed) -> Seed:
+def rows_as_fitted(certified: Any, X: Any) -> Rows:
+    """Validate new rows against those of an estimator's fit, and name an array's columns alike."""
+    X = as_rows(X, allow_flat=not isinstance(certified.estimator, str))
+    # A frame's columns are matched by name, and it may have further ones.
+    if isinstance(X, np.ndarray) and X.ndim == 2 and not hasattr(certified, "feature_names_in_"):
+        validate_data(certified, X, reset=False, skip_check_array=True)
+    elif isinstance(X, np.ndarray) and X.shape[1:] == (getattr(certified, "n_features_in_", 0),):
+        # It may hold an identifier that the model was trained without.
+        X = pd.DataFrame(X, columns=certified.feature_names_in_).infer_objects()
+    return as_rows(X, allow_flat=True)
+
+
+def with_input_tags(tags: Any, estimator: Trainable | str) -> Any:
+    """Say in scikit-learn's tags which rows the model inside takes. Named ones take all."""
+    own = None if isinstance(estimator, str) else get_tags(estimator).input_tags
+    tags.input_tags.sparse = own is None or own.sparse
+    tags.input_tags.allow_nan = own is None or own.allow_nan
+    return tags
+
+
+def as_stored_seed(random_state: Seed) -> Seed:
     """Turn a seed into the number that draws the same, which a run can store, if there is one."""
     if random_state is None:
         return int(np.random.default_rng().integers(2**31 - 1))
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     return int(random_state) if isinstance(random_state, Integral) else random_state
-
-
-def _name_of(column: Any) -> str | None:
-    """Give the name of a pandas or polars column, and None for anything without one."""
-    name = getattr(column, "name", None)
-    return name if isinstance(name, str) and name else None

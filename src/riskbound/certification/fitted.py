@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.coverage_evaluation import CoverageEvaluation
 from riskbound.certification.decisions.evaluation import Evaluation, asks_beyond_error
 from riskbound.certification.decisions.plan import planned
 from riskbound.certification.decisions.threshold_choice import ThresholdChoice, needs_plan
@@ -65,7 +66,9 @@ def prove_fitted(predictor: Predictor, data: Data, spec: Spec, pilot: Pilot | No
     claim = claim_on_unseen(ledger, setting)
 
     choice = None
-    if spec.goal.cutoff is not None:
+    if spec.goal.level is not None:
+        predictor, evaluation = _with_coverage(predictor, ledger, claim, spec)
+    elif spec.goal.cutoff is not None:
         goal = predictor.goal_for_cutoff(spec.goal, data)
         evaluation = _evaluation(ledger, claim, goal)
         predictor = _with_cutoff(predictor, evaluation)
@@ -86,18 +89,16 @@ def prove_fitted(predictor: Predictor, data: Data, spec: Spec, pilot: Pilot | No
     if spec.goal.cutoff is not None:
         assert isinstance(model, ThresholdClassifier)
         model.goal_ = decision.goal
-    if choice is not None:
-        assert isinstance(model, ThresholdClassifier)
-        model.goal_ = decision.goal
-        model.seen_rows_ = memory_of(data, model)
+    is_shaped = decision.is_threshold_chosen and model is not None
+    if is_shaped:
+        vars(model).update(goal_=decision.goal, seen_rows_=memory_of(data, model))
     counted = evaluation.data
     remarks = predictor.remarks(counted, setting.threat, is_attack_harmless(decision.certificate))
     if decision.goal is None:
         remarks += rare_class(counted.y)
     decision = about_model(decision.remarking(remarks), model, data)
-    if choice is not None:
-        assert isinstance(model, ThresholdClassifier)
-        model.certificate_ = decision.certificate
+    if is_shaped:
+        vars(model).update(certificate_=decision.certificate)
     return Proof(
         data=data,
         model=model,
@@ -122,6 +123,20 @@ def claim_on_unseen(ledger: Ledger, setting: Setting) -> Claim:
 def _evaluation(ledger: Ledger, claim: Claim, goal: Goal) -> Evaluation:
     """Prepare to prove a goal on the rows that the ledger has not set aside."""
     return Evaluation(ledger.counted_data(), claim, goal, slices_of_all_rows=ledger.data.slices)
+
+
+def _with_coverage(
+    predictor: Predictor, ledger: Ledger, claim: Claim, spec: Spec
+) -> tuple[Predictor, Evaluation]:
+    """Give a predictor the intervals or sets that prove the goal, unless it keeps its own."""
+    evaluation = CoverageEvaluation(
+        ledger.counted_data(),
+        claim,
+        spec.goal,
+        slices_of_all_rows=ledger.data.slices,
+        is_widened=not spec.keeps_width,
+    )
+    return (predictor if spec.keeps_width else evaluation.widened(predictor)), evaluation
 
 
 def _with_threshold(

@@ -1,11 +1,23 @@
 """Which rows and which use of a model a statement is about, and that in words."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from decimal import Decimal
+from math import inf
+from typing import Any, NamedTuple, cast
 
+from riskbound.bounds.rounding import amount_up
 from riskbound.quantities import Population, Quantity
-from riskbound.quantities.metric import Side
-from riskbound.quantities.metrics import COST, COVERAGE, DIFFERENCE, ERROR
+from riskbound.quantities.metric import Metric, Side
+from riskbound.quantities.metrics import (
+    COST,
+    COVERAGE,
+    DIFFERENCE,
+    ERROR,
+    HALF_WIDTH,
+    MAE,
+    MAX_RISE,
+    WITHIN_TOLERANCE,
+)
 
 # What slices the rows into a weak segment and the rest, and the name of that rest.
 SEGMENT = "segment"
@@ -49,6 +61,18 @@ class Scope:
     period: str | None = None
     prevalence: float | None = None
     designed_classes: bool = False
+    interval: float | None = None
+    sets: float | None = None
+    each_class: bool = False
+    offsets: tuple[float, ...] | None = None
+    half_width: float | None = None
+    tolerance: str | None = None
+    cap: float | None = None
+
+    @property
+    def level(self) -> float | None:
+        """Give the share of new rows that intervals or sets were meant to cover, if any were."""
+        return self.interval or self.sets
 
 
 def limit_in_words(quantity: Quantity, scope: Scope, side: Side, bound: float) -> str:
@@ -63,6 +87,10 @@ def limit_in_words(quantity: Quantity, scope: Scope, side: Side, bound: float) -
         return f"errs at most {points} percentage points more than the champion on {rows}"
     if metric.between_slices is not None:
         return _disparity_in_words(quantity, scope, limit, rows)
+    if scope.level is not None:
+        if scope.each_class and quantity.label is None and quantity.metric.side == side:
+            rows += ", of each class and of all together"
+        return _coverage_in_words(metric, scope, side, bound, rows)
     if metric == ERROR:
         return f"is wrong on {limit} of {rows}"
     if metric == COVERAGE:
@@ -74,6 +102,38 @@ def limit_in_words(quantity: Quantity, scope: Scope, side: Side, bound: float) -
         of_those = ", of those with rows of the classes that it counts" if metric.is_mean else ""
         rows = f"{rows.removesuffix(')')}{of_those})"
     return f"has {metric.article} {metric.title} of {limit} for class {scope.positive} on {rows}"
+
+
+def _coverage_in_words(metric: Metric, scope: Scope, side: Side, bound: float, rows: str) -> str:
+    """Say what a bound promises of intervals or sets, or of the predictions within those."""
+    limit = f"at {'most' if side == 'upper' else 'least'} {metric.rounded(bound, side)}"
+    if metric == ERROR:
+        # Rounded as the share of misses is, so that the two add up.
+        share = f"{100 - Decimal(metric.rounded(bound, side).removesuffix('%'))}%"
+        held = f"at {'least' if side == 'upper' else 'most'} {share}"
+        truth = "value" if scope.sets is None else "class"
+        return f"gives {answer_in_words(scope)} that holds the true {truth} on {held} of {rows}"
+    if metric == HALF_WIDTH:
+        return f"gives intervals that reach {limit} on either side of its prediction"
+    if metric == WITHIN_TOLERANCE:
+        return f"predicts within {scope.tolerance} of the true value on {limit} of {rows}"
+    if metric.name == MAE.name:
+        capped = f"with no row's error counted beyond {metric.scale:,.15g}"
+        return f"has a mean absolute error of {limit} on {rows}, {capped}"
+    way = "rises" if metric == MAX_RISE else "falls"
+    if bound == inf:
+        return f"gives a prediction that {way} by an amount which these rows are too few to bound"
+    most = f"at least {in_percent(cast(float, scope.level))} of {rows}"
+    return f"gives a prediction that {way} by {limit} on {most}"
+
+
+def answer_in_words(scope: Scope) -> str:
+    """Name what a model gives each row, as in "an interval of ±2.5"."""
+    if scope.sets is not None:
+        return "a set of classes"
+    if scope.half_width is None:
+        return "an interval"
+    return f"an interval of ±{amount_up(scope.half_width)}"
 
 
 def _disparity_in_words(quantity: Quantity, scope: Scope, limit: str, rows: str) -> str:
@@ -140,4 +200,9 @@ def conditions_in_words(quantity: Quantity, scope: Scope, provisos: tuple[str, .
 
 def confidence_in_words(confidence_level: float) -> str:
     """Write a confidence level as a percentage, such as "95%"."""
-    return f"{100 * confidence_level:.10g}%"
+    return in_percent(confidence_level)
+
+
+def in_percent(share: float) -> str:
+    """Write a share that the user gave as a percentage, with all its digits."""
+    return f"{100 * share:.10g}%"

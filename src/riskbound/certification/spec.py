@@ -22,6 +22,7 @@ class Spec:
     assume : the checks on the rows that the user overrules.
     max_error : the bound on the error above which the run does not pass.
     needs_threshold : whether a threshold must be chosen, and not just wherever one can be.
+    keeps_width : whether a model's intervals or sets are judged as they are, and not made anew.
     """
 
     attack: Attack = field(default_factory=lambda: Attack.of(None, None))
@@ -33,3 +34,4 @@ class Spec:
     assume: tuple[str, ...] = ()
     max_error: float | None = None
     needs_threshold: bool = False
+    keeps_width: bool = False

@@ -167,6 +167,7 @@ class Splits:
     sample: Sample
     needs_pilot: bool
     times: Times | None = None
+    is_regression: bool = False
 
     def pilot(self) -> tuple[Sample, Sample]:
         """Split off the rows for whatever must be learnt first, from those left to count."""
@@ -176,7 +177,8 @@ class Splits:
 
     def after(self, n_first: int) -> tuple[Sample, Sample]:
         """Split off at least `n_first` draws that a model can be trained on, from the rest."""
-        fewest = max(self.sample.units_until_two_classes(), self.sample.n_reserved)
+        n_to_learn = 2 if self.is_regression else self.sample.units_until_two_classes()
+        fewest = max(n_to_learn, self.sample.n_reserved)
         first, rest = self.sample.split(self._between_times(max(n_first, fewest), fewest))
         if len(rest) == 0:
             raise ValueError(
@@ -193,8 +195,8 @@ class Splits:
         cuts = 1 + np.flatnonzero(np.diff(beginnings))
         if not len(cuts := cuts[cuts >= fewest]):
             raise ValueError(
-                f"By {self.times.name!r}, the rows cannot be split into earlier ones of two "
-                "classes and later ones. Give finer times, or more of them."
+                f"By {self.times.name!r}, the rows cannot be split into earlier ones to learn "
+                "from and later ones. Give finer times, or more of them."
             )
         return int(cuts[min(int(np.searchsorted(cuts, n_first)), len(cuts) - 1)])
 

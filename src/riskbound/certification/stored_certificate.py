@@ -65,6 +65,13 @@ class StoredCertificate:
     provisos: tuple[str, ...] = ()
     prevalence: float | None = None
     designed_classes: bool = False
+    interval: float | None = None
+    sets: float | None = None
+    each_class: bool = False
+    offsets: tuple[float, ...] | None = None
+    half_width: float | None = None
+    tolerance: str | None = None
+    cap: float | None = None
     violations: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
@@ -104,7 +111,8 @@ def _quantity(stored: StoredCertificate) -> Quantity:
     if stored.metric == DIFFERENCE.name:
         metric = DIFFERENCE
     else:
-        metric = metric_named(stored.metric, [cost for _, cost in stored.costs or ()])
+        costs = [cost for _, cost in stored.costs or ()]
+        metric = metric_named(stored.metric, costs, stored.cap)
     return Quantity.named(stored.quantity, metric, stored.label)
 
 

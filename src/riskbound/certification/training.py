@@ -6,44 +6,38 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from riskbound.certification.certificate import with_violations
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.decisions.evaluation import asks_beyond_error
 from riskbound.certification.decisions.slices import slicings_of
-from riskbound.certification.extremes import findings_on_radii, with_extremes_first
 from riskbound.certification.intake import (
     check_trained_model,
     checked_for_training,
     may_drop_columns,
     memory_of,
 )
+from riskbound.certification.interval_training import prove_intervals
 from riskbound.certification.job import Job, MethodResult, NotApplicableError
 from riskbound.certification.ledger import Ledger
 from riskbound.certification.methods import METHODS
+from riskbound.certification.opening import open_training
 from riskbound.certification.proof import Proof, about_model, is_attack_harmless
 from riskbound.certification.selection.choices import ModelChoice, NamedModel, OwnModel
 from riskbound.certification.selection.criterion import Criterion
 from riskbound.certification.spec import HOLDOUT, Spec
 from riskbound.certification.splits import Sample, Splits
 from riskbound.checks.timeline import Timeline
-from riskbound.data import Data, Findings
-from riskbound.inputs import Trainable, as_generator, numeric_columns, require_finite
+from riskbound.data import Data
+from riskbound.inputs import Trainable, as_generator
+from riskbound.predictors.fitted import name_of
 from riskbound.predictors.own_attack import intended_attack
 from riskbound.predictors.remarks import rare_class, remarks_on_model
-from riskbound.quantities import Population
+from riskbound.quantities.coverage_goal import with_coverage_metrics
 from riskbound.stages import announced
-from riskbound.threat import Attack
-from riskbound.verification.categories import require_known_categories
 from riskbound.verification.engine import predict
-
-_FEWEST_ROWS = 10
-_WEIGHTS_TRAIN_ONLY = (
-    "No row's weight depends on another row. The weights shaped training only: "
-    "the bound weighs rows equally."
-)
+from riskbound.wrappers import is_regressor
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +58,11 @@ def checked_for_untrained(untrained: Untrained, data: Data, spec: Spec) -> tuple
 
 def prove_by_training(untrained: Untrained, data: Data, spec: Spec) -> Proof:
     """Train a model on checked rows by each method that is asked for, and keep the least bound."""
-    proof = Training(untrained, spec).prove(Ledger(data, spec.confidence_level, spec.tries))
+    ledger = Ledger(data, spec.confidence_level, spec.tries)
+    if data.is_regression:
+        proof = prove_intervals(untrained.estimator, ledger, spec, untrained.n_jobs)
+    else:
+        proof = Training(untrained, spec).prove(ledger)
     if not may_drop_columns(untrained.estimator, data):
         assert proof.model is not None
         check_trained_model(data, proof.model, spec.assume)
@@ -111,28 +109,13 @@ class Training:
         models = self._model_choice(rng)
         untrained = self.untrained
         attack = intended_attack(untrained.estimator, self.spec.attack, untrained.param_grid)
-
-        # The radii are measured later. All else about the attack can be checked now.
-        unmeasured = attack.unmeasured_on(data.X)
-        unmeasured.require_classes(data.y)
-        if models.is_named and unmeasured.discrete:
-            unmeasured.require_read_as_categories(np.flatnonzero(~numeric_columns(data.X)))
-        if models.is_named or attack.is_active:
-            require_finite(data.X, allow_nan=not sparse.issparse(data.X))
-        require_known_categories(unmeasured, data.X)
-        unmeasured.require_fitting_range(data.X)
-        doubts = Findings(warnings=announced(unmeasured.doubts(data.X)))
-        claim = ledger.claim(unmeasured).noting(doubts)
-
-        sample = Sample.for_training(data, rng)
-        _require_enough(sample, claim.population)
-        sample, extreme_rows = with_extremes_first(sample, attack)
+        sample, extreme_rows, claim = open_training(ledger, attack, models.is_named, rng)
         return Job(
             data=data,
             extreme_rows=extreme_rows,
             splits=Splits(sample, models.needs_pilot or attack.needs_rows, data.times),
             models=models,
-            claim=partial(_with_measured_radii, claim, attack, len(extreme_rows)),
+            claim=claim,
             rng=rng,
             n_jobs=untrained.n_jobs,
             criterion=self._criterion(models, data),
@@ -162,7 +145,17 @@ class Training:
             goal = replace(goal, positive=classes[1])
         goal = goal.for_classes(classes)
         # Metrics that cannot be proven should be refused before the training.
-        goal.with_metrics(True, data.groups is not None, data.slices is not None)
+        is_grouped = data.groups is not None
+        is_sliced = data.slices is not None
+        goal.with_metrics(True, is_grouped, is_sliced)
+        if goal.sets is not None:
+            with_coverage_metrics(
+                goal,
+                has_one_width=False,
+                is_attacked=False,
+                is_sliced=is_sliced,
+                is_grouped=is_grouped,
+            )
         if is_by_threshold and goal.positive is None:
             raise ValueError(
                 "This estimator takes no sample_weight, so costs can reach it only through a "
@@ -176,6 +169,11 @@ class Training:
         untrained = self.untrained
         estimator = untrained.estimator
         if not isinstance(estimator, str):
+            if is_regressor(estimator):
+                raise ValueError(
+                    f"{name_of(estimator)} predicts a number, and the label has classes. For a "
+                    "regression, use CertifiedRegressor."
+                )
             return OwnModel(estimator, untrained.param_grid)
         models = NamedModel(estimator, rng, untrained.n_jobs, self.spec.goal.needs_scores)
         if untrained.param_grid:
@@ -183,36 +181,10 @@ class Training:
         return models
 
 
-def _with_measured_radii(claim: Claim, attack: Attack, n_extreme: int, uncounted: Sample) -> Claim:
-    """Complete a claim with its threat, whose radii in sd or % are measured on `uncounted` rows."""
-    threat = attack.on(uncounted.source, uncounted.X if attack.needs_rows else None)
-    claim = replace(claim, threat=threat)
-    if attack.needs_rows:
-        claim = claim.noting(findings_on_radii(len(uncounted), n_extreme))
-    if uncounted.weights is not None:
-        claim = claim.assuming(_WEIGHTS_TRAIN_ONLY)
-    return claim.assuming(*threat.assumptions(uncounted.source))
-
-
 def _shared_claim(job: Job, n_methods: int, uncounted: Sample) -> Claim:
     """Give one method its share of δ, under the attack that all measure on the pilot rows."""
     claim = job.claim(job.splits.pilot()[0])
     return replace(claim, budget=claim.budget.shared(n_methods))
-
-
-def _require_enough(sample: Sample, population: Population) -> None:
-    """Refuse rows of a single class, and too few to split."""
-    classes = np.unique(sample.y)
-    if len(classes) < 2:
-        raise ValueError(
-            f"y has only one class, {classes.tolist()[0]!r}. Add rows of another class, or "
-            "check that y is the label."
-        )
-    if sample.n_units < _FEWEST_ROWS:
-        raise ValueError(
-            f"Too few {population.unit}s: {sample.n_units} cannot be split for training and "
-            f"certifying. At least {_FEWEST_ROWS} are needed, and a useful bound takes hundreds."
-        )
 
 
 def _applicable_methods(asked: Sequence[str], job: Job) -> tuple[list[str], dict[str, str]]:

@@ -8,6 +8,7 @@ from typer.core import TyperCommand
 HEADINGS = {
     "What to prove": "positive threshold require cost prevalence abstain metrics two-sided by "
     "margin metric max-error confidence",
+    "Intervals and sets": "interval tolerance cap sets each-class",
     "The attacker": "eps move attacker norm feature-range fixed whole limits as-certified",
     "The model": "model model-classes challenger-classes champion-classes method predictions "
     "scores proven",
@@ -24,6 +25,7 @@ EXAMPLES = {
         "breast-cancer --eps 0.1sd",
         "loans.csv --positive bad --require 'recall>=0.7' --out run",
         "loans.csv --move income=0:5000 --move job=any --attacker bad",
+        "houses.csv --label price --interval 0.9 --eps 0.1sd",
         "holdout.csv --model model.json --max-error 0.1",
         "holdout.csv --config policy.toml --junit gate.xml",
     ),

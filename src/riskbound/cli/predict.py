@@ -21,7 +21,7 @@ def predict(
     force: Annotated[bool, as_declared(Output, "force")] = False,
     layout: Layout,
 ) -> None:
-    """Give each row's class, and whether it is proven stable under the certified attack."""
+    """Give each row's interval, or its class and whether that is proven stable under attack."""
     from riskbound.cli.progress import working
     from riskbound.report.text import as_csv
     from riskbound.runs.folder import new_file, require_room_for_predictions

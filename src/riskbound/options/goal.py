@@ -58,6 +58,28 @@ class GoalOptions(OptionGroup):
         "Certify the cut-off in use: a row is flagged if its probability is at least this.",
         parsers.finite_number,
     )
+    interval: float | None = declare(
+        Form.TEXT,
+        "P",
+        "For a numeric label: the share of new rows whose interval must hold it. Default: 0.9.",
+        parsers.level,
+    )
+    tolerance: str | None = declare_text(
+        "X", "Also bound the share of rows predicted within this: in units, or such as 10%."
+    )
+    cap: float | None = declare(
+        Form.NUMBER,
+        "X",
+        "Also bound the mean absolute error, with each row's counted up to this.",
+        parsers.finite_number,
+    )
+    sets: float | None = declare(
+        Form.TEXT,
+        "P",
+        "Give each row a set of classes, which holds the true one on this share of new rows.",
+        parsers.level,
+    )
+    each_class: bool = declare_switch("Make `sets` hold that share of each class's rows.")
     cost: Sequence[str] = declare(
         Form.LIST,
         "CLASS=C",

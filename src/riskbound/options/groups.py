@@ -78,8 +78,9 @@ class ModelOptions(OptionGroup):
     model: Any = declare(
         Form.TEXT,
         "NAME",
-        "To train: auto, linear, sparse, rbf, poly, trees or lobag. Or a model that you have: a "
-        "run, or a file of XGBoost, LightGBM, CatBoost, skops or ONNX.",
+        "To train: auto, linear, sparse, rbf, poly, trees or lobag; for a number, auto, linear or "
+        "trees. Or a model that you have: a run, or a file of XGBoost, LightGBM, CatBoost, skops "
+        "or ONNX.",
         parsers.as_it_is,
         "auto",
         names=Names.PATH,

@@ -124,6 +124,18 @@ def share(name: str, value: Any) -> float:
     raise ValueError(f"{option(name)} is a share of rows, such as 0.01 or 1%; got {value!r}.")
 
 
+def level(name: str, value: Any) -> float:
+    """Read a number strictly between 0 and 1, or a percentage."""
+    typed = str(value)
+    with suppress(ValueError):
+        fraction = round(float(typed.removesuffix("%")) / (100 if "%" in typed else 1), 15)
+        if 0 < fraction < 1:
+            return fraction
+    raise ValueError(
+        f"{option(name)} is the share of new rows to cover, such as 0.9 or 90%; got {value!r}."
+    )
+
+
 def numbers(name: str, typed: str, kind: type[float]) -> list[float]:
     """Read numbers of this kind, with commas between them."""
     try:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from riskbound.data import Data, Findings
 from riskbound.inputs import Array, Estimator, Rows, take
+from riskbound.predictors.coverage_rules import CoverageRule, coverage_rule, rule_to_widen
 from riskbound.predictors.observed import Observed
 from riskbound.predictors.own_attack import attack_for
 from riskbound.predictors.predictor import Predictor, Setting
@@ -32,7 +33,7 @@ from riskbound.verification.model import VerifiableModel
 from riskbound.verification.scores import has_scores
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_scores import ScoredRows
-from riskbound.wrappers import layers, unwrap
+from riskbound.wrappers import is_regressor, layers, unwrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ class FittedModel(Predictor):
 
     def facing(self, attack: Attack, data: Data, measured_on: Rows | None = None) -> Setting:
         X = data.X
+        _require_same_task(self.model, data)
         threat, _ = threat_model_for(self.model, X, data.y, attack, measured_on)
         assumptions = [*file_assumptions(self.model, X), *threat.assumptions(X)]
         require_shared_labels(getattr(self.model, "classes_", None), data.y)
@@ -101,9 +103,20 @@ class FittedModel(Predictor):
         is_scored = self.threshold is not None or has_scores(self.model, threat.is_active)
         return goal.with_metrics(is_scored, data.groups is not None, data.slices is not None)
 
+    def coverage_rule(self, goal: Goal) -> CoverageRule:
+        return coverage_rule(self.model, goal)
+
+    def ready_to_widen(self, data: Data, goal: Goal, threat: ThreatModel) -> Predictor:
+        return replace(self, model=rule_to_widen(self.model, data.X, data.y, goal, threat).model)
+
+    def widened(self, goal: Goal, offsets: dict[Any, float]) -> Predictor:
+        return replace(self, model=self.coverage_rule(goal).model_at(offsets))
+
     def observe(self, data: Data, goal: Goal, threat: ThreatModel) -> Observed:
         X = data.X
         y = data.y
+        if goal.level is not None:
+            return self.coverage_rule(goal).observe(X, y, goal, threat)
         nobody = ThreatModel.none()
         rule = rule_of(self.model, goal)
         scorer = scorer_for(self.model, X, threat) if AUC in goal.metrics else None
@@ -149,11 +162,22 @@ class FittedModel(Predictor):
 
 
 def name_of(model: Estimator) -> str:
-    """Name the class of the classifier inside any pipelines, searches and thresholds."""
+    """Name the class of the model inside any pipelines, searches and thresholds."""
     for layer in layers(model):
         if isinstance(layer.core, ThresholdClassifier):
             return name_of(layer.core.estimator)
     return type(unwrap(model).core).__name__
+
+
+def _require_same_task(model: Estimator, data: Data) -> None:
+    """Refuse a regressor for rows that are labelled with classes, and the reverse."""
+    if is_regressor(model) and not data.is_regression:
+        raise ValueError(
+            f"{name_of(model)} predicts a number, and this judges classes. Pass it to "
+            "certify_interval."
+        )
+    if data.is_regression and not is_regressor(model):
+        raise ValueError(f"{name_of(model)} predicts classes, and the label is a number.")
 
 
 def file_assumptions(model: Estimator, X: Rows) -> list[str]:

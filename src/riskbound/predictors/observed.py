@@ -20,6 +20,7 @@ class Observed:
     under_found_attacks : those in which only the attacks that were found succeed.
     at_best : those in which the attacker mends every mistake that it may. Only some goals need it.
     is_clean_known : whether `clean` is exact, and not just the worst that the verdicts leave open.
+    needed_offsets : for intervals or sets, the least offset that covers each row with no attacker.
     """
 
     clean: Outcomes
@@ -28,6 +29,7 @@ class Observed:
     predictions: Array
     at_best: Outcomes | None = None
     is_clean_known: bool = True
+    needed_offsets: Array | None = None
 
     def with_best_case(self, stays_wrong: Array) -> "Observed":
         """Add the view of an attacker who helps, given the mistakes that no change can alter."""

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from riskbound.data import Data, Findings
 from riskbound.inputs import Array, Estimator, Rows
+from riskbound.options import option
+from riskbound.predictors.coverage_rules import CoverageRule
 from riskbound.predictors.observed import Observed
 from riskbound.predictors.probabilities import probability_of
 from riskbound.quantities.goal import Goal
@@ -73,6 +75,22 @@ class Predictor(ABC):
         """Give the threshold on its scores for a goal's cut-off, if no row is needed to find it."""
         return None
 
+    def coverage_rule(self, goal: Goal) -> CoverageRule:
+        """Give the intervals or sets that the goal is about."""
+        raise _without_coverage(goal)
+
+    def rule_inputs(self, data: Data) -> Rows:
+        """Give what those intervals or sets are worked out from."""
+        return data.X
+
+    def ready_to_widen(self, data: Data, goal: Goal, threat: ThreatModel) -> "Predictor":
+        """Give it intervals or sets for the goal, whose offsets are yet to be chosen."""
+        raise _without_coverage(goal)
+
+    def widened(self, goal: Goal, offsets: dict[Any, float]) -> "Predictor":
+        """Give its intervals or sets these offsets: by class, or under None one for all rows."""
+        raise _without_coverage(goal)
+
     def probabilities(self, data: Data, label: Any) -> Array | None:
         """Give each row's probability of a class, as a run would. None if it gives none."""
         return None if self.model is None else probability_of(label, self.model, data.X)
@@ -91,3 +109,17 @@ class Predictor(ABC):
         """Give the threshold that it predicts by, if it has one."""
         thresholded = None if self.model is None else ThresholdClassifier.within(self.model)
         return None if thresholded is None else thresholded.threshold
+
+
+def _without_coverage(goal: Goal) -> ValueError:
+    """Make the error for a predictor that cannot give the goal's intervals or sets."""
+    if goal.sets is not None:
+        return ValueError(
+            f"{option('sets')} needs the model itself, for its score on each class. Give it with "
+            f"{option('model')}, and without {option('predictions')}, {option('scores')} or "
+            f"{option('proven')}."
+        )
+    return ValueError(
+        f"An interval needs the model, or a column of its {option('predictions')}. Drop "
+        f"{option('scores')} and {option('proven')}."
+    )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows
-from riskbound.verification.families.thresholded import Thresholded
+from riskbound.verification.families.thresholded import RuleOnScores
 from riskbound.verification.files.stored_form import ModelFile
 from riskbound.verification.model import VerifiableModel
 from riskbound.verification.probabilities import linked_probabilities
@@ -31,7 +31,7 @@ def probability_of(label: Any, model: Estimator, X: Rows) -> Array | None:
 
 def gives_probabilities(model: VerifiableModel) -> bool:
     """Tell whether a stored model keeps a link to probabilities, or a file that may give them."""
-    core = model.core.scorer if isinstance(model.core, Thresholded) else model.core
+    core = model.core.scorer if isinstance(model.core, RuleOnScores) else model.core
     return model.probability_link is not None or isinstance(core, ModelFile)
 
 
@@ -40,7 +40,7 @@ def class_probabilities(parts: Unwrapped, X: Rows) -> Array | None:
     model = parts.core
     if isinstance(model, VerifiableModel):
         X = parts.transform(X)
-        core = model.core.scorer if isinstance(model.core, Thresholded) else model.core
+        core = model.core.scorer if isinstance(model.core, RuleOnScores) else model.core
         if not isinstance(core, ModelFile):
             return linked_probabilities(model, X)
         # A model that is stored as its file answers for itself.

@@ -22,9 +22,12 @@ def constant_predictions(predictions: Array) -> tuple[str, ...]:
     """Remark on it if all predictions are the same."""
     if len(predictions) < 2 or np.any(predictions != predictions[0]):
         return ()
+    rows = f"on all {len(predictions):,} counted rows"
+    if predictions.dtype.kind == "f":
+        return (f"The model predicts the same value {rows}.",)
     return (
-        f"The model always gives the same answer, {predictions[0]}, on all {len(predictions):,} "
-        "counted rows: it finds no row of another class.",
+        f"The model always gives the same answer, {predictions[0]}, {rows}: it finds no row of "
+        "another class.",
     )
 
 

@@ -12,6 +12,7 @@ from riskbound.predictors.fitted import FittedModel, require_shared_labels
 from riskbound.predictors.observed import Observed, outcomes_of
 from riskbound.predictors.predictor import Predictor, Setting
 from riskbound.predictors.remarks import constant_predictions
+from riskbound.predictors.reported_numbers import ReportedNumbers
 from riskbound.quantities.goal import Goal
 from riskbound.seen import SeenRows
 from riskbound.threat import Attack, ThreatModel
@@ -158,8 +159,15 @@ class Reported(Predictor):
             )
 
 
-def predictor_for(model: Estimator | None, data: Data, name: str) -> Predictor:
-    """Choose how to judge rows: by what they report, where they do, or else by the model."""
+def predictor_for(
+    model: Estimator | None, data: Data, name: str, half_width: float | None = None
+) -> Predictor:
+    """Choose how to judge rows: by what they report, where they do, or else by the model.
+
+    Reported numbers get the `half_width` that their run certified.
+    """
+    if half_width is not None and data.predictions is not None:
+        return ReportedNumbers(half_width, name)
     fitted = None if model is None else FittedModel(model, name)
     if fitted is not None and data.proven is None and data.predictions is None:
         return fitted

@@ -23,12 +23,14 @@ from riskbound.quantities.metrics import (
     METRICS,
     RATIOS,
     RECALL,
+    REGRESSION_METRICS,
     SELECTION_RATE,
     metric_named,
 )
 from riskbound.quantities.outcomes import Outcomes
 from riskbound.quantities.prevalence import Prevalence
 from riskbound.quantities.requirement import Requirement
+from riskbound.quantities.residuals import Tolerance
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Goal:
     """The metrics to bound, the levels that they must reach, and what they are about.
 
     `costs` pairs each class with the cost of a mistake on it. No `metrics` means all that apply.
-    `cutoff` is a given threshold, in the model's own probability.
+    `cutoff` is a given threshold, in the model's own probability. `interval` or `sets` is the share
+    of new rows that those must cover, in `each_class` if asked. The error is then a miss.
     """
 
     positive: Any = None
@@ -47,6 +50,11 @@ class Goal:
     two_sided: bool = False
     prevalence: float | None = None
     cutoff: float | None = None
+    interval: float | None = None
+    sets: float | None = None
+    each_class: bool = False
+    tolerance: Tolerance | None = None
+    cap: float | None = None
 
     @classmethod
     def of(
@@ -60,15 +68,21 @@ class Goal:
         two_sided: bool = False,
         prevalence: Any = None,
         cutoff: float | None = None,
+        interval: Any = None,
+        sets: Any = None,
+        each_class: bool = False,
+        tolerance: Any = None,
+        cap: Any = None,
     ) -> "Goal":
         """Validate the public arguments, or what `to_dict` wrote, and make a goal of them."""
         pairs = None if costs is None else _checked_costs(costs)
         prices = [cost for _, cost in pairs or ()]
-        requirements = tuple(Requirement.parse(each, prices) for each in _listed(require))
+        cap = None if cap is None else _checked_cap(cap)
+        requirements = tuple(Requirement.parse(each, prices, cap) for each in _listed(require))
         required = [(each.metric, each.in_every_slice) for each in requirements]
         if twice := [each[0] for each in required if required.count(each) > 1]:
             raise ValueError(f"There are two requirements on {twice[0].name}. Keep the stricter.")
-        asked = tuple(dict.fromkeys(metric_named(each, prices) for each in _listed(metrics)))
+        asked = tuple(dict.fromkeys(metric_named(each, prices, cap) for each in _listed(metrics)))
         if prevalence is not None and not (
             isinstance(prevalence, Real) and 0 < float(prevalence) < 1
         ):
@@ -85,11 +99,16 @@ class Goal:
             two_sided=bool(two_sided),
             prevalence=None if prevalence is None else float(prevalence),
             cutoff=cutoff,
+            interval=None if interval is None else _checked_level(interval),
+            sets=None if sets is None else _checked_level(sets),
+            each_class=bool(each_class),
+            tolerance=None if tolerance is None else Tolerance.parse(tolerance),
+            cap=cap,
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Give the arguments from which `of` makes this goal again."""
-        return {
+        values = {
             "positive": self.positive,
             "costs": self.costs,
             "require": list(map(str, self.requirements)),
@@ -99,6 +118,47 @@ class Goal:
             "prevalence": self.prevalence,
             "cutoff": self.cutoff,
         }
+        if self.level is None:
+            return values
+        return values | {
+            "interval": self.interval,
+            "sets": self.sets,
+            "each_class": self.each_class,
+            "tolerance": self.tolerance and str(self.tolerance),
+            "cap": self.cap,
+        }
+
+    @property
+    def level(self) -> float | None:
+        """Give the share of new rows that intervals or sets must cover, if there are to be any."""
+        return self.interval or self.sets
+
+    @property
+    def miss_rate(self) -> float:
+        """Give the share of new rows that the intervals or sets may miss."""
+        assert self.level is not None
+        return round(1 - self.level, 15)
+
+    @property
+    def regression_options(self) -> list[str]:
+        """Name what was asked for that only a regression has, as the user wrote it."""
+        given = [option(name) for name in ("interval", "tolerance", "cap") if getattr(self, name)]
+        return given + [each.name for each in self.named if each.name in REGRESSION_METRICS]
+
+    @property
+    def class_options(self) -> list[str]:
+        """Name what was asked for that is about a single predicted class, as the user wrote it."""
+        values = {
+            "positive": self.positive,
+            "cost": self.costs,
+            "abstain": self.abstain or None,
+            "prevalence": self.prevalence,
+            "threshold": self.cutoff,
+        }
+        given = [option(name) for name, value in values.items() if value is not None]
+        of_any_task = {ERROR.name, *REGRESSION_METRICS}
+        metrics = [each.between_slices or each for each in self.named]
+        return given + [each.name for each in metrics if each.name not in of_any_task]
 
     def for_classes(self, classes: Any, labels: Any = ()) -> "Goal":
         """Check the goal against a model's classes and any further labels.
@@ -114,6 +174,8 @@ class Goal:
             raise ValueError(
                 f"Name the positive class, whose share the prevalence is: one of {known[:10]}."
             )
+        if self.sets is not None:
+            return self
         if positive is None and len(known) == 2 and (is_needed or self.requirements):
             positive = None if self.abstain else known[1]
         if positive is None and is_needed:
@@ -210,7 +272,8 @@ class Goal:
     @property
     def needs_scores(self) -> bool:
         """Tell whether the model must rank rows, for a threshold or for the AUC."""
-        return bool(self.requirements) or AUC in self.metrics or self.cutoff is not None
+        is_ranked = AUC in self.metrics or self.cutoff is not None or self.sets is not None
+        return bool(self.requirements) or is_ranked
 
     @property
     def needs_best_case(self) -> bool:
@@ -252,6 +315,8 @@ class Goal:
     @property
     def leading(self) -> Metric:
         """Give the metric that a summary speaks of first."""
+        if self.level is not None:
+            return ERROR
         first = [requirement.metric for requirement in self.requirements]
         if self.costs:
             first.append(self.cost)
@@ -331,6 +396,23 @@ def _checked_costs(costs: Any) -> tuple[tuple[Any, float], ...]:
     if not any(by_class.values()):
         raise ValueError("No mistake costs anything. Give some class a cost above 0.")
     return tuple((label, float(cost)) for label, cost in by_class.items())
+
+
+def _checked_level(level: Any) -> float:
+    """Validate the share of new rows that intervals or sets must cover."""
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(
+            "The level is the share of new rows to cover, strictly between 0 and 1, such as 0.9; "
+            f"got {level!r}."
+        )
+    return float(level)
+
+
+def _checked_cap(cap: Any) -> float:
+    """Validate the most that one row's absolute error counts for."""
+    if not (isinstance(cap, Real) and 0 < float(cap) < np.inf):
+        raise ValueError(f"{option('cap')} is an error above 0, in the label's units; got {cap!r}.")
+    return float(cap)
 
 
 def _among(label: Any, classes: list[Any], what: str) -> Any:

@@ -7,7 +7,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from riskbound.bounds.binomial import binomial_limit
-from riskbound.bounds.rounding import digits_down, digits_up, percent_down, percent_up
+from riskbound.bounds.rounding import (
+    amount,
+    amount_up,
+    digits_down,
+    digits_up,
+    percent_down,
+    percent_up,
+)
 from riskbound.inputs import Array
 from riskbound.quantities.outcomes import Counts, Outcomes
 
@@ -49,6 +56,8 @@ class Metric:
     favours : 1 if high thresholds are good for it, -1 if low ones, and 0 if neither.
     depends_on_shares : whether it changes with how common each class is.
     between_slices : for a gap or a ratio, the metric on which it compares the slices.
+    is_in_units : whether it is in the units of a regression's target.
+    amounts : for a metric that is no mean, each row's amount. It is what most of those stay within.
     """
 
     name: str
@@ -67,6 +76,13 @@ class Metric:
     favours: int = 0
     depends_on_shares: bool = False
     between_slices: "Metric | None" = None
+    is_in_units: bool = False
+    amounts: Callable[[Outcomes], Array] | None = field(default=None, compare=False)
+
+    @property
+    def highest(self) -> float:
+        """Give the highest value that it can take."""
+        return self.scale if self.amounts is None else np.inf
 
     @property
     def side(self) -> Side:
@@ -103,12 +119,17 @@ class Metric:
 
     def rounded(self, bound: float, side: Side | None = None) -> str:
         """Write a bound, rounded outwards so that it stays true."""
-        if (side or self.side) == "upper":
+        is_upper = (side or self.side) == "upper"
+        if self.is_in_units:
+            return amount_up(bound) if is_upper else amount(float(digits_down(bound)))
+        if is_upper:
             return self.in_its_unit(percent_up(bound) if self.is_share else digits_up(bound, 3))
         return self.in_its_unit(percent_down(bound) if self.is_share else digits_down(bound, 3))
 
     def shown(self, estimate: float) -> str:
         """Write an observed value, rounded to the nearest."""
+        if self.is_in_units:
+            return amount(estimate)
         return self.in_its_unit(f"{estimate:.1%}" if self.is_share else f"{estimate:.3g}")
 
     def in_its_unit(self, figure: str) -> str:

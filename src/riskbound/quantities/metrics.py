@@ -3,14 +3,17 @@
 import copyreg
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from riskbound.bounds.binomial import hoeffding_bentkus_limit, hoeffding_limit
 from riskbound.inputs import Array
+from riskbound.options import option
+from riskbound.quantities import constant_answers
 from riskbound.quantities.metric import Metric
 from riskbound.quantities.outcomes import Counts, Outcomes
+from riskbound.quantities.residuals import Residuals
 
 
 def _complement(value: Any) -> Any:
@@ -31,6 +34,13 @@ def _of_best_constant(rows: Outcomes, weights: Array, prices: Array | float = 1.
     """Give the mean loss of always predicting the one class for which that is least."""
     by_class = np.bincount(rows.classes, weights * prices, 1)
     return float((by_class.sum() - by_class.max()) / (weights.sum() or 1))
+
+
+def _error_of_guess(rows: Outcomes, weights: Array) -> float:
+    """Give the error of the best constant answer: a class, or an interval or set of like size."""
+    if rows.sizes is None:
+        return _of_best_constant(rows, weights)
+    return constant_answers.misses_of_constant(rows, weights)
 
 
 def _prevalence(rows: Outcomes, weights: Array) -> float:
@@ -60,7 +70,7 @@ ERROR = Metric(
     "error",
     "the share of its answers that are wrong",
     lambda c: [(c.wrong, c.right)],
-    _of_best_constant,
+    _error_of_guess,
     is_of_class=False,
     depends_on_shares=True,
 )
@@ -183,6 +193,56 @@ COVERAGE = Metric(
     is_of_class=False,
     favours=-1,
 )
+WITHIN_TOLERANCE = Metric(
+    "within_tolerance",
+    "share within the tolerance",
+    "the share of rows whose prediction is near enough to the true value",
+    lambda c: [(c.beyond_tolerance, c.n - c.beyond_tolerance)],
+    constant_answers.within_tolerance_of_constant,
+    _complement,
+    is_of_class=False,
+)
+MAE = Metric(
+    "mae",
+    "capped mean absolute error",
+    "how far its predictions are off on average, with no row counted beyond the cap",
+    lambda c: [(c.capped_error, c.n - c.capped_error)],
+    constant_answers.capped_error_of_constant,
+    limit=hoeffding_limit,
+    is_of_class=False,
+    is_share=False,
+    is_in_units=True,
+)
+HALF_WIDTH = Metric(
+    "half_width",
+    "half-width",
+    "how far each interval reaches on either side of the prediction",
+    lambda _: [],
+    constant_answers.half_width_of_constant,
+    is_of_class=False,
+    is_share=False,
+    is_in_units=True,
+    amounts=lambda rows: cast(Array, rows.sizes),
+)
+MAX_RISE = replace(
+    HALF_WIDTH,
+    name="max_rise",
+    title="rise of the prediction",
+    meaning="how far the attacker can raise the prediction, on most rows",
+    # No guess is the yardstick here, so only a bound that says nothing is vacuous.
+    baseline=lambda *_: np.inf,
+    amounts=lambda rows: cast(Residuals, rows.residuals).rises,
+)
+MAX_FALL = replace(
+    MAX_RISE,
+    name="max_fall",
+    title="fall of the prediction",
+    meaning="how far the attacker can lower the prediction, on most rows",
+    amounts=lambda rows: cast(Residuals, rows.residuals).falls,
+)
+REGRESSION_METRICS = {
+    each.name: each for each in (HALF_WIDTH, WITHIN_TOLERANCE, MAE, MAX_RISE, MAX_FALL)
+}
 # Of two models, so it is no metric to ask of one.
 DIFFERENCE = replace(ERROR, name="error_difference", title="error less the champion's")
 METRICS = {
@@ -225,18 +285,26 @@ RATIOS = {base: _ratio_in(base) for base in _COMPARED}
 _BETWEEN_SLICES = {each.name: each for each in (*GAPS.values(), *RATIOS.values())}
 
 
-def metric_named(name: str, costs: Iterable[float] = ()) -> Metric:
-    """Look up a metric. The `costs` of a mistake on each class set the scale of the mean cost."""
-    known = METRICS | _BETWEEN_SLICES
+def metric_named(name: str, costs: Iterable[float] = (), cap: float | None = None) -> Metric:
+    """Look up a metric. The classes' `costs` scale the mean cost, and the `cap` the mean error."""
+    known = METRICS | REGRESSION_METRICS | _BETWEEN_SLICES
     if name not in known:
         raise ValueError(
             f"Unknown metric {name!r}. Choose from {', '.join(METRICS)}. Between slices, add _gap "
-            f"or _ratio to {', '.join(base.name for base in _COMPARED)}."
+            f"or _ratio to {', '.join(base.name for base in _COMPARED)}. A regression has "
+            f"{', '.join(REGRESSION_METRICS)}."
         )
+    if name == MAE.name and cap is None:
+        raise ValueError(
+            "No sample bounds a mean error, since one rare row may be off by any amount. Say up "
+            f"to how much each row's error counts, with {option('cap')}."
+        )
+    if name == MAE.name:
+        return replace(MAE, scale=cast(float, cap))
     if name == COST.name:
         return replace(COST, scale=max(costs, default=1.0))
     return known[name]
 
 
 # A metric's functions have no names to pickle, so a worker process looks it up by its own.
-copyreg.pickle(Metric, lambda metric: (metric_named, (metric.name, [metric.scale])))
+copyreg.pickle(Metric, lambda metric: (metric_named, (metric.name, [metric.scale], metric.scale)))

@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 from riskbound.inputs import Array
 from riskbound.quantities.prevalence import Prevalence
+from riskbound.quantities.residuals import Residuals
 
 _DECIMALS = 4
 
@@ -32,6 +33,8 @@ class Counts(NamedTuple):
     cost: Any = 0
     flagged: Any = 0
     squared_error: Any = 0
+    beyond_tolerance: Any = 0
+    capped_error: Any = 0
     misranked: Any = 1.0
 
     @property
@@ -55,6 +58,9 @@ class Outcomes:
     may_abstain : whether the model may leave rows unanswered, and so picks those that count.
     scores : the lowest score of each positive row and the highest of each other, for the AUC.
     probabilities : the model's probability of the positive class, to four decimals.
+    sizes : the half-width of each row's interval, or the number of classes in its set. The row is
+        then `wrong` if that misses its true value.
+    residuals : a regressor's predictions beside the true values.
     """
 
     classes: Array
@@ -69,6 +75,8 @@ class Outcomes:
     scores: Array | None = None
     probabilities: Array | None = None
     prevalence: Prevalence | None = None
+    sizes: Array | None = None
+    residuals: Residuals | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -76,13 +84,15 @@ class Outcomes:
     def __getitem__(self, rows: Array) -> "Outcomes":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         selected: dict[str, Any] = {
-            name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)
+            name: value[rows]
+            for name, value in values.items()
+            if isinstance(value, np.ndarray | Residuals)
         }
         return replace(self, **selected)
 
     def by_row(self) -> Counts:
         """Give what each row adds to each count, as arrays."""
-        return Counts(
+        counts = Counts(
             tp=self.is_positive & ~self.confused,
             fn=self.is_positive & self.confused,
             fp=~self.is_positive & self.confused,
@@ -94,6 +104,12 @@ class Outcomes:
             cost=self.prices * self.wrong,
             flagged=self.is_positive ^ self.confused if self.flagged is None else self.flagged,
             squared_error=self._squared_errors(),
+        )
+        if self.residuals is None:
+            return counts
+        return counts._replace(
+            beyond_tolerance=self.residuals.is_beyond_tolerance,
+            capped_error=self.residuals.capped_errors,
         )
 
     def with_probabilities(self, probabilities: Array) -> "Outcomes":
@@ -133,5 +149,5 @@ class Outcomes:
             return self.counts
         weights = self.weights
         *summed, _ = self.by_row()
-        totals = Counts(*(float(weights @ column) for column in summed))
+        totals = Counts(*(float(np.sum(weights * column)) for column in summed))
         return totals._replace(misranked=self.counts.misranked)

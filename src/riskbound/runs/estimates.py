@@ -21,6 +21,7 @@ def estimates_on(test: Data, proof: Proof) -> Estimates:
     goal = proof.decision.goal or Goal()
     # The test rows are not sliced, and their probabilities are not read.
     metrics = [each for each in goal.metrics if each.between_slices is None and each != BRIER]
+    metrics = [each for each in metrics if each.amounts is None]
     goal = replace(goal, metrics=tuple(metrics), two_sided=False)
     threat = Attack.from_threat(proof.certificate.threat).on(test.X)
     observed = FittedModel.of(model).observe(test, goal, threat)

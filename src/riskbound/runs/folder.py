@@ -25,7 +25,7 @@ _WRITTEN = {
     "diagnosis.json": ["diagnosis.csv", "diagnosis.png"],
     "reproduction.json": ["reproduction-*.csv", "reproduction-*.png"],
 }
-_PREDICTIONS_START = b"row,class,stable"
+_PREDICTIONS_START = b"row,class,stable", b"row,prediction,lower"
 _PAGE_MARK = b'<meta name="generator" content="riskbound">'
 
 # What a command reads. Any that is no existing path is ignored.

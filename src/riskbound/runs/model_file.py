@@ -10,6 +10,8 @@ from riskbound.data import Schema
 from riskbound.inputs import Estimator
 from riskbound.preprocessing.affine import FixedScaler
 from riskbound.serialization import from_arrays, to_arrays
+from riskbound.verification.families.intervals import IntervalModel
+from riskbound.verification.families.sets import Sets  # noqa: F401 (a kind to load)
 from riskbound.verification.files.stored_form import ModelFile  # noqa: F401 (a kind to load)
 from riskbound.verification.model import VerifiableModel
 from riskbound.verification.registry import read_model
@@ -24,7 +26,7 @@ def npz_bytes(arrays: dict[str, Any]) -> bytes:
 
 def model_to_bytes(model: Estimator) -> bytes:
     """Write a fitted model as the content of a run's model.npz."""
-    return npz_bytes(to_arrays(read_model(model)))
+    return npz_bytes(to_arrays(model if isinstance(model, IntervalModel) else read_model(model)))
 
 
 def model_from_bytes(content: bytes) -> VerifiableModel:

@@ -9,6 +9,7 @@ from riskbound.certification.spec import Spec
 from riskbound.certification.training import Untrained, checked_for_untrained, prove_by_training
 from riskbound.data import Data, Schema
 from riskbound.predictors.predictor import Predictor
+from riskbound.quantities.coverage_goal import goal_for_task, require_open_questions
 from riskbound.records.certification import CertificationRecord
 from riskbound.records.origin import Checks, Cover, DataSummary, Origin
 from riskbound.records.sections import ErrorLimit
@@ -33,6 +34,10 @@ def certify(
     `pilot` has other rows to plan a threshold's tests on. `read_test` gives rows to estimate the
     error on, with the columns that the checks have left.
     """
+    spec = replace(spec, goal=goal_for_task(spec.goal, data.is_regression))
+    if spec.goal.level is not None and not spec.keeps_width:
+        require_open_questions(spec.goal, spec.max_error)
+
     begin("Checking the rows")
     if isinstance(model, Untrained):
         data, spec = checked_for_untrained(model, data, spec)
@@ -58,7 +63,7 @@ def _record(proof: Proof, spec: Spec, provenance: Provenance) -> CertificationRe
     decision = proof.decision
     headline = decision.certificate
     model_origin = provenance.model_origin
-    if model_origin is not None and headline.threshold is not None:
+    if model_origin is not None and (headline.threshold is not None or headline.sets):
         model_origin = model_origin.under_threshold()
     limit = None
     if spec.max_error is not None:

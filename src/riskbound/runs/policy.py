@@ -105,6 +105,8 @@ def _require_complete(request: Request) -> None:
     if asked.threshold is not None and not (asked.scores and asked.model == "auto"):
         require_probability(asked.threshold)
     goal = request.goal_on(None)
+    if goal.regression_options:
+        return
     costs = goal.costs and tuple(enumerate(2 * [max(cost for _, cost in goal.costs)]))
     needs_class = goal.positive is not None or (goal.prevalence is not None and not goal.abstain)
     replace(goal, positive=1 if needs_class else None, costs=costs).for_classes([0, 1])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from riskbound.data import ReadOptions, Source, load_like
 from riskbound.data.source import listed
-from riskbound.inputs import Rows
+from riskbound.inputs import Array, Rows
 from riskbound.predictors.probabilities import class_probabilities
 from riskbound.runs.kept_columns import kept_columns
 from riskbound.runs.run import Run
@@ -19,12 +19,13 @@ from riskbound.wrappers import unwrap
 
 # A column of the file never takes one of these names, on which programs rely.
 _OWN_COLUMNS = "row", "class", "stable", "score", "outside_range", "probability"
+_BETWEEN_CLASSES = "|"
 
 
 def predictions_for(
     stored: StoredRun, source: Source, reading: ReadOptions, keep: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Tabulate each row's number, class and stability and, where it is of use, its score.
+    """Tabulate each row's number and answer: a class with its stability, or a number's interval.
 
     Any probability follows, and then the file's identifiers, its groups and the columns to `keep`.
     """
@@ -37,15 +38,14 @@ def predictions_for(
         remark(f"The model was certified on rows of class {listed(headline.kept_classes)} only.")
 
     begin("Answering and verifying")
-    table = pd.DataFrame({"row": rows.numbers, "class": run.predict(rows.X)})
-    table["stable"] = run.stable(rows.X)
-    for change in stored.profile.notes(rows.X, table["class"].to_numpy()):
+    predictions = run.predict(rows.X)
+    for change in stored.profile.notes(rows.X, predictions):
         remark(f"Changed since the certified rows (an estimate): {change}")
-    if (headline.positive is not None or headline.abstains) and has_scores(run.estimator_, True):
-        table["score"] = run.scores(rows.X)
-    if headline.abstains:
-        remark(f"The model passed on {table['class'].isna().sum():,} rows, whose class is blank.")
-        table["class"] = table["class"].fillna("")
+    table = pd.DataFrame({"row": rows.numbers})
+    if rows.is_regression:
+        _add_intervals(table, run, rows.X, predictions)
+    else:
+        _add_classes(table, run, rows.X, predictions)
     if headline.threat.has_range or headline.threat.has_limits:
         table["outside_range"] = run.outside_range(rows.X)
         if n_outside := table["outside_range"].sum():
@@ -53,14 +53,51 @@ def predictions_for(
                 f"{n_outside:,} rows have values outside the declared range. They are used as they "
                 "are, and the attacker may move them inwards but no further out."
             )
-    _remark_on_stability(stored, table["stable"])
-    _add_probability(table, run, rows.X)
+    if not rows.is_regression:
+        _remark_on_stability(stored, table["stable"])
+        _add_probability(table, run, rows.X)
     for name, cells in kept.items():
         heading = str(name)
         while heading in table or heading in _OWN_COLUMNS:
             heading += "_"
         table[heading] = cells
     return table
+
+
+def _add_intervals(table: pd.DataFrame, run: Run, X: Rows, predictions: Array) -> None:
+    """Add each row's predicted number, and the two ends of its interval."""
+    table["prediction"] = predictions
+    table["lower"], table["upper"] = run.predict_interval(X).T
+    remark(f"{run.certificate.statement} That is a share of all rows, and no one row's chance.")
+
+
+def _add_classes(table: pd.DataFrame, run: Run, X: Rows, predictions: Array) -> None:
+    """Add each row's class and stability and, where the run has those, its set or its score."""
+    headline = run.certificate
+    table["class"] = predictions
+    table["stable"] = run.stable(X)
+    if headline.sets is not None:
+        _add_sets(table, run, X)
+    if (headline.positive is not None or headline.abstains) and has_scores(run.estimator_, True):
+        table["score"] = run.scores(X)
+    if headline.abstains:
+        remark(f"The model passed on {table['class'].isna().sum():,} rows, whose class is blank.")
+        table["class"] = table["class"].fillna("")
+
+
+def _add_sets(table: pd.DataFrame, run: Run, X: Rows) -> None:
+    """Add each row's set of classes as text, and its size."""
+    members = run.predict_set(X)
+    names = np.asarray(run.estimator_.classes_).astype(str)
+    separator = _BETWEEN_CLASSES
+    while any(separator in name for name in names):
+        separator += _BETWEEN_CLASSES
+    distinct, codes = np.unique(members, axis=0, return_inverse=True)
+    table["set"] = np.array([separator.join(names[row]) for row in distinct])[codes.ravel()]
+    table["set_size"] = members.sum(axis=1)
+    remark(f"A set's classes have {separator} between them. {run.certificate.statement}")
+    if n_empty := int(np.sum(table["set_size"] == 0)):
+        remark(f"{n_empty:,} doubtful rows have an empty set, which counts as a miss.")
 
 
 def _add_probability(table: pd.DataFrame, run: Run, X: Rows) -> None:

@@ -1,6 +1,7 @@
 """Where a certification's rows and model came from. None of it bears on a bound."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from riskbound.data import ReadOptions
 from riskbound.inputs import Estimator
@@ -40,3 +41,9 @@ class Provenance:
     model_origin: ModelOrigin | None = None
     given_model: Estimator | None = None
     earlier: StoredRun | None = None
+
+
+def name_of_column(column: Any) -> str | None:
+    """Give the name of a pandas or polars column, and None for anything without one."""
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None

@@ -1,7 +1,9 @@
 """Send a stored model down the path that certified it, and compare the bounds with its run's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from riskbound.certification.certificate import Certificate, with_companions
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.calibration import Calibration
+from riskbound.certification.decisions.coverage_evaluation import CoverageEvaluation
 from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.decisions.evaluation import Evaluation
 from riskbound.certification.extremes import are_extreme
@@ -35,7 +38,8 @@ _TOLERANCE = 1e-7
 # Two certificates of one run bound the same number if they agree in these.
 _SUBJECT = (
     "quantity", "metric", "side", "label", "positive", "costs", "by", "slice", "threshold",
-    "abstains", "prevalence", "cutoff", "between", "segment",
+    "abstains", "prevalence", "cutoff", "between", "segment", "interval", "sets", "each_class",
+    "offsets", "half_width", "tolerance", "cap",
 )  # fmt: skip
 # What every certificate of a run has in common with the headline, or with its clean companion.
 _SHARED = (
@@ -117,20 +121,26 @@ def _by_counting(run: StoredRun, rows: Data, split: _Redrawn, claim: Claim) -> D
     counted = rows[np.sort(split.counted.index)]
     classes = stored.certificate.per_class.values()
     joins_classes = all(each.parameters.get("shares", 1) > 1 for each in classes)
-    evaluation = Evaluation(
+    goal = stored.goal or Goal()
+    kind: Callable[..., Evaluation] = Evaluation
+    if goal.level is not None:
+        kind = partial(CoverageEvaluation, is_widened=stored.is_threshold_chosen)
+    evaluation = kind(
         counted,
         replace(claim, joins_classes=joins_classes),
-        stored.goal or Goal(),
+        goal,
         tests_drift=False,
         conventions=run.conventions,
         slices_of_all_rows=rows.slices,
         segments=[each.segment for each in stored.weaknesses if each.segment is not None],
     )
     choice = None
-    if stored.is_threshold_chosen:
+    if stored.is_threshold_chosen and goal.level is None:
         scorer = scorer_for(run.required_model(), counted.X, claim.threat)
         choice = evaluation.threshold_choice(scorer, stored.plan)
-    return evaluation.decide(predictor_for(run.model, counted, stored.certificate.model), choice)
+    headline = stored.certificate
+    predictor = predictor_for(run.model, counted, headline.model, headline.half_width)
+    return evaluation.decide(predictor, choice)
 
 
 def _by_theorem(run: StoredRun, rows: Data, split: _Redrawn, claim: Claim) -> dict[Quantity, float]:
@@ -252,7 +262,9 @@ def _differences(
 def _difference(name: str, stored: float, new: float, side: Side, is_altered: bool) -> list[str]:
     """Say if a bound differs. A later release may prove more, which leaves a statement true."""
     is_weaker = (new > stored) == (side == "upper")
-    if abs(new - stored) > _TOLERANCE * max(1, abs(stored)) and (is_altered or is_weaker):
+    if not isclose(new, stored, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE) and (
+        is_altered or is_weaker
+    ):
         return [f"{name} is stored as {stored:.6g}, and recomputed as {new:.6g}."]
     return []
 

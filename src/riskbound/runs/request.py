@@ -17,6 +17,7 @@ from riskbound.options.declaration import OptionGroup
 from riskbound.options.goal import Reports
 from riskbound.options.groups import CertifyOptions, Columns, Layout, Sampling
 from riskbound.options.parsers import items
+from riskbound.quantities.coverage_goal import task_of
 from riskbound.quantities.goal import Goal
 from riskbound.runs.typed_attack import attack_from, by_position, domains_by_position, typed_classes
 from riskbound.threat import Attack
@@ -35,9 +36,8 @@ class Request:
 
     def __post_init__(self) -> None:
         options = self.options
-        # The costs may yet come from a run.
-        goal = self.goal_on(None, usual_costs={"any class": np.finfo(float).max})
-        goal.require_slices(bool(options.by))
+        self._open_goal.require_slices(bool(options.by))
+        task_of(self._open_goal)
         self._require_usable_threshold()
         as_assumptions(options.assume)
         if options.abstain and not options.require:
@@ -57,6 +57,18 @@ class Request:
                     f"Give either {option(next(iter(given)))} or attack=, not both: the Attack "
                     "holds it all."
                 )
+
+    @property
+    def _open_goal(self) -> Goal:
+        """Make the goal as it was typed, allowing for costs or a cap that come from a run."""
+        most = np.finfo(float).max
+        goal = self.goal_on(None, usual_costs={"any class": most}, usual_cap=most)
+        return replace(goal, costs=goal.costs if self.options.cost else None, cap=self.options.cap)
+
+    @property
+    def is_regression(self) -> bool | None:
+        """Tell whether the options are for a regression, or None if either task could have them."""
+        return task_of(self._open_goal)
 
     def _require_usable_threshold(self) -> None:
         """Refuse a given threshold beside options that leave nothing for it to cut."""
@@ -111,12 +123,14 @@ class Request:
             absent=options.absent,
         )
 
-    def spec_on(self, rows: Data) -> Spec:
-        """Resolve the request's columns and classes against these rows."""
+    def spec_on(self, rows: Data, goal: Goal | None = None) -> Spec:
+        """Resolve the request's columns against these rows, and its classes unless `goal` has."""
         options = self.options
+        if rows.is_regression:
+            _require_no_attackers(options.attacker or (self.attack and self.attack.classes))
         return Spec(
             attack=self.attack_on(rows),
-            goal=self.goal_on(rows),
+            goal=goal or self.goal_on(rows),
             confidence_level=options.confidence,
             seed=options.seed,
             methods=options.method,
@@ -134,12 +148,14 @@ class Request:
             classes = typed_classes(np.atleast_1d(classes).astype(str).tolist(), rows)
         return replace(attack, moves=by_position(attack.moves, rows), classes=classes)
 
-    def goal_on(self, rows: Data | None, usual_costs: Any = None) -> Goal:
+    def goal_on(
+        self, rows: Data | None, usual_costs: Any = None, usual_cap: float | None = None
+    ) -> Goal:
         """Make the goal, with its classes spelled as the labels are or, without rows, as typed."""
         options = self.options
 
         def as_label(typed: str) -> Any:
-            return typed if rows is None else typed_classes([typed], rows)[0]
+            return typed if rows is None or rows.is_regression else typed_classes([typed], rows)[0]
 
         costs = {as_label(name): cost for name, cost in map(_typed_cost, options.cost)}
         if len(costs) < len(options.cost):
@@ -153,7 +169,18 @@ class Request:
             two_sided=options.two_sided,
             prevalence=options.prevalence,
             cutoff=options.threshold,
+            interval=options.interval,
+            sets=options.sets,
+            each_class=options.each_class,
+            tolerance=options.tolerance,
+            cap=usual_cap if options.cap is None else options.cap,
         )
+
+
+def _require_no_attackers(classes: Any) -> None:
+    """Refuse attackers of some classes only, for a label that has none."""
+    if np.size(classes or ()):
+        raise ValueError(f"{option('attacker')} names classes, and the label is a number. Drop it.")
 
 
 def reading_from(*groups: OptionGroup) -> ReadOptions:

@@ -11,7 +11,15 @@ from riskbound.data import Data
 from riskbound.data.source import folded
 from riskbound.predictors.reported import attackable, predictor_for
 from riskbound.quantities import Population
-from riskbound.quantities.metrics import AUC, BALANCED_ERROR, BRIER, ERROR
+from riskbound.quantities.metrics import (
+    AUC,
+    BALANCED_ERROR,
+    BRIER,
+    ERROR,
+    MAE,
+    REGRESSION_METRICS,
+    WITHIN_TOLERANCE,
+)
 from riskbound.quantities.tally import Tally, from_below
 from riskbound.records.sections import EarlierRun, Retest
 from riskbound.runs.stored import StoredRun
@@ -23,6 +31,7 @@ from riskbound.verification.engine import predict
 _SUBJECT = (
     "quantity", "label", "side", "positive", "costs", "slice", "threshold", "abstains", "eps",
     "attack_norm", "moves", "attacker", "kept_classes", "feature_range", "prevalence", "domains",
+    "offsets", "tolerance", "cap",
 )  # fmt: skip
 
 
@@ -76,6 +85,7 @@ def _exceeded_in_slices(earlier: Decision, proof: Proof) -> list[Retest]:
         if each.by is not None
         and each.side == each.bounded.metric.side
         and each.metric != BRIER.name
+        and each.bounded.metric.amounts is None
     ]
     of_slices = [each for each in guarantees if each.slice is not None]
     threat = Attack.from_threat(proof.certificate.threat).on(attackable(data.X))
@@ -120,7 +130,7 @@ def _by_subject(decision: Decision) -> dict[str, Certificate]:
     guarantees: dict[str, Certificate] = {}
     for certificate in with_companions(decision.certificate, *decision.metric_bounds):
         metric = certificate.bounded.metric
-        if certificate.by is not None or certificate.side != metric.side:
+        if certificate.by is not None or certificate.side != metric.side or metric.amounts:
             continue
         guarantees.setdefault(_subject_of(certificate), certificate)
     return guarantees
@@ -132,6 +142,12 @@ def _subject_of(certificate: Certificate) -> str:
     if certificate.bounded.metric == ERROR:
         # The error is the same whichever class is positive, and at any costs.
         ignored += ["positive", "costs"]
+    if certificate.bounded.metric != WITHIN_TOLERANCE:
+        ignored.append("tolerance")
+    if certificate.metric != MAE.name:
+        ignored.append("cap")
+    if certificate.metric in REGRESSION_METRICS:
+        ignored.append("offsets")
     if not certificate.bounded.attacked:
         ignored.append("attack_norm")
     subject = [getattr(certificate, name) for name in _SUBJECT if name not in ignored]

@@ -15,6 +15,7 @@ from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.intake import memory_of
 from riskbound.certification.proof import about_model
 from riskbound.inputs import Array, Estimator, Rows, as_rows, column_names
+from riskbound.options import option
 from riskbound.options.groups import Layout
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities.goal import Goal
@@ -25,6 +26,7 @@ from riskbound.runs.draft import Draft
 from riskbound.runs.exporting import export_run, require_room_for_export
 from riskbound.runs.folder import new_file, new_folder, require_room, require_room_for_page
 from riskbound.runs.model_file import reading_like
+from riskbound.runs.storable import storable_model
 from riskbound.runs.stored import REPORT, StoredRun, seen_rows, without_model
 from riskbound.runs.tables import opened_table
 from riskbound.runs.verify import verification_of
@@ -34,8 +36,9 @@ from riskbound.stages import announced, begin
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.categories import unknown_categories
 from riskbound.verification.engine import predict
-from riskbound.verification.registry import read_model
+from riskbound.verification.interval_regressor import IntervalRegressor
 from riskbound.verification.scores import scorer_of
+from riskbound.verification.set_classifier import SetClassifier
 from riskbound.verification.stability import as_certified, stable_predictions
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import Wrapper
@@ -93,7 +96,8 @@ class Run(Wrapper):
         data = draft.proof.data
         self.model = draft.proof.model
         if self.model is not None and len(data.schema.emptied):
-            self.model = reading_like(read_model(self.model), data.schema)
+            plain = storable_model(self.model, data.X, draft.proof.certificate.threat)
+            self.model = reading_like(plain, data.schema)
         self.findings = draft.record
         self.assume = draft.spec.assume
         self._trusts_verifier = bool(draft.provenance.reading.proven)
@@ -162,7 +166,7 @@ class Run(Wrapper):
         return memory_of(draft.proof.data, self.model)
 
     def predict(self, X: Any) -> Array:
-        """Give each row's class, or None where the model abstains.
+        """Give each row's class or number, or None where the model abstains.
 
         A frame's columns are matched by name. It warns of categories that the model does not know.
         """
@@ -170,11 +174,27 @@ class Run(Wrapper):
         model = self.estimator_
         announced(unknown_categories(model, X, fewest_named=1))
         predictions = predict(model, X)
+        if self.certificate.interval is not None:
+            return predictions
         if not self.certificate.abstains:
             predictions = predictions.astype(np.asarray(model.classes_).dtype)
         if self._frame_labels:
             return np.array([self._frame_labels.get(each, each) for each in predictions.tolist()])
         return predictions
+
+    def predict_interval(self, X: Any) -> Array:
+        """Give each row's certified interval, in an array of shape (n_rows, 2)."""
+        intervals = IntervalRegressor.within(self.estimator_)
+        if intervals is None:
+            raise ValueError("This run's model predicts classes, and so gives no interval.")
+        return intervals.predict_interval(self._rows(X))
+
+    def predict_set(self, X: Any) -> Array:
+        """Mark the classes in each row's certified set, with a column for each of the model's."""
+        sets = SetClassifier.within(self.estimator_)
+        if sets is None:
+            raise ValueError(f"This run gives no sets. Certify it with {option('sets', 0.9)}.")
+        return sets.predict_set(self._rows(X))
 
     def _rows(self, X: Any) -> Rows:
         """Validate rows, and order a frame's columns as the certified ones, by any kind of name."""
@@ -203,6 +223,8 @@ class Run(Wrapper):
         is about attackers of some classes only. To abstain is not stable. Nor is any prediction of
         a model that only an outside verifier can verify.
         """
+        if self.certificate.interval is not None:
+            raise ValueError("A predicted number moves with its input. Ask for predict_interval.")
         X = self._rows(X)
         try:
             return stable_predictions(self.estimator_, X, self.certificate.threat)

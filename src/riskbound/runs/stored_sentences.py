@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from riskbound.certification.certificate import Certificate, with_companions
+from riskbound.certification.certificate import Certificate, limit_of, with_companions
 from riskbound.certification.decisions.verdict import Verdict, scope_in_words
 from riskbound.certification.scope import confidence_in_words
 from riskbound.runs.stored import StoredRun
@@ -70,7 +70,10 @@ def _states_bound(sentence: str, certificate: Certificate) -> bool:
     """Tell whether a sentence gives a certificate's bound, and no figure that is foreign to it."""
     unviolated = replace(certificate, findings=replace(certificate.findings, violations=()))
     facts = f"{certificate.statement} {unviolated.statement}"
-    return _agrees(sentence, facts, _bound_in_words(certificate))
+    # The misses of intervals and sets are stated as the share that those hold.
+    is_restated = certificate.scope.level is not None and not certificate.violations
+    essential = limit_of(certificate) if is_restated else _bound_in_words(certificate)
+    return _agrees(sentence, facts, essential)
 
 
 def _bound_in_words(certificate: Certificate) -> str:

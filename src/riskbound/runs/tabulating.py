@@ -25,6 +25,8 @@ from riskbound.runs.sources.model_inputs import ModelInputs
 from riskbound.runs.storable import storable_model
 from riskbound.threat import Attack
 from riskbound.verification.engine import predict
+from riskbound.verification.interval_regressor import IntervalRegressor
+from riskbound.verification.set_classifier import SetClassifier
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import Unwrapped
 
@@ -42,13 +44,16 @@ def tabulated(draft: Draft) -> Draft:
     data = proof.data
     if not data.is_from_file:
         data, reading = _with_labels_as_read(data, reading)
-    spelling = dict(zip(proof.data.y.tolist(), data.y.tolist(), strict=True))
     given = provenance.given_model
     data, steps = _with_features_as_read(data, model if given is None else given)
     _require_accepted(Unwrapped(steps, model), data.X)
 
-    classes = [spelling.get(label, label) for label in np.asarray(model.classes_).tolist()]
-    as_array = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+    spelling = {}
+    as_array = None
+    if not data.is_regression:
+        spelling = dict(zip(proof.data.y.tolist(), data.y.tolist(), strict=True))
+        classes = [spelling.get(label, label) for label in np.asarray(model.classes_).tolist()]
+        as_array = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
     threat = Attack.from_threat(proof.certificate.threat).on(data.X)
     stored_model = storable_model(model, data.X, threat, steps, as_array)
 
@@ -82,7 +87,9 @@ def _with_labels_as_read(data: Data, reading: ReadOptions) -> tuple[Data, ReadOp
         by.append(_unused(str(name), table.columns))
         table[by[-1]] = column.infer_objects().to_numpy()
     time = None if data.times is None else data.times.name
-    reading = replace(_AS_THEY_ARE, label=label, groups=groups, by=by)
+    reading = replace(
+        _AS_THEY_ARE, label=label, groups=groups, by=by, is_regression=data.is_regression
+    )
     # The reader takes no table without a feature.
     table[_unused("feature", table.columns)] = np.arange(len(table))
     read = load(InMemory(table), reading)
@@ -113,6 +120,8 @@ def _with_features_as_read(data: Data, model: Estimator) -> tuple[Data, tuple[St
         return replace(data, X=sparse.csr_array(to_float(X))), ()
     while isinstance(model, ThresholdClassifier):
         model = model.estimator
+    if isinstance(model, IntervalRegressor | SetClassifier):
+        model = model.estimator_
     features = pd.DataFrame(X).infer_objects().reset_index(drop=True)
     # The model and its attack took these for the numbers 0 and 1.
     features = features.astype(dict.fromkeys(features.select_dtypes(["bool", "boolean"]), float))
@@ -129,6 +138,7 @@ def _with_features_as_read(data: Data, model: Estimator) -> tuple[Data, tuple[St
         classes=known.classes,
         columns=columns,
         frame_labels=known.frame_labels,
+        is_regression=known.is_regression,
     )
     return replace(data, X=read.X, schema=schema), (inputs.as_fitted(read),)
 

@@ -1,7 +1,9 @@
 """Turn a certification into a run's files, and refuse files that would not bear it out."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -32,6 +34,8 @@ from riskbound.runs.tabulating import tabulated
 from riskbound.serialization import as_json_value
 from riskbound.sketch import Sketch
 from riskbound.verification.engine import predict
+
+_SINGLE_SUMS = 1e-4
 
 
 def stored_run(draft: Draft, page: str | None = None) -> StoredRun:
@@ -184,14 +188,16 @@ def _require_faithful(run: StoredRun, stored: Proof, certified: Proof) -> None:
     """Refuse a run whose model, as it is stored and on its rows, is not the certified one."""
     differences = []
     if run.model is not None and certified.model is not None:
+        count_differing: Callable[[Array, Array], int] = _count_differing_numbers
+        if not certified.data.is_regression:
+            spelling = dict(zip(certified.data.y.tolist(), stored.data.y.tolist(), strict=True))
+            count_differing = partial(_count_differing_classes, spelling)
         n_differing = 0
         counted = certified.counted_rows
-        spelling = dict(zip(certified.data.y.tolist(), stored.data.y.tolist(), strict=True))
         for block in blocks(len(counted), stored.data.X.size // len(stored.data)):
-            before = predict(certified.model, take(certified.data.X, counted[block])).tolist()
-            after = predict(run.model, take(stored.data.X, counted[block])).tolist()
-            pairs = zip(before, after, strict=True)
-            n_differing += sum(spelling.get(old, old) != new for old, new in pairs)
+            before = predict(certified.model, take(certified.data.X, counted[block]))
+            after = predict(run.model, take(stored.data.X, counted[block]))
+            n_differing += count_differing(before, after)
         if n_differing:
             differences = [f"It answers {n_differing:,} counted rows otherwise."]
     if differences := differences or bound_differences(run, stored.data, is_altered=False):
@@ -199,3 +205,14 @@ def _require_faithful(run: StoredRun, stored: Proof, certified: Proof) -> None:
             f"The stored model would differ from the certified one, so nothing was written. "
             f"{differences[0]} Centre or drop columns of very large values."
         )
+
+
+def _count_differing_classes(spelling: dict[Any, Any], before: Array, after: Array) -> int:
+    """Count the predicted classes that differ by more than the reader's `spelling` of them."""
+    pairs = zip(before.tolist(), after.tolist(), strict=True)
+    return sum(spelling.get(old, old) != new for old, new in pairs)
+
+
+def _count_differing_numbers(before: Array, after: Array) -> int:
+    """Count the predicted numbers that differ by more than sums in float32 explain."""
+    return int(np.sum(np.abs(after - before) > _SINGLE_SUMS * np.abs(before).max()))

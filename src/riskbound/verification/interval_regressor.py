@@ -1,6 +1,5 @@
 """A fitted regressor with an interval around each prediction."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from riskbound.inputs import Array, Estimator, as_rows
 from riskbound.seen import SeenRows
 from riskbound.verification.engine import predict_numbers
-from riskbound.verification.families.intervals import Intervals
-from riskbound.verification.model import VerifiableModel
+from riskbound.verification.families.intervals import IntervalModel
 from riskbound.wrappers import Wrapper, layers, unwrap
 
 
@@ -52,21 +50,18 @@ class IntervalRegressor(Wrapper):
         for layer in layers(model):
             if isinstance(layer.core, cls) and not layer.steps:
                 return layer.core
-        stored = unwrap(model).core
-        if not (isinstance(stored, VerifiableModel) and isinstance(stored.core, Intervals)):
-            return None
+            if isinstance(layer.core, IntervalModel) and not layer.steps:
+                return cls._of_stored(layer.core)
+        return None
 
-        def behind_steps(member: VerifiableModel | None) -> Any:
-            return member and replace(stored, steps=stored.steps + member.steps, core=member.core)
-
+    @classmethod
+    def _of_stored(cls, stored: IntervalModel) -> "IntervalRegressor":
+        """Take the regressors and the offset from a run's model."""
         core = stored.core
-        return cls(
-            behind_steps(core.point),
-            core.offset,
-            low=behind_steps(core.low),
-            high=behind_steps(core.high),
-            scale=behind_steps(core.scale),
+        low, high, scale = (
+            member and stored.behind_steps(member) for member in (core.low, core.high, core.scale)
         )
+        return cls(stored.estimator_, core.offset, low=low, high=high, scale=scale)
 
     @property
     def is_adaptive(self) -> bool:

@@ -10,7 +10,7 @@ from riskbound.inputs import Array, Estimator, Rows, as_rows
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import attackers_categories, predict, read_for
-from riskbound.verification.families.thresholded import Thresholded
+from riskbound.verification.families.thresholded import RuleOnScores
 from riskbound.verification.model import Scorer, VerifiableModel
 from riskbound.verification.registry import read_model
 from riskbound.wrappers import Wrapper, ask, unwrap
@@ -27,7 +27,7 @@ class NoScoresError(UnverifiableError):
 def verifiable_scorer(model: Estimator) -> VerifiableModel:
     """Read the model as plain arrays without any threshold, and refuse one without scores."""
     plain = read_model(model)
-    core = plain.core.scorer if isinstance(plain.core, Thresholded) else plain.core
+    core = plain.core.scorer if isinstance(plain.core, RuleOnScores) else plain.core
     if not (isinstance(core, Scorer) and core.has_scores):
         raise NoScoresError(
             f"This {type(unwrap(model).core).__name__} decides by votes, so it has no score that "

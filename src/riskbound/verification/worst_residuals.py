@@ -7,6 +7,9 @@ from riskbound.threat import ThreatModel
 from riskbound.verification.interval_regressor import IntervalRegressor
 from riskbound.verification.ranges import PredictionRange
 
+_SINGLE_ROUNDING = 1e-6
+_DOUBLE_ROUNDING = 1e-13
+
 
 class WorstResiduals:
     """Labelled rows under the intervals of a model, at any offset.
@@ -15,6 +18,7 @@ class WorstResiduals:
     ----------
     clean : the least offset at which each row's interval holds its true value, with no attacker.
     enough : an offset that is proven to suffice under attack, from the quick enclosures alone.
+    rounding : by how much more the model may be off in the form that a run stores.
     point : the range of the model's own predictions.
     """
 
@@ -33,12 +37,19 @@ class WorstResiduals:
             clean_scale = scale.predictions
             self._least_scale = scale.low
 
-        too_high = np.minimum(self._lower_end.predictions, point.predictions) - y
-        too_low = y - np.maximum(self._upper_end.predictions, point.predictions)
-        self.clean: Array = np.maximum(too_high, too_low).clip(min=0) / clean_scale
+        lower = np.minimum(self._lower_end.predictions, point.predictions)
+        upper = np.maximum(self._upper_end.predictions, point.predictions)
+        self._spans = upper - lower
+        self._scale = clean_scale
+        self.clean: Array = np.maximum(lower - y, y - upper).clip(min=0) / clean_scale
+        self.rounding = _rounding_of(point.predictions) / float(np.median(clean_scale))
         too_high = np.minimum(self._lower_end.high, point.high) - y
         too_low = y - np.maximum(self._upper_end.low, point.low)
         self.enough: Array = np.maximum(too_high, too_low).clip(min=0) / self._least_scale
+
+    def half_widths(self, offset: float) -> Array:
+        """Give half the width of each row's interval, with no attacker."""
+        return np.asarray(self._spans / 2 + offset * self._scale)
 
     def holds(self, offset: float, rows: Array) -> Array:
         """Mark those of the marked rows whose interval is proven to hold the true value."""
@@ -56,3 +67,11 @@ class WorstResiduals:
             self._lower_end.raised_past(np.where(rows, self._y + room, np.inf)),
             self._upper_end.lowered_past(np.where(rows, self._y - room, -np.inf)),
         ]
+
+
+def _rounding_of(predictions: Array) -> float:
+    """Estimate how far another order of additions could move these predictions."""
+    with np.errstate(over="ignore"):
+        is_single = np.array_equal(predictions, predictions.astype(np.float32))
+    size = float(np.quantile(np.abs(predictions), 0.99)) or 1.0
+    return size * (_SINGLE_ROUNDING if is_single else _DOUBLE_ROUNDING)

@@ -28,6 +28,7 @@ class Decision:
     calibration : whether the positive class's probability comes true, if the model gives one.
     clean_counts, worst_counts : the counted rows' confusion, without the attacker and at worst.
     rows_needed : if a requirement is missed, an estimate of the counted rows that would prove it.
+    is_threshold_chosen : whether these rows chose a threshold, or the width of intervals or sets.
     plan : the thresholds that were tested, in order, if the requirements needed that.
     """
 

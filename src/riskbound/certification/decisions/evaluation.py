@@ -118,6 +118,7 @@ class Evaluation:
 
     def decide(self, predictor: Predictor, choice: ThresholdChoice | None = None) -> Decision:
         """Judge a predictor as it is. A `choice` says how its threshold came from these rows."""
+        assert self.goal.level is None
         data = self.data
         groups = data.group_codes
         has_goal = asks_beyond_error(self.goal, data)
@@ -126,10 +127,7 @@ class Evaluation:
             goal = predictor.goal_with_metrics(goal, data, self.claim.threat)
         observed = predictor.observe(data, goal, self.claim.threat)
         observed = self._with_probabilities(observed, predictor, goal)
-        timeline = Timeline.of(data) if self.tests_drift else None
-        claim = self.claim.after_counting(
-            timeline, data.y, observed.clean.wrong, observed.at_worst.wrong
-        )
+        claim = self._after_counting(observed)
         slicings = self._slicings(groups)
         if has_goal:
             claim = self._about_goal(claim, predictor.threshold, choice is not None, slicings)
@@ -162,6 +160,13 @@ class Evaluation:
             rows_needed=self._rows_needed(observed, choice, groups) if is_missed else None,
             is_threshold_chosen=choice is not None,
             plan=None if choice is None else choice.plan,
+        )
+
+    def _after_counting(self, observed: Observed) -> Claim:
+        """Give the claim, which is violated if the errors rise along the rows' dates."""
+        timeline = Timeline.of(self.data) if self.tests_drift else None
+        return self.claim.after_counting(
+            timeline, self.data.y, observed.clean.wrong, observed.at_worst.wrong
         )
 
     def _with_probabilities(self, observed: Observed, predictor: Predictor, goal: Goal) -> Observed:
@@ -264,6 +269,10 @@ class Evaluation:
             claim = claim.assuming(_NATURAL_SHARES)
         if is_chosen:
             claim = claim.assuming(_CHOSEN_HERE)
+        return self._about_slices(claim, slicings)
+
+    def _about_slices(self, claim: Claim, slicings: list[Slices]) -> Claim:
+        """Add to a claim what its statements on these slices assume."""
         if slicings:
             claim = claim.assuming(_SLICED)
         if any(column.edges for slices in slicings for column in slices.columns):

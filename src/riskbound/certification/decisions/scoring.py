@@ -164,7 +164,7 @@ class Scoring:
                     bound=bound,
                     method=HOLDOUT,
                     model=self.model_name,
-                    baseline=_baseline(metric, outcomes, groups),
+                    baseline=baseline_of(metric, outcomes, groups),
                     side="upper" if is_upper == (metric.side == "upper") else "lower",
                 )
             )
@@ -207,10 +207,14 @@ class Scoring:
         return BoundTerms.of_bound(min(limit, proven), tally.rate, tally.n, **counted)
 
 
-def _baseline(metric: Metric, outcomes: Outcomes, groups: Array | None) -> float:
+def baseline_of(metric: Metric, outcomes: Outcomes, groups: Array | None) -> float:
     """Estimate the metric of a guess that reads no feature, with all groups weighted equally."""
-    weights = outcomes.weights if groups is None else 1 / np.bincount(groups)[groups]
-    return metric.scale * metric.baseline(outcomes, weights)
+    return metric.scale * metric.baseline(outcomes, row_weights(outcomes, groups))
+
+
+def row_weights(outcomes: Outcomes, groups: Array | None) -> Array:
+    """Give what each row counts for in an estimate, with all groups weighted equally."""
+    return outcomes.weights if groups is None else 1 / np.bincount(groups)[groups]
 
 
 def _with_clean_companion(attacked: Certificate, clean: Certificate) -> Certificate:

@@ -8,9 +8,9 @@ import numpy as np
 
 from riskbound.bounds.rounding import digits_up
 from riskbound.certification.certificate import Certificate, conditions_of
-from riskbound.certification.scope import confidence_in_words, threshold_in_words
+from riskbound.certification.scope import answer_in_words, confidence_in_words, threshold_in_words
 from riskbound.inputs import Array
-from riskbound.quantities.metrics import BRIER, ERROR
+from riskbound.quantities.metrics import BRIER, ERROR, HALF_WIDTH
 from riskbound.quantities.outcomes import Outcomes
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.tally import Tally
@@ -112,11 +112,16 @@ def _on_its_own(verdict: Verdict, n_counted: int, unit: str) -> str:
     start = f"An estimate, for the {requirement.in_words}:"
     if requirement.is_met_by(certificate.bound) or not certificate.n:
         return f"{start} join the small slices to others, or gather more {unit}s of them."
+    if requirement.metric == HALF_WIDTH:
+        return f"{start} it takes a better model, a lower level, a smaller attack or more {unit}s."
     if not requirement.metric.is_better(certificate.empirical, requirement.level):
+        others = "model, threshold" if certificate.scope.level is None else "model"
         return (
             f"{start} the observed value misses it too, so more {unit}s are unlikely to help. It "
-            "takes another model, threshold or requirement."
+            f"takes another {others} or requirement."
         )
+    if np.isinf(certificate.bound):
+        return f"{start} the {unit}s are too few to tell."
     # The slack of a bound shrinks as the root of the rows.
     slack = certificate.bound - certificate.empirical
     factor = (slack / (requirement.level - certificate.empirical)) ** 2
@@ -153,6 +158,12 @@ def scope_in_words(certificate: Certificate) -> str:
     ]
     if certificate.positive is not None:
         parts.append(f"for class {certificate.positive} against the rest")
+    if certificate.scope.level is not None:
+        parts.append(f"for {answer_in_words(certificate.scope)}")
+    if certificate.tolerance is not None:
+        parts.append(f"with a tolerance of {certificate.tolerance}")
+    if certificate.cap is not None:
+        parts.append(f"with errors capped at {certificate.cap:,.15g}")
     if certificate.threshold is not None:
         parts.append(threshold_in_words(certificate.scope))
     parts.append(f"even if {certificate.attack}" if quantity.attacked else "with no attacker")

@@ -1,11 +1,13 @@
 """Train on some rows and count the errors on the others. See docs/theory/holdout.md."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from riskbound.certification.claim import Claim
+from riskbound.certification.decisions.coverage_evaluation import CoverageEvaluation
 from riskbound.certification.decisions.evaluation import Evaluation
 from riskbound.certification.decisions.threshold_choice import needs_plan
 from riskbound.certification.job import Job, MethodResult, once_per_job, without_wild_rows
@@ -20,6 +22,7 @@ from riskbound.inputs import Estimator
 from riskbound.predictors.fitted import FittedModel
 from riskbound.predictors.probabilities import probability_of
 from riskbound.stages import begin
+from riskbound.verification.set_classifier import SetClassifier
 
 _ROWS_TO_TUNE = 15_000
 _CELLS_TO_TUNE = 10_000_000
@@ -36,7 +39,8 @@ def run(job: Job) -> MethodResult:
     criterion = job.criterion
     counted = prepared.held_out
     begin(f"Counting the errors on {len(counted):,} rows")
-    evaluation = Evaluation(
+    kind = Evaluation if criterion.goal.sets is None else CoverageEvaluation
+    evaluation = kind(
         job.data[np.sort(counted.index)],
         prepared.claim,
         criterion.goal,
@@ -58,6 +62,10 @@ def run(job: Job) -> MethodResult:
         probabilities = probability_of(criterion.goal.positive, model, evaluation.data.X)
         scorer = criterion.scorer(model, prepared.claim.threat)
         model = evaluation.at_cutoff(model, scorer, probabilities)
+    elif isinstance(evaluation, CoverageEvaluation):
+        scorer = criterion.scorer(model, prepared.claim.threat)
+        unsized = FittedModel(SetClassifier(model, scorer, 0.0), str(prepared.candidate))
+        model = cast(Estimator, evaluation.widened(unsized).model)
     decision = evaluation.decide(FittedModel(model, str(prepared.candidate)), choice)
     return MethodResult(
         model, prepared.candidate, decision.certificate, prepared.training, counted, decision
@@ -100,6 +108,7 @@ def prepare_after(job: Job, n_training: int) -> Prepared:
         and claim.threat.is_active
         and not job.criterion.has_threshold
         and job.criterion.goal.cutoff is None
+        and job.criterion.goal.sets is None
     )
     if has_fallback and loses_to_constant(model, error, training, claim.threat):
         candidate = constant_like(candidate, training)

@@ -96,6 +96,11 @@ class Criterion:
             if requirement.is_joint
             for bad, good in requirement.metric.ratios(counts)
         ]
+        if self.goal.sets is not None:
+            counts_by_class = np.unique(sample.y, return_counts=True)[1]
+            n_tests = len(counts_by_class) + 1 if self.goal.each_class else 1
+            rarity = n / counts_by_class.min() if self.goal.each_class else 1
+            needs.append(2 * np.log(n_tests / delta) / self.goal.miss_rate * rarity)
         return float(max(needs, default=0))
 
     @property

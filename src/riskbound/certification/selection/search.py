@@ -56,7 +56,7 @@ def choose(search: Search, race: Race) -> tuple[Candidate, float | None]:
 
 def grid_search(estimator: Trainable, param_grid: Any) -> Listed:
     """Build the search over an estimator's grid of settings."""
-    _refuse_frozen([estimator, param_grid])
+    refuse_frozen([estimator, param_grid])
     path = [
         Candidate(clone(estimator).set_params(**clone(params, safe=False)), params)
         for params in ParameterGrid(param_grid or {})
@@ -64,7 +64,7 @@ def grid_search(estimator: Trainable, param_grid: Any) -> Listed:
     return Listed([path])
 
 
-def _refuse_frozen(part: Any) -> None:
+def refuse_frozen(part: Any) -> None:
     """Refuse a `FrozenEstimator` anywhere within an estimator or a grid."""
     if isinstance(part, FrozenEstimator):
         raise ValueError(
@@ -75,4 +75,4 @@ def _refuse_frozen(part: Any) -> None:
         part = part.get_params(deep=False)
     if isinstance(part, Mapping | list | tuple):
         for inner in part.values() if isinstance(part, Mapping) else part:
-            _refuse_frozen(inner)
+            refuse_frozen(inner)

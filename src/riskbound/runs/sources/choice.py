@@ -35,7 +35,7 @@ class _Kind(Enum):
 def source_for(request: Request) -> ModelSource:
     """Choose the source of the model that a request is about."""
     options = request.options
-    reading = reading_from(options)
+    reading = replace(reading_from(options), is_regression=request.is_regression)
     kind = _kind_of(options.model)
     _require_consistent(request, kind)
     if reading.scores and kind not in (_Kind.FILE, _Kind.FITTED):
@@ -79,7 +79,7 @@ def _is_fitted(model: Any) -> bool:
     """Tell whether an estimator is fitted. One that cannot be fitted is taken to be."""
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise TypeError(
-            f"{option('model')} takes a name, a classifier, a model's file or a run; got {model!r}."
+            f"{option('model')} takes a name, an estimator, a model's file or a run; got {model!r}."
         )
     classes = getattr(model, "classes_", None)
     if not hasattr(model, "fit") or (classes is not None and len(classes)):

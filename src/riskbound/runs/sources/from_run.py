@@ -13,6 +13,7 @@ from riskbound.predictors.fitted import FittedModel
 from riskbound.predictors.predictor import Predictor
 from riskbound.predictors.reported import Reported
 from riskbound.quantities.goal import Goal
+from riskbound.quantities.metrics import HALF_WIDTH
 from riskbound.runs.request import Request
 from riskbound.runs.retest import has_slices_of
 from riskbound.runs.run import Run
@@ -65,12 +66,17 @@ class FromRun(ModelSource):
             keep_case=old.keep_case,
             scores=old.scores,
             positive=old.positive,
+            is_regression=self.run.schema.is_regression,
         )
         super().__init__(request, reading)
 
     def _require_fitting(self, reading: ReadOptions) -> None:
         """Refuse options that would read the table otherwise than the run's model needs."""
         old = self.run.reading
+        is_regression = self.run.schema.is_regression
+        if reading.is_regression not in (None, is_regression):
+            does, asked = ("a number", "classes") if is_regression else ("classes", "a number")
+            raise ValueError(f"The run's model predicts {does}, and the options are for {asked}.")
         if old.groups and not reading.groups:
             raise ValueError(
                 "The run was made from groups of rows. Name them here too, with "
@@ -87,7 +93,7 @@ class FromRun(ModelSource):
     def read(self, table: Source) -> Data:
         rows = load_like(table, self.reading, self.run.schema)
         if self.production is not None:
-            classes = self.model.classes_
+            classes = getattr(self.model, "classes_", None)
             outputs = Outputs(predict(self.model, rows.X), classes, classes)
             rows = self.production.confirmed(rows, outputs)
         origin = self.run.record.model_origin
@@ -96,12 +102,12 @@ class FromRun(ModelSource):
     def certifiable(self, table: Source, rows: Data) -> Certifiable:
         run = self.run
         headline = run.certificate
-        spec = self.request.spec_on(rows)
+        spec = self.request.spec_on(rows, self._goal(rows))
         attack = spec.attack
         if run.asked.fixed and not attack.is_by_column:
             attack = attack.also_fixing(map(Position, rows.schema.positions(run.asked.fixed)))
         assume = with_inherited(spec.assume, run.asked.assume)
-        spec = replace(spec, attack=attack, goal=self._goal(rows), assume=assume)
+        spec = replace(spec, attack=attack, assume=assume, keeps_width=self._keeps_width(spec.goal))
         if self.reading.scores and spec.goal.abstain and not headline.abstains:
             raise ValueError(
                 f"To abstain on a column of scores, pass {option('scores')} in place of "
@@ -130,11 +136,26 @@ class FromRun(ModelSource):
         )
         return Certifiable(predictor, rows, spec, provenance)
 
+    def _keeps_width(self, goal: Goal) -> bool:
+        """Tell whether the run's intervals or sets are tested as they are, and not made anew."""
+        options = self.request.options
+        # The stored half-width would meet its limit, however many of these rows it missed.
+        is_limited = any(each.metric == HALF_WIDTH for each in goal.requirements)
+        return not (options.interval or options.sets or is_limited)
+
     def _goal(self, rows: Data) -> Goal:
         """Keep the run's positive class, prevalence, cut-off and costs, unless others are given."""
         headline = self.run.certificate
-        usual_costs = None if self.request.options.abstain else headline.costs
-        goal = self.request.goal_on(rows, usual_costs)
+        options = self.request.options
+        usual_costs = None if options.abstain or options.sets else headline.costs
+        goal = self.request.goal_on(rows, usual_costs, headline.cap)
+        if rows.is_regression:
+            tolerance = goal.tolerance or Goal.of(tolerance=headline.tolerance).tolerance
+            return replace(goal, interval=goal.interval or headline.interval, tolerance=tolerance)
+        if goal.sets is not None:
+            return goal
+        if headline.sets is not None and not goal.class_options:
+            return replace(goal, sets=headline.sets)
         if not goal.abstain and goal.positive is None:
             abstains = headline.abstains and not goal.costs
             goal = replace(goal, positive=headline.positive, abstain=abstains)

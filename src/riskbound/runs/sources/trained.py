@@ -8,12 +8,16 @@ from riskbound.options import option
 from riskbound.predictors.fitted import name_of
 from riskbound.runs.sources.source import Certifiable, ModelSource, sparing_truths, with_own_columns
 from riskbound.runs.typed_attack import require_moves
+from riskbound.wrappers import is_regressor
 
 
 class Trained(ModelSource):
     """Splits the table, and trains on its first part."""
 
     def read(self, table: Source) -> Data:
+        estimator = self.request.options.model
+        if not isinstance(estimator, str) and self.reading.is_regression is None:
+            self.reading = replace(self.reading, is_regression=is_regressor(estimator))
         rows = load(table, self.reading)
         if len(rows.kept_classes or ()) == 1:
             raise ValueError(f"{option('classes')} keeps only one class, and training needs two.")

@@ -56,17 +56,10 @@ def padded(required: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Thresholded(Family, kind="thresholded"):
-    """A scorer that predicts by a threshold.
-
-    It predicts class number `positive` where its margin reaches the threshold, and else the best of
-    the others. With no positive class, it predicts the best class where that one's margin reaches
-    it, and else abstains.
-    """
+class RuleOnScores(Family):
+    """A family that answers by a rule on the scores of another."""
 
     scorer: Scorer
-    positive: int | None
-    threshold: float
 
     @property
     def classes_(self) -> Array:  # type: ignore[override]
@@ -87,6 +80,19 @@ class Thresholded(Family, kind="thresholded"):
 
     def in_words(self) -> str:
         return self.scorer.in_words()
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholded(RuleOnScores, kind="thresholded"):
+    """A scorer that predicts by a threshold.
+
+    It predicts class number `positive` where its margin reaches the threshold, and else the best of
+    the others. With no positive class, it predicts the best class where that one's margin reaches
+    it, and else abstains.
+    """
+
+    positive: int | None
+    threshold: float
 
     def predict(self, X: Rows) -> Array:
         ranking = Ranking.of(self.scorer.scores(X), self.positive)
