@@ -76,7 +76,9 @@ READERS: dict[str, Reader] = {
         (core.coder_,), core.trees_
     ),
     "riskbound.LightGBMClassifier": boosters.lightgbm,
+    "riskbound.LightGBMRegressor": boosters.lightgbm_regressor,
     "riskbound.OnnxClassifier": lambda core, _: core.verifiable(),
+    "riskbound.OnnxRegressor": lambda core, _: core.verifiable(),
     "sklearn.LinearSVC": scikit_learn.linear,
     "sklearn.LogisticRegression": scikit_learn.linear,
     "sklearn.LogisticRegressionCV": scikit_learn.linear,
@@ -108,6 +110,10 @@ READERS: dict[str, Reader] = {
     "xgboost.XGBRFClassifier": boosters.xgboost,
     "lightgbm.LGBMClassifier": boosters.lightgbm,
     "catboost.CatBoostClassifier": catboost.catboost,
+    "xgboost.XGBRegressor": boosters.xgboost_regressor,
+    "xgboost.XGBRFRegressor": boosters.xgboost_regressor,
+    "lightgbm.LGBMRegressor": boosters.lightgbm_regressor,
+    "catboost.CatBoostRegressor": catboost.catboost_regressor,
 }
 
 
@@ -163,7 +169,7 @@ def is_linear(core: LibraryModel) -> bool:
 
 def has_trees(core: LibraryModel) -> bool:
     """Tell whether this is another library's model that is read as a sum of trees."""
-    if type(core).__name__ == "OnnxClassifier":
+    if type(core).__name__ in ("OnnxClassifier", "OnnxRegressor"):
         return core.tree_ensemble is not None
     homes = [home.__name__ for home in (boosters, catboost, scikit_learn_trees, tree_regressors)]
     is_bagged = _reader(core) is scikit_learn.bagging and scikit_learn_trees.is_tree(

@@ -22,7 +22,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file, load_breast_cancer, load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -386,7 +386,7 @@ def test_skops_loads_only_listed_types(tmp_path):
     X, y, *_ = wines()
     cases = {
         "pickle.loads": make_pipeline(FunctionTransformer(pickle.loads), LogisticRegression()),
-        "no classifier": LinearRegression().fit(X, y),
+        "neither a classifier nor": StandardScaler().fit(X),
         "not fitted": LogisticRegression(),
     }
     for cause, model in cases.items():
@@ -486,17 +486,16 @@ def test_whole_lightgbm_text_opens_however_it_was_saved(settings):
 def test_other_files_are_refused_with_a_remedy(booster, tmp_path, monkeypatch):
     model, X, y = booster
     model.get_booster().dump_model("dump.txt")
-    xgboost.XGBRegressor(n_estimators=2).fit(X, y).save_model("regressor.json")
-    lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, y).booster_.save_model(
-        "regressor.txt"
-    )
+    xgboost.XGBRanker(n_estimators=2).fit(X, y, qid=0 * y).save_model("ranker.json")
+    ranker = lightgbm.LGBMRanker(n_estimators=2, verbose=-1).fit(X, y, group=[len(y)])
+    ranker.booster_.save_model("ranker.txt")
     for name, member in ("net.pt", "net/data.pkl"), ("net.keras", "config.json"):
         with zipfile.ZipFile(name, "w") as archive:
             archive.writestr(member, "")
     causes = {
         "dump.txt": "save_model",
-        "regressor.json": "predictions= or scores=",
-        "regressor.txt": "predictions= or scores=",
+        "ranker.json": "predictions= or scores=",
+        "ranker.txt": "predictions= or scores=",
         "net.pt": "torch.onnx.export",
         "net.keras": "format='onnx'",
         "rows.csv": "none of these formats",

@@ -21,6 +21,7 @@ from riskbound.runs.sources.from_run import FromRun
 from riskbound.runs.sources.source import ModelSource
 from riskbound.runs.sources.trained import Trained
 from riskbound.verification.files.loading import LoadedModel
+from riskbound.wrappers import is_regressor
 
 
 class _Kind(Enum):
@@ -84,7 +85,8 @@ def _is_fitted(model: Any) -> bool:
     classes = getattr(model, "classes_", None)
     if not hasattr(model, "fit") or (classes is not None and len(classes)):
         return True
-    if classes is not None or not hasattr(model, "__sklearn_tags__"):
+    # CatBoost's regressors list no classes, whether they are fitted or not.
+    if (classes is not None and not is_regressor(model)) or not hasattr(model, "__sklearn_tags__"):
         return False
     try:
         check_is_fitted(model)

@@ -19,7 +19,12 @@ from riskbound.preprocessing.as_fitted import AS_WRITTEN, AsFitted
 from riskbound.records.sections import ModelOrigin
 from riskbound.runs.request import Request
 from riskbound.runs.sources.matched_model import MatchedModel
-from riskbound.runs.sources.model_fit import require_best_order, require_fitting_columns
+from riskbound.runs.sources.model_fit import (
+    is_off_scale,
+    require_best_order,
+    require_fitting_columns,
+    require_same_scale,
+)
 from riskbound.runs.sources.probability import threshold_as_probability
 from riskbound.runs.sources.production import Production
 from riskbound.runs.sources.source import Certifiable, ModelSource
@@ -35,6 +40,10 @@ _AS_THEY_ARE = "In use, the model gets its columns as these data have them, prep
 _NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent value for a gap."
 _DENSE_IN_USE = "In use, it gets dense rows, with 0 for a value that is absent here."
 _MOSTLY_WRONG = "The model is wrong on most rows. Check how its classes and columns were matched."
+_OFF_SCALE = (
+    "The model's predictions lie far from the labels. Check that it was trained on this column, "
+    "in the same units."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +119,12 @@ class Foreign(ModelSource):
     def origin(self, assumptions: list[str]) -> ModelOrigin:
         """Describe where the model came from, with what was taken for granted of it."""
 
+    @property
+    def _classes(self) -> list[Any]:
+        """List the model's classes as the labels are spelled. A regressor has none."""
+        classes = self.matched.model.classes
+        return [] if classes is None else classes.tolist()
+
     def predictor(self) -> ForeignModel:
         """Give the model for the rows that were read, once its predictions bear out the match."""
         whole = self._behind_steps()
@@ -152,10 +167,15 @@ class Foreign(ModelSource):
         matched = self.matched
         y = matched.rows.y
         predictions = matched.predictions(whole)
+        is_regression = matched.rows.is_regression
+        if is_regression:
+            require_same_scale(predictions, y, matched.rows.schema.label)
         if matched.is_order_guessed:
             require_best_order(predictions, y, matched.model.classes_, self.classes_option)
         if self._is_order_unconfirmed:
-            require_fitting_columns(predictions, y)
+            require_fitting_columns(predictions, y, is_regression)
+        if is_regression:
+            return (_OFF_SCALE,) if is_off_scale(predictions, y) else ()
         is_mostly_wrong = np.mean(predictions != y) > 0.5
         return (_MOSTLY_WRONG,) if is_mostly_wrong and matched.are_classes_numbered else ()
 

@@ -13,16 +13,18 @@ from riskbound.runs.hashes import sha256
 from riskbound.runs.request import Request
 from riskbound.runs.sources.foreign import Foreign
 from riskbound.runs.sources.matched_model import MatchedModel
+from riskbound.runs.sources.model_inputs import ModelInputs
+from riskbound.runs.sources.model_task import is_label_a_number
 from riskbound.runs.sources.production import Outputs
 from riskbound.runs.sources.settling import settled_use
-from riskbound.verification.files.loading import LoadedModel, applicable, content_of, opened
+from riskbound.verification.files.loading import ONNX, LoadedModel, applicable, content_of, opened
 from riskbound.verification.files.use import ModelUse
 
 
 class FromFile(Foreign):
     """Opens the file, and settles what it leaves open of how production runs it.
 
-    What `load_model` gave stands for its file, with the classes and the use that it was given.
+    What `load_model` gave stands for its file, with the task, classes and use that it was given.
     """
 
     def __init__(
@@ -37,20 +39,40 @@ class FromFile(Foreign):
         given = request.options.model
         self.typed_classes = list(request.options.model_classes)
         use = request.model_use
+        # How to open a file that could hold a classifier or a regressor. None leaves it open.
+        self._is_regression = False if self.typed_classes else reading.is_regression
         if isinstance(given, LoadedModel):
             self.path = given.file_name
             self.content = given.content
             use = given.use | use
-            own = opened(self.content, self.path, len(given.classes_), use).classes_
-            if not self.typed_classes and own.tolist() != given.classes_.tolist():
-                self.typed_classes = list(map(str, given.classes_))
+            self._is_regression = given.predicts_numbers
+            if not (given.predicts_numbers or self.typed_classes):
+                own = opened(self.content, self.path, len(given.classes_), use).classes_
+                if own.tolist() != given.classes_.tolist():
+                    self.typed_classes = list(map(str, given.classes_))
         else:
             self.path = str(given)
             self.content = content_of(Path(given))
         self.loaded = self._opened(applicable(use, self.content) if is_one_of_two else use)
 
     def _opened(self, use: ModelUse) -> LoadedModel:
-        return opened(self.content, self.path, len(self.typed_classes) or None, use)
+        n_classes = len(self.typed_classes) or None
+        return opened(self.content, self.path, n_classes, use, self._is_regression)
+
+    def _settle_task(self, table: Source) -> None:
+        """Let the label decide for a file of one score, if the options have not."""
+        if self._is_regression is not None:
+            return
+        use = self.loaded.use
+        classifier = self.loaded
+        if classifier.predicts_numbers and classifier.format == ONNX:
+            classifier = opened(self.content, self.path, None, use, is_regression=False)
+        if classifier.may_predict_numbers:
+            columns = replace(ModelInputs.of(classifier).columns, first_index=use.first_index)
+            self._is_regression = is_label_a_number(
+                table, self.reading, columns, self.classes_option
+            )
+            self.loaded = self._opened(use)
 
     def _matched(self, model: LoadedModel, table: Source) -> MatchedModel:
         return MatchedModel.read(
@@ -58,6 +80,7 @@ class FromFile(Foreign):
         )
 
     def read(self, table: Source) -> Data:
+        self._settle_task(table)
         matched = self._matched(self.loaded, table)
         said = self.loaded.use
         if (said.first_index is not None or said.absent) and not sparse.issparse(matched.rows.X):
@@ -91,6 +114,6 @@ class FromFile(Foreign):
             name=self.loaded.file_name,
             format=self.loaded.format,
             sha256=sha256(self.content),
-            classes=self.matched.model.classes_.tolist(),
+            classes=self._classes,
             assumptions=assumptions,
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound.data import Data, InMemory, Source
-from riskbound.inputs import Estimator
+from riskbound.inputs import Array, Estimator
 from riskbound.options import option
 from riskbound.predictors.fitted import name_of
 from riskbound.records.sections import ModelOrigin
@@ -14,7 +14,8 @@ from riskbound.runs.sources.foreign import Foreign
 from riskbound.runs.sources.matched_model import MatchedModel
 from riskbound.runs.sources.source import Certifiable, sparing_truths, with_own_columns
 from riskbound.verification.files.loading import IN_MEMORY, LoadedModel
-from riskbound.wrappers import Unwrapped, snapshot, unwrap
+from riskbound.verification.files.stored_form import are_same_numbers
+from riskbound.wrappers import Unwrapped, is_regressor, snapshot, unwrap
 
 
 class FromObject(Foreign):
@@ -30,13 +31,7 @@ class FromObject(Foreign):
     def read(self, table: Source) -> Data:
         options = self.request.options
         estimator = self._estimator = snapshot(options.model)
-        if getattr(estimator, "classes_", None) is None:
-            raise ValueError(
-                f"This {type(estimator).__name__} has no classes_, so it is no fitted classifier "
-                f"of scikit-learn's kind. Put its predictions into a column, and pass "
-                f"{option('predictions')} without {option('model')}."
-            )
-        model = LoadedModel(estimator, np.asarray(estimator.classes_), IN_MEMORY, ())
+        model = LoadedModel(estimator, self._own_classes(estimator), IN_MEMORY, ())
         as_read = MatchedModel.read(
             model, table, self.reading, options.model_classes, self.classes_option
         )
@@ -49,6 +44,27 @@ class FromObject(Foreign):
             as_read.require_known_categories()
         # The attack's options are resolved against the reader's columns, as for a file.
         return replace(self._confirmed_rows(), X=as_read.rows.X)
+
+    def _own_classes(self, estimator: Estimator) -> Array | None:
+        """Give a classifier's classes, or None for a regressor. Refuse what is neither."""
+        name = type(estimator).__name__
+        if is_regressor(estimator):
+            return None
+        if getattr(estimator, "classes_", None) is not None:
+            return np.asarray(estimator.classes_)
+        if name == "Booster":
+            raise ValueError(
+                f"A Booster is taken as a file. Write it with save_model, and give the path as "
+                f"{option('model')}."
+            )
+        if not self.reading.is_regression:
+            raise ValueError(
+                f"This {name} has no classes_, so it is no fitted classifier of scikit-learn's "
+                f"kind. If it predicts a number, pass {option('interval', 0.9)}. Otherwise put its "
+                f"predictions into a column, and pass {option('predictions')} without "
+                f"{option('model')}."
+            )
+        return None
 
     def certifiable(self, table: Source, rows: Data) -> Certifiable:
         prepared = super().certifiable(table, rows)
@@ -74,7 +90,7 @@ class FromObject(Foreign):
             name=self.name,
             format=IN_MEMORY,
             sha256=None,
-            classes=self.matched.model.classes_.tolist(),
+            classes=self._classes,
             assumptions=assumptions,
         )
 
@@ -87,5 +103,7 @@ def _predict_alike(as_read: MatchedModel, own: MatchedModel) -> bool:
         outputs = as_read.outputs(as_read.behind_steps())
         if outputs.scores is not None and expected.scores is not None:
             return np.allclose(outputs.scores, expected.scores, rtol=1e-6, atol=1e-9)
+        if own.model.predicts_numbers:
+            return are_same_numbers(outputs.predictions, expected.predictions)
         return np.array_equal(outputs.predictions, expected.predictions)
     return False

@@ -11,38 +11,35 @@ from riskbound.data import Data, ReadOptions, Source, load
 from riskbound.data.source import GeneralNote, listed, require_within_limits
 from riskbound.inputs import MISSING, Array
 from riskbound.options import option
-from riskbound.preprocessing.as_fitted import Categories
 from riskbound.preprocessing.columns import Densified
-from riskbound.preprocessing.step import Step, UnverifiableError
+from riskbound.preprocessing.step import Step
 from riskbound.runs.sources.model_classes import are_numbered, matched_classes
 from riskbound.runs.sources.model_inputs import ModelInputs
+from riskbound.runs.sources.model_task import regression_rows, require_fitting_options
 from riskbound.runs.sources.production import Outputs
 from riskbound.verification.engine import predict
-from riskbound.verification.files.inputs import categories_of, width_of
 from riskbound.verification.files.loading import CATBOOST, LIGHTGBM, LoadedModel, with_classes
 from riskbound.verification.files.text_forms import with_known_forms
 from riskbound.verification.files.use import STORED, ZERO
 from riskbound.verification.scores import DECISION, PROBABILITY
-from riskbound.wrappers import Unwrapped, unwrap
+from riskbound.wrappers import Unwrapped
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MatchedModel:
-    """A table's rows, and the model with its classes named as their labels are.
+    """A table's rows, and the model with any classes named as their labels are.
 
     Attributes
     ----------
-    own_classes : what the model itself calls its classes.
+    own_classes : what the model itself calls its classes, or None for a regressor.
     are_classes_numbered : whether it knows them only by number, and the user did not name them.
-    category_error : why it is unknown which categories its columns have, if that is so.
     """
 
     rows: Data
     model: LoadedModel
-    own_classes: Array
     inputs: ModelInputs
-    are_classes_numbered: bool
-    category_error: UnverifiableError | None
+    own_classes: Array | None = None
+    are_classes_numbered: bool = False
 
     @classmethod
     def read(
@@ -54,25 +51,20 @@ class MatchedModel:
         classes_option: str,
     ) -> "MatchedModel":
         """Read a table for this model. The user can name its classes with `classes_option`."""
-        categories: dict[int, Categories] = {}
-        category_error = None
-        try:
-            categories = categories_of(model)
-        except UnverifiableError as error:
-            category_error = error
-        parts = unwrap(model)
-        width = width_of(model)
-        read = sorted(set(parts.columns_read(width)))
-        inputs = ModelInputs(parts.feature_names, width, read, categories)
-        own = model.classes_.tolist()
+        require_fitting_options(model, reading, typed_classes, classes_option)
+        inputs = ModelInputs.of(model)
         columns = replace(
             inputs.columns,
-            gap_like_classes=[label for label in typed_classes or own if label in MISSING],
             first_index=model.use.first_index,
-            ignores_further_columns=model.format == CATBOOST and len(read) < width,
+            ignores_further_columns=model.format == CATBOOST and len(inputs.read) < inputs.width,
         )
-        rows = load(table, reading, columns)
+        if model.predicts_numbers:
+            return cls(rows=regression_rows(table, reading, columns), model=model, inputs=inputs)
 
+        own = model.classes_.tolist()
+        gap_like = [label for label in typed_classes or own if label in MISSING]
+        columns = replace(columns, gap_like_classes=gap_like)
+        rows = load(table, replace(reading, is_regression=False), columns)
         classes = matched_classes(own, rows, typed_classes, classes_option)
         are_classes_numbered = are_numbered(own) and not typed_classes
         notes = list(rows.notes)
@@ -95,7 +87,6 @@ class MatchedModel:
             own_classes=model.classes_,
             inputs=inputs,
             are_classes_numbered=are_classes_numbered,
-            category_error=category_error,
         )
 
     @property
@@ -105,7 +96,7 @@ class MatchedModel:
 
     def require_known_categories(self) -> None:
         """Raise an error if the model does not show which categories its columns have."""
-        if self.category_error is None:
+        if (error := self.inputs.category_error) is None:
             return
         remedy = "Certify it in Python, with certify and a DataFrame as in training"
         if self.model.format == LIGHTGBM:
@@ -113,7 +104,7 @@ class MatchedModel:
             remedy = f"Name each column that was a category, as in {example}"
         raise ValueError(
             f"A file's cells cannot be matched to the categories of "
-            f"{self.model.file_name or 'the model'}. {self.category_error.cause} {remedy}; or pass "
+            f"{self.model.file_name or 'the model'}. {error.cause} {remedy}; or pass "
             f"its {option('predictions')} without {option('model')}."
         )
 
@@ -138,6 +129,8 @@ class MatchedModel:
     def outputs(self, whole: Unwrapped) -> Outputs:
         """Work out the predictions and scores that the model, behind its steps, gives the rows."""
         predictions = self.predictions(whole)
+        if self.model.predicts_numbers:
+            return Outputs(predictions)
         prepared = whole.transform(self.rows.X)
         methods = [name for name in (PROBABILITY, DECISION) if hasattr(self.model, name)]
         scores = [getattr(self.model, name)(prepared) for name in methods]

@@ -11,7 +11,8 @@ from riskbound.data.model_columns import ModelColumns
 from riskbound.data.source import listed
 from riskbound.inputs import Estimator, numeric_columns
 from riskbound.preprocessing.as_fitted import TRUTHS, AsFitted, Categories, as_read
-from riskbound.verification.files.inputs import UNLISTED, categories_of
+from riskbound.preprocessing.step import UnverifiableError
+from riskbound.verification.files.inputs import UNLISTED, categories_of, width_of
 from riskbound.wrappers import unwrap
 
 
@@ -20,13 +21,25 @@ class ModelInputs:
     """Of a model's `width` columns, it reads those at the positions `read`.
 
     `names` are the columns' names in the model, if it has any, and `categories` those that it
-    knows, by position.
+    knows, by position. A `category_error` says why those are unknown, if they are.
     """
 
     names: list[str] | None
     width: int
     read: Sequence[int]
     categories: Mapping[int, Categories]
+    category_error: UnverifiableError | None = None
+
+    @classmethod
+    def of(cls, model: Estimator) -> "ModelInputs":
+        """Describe a model's inputs by what it has recorded of them."""
+        parts = unwrap(model)
+        width = width_of(model)
+        read = sorted(set(parts.columns_read(width)))
+        try:
+            return cls(parts.feature_names, width, read, categories_of(model))
+        except UnverifiableError as error:
+            return cls(parts.feature_names, width, read, {}, error)
 
     @classmethod
     def fitted_on(cls, model: Estimator, X: pd.DataFrame) -> "ModelInputs":

@@ -16,6 +16,7 @@ from riskbound.preprocessing.as_fitted import as_read
 # Libraries and machines add up the same trees or layers in different orders.
 _SCORE_TOLERANCE = 2e-5
 _MOST_DECIMALS = 5
+_DECIMALS_OF_A_FLOAT = 17
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,12 @@ class Outputs:
     """What a model makes of some rows.
 
     `predictions` are among its `classes`, which its file calls `own_classes`. `scores` has a column
-    for each probability or margin that it gives.
+    for each probability or margin that it gives. A regressor has only `predictions`.
     """
 
     predictions: Array
-    classes: Array
-    own_classes: Array
+    classes: Array | None = None
+    own_classes: Array | None = None
     scores: Array | None = None
 
 
@@ -49,6 +50,8 @@ class Production:
 
     def differing(self, rows: Data, outputs: Outputs) -> Array:
         """Mark the rows on which the model's outputs are not production's."""
+        if outputs.classes is None:
+            return self._against_numbers(self._cells(rows), outputs.predictions)
         compared = self._against_scores if self.are_scores else self._against_predictions
         return np.asarray(min(compared(self._cells(rows), outputs), key=np.sum))
 
@@ -56,11 +59,14 @@ class Production:
         """Return the rows with a note that the model reproduces the column, or raise an error."""
         what = "scores" if self.are_scores else "answers"
         if (differs := self.differing(rows, outputs)).any():
+            usual = "file, threshold or order of classes"
+            if outputs.classes is None:
+                usual = "file or scale of the target"
             raise ValueError(
                 f"The model as read does not reproduce production's {what} in {self.column!r}: "
                 f"{differs.sum():,} of {len(rows):,} rows differ, the first being row "
-                f"{rows.numbers[differs.argmax()]}. Production may use another file, threshold or "
-                f"order of classes, or prepare the columns otherwise."
+                f"{rows.numbers[differs.argmax()]}. Production may use another {usual}, or "
+                "prepare the columns otherwise."
             )
         note = f"On all {len(rows):,} rows, the model gives production's {what} in {self.column!r}."
         assert rows.other_columns is not None
@@ -75,6 +81,7 @@ class Production:
 
     def _against_predictions(self, cells: pd.Series, outputs: Outputs) -> list[Array]:
         """Mark the differing rows, once for each way in which production may name the classes."""
+        assert outputs.classes is not None and outputs.own_classes is not None
         codes, written = pd.factorize(as_text(cells, [""]).fillna(""))
         in_production = np.array(list(map(_class_key, written)), dtype=object)[codes]
         places = class_index(outputs.classes, outputs.predictions)
@@ -93,10 +100,32 @@ class Production:
                 f"The model gives no scores. Pass its answers with {option('predictions')}."
             )
         given = cells.to_numpy(float)
-        places = (d for d in range(_MOST_DECIMALS) if np.allclose(given, given.round(d), 0, 1e-12))
-        rounding = 0.5 * 10.0 ** -next(places, _MOST_DECIMALS)
-        tolerance = rounding + _SCORE_TOLERANCE * np.maximum(1, np.abs(given))
+        tolerance = _rounding_of(given, _MOST_DECIMALS) + _SCORE_TOLERANCE * np.maximum(
+            1, np.abs(given)
+        )
         return [~(np.abs(scores - given) <= tolerance) for scores in outputs.scores.T]
+
+    def _against_numbers(self, cells: pd.Series, predictions: Array) -> Array:
+        """Mark the rows on which a regressor is further from the column than rounding explains."""
+        if self.are_scores:
+            raise ValueError(
+                f"A regressor has no {option('scores')}. Name production's column in "
+                f"{option('predictions')}."
+            )
+        if cells.dtype.kind not in "iuf":
+            raise ValueError(f"A regressor predicts numbers, and {self.column!r} holds text.")
+        given = cells.to_numpy(float)
+        # A prediction near 0 is a sum of terms that are as large as any other's.
+        sizes = np.maximum(np.abs(predictions), np.median(np.abs(predictions)))
+        tolerance = _rounding_of(given, _DECIMALS_OF_A_FLOAT) + _SCORE_TOLERANCE * sizes
+        return ~(np.abs(predictions - given) <= tolerance)
+
+
+def _rounding_of(given: Array, most_decimals: int) -> float:
+    """Give half a unit of the last decimal place that any of these numbers has."""
+    known = given[np.isfinite(given)]
+    places = (d for d in range(most_decimals) if np.allclose(known, known.round(d), 1e-12, 0))
+    return 0.5 * 10.0 ** -next(places, most_decimals)
 
 
 def _class_key(name: object) -> str:

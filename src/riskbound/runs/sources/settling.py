@@ -95,8 +95,11 @@ def _about_first_index(model: LoadedModel, rows: Data, outputs_of: Trial) -> Ite
     from_one, from_zero = map(outputs_of, uses)
     if from_one is None or from_zero is None:
         return
-    is_right = [each.predictions == rows.y for each in (from_one, from_zero)]
-    wins = [int(np.sum(is_right[0] & ~is_right[1])), int(np.sum(is_right[1] & ~is_right[0]))]
+    errors = [
+        np.abs(each.predictions - rows.y) if rows.is_regression else each.predictions != rows.y
+        for each in (from_one, from_zero)
+    ]
+    wins = [int(np.sum(errors[0] < errors[1])), int(np.sum(errors[1] < errors[0]))]
     if sum(wins) and binomtest(wins[0], sum(wins)).pvalue < _SHIFT_LEVEL:
         uses = [uses[int(np.argmax(wins))]]
     cause = "The rows have no feature 0 and fewer than the model, whose first may be 0 or 1."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
@@ -21,6 +21,7 @@ from riskbound.verification.readers import boosters
 from riskbound.wrappers import catboost_columns, flattened, members_of, unwrap
 
 UNLISTED = Categories(np.zeros(0, dtype=object))
+_HISTOGRAM_BOOSTING = HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 
 class _Copy(NamedTuple):
@@ -85,7 +86,7 @@ def _uses(model: Estimator, sources: _Sources) -> Iterator[_Use]:
         for member, subset in zip(inner, subsets, strict=True):
             yield from _uses(member, [_source(sources, j) for j in subset])
     else:
-        categories = _of_classifier(core)
+        categories = _of_core(core)
         yield from _read([_source(sources, j) for j in categories], list(categories.values()))
         yield from _read([e for j, e in enumerate(sources) if j not in categories])
 
@@ -153,12 +154,12 @@ def _read(sources: _Sources, known: Sequence[Categories] = ()) -> Iterator[_Use]
             )
 
 
-def _of_classifier(core: LibraryModel) -> dict[int, Categories]:
-    """Give the categories of each feature that the classifier itself reads as such."""
+def _of_core(core: LibraryModel) -> dict[int, Categories]:
+    """Give the categories of each feature that the model after all steps reads as such."""
     name = type(core).__name__
-    if name in ("XGBClassifier", "XGBRFClassifier"):
+    if name in ("XGBClassifier", "XGBRFClassifier", "XGBRegressor", "XGBRFRegressor"):
         return _of_frame(boosters.xgboost_categories(core))
-    if name in ("LGBMClassifier", "LightGBMClassifier"):
+    if name in ("LGBMClassifier", "LightGBMClassifier", "LGBMRegressor", "LightGBMRegressor"):
         described = list(core.booster_.dump_model(num_iteration=1)["feature_infos"].items())
         names = core.booster_.feature_name()
         codes = {k: v["values"] for k, v in described}
@@ -167,10 +168,10 @@ def _of_classifier(core: LibraryModel) -> dict[int, Categories]:
             for j in boosters.lightgbm_columns(core)
             if names[j] in codes
         }
-    if name == "CatBoostClassifier":
+    if name in ("CatBoostClassifier", "CatBoostRegressor"):
         texts = *core.get_cat_feature_indices(), *core.get_text_feature_indices()
         return dict.fromkeys(texts, UNLISTED)
-    if type(core) is HistGradientBoostingClassifier and core.is_categorical_ is not None:
+    if type(core) in _HISTOGRAM_BOOSTING and core.is_categorical_ is not None:
         pairs = zip(np.flatnonzero(core.is_categorical_), boosted_categories(core), strict=True)
         return {int(j): Categories(each.astype(object)) for j, each in pairs}
     return dict.fromkeys(getattr(core, "text_columns", ()), UNLISTED)

@@ -9,6 +9,8 @@ from riskbound.verification.files.loading import LoadedModel, content_of, opened
 from riskbound.verification.files.questions import about_rounds, asking
 from riskbound.verification.files.use import ModelUse, as_pairs
 
+_TASKS = {None: None, "classification": False, "regression": True}
+
 
 def load_model(
     path: str | PathLike[str],
@@ -17,8 +19,9 @@ def load_model(
     rounds: int | str | None = None,
     missing: float | None = None,
     categories: Mapping[Any, Any] | None = None,
+    task: str | None = None,
 ) -> LoadedModel:
-    """Open a classifier that XGBoost, LightGBM, CatBoost or skops saved, or an ONNX graph.
+    """Open a classifier or a regressor from XGBoost, LightGBM, CatBoost, skops or ONNX.
 
     The format is told from the content. A pickle is refused, as it can run code.
 
@@ -31,6 +34,9 @@ def load_model(
     missing : XGBoost's code for a missing value, which its file does not keep.
     categories : for XGBoost before 3.1 and LightGBM, each column's categories in the order of
         their codes, or "codes" if its numbers are the codes.
+    task : "classification" or "regression", for a file that could be either: LightGBM's under
+        cross_entropy, or an ONNX graph with one score a row. Those are classifiers by default,
+        unless the score comes from one of ONNX's regressors or from an Exp.
 
     References
     ----------
@@ -47,9 +53,14 @@ def load_model(
     >>> model.predict([[-2, -2], [2, 2]]).tolist()
     ['low', 'high']
     """
+    if task not in _TASKS:
+        raise ValueError(f'task is "classification" or "regression"; got {task!r}.')
     use = ModelUse(rounds, missing, as_pairs(categories))
     n_classes = None if classes is None else len(classes)
-    model = opened(content_of(Path(path)), str(path), n_classes, use)
+    model = opened(content_of(Path(path)), str(path), n_classes, use, _TASKS[task])
+    if _TASKS[task] not in (None, model.predicts_numbers):
+        kind = "regressor" if model.predicts_numbers else "classifier"
+        raise ValueError(f"{path} holds a {kind}, so its task is not {task}.")
     if questions := list(about_rounds(model)):
         raise ValueError(asking(questions, is_command=False))
-    return model if classes is None else with_classes(model, classes)
+    return with_classes(model, classes)

@@ -14,9 +14,9 @@ from sklearn.utils.metaestimators import available_if
 
 from riskbound.inputs import Array, LibraryModel, as_rows
 from riskbound.preprocessing.step import Step
-from riskbound.verification.files.boosters import LightGBMClassifier, open_catboost, open_xgboost
+from riskbound.verification.files.boosters import open_catboost, open_lightgbm, open_xgboost
 from riskbound.verification.files.extras import MissingExtraError, library
-from riskbound.verification.files.onnx_classifier import OnnxClassifier
+from riskbound.verification.files.onnx_regressor import open_onnx
 from riskbound.verification.files.skops_file import open_skops, require_same_scikit_learn
 from riskbound.verification.files.use import (
     ALL_ROUNDS,
@@ -27,7 +27,8 @@ from riskbound.verification.files.use import (
     set_rounds_and_missing,
 )
 from riskbound.verification.readers.boosters import xgboost_categories
-from riskbound.wrappers import Unwrapped, Wrapper, ask, unwrap
+from riskbound.verification.readers.catboost import predicts_exponent
+from riskbound.wrappers import Unwrapped, Wrapper, ask, is_regressor, unwrap
 
 MOST_BYTES = 1_000_000_000
 XGBOOST, LIGHTGBM, CATBOOST, SKOPS, ONNX = "XGBoost", "LightGBM", "CatBoost", "skops", "ONNX"
@@ -54,6 +55,10 @@ _UNKNOWN = (
     "it is in none of these formats: XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's cbm "
     "or JSON, skops, ONNX"
 )
+_EXPONENT = (
+    "In use, the model answers with e to the power of its raw output, as CatBoostRegressor's "
+    "predict does."
+)
 # By how a file starts. joblib compresses with zlib, gzip, bz2, xz, lzma or lz4.
 _REFUSED = {
     rb"\x80[\x02-\x05]|c\w+[\w.]*\n|\([dl]p\d|ZF0x": _PICKLED,
@@ -71,12 +76,13 @@ class PredictionRule(str):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoadedModel(Wrapper):
-    """A classifier from a file. Wherever riskbound takes a fitted model, it takes this.
+    """A classifier or a regressor from a file. Wherever riskbound takes a fitted model, it takes this.
 
     Attributes
     ----------
-    estimator : the library's own model, or for ONNX and LightGBM a thin classifier around it.
-    classes_ : what `predict` answers with, in the order of the file's classes.
+    estimator : the library's own model, or for ONNX and LightGBM a thin estimator around it.
+    classes_ : what a classifier's `predict` answers with, in the order of the file's classes.
+    predicts_numbers : whether it is a regressor, which has no `classes_`.
     format : "XGBoost", "LightGBM", "CatBoost", "skops" or "ONNX".
     assumptions : what the file leaves open, and how it was settled. Certificates list them.
     content, use, steps : the file's bytes, what was said of it, and any coding of categories.
@@ -95,7 +101,7 @@ class LoadedModel(Wrapper):
     """
 
     estimator: LibraryModel
-    classes_: Array
+    classes: Array | None
     format: str
     assumptions: tuple[str, ...]
     content: bytes = b""
@@ -104,12 +110,29 @@ class LoadedModel(Wrapper):
     file_name: str = ""
 
     @property
+    def predicts_numbers(self) -> bool:
+        """Tell whether it is a regressor."""
+        return self.classes is None
+
+    @property
+    def classes_(self) -> Array:
+        """List the labels that a classifier can predict."""
+        if self.classes is None:
+            raise AttributeError("A regressor has no classes_.")
+        return self.classes
+
+    @property
+    def may_predict_numbers(self) -> bool:
+        """Tell whether it is a classifier whose file could be a regressor's just as well."""
+        return bool(getattr(self.estimator, "may_predict_numbers", False))
+
+    @property
     def estimator_(self) -> Unwrapped:
         """Give the steps and the library's model, with the classes renamed."""
-        return Unwrapped(self.steps, self.estimator, self.classes_)
+        return Unwrapped(self.steps, self.estimator, self.classes)
 
     def predict(self, X: Any) -> Array:
-        """Predict each row's class. A frame's columns are matched by name, if the file has any."""
+        """Predict each row's class or number. Columns are matched by name, if the file has any."""
         return self.estimator_.renamed(self._ask("predict", X))
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
@@ -129,6 +152,8 @@ class LoadedModel(Wrapper):
 
     def __repr__(self) -> str:
         name = type(unwrap(self.estimator).core).__name__
+        if self.predicts_numbers:
+            return f"LoadedModel({name} from {self.format})"
         return f"LoadedModel({name} from {self.format}, classes_={self.classes_.tolist()[:10]})"
 
 
@@ -149,20 +174,31 @@ def content_of(path: Path) -> bytes:
 
 
 def opened(
-    content: bytes, name: str, n_classes: int | None = None, use: ModelUse | None = None
+    content: bytes,
+    name: str,
+    n_classes: int | None = None,
+    use: ModelUse | None = None,
+    is_regression: bool | None = None,
 ) -> LoadedModel:
-    """Open a model file's bytes, to predict as `use` says. `name` is for messages."""
+    """Open a model file's bytes, to predict as `use` says. `name` is for messages.
+
+    Where the file could hold a classifier or a regressor, `is_regression` or `n_classes` decides,
+    and else it is taken for the likelier. The caller checks that any other file's task fits.
+    """
+    if n_classes is not None and is_regression is None:
+        is_regression = False
     openers: dict[str, Callable[[bytes], LibraryModel]] = {
         XGBOOST: open_xgboost,
-        LIGHTGBM: LightGBMClassifier,
+        LIGHTGBM: lambda text: open_lightgbm(text, bool(is_regression)),
         CATBOOST: open_catboost,
         SKOPS: open_skops,
-        ONNX: lambda graph: OnnxClassifier(graph, n_classes),
+        ONNX: lambda graph: open_onnx(graph, n_classes, is_regression),
     }
     use = use or ModelUse()
     with _reading(name):
         model = openers[kind := _format_of(content)](content)
-        if (classes := np.asarray(model.classes_)).ndim != 1 or len(classes) < 2:
+        classes = None if is_regressor(model) else np.asarray(model.classes_)
+        if classes is not None and (classes.ndim != 1 or len(classes) < 2):
             raise ValueError("it does not choose one of several classes")
         if others := use.given.keys() - applicable(use, content).given.keys():
             raise ValueError(f"it is a file of {kind}, to which {others.pop()} does not apply")
@@ -194,8 +230,15 @@ def _category_steps(kind: str, model: LibraryModel, use: ModelUse) -> tuple[Step
     return (step,)
 
 
-def with_classes(model: LoadedModel, classes: Sequence[Any]) -> LoadedModel:
-    """Say what each of a model's classes stands for, and list that among its assumptions."""
+def with_classes(model: LoadedModel, classes: Sequence[Any] | None) -> LoadedModel:
+    """Say what each of a model's classes stands for, and list that among its assumptions.
+
+    Without `classes`, as for a regressor, it stays as it is.
+    """
+    if classes is None:
+        return model
+    if model.predicts_numbers:
+        raise ValueError("The model is a regressor, so it has no classes to name.")
     own = model.classes_.tolist()
     given = np.asarray(classes)
     if given.shape != (len(own),) or len(set(given.tolist())) < len(own):
@@ -206,14 +249,14 @@ def with_classes(model: LoadedModel, classes: Sequence[Any]) -> LoadedModel:
     pairs = ", ".join(f"{old} is {new}" for old, new in zip(own, given.tolist(), strict=True))
     matched = (f"Of the model's classes, {pairs}.",) if own != given.tolist() else ()
     classes_ = given.astype(object) if given.dtype.kind == "U" else given
-    return replace(model, classes_=classes_, assumptions=(*matched, *model.assumptions))
+    return replace(model, classes=classes_, assumptions=(*matched, *model.assumptions))
 
 
 def _assumptions(kind: str, model: LibraryModel, use: ModelUse) -> tuple[str, ...]:
     """Say what a model's file leaves open, and how that was settled."""
     assumptions: list[str] = []
     if kind == ONNX:
-        if model.rule:
+        if not is_regressor(model) and model.rule:
             assumptions.append(_predicts(model.rule))
         if model.whole_inputs:
             assumptions.append(
@@ -221,6 +264,8 @@ def _assumptions(kind: str, model: LibraryModel, use: ModelUse) -> tuple[str, ..
                 "rounded on its way there: an attack's radius is that of the numbers that it gets."
             )
         return tuple(assumptions)
+    if kind == CATBOOST and is_regressor(model) and predicts_exponent(model):
+        return (_EXPONENT,)
     if kind not in (XGBOOST, LIGHTGBM):
         return ()
     coding = [
@@ -229,11 +274,12 @@ def _assumptions(kind: str, model: LibraryModel, use: ModelUse) -> tuple[str, ..
         else f"In use, the categories of {column!r} are coded as they were for this certificate."
         for column, table in use.categories or ()
     ]
+    if not is_regressor(model):
+        is_raw = kind == XGBOOST and model.objective == "binary:logitraw"
+        rule = "its second class where its margin is above 0.5" if is_raw else "its likeliest class"
+        assumptions.append(_predicts(rule))
     if kind == LIGHTGBM:
-        return (_predicts("its likeliest class"), *coding)
-    is_raw = model.objective == "binary:logitraw"
-    rule = "its second class where its margin is above 0.5" if is_raw else "its likeliest class"
-    assumptions.append(_predicts(rule))
+        return (*assumptions, *coding)
     if use.rounds == ALL_ROUNDS:
         n_rounds = model.get_booster().num_boosted_rounds()
         assumptions.append(f"The model answers from all {n_rounds:,} of its rounds.")

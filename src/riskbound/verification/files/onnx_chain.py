@@ -18,6 +18,7 @@ _EITHER_SIDE = "Add", "Sub", "Mul"
 _READ = (
     *_EITHER_SIDE, "Div", "MatMul", "Gemm", "Relu", "Cast", "Dropout", "BatchNormalization",
     "Scaler", "LinearClassifier", "Gather", "ArrayFeatureExtractor", "LeakyRelu", "PRelu",
+    "LinearRegressor",
 )  # fmt: skip
 
 
@@ -161,8 +162,8 @@ def _applied(
         case "Scaler":
             shifted = x.elementwise(1.0, -np.array(settings["offset"]))
             return shifted.elementwise(np.array(settings["scale"]), 0.0)
-        case "MatMul" if is_flat and known[0].ndim == 2:
-            return x.then(known[0])
+        case "MatMul" if is_flat and known[0].ndim in (1, 2):
+            return x.then(known[0].reshape(len(known[0]), -1))
         case "Gemm" if is_flat and not settings.get("transA"):
             weights = settings.get("alpha", 1) * (
                 known[0].T if settings.get("transB") else known[0]
@@ -172,7 +173,9 @@ def _applied(
             scale, bias, mean, variance = known
             factor = scale / np.sqrt(variance + settings.get("epsilon", np.float32(1e-5)))
             return x.elementwise(1.0, -mean).elementwise(factor, bias)
-        case "LinearClassifier" if is_flat:
+        case "LinearRegressor" if settings.get("post_transform", b"NONE") != b"NONE":
+            return None
+        case "LinearClassifier" | "LinearRegressor" if is_flat:
             weights = np.reshape(settings["coefficients"], (-1, x.width)).T
             return x.then(weights, np.array(settings.get("intercepts", 0.0)))
     return None

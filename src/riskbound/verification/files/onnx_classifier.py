@@ -1,27 +1,13 @@
 """An ONNX graph as a classifier, run by onnxruntime."""
 
-from contextlib import suppress
 from functools import cached_property
-from math import prod
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.metaestimators import available_if
 
-from riskbound.inputs import (
-    Array,
-    Rows,
-    as_rows,
-    blocks,
-    class_index,
-    dense,
-    numeric_columns,
-    take,
-    to_float,
-)
+from riskbound.inputs import Array, Rows, as_rows, class_index, take
 from riskbound.options import option
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.families.network.model import Network
@@ -29,51 +15,39 @@ from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.files.extras import library
 from riskbound.verification.files.onnx_chain import layers_of, logits_of
 from riskbound.verification.files.onnx_graph import RESHAPING, OnnxGraph
+from riskbound.verification.files.onnx_model import AGREEMENT, OnnxModel, outputs_of, session_of
 from riskbound.verification.files.onnx_trees import ensemble_behind, trees_of, with_raw_scores
 from riskbound.verification.readers.probing import checked
 
 # These leave a probability one.
 _PICKING = "Gather", "Slice", "Split", "Cast", "Clip"
-_N_PROBES = 16
-_AGREEMENT = 1e-3
 _FEWEST_TO_RANK = 5
 _LEAST_AGREEMENT = 0.75
 
 
-class OnnxClassifier:
+class OnnxClassifier(OnnxModel):
     """A classifier that predicts the graph's label if it has one, and else by its scores."""
 
     def __init__(self, content: bytes, n_classes: int | None = None) -> None:
         self._arguments = content, n_classes
-        self._graph = graph = OnnxGraph(library("onnx").load_from_string(content))
-        self._label, self._scores = _outputs(graph)
-        widths = [prod(graph.row_shape(each)) for each in graph.inputs]
-        if not widths or not all(widths) or (len(widths) > 1 and max(widths) > 1):
-            raise ValueError("it must take one input of a fixed width, or one for each column")
-        self.n_features_in_ = sum(widths)
-        if len(widths) > 1:
-            self.feature_names_in_ = np.array([each.name for each in graph.inputs], dtype=object)
-        self._take_fractions()
-        self._session = _session(graph.model)
+        graph = OnnxGraph(library("onnx").load_from_string(content))
+        self._label, self._scores = outputs_of(graph)
         self.aligns_scores = True
-        self._rows_at_once = self._fixed_number_of_rows()
+        super().__init__(graph, self._label or self._scores)
         self.classes_ = self._classes(n_classes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments, {"aligns_scores": self.aligns_scores}
 
     @property
-    def text_columns(self) -> list[int]:
-        """List the positions of the columns that the graph takes as text."""
-        is_text = [kind.kind == "O" for kind in self._kinds]
-        return list(np.flatnonzero(np.resize(is_text, self.n_features_in_)).tolist())
+    def has_label(self) -> bool:
+        """Tell whether one of the graph's outputs is a label."""
+        return bool(self._label)
 
     @property
-    def listed_categories(self) -> set[str]:
-        """Collect the texts that any of the graph's encoders knows."""
-        settings = (each for node in self._graph.model.graph.node for each in node.attribute)
-        lists = (each.strings for each in settings if each.name in ("cats_strings", "keys_strings"))
-        return {text.decode(errors="replace") for each in lists for text in each}
+    def may_predict_numbers(self) -> bool:
+        """Tell whether the graph gives just one score a row, as a regressor's does too."""
+        return not self._label and self._width == 1
 
     @property
     def rule(self) -> str | None:
@@ -88,9 +62,7 @@ class OnnxClassifier:
         """Predict each row's class, and check on a few that it ignores the other rows."""
         predictions = self._predictions(X := as_rows(X))
         # A graph that samples, or looks across rows, is no function that a bound could be about.
-        for row in (
-            np.linspace(0, len(predictions) - 1, min(len(predictions), 3)).astype(int).tolist()
-        ):
+        for row in self._some_rows(len(predictions)):
             self._require_row_by_row(X, row, predictions)
         return predictions
 
@@ -130,7 +102,7 @@ class OnnxClassifier:
         """Read the tree ensemble, and check it against onnxruntime at its thresholds."""
         trees, cut = trees_of(self._graph, ensemble, self)
         model, raw_output = with_raw_scores(self._graph, ensemble)
-        session = _session(model)
+        session = session_of(model)
 
         def margins(X: Rows) -> Array:
             """Give onnxruntime's sums of leaves, less the cut if there is one score."""
@@ -141,62 +113,17 @@ class OnnxClassifier:
 
     def _network(self) -> Network:
         """Read the graph as a network, and check it against onnxruntime on random rows."""
-        logits = logits_of(self._graph, self._label or self._scores, bool(self._label))
+        logits = self._raw_output()
         network = Network.of(layers_of(self._graph, logits), self.classes_, in_float32=True)
-        sizes = np.logspace(-1, 3, _N_PROBES)[:, None]
-        X = sizes * np.random.default_rng(0).normal(size=(_N_PROBES, self.n_features_in_))
-        ours = network.scores(X := X.astype(np.float32))
-        is_same = ours.shape[1] == len(self.classes_)
+        is_same = len(network.layers[-1].bias) == len(self.classes_)
         if is_same and self._graph.operator(logits) != "LinearClassifier":
-            model = type(self._graph.model).FromString(self._graph.model.SerializeToString())
-            if logits not in [each.name for each in model.graph.output]:
-                model.graph.output.add(name=logits)
-            theirs = self._run(X, logits, _session(model))
-            differences = np.abs(ours[:, -theirs.shape[1] :] - theirs)
-            is_same = bool(
-                np.all(differences <= _AGREEMENT * (1 + np.abs(ours).max(1, keepdims=True)))
-            )
+            is_same = self._gives(logits, network.scores)
         if not is_same:
             raise UnverifiableError("This ONNX graph does not work out what its layers seem to.")
         return network
 
-    def _take_fractions(self) -> None:
-        """Turn the integer inputs of a chain of layers into floats, and note their names.
-
-        Such a chain treats whole numbers as any others, and an attack makes fractions.
-        """
-        graph = self._graph
-        whole = [e for e, kind in zip(graph.inputs, self._kinds, strict=True) if kind.kind in "iu"]
-        self.whole_inputs: list[str] = []
-        with suppress(UnverifiableError):
-            if whole:
-                layers_of(graph, logits_of(graph, self._label or self._scores, bool(self._label)))
-                del graph.model.graph.value_info[:]
-            for declared in whole:
-                declared.type.tensor_type.elem_type = graph.onnx.TensorProto.FLOAT
-                self.whole_inputs.append(declared.name)
-
-    def require_whole_numbers(self, X: Rows) -> None:
-        """Refuse fractions in inputs declared as integers, where only an attacker may put them."""
-        if not self.whole_inputs:
-            return
-        for name, values in self._feeds(X).items():
-            if name in self.whole_inputs and len(odd := values[values % 1 != 0]):
-                raise ValueError(
-                    f"The ONNX input {name!r} takes whole numbers, and the rows hold {odd[0]:g}. "
-                    "Round them as they are rounded in use."
-                )
-
-    @property
-    def _kinds(self) -> list[np.dtype[Any]]:
-        """List the dtype of each of the graph's inputs."""
-        return [self._graph.dtype(each.type.tensor_type.elem_type) for each in self._graph.inputs]
-
-    def _blank_rows(self, n_rows: int) -> Array:
-        """Make rows of zeros, with empty text in the columns of text."""
-        cells = np.zeros((n_rows, self.n_features_in_), dtype=object)
-        cells[:, self.text_columns] = ""
-        return cells
+    def _raw_output(self) -> str:
+        return logits_of(self._graph, self._output, bool(self._label))
 
     @cached_property
     def _width(self) -> int:
@@ -216,21 +143,6 @@ class OnnxClassifier:
     def _source_of_scores(self) -> str:
         """Name the tensor that holds the scores before any ZipMap, cast or reshaping."""
         return self._graph.before(self._scores, "ZipMap", "Cast", *RESHAPING)
-
-    def _fixed_number_of_rows(self) -> int:
-        """Find how many rows the graph takes at a time, which is 0 for any number."""
-        if self._graph.takes_bare_row:
-            return 1
-        if declared := self._graph.inputs[0].type.tensor_type.shape.dim[0].dim_value:
-            return int(declared)
-        # A Reshape inside may be for one row, whatever the input declares.
-        sizes = []
-        output = self._label or self._scores
-        for n_rows in 1, 2:
-            with suppress(Exception):
-                (values,) = self._session.run([output], self._feeds(self._blank_rows(n_rows)))
-                sizes.append(len(values) if isinstance(values, list) else np.size(values))
-        return int(len(sizes) == 1 or (len(sizes) == 2 and sizes[1] != 2 * sizes[0]))
 
     @property
     def _cut(self) -> float:
@@ -271,12 +183,9 @@ class OnnxClassifier:
         # Rounding may differ with the number of rows, and decide a tie.
         if self._scores:
             together = self._class_scores(X)[row]
-            if np.allclose(self._class_scores(alone)[0], together, _AGREEMENT, _AGREEMENT):
+            if np.allclose(self._class_scores(alone)[0], together, AGREEMENT, AGREEMENT):
                 return
-        raise ValueError(
-            "This ONNX graph gives a row another class alone than among others. Export it for "
-            "inference, as after model.eval()."
-        )
+        raise self._depends_on_other_rows("class")
 
     def _agreeing_scores(self, X: Rows) -> Array:
         """Give a column for each class, and refuse scores that contradict the graph's labels."""
@@ -294,37 +203,8 @@ class OnnxClassifier:
         """Run the graph for its scores, and refuse any that is NaN."""
         scores = self._run(X, self._scores).astype(float)
         if (is_odd := np.isnan(scores).any(axis=1)).any():
-            raise ValueError(
-                f"The ONNX graph gives NaN for row {is_odd.argmax()} (counted from 0). If that row "
-                "has a gap, fill it as it is filled in use."
-            )
+            raise self._gives_nan(int(is_odd.argmax()))
         return scores
-
-    def _run(self, X: Rows, output: str, session: Any = None) -> Array:
-        """Compute one output for all rows, in batches of a size that the graph takes."""
-        if X.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but the model takes {self.n_features_in_}."
-            )
-        fixed = self._rows_at_once
-        results = []
-        for block in blocks(X.shape[0], 8 * X.shape[1]):
-            feeds = self._feeds(take(X, block))
-            n = block.stop - block.start
-            for start in range(0, n, fixed or n):
-                rows = np.arange(start, start + (fixed or n)).clip(max=n - 1)
-                picked = start if self._graph.takes_bare_row else rows
-                try:
-                    (result,) = (session or self._session).run(
-                        [output], {name: each[picked] for name, each in feeds.items()}
-                    )
-                except Exception as error:
-                    raise ValueError(f"onnxruntime refuses these rows: {error}") from None
-                result = (
-                    list(map(self._in_class_order, result)) if isinstance(result, list) else result
-                )
-                results.append(np.reshape(result, (len(rows), -1))[: n - start])
-        return np.concatenate(results)
 
     def _in_class_order(self, by_class: dict[Any, float]) -> list[float]:
         """List one row's scores from a ZipMap in the order of the graph's classes.
@@ -334,29 +214,7 @@ class OnnxClassifier:
         classes = getattr(self, "classes_", np.zeros(0)).tolist()
         if self.aligns_scores and set(classes) == set(by_class):
             return [by_class[each] for each in classes]
-        return list(by_class.values())
-
-    def _feeds(self, X: Rows) -> dict[str, Array]:
-        """Split the rows into the graph's inputs, and refuse values that do not fit their type."""
-        X = pd.DataFrame(dense(X) if sparse.issparse(X) else X)
-        feeds = {}
-        start = 0
-        for declared, kind in zip(self._graph.inputs, self._kinds, strict=True):
-            part = X.iloc[:, start : (start := start + prod(self._graph.row_shape(declared)))]
-            if kind.kind == "O":
-                values = part.astype(object).fillna("").map(str).to_numpy(object)
-            else:
-                numbers = to_float(part)
-                with np.errstate(invalid="ignore", over="ignore"):
-                    values = numbers.astype(kind)
-                is_kept = kind.kind == "f" or np.array_equal(values, numbers)
-                if not (is_kept and (numeric_columns(part) | part.isna().all()).all()):
-                    raise ValueError(
-                        f"The ONNX input {declared.name!r} takes {kind}, which the rows' values "
-                        "do not fit."
-                    )
-            feeds[declared.name] = values.reshape(len(X), *self._graph.row_shape(declared))
-        return feeds
+        return super()._in_class_order(by_class)
 
 
 def require_agreement(scores: Array, labels: Array, classes: Array) -> None:
@@ -377,26 +235,3 @@ def require_agreement(scores: Array, labels: Array, classes: Array) -> None:
                     f"{classes[k]} do not have the highest scores for that class. Export it with "
                     "a score for each class, in the order of its labels."
                 )
-
-
-def _outputs(graph: OnnxGraph) -> tuple[str, str]:
-    """Name the graph's output of labels and its output of scores, one of which may be empty."""
-    labels = list[str]()
-    scores = list[str]()
-    for output in graph.model.graph.output:
-        code = output.type.tensor_type.elem_type
-        (labels if code and graph.dtype(code).kind in "biuO" else scores).append(output.name)
-    if len(labels) > 1 or (not labels and len(scores) != 1):
-        raise ValueError(
-            f"it is unclear which of its outputs decides: {', '.join(labels + scores)}. Export "
-            "it with one output of labels or of scores"
-        )
-    return "".join(labels), scores[0] if len(scores) == 1 else ""
-
-
-def _session(model: Any) -> Any:
-    """Start a quiet onnxruntime session for this model on the CPU."""
-    runtime = library("onnxruntime")
-    options = runtime.SessionOptions()
-    options.log_severity_level = 4
-    return runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])

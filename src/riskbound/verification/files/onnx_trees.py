@@ -42,17 +42,22 @@ def with_raw_scores(graph: OnnxGraph, ensemble: str) -> tuple[Any, str]:
     return model, node.output[1]
 
 
+def settings_of(graph: OnnxGraph, ensemble: str) -> dict[str, Any]:
+    """Give an ensemble's attributes by name, with those that are tensors as arrays."""
+    settings = {}
+    for name, value in graph.attributes(ensemble).items():
+        is_tensor = isinstance(value, graph.onnx.TensorProto)
+        array = graph.onnx.numpy_helper.to_array(value) if is_tensor else value
+        settings[name.removesuffix("_as_tensor")] = array
+    return settings
+
+
 def trees_of(graph: OnnxGraph, ensemble: str, model: Estimator) -> tuple[Trees, float | None]:
     """Read the trees of an ensemble, and give them with their cut.
 
     If they add up one score, the second class is predicted above the cut. Otherwise it is None.
     """
-    settings = {
-        name.removesuffix("_as_tensor"): (
-            graph.onnx.numpy_helper.to_array(value) if name.endswith("_as_tensor") else value
-        )
-        for name, value in graph.attributes(ensemble).items()
-    }
+    settings = settings_of(graph, ensemble)
     n_classes = len(model.classes_)
     weights = np.array(settings["class_weights"], dtype=float)
     base = np.array(settings.get("base_values", ()), dtype=float)
@@ -62,14 +67,14 @@ def trees_of(graph: OnnxGraph, ensemble: str, model: Estimator) -> tuple[Trees, 
         classes, weights, cut = _one_score(settings, weights, base)
         base = np.array([base.sum() - cut])
     elif len(set(classes.tolist())) < n_classes:
-        raise _refusal("a class that no leaf scores")
+        raise refusal_of_trees("a class that no leaf scores")
     leaves: dict[int, list[tuple[int, int, float]]] = defaultdict(list)
     for tree, *entry in zip(
         settings["class_treeids"], settings["class_nodeids"], classes, weights, strict=True
     ):
         leaves[tree].append(tuple(entry))
     are_vectors = any(len({k for _, k, _ in entries}) > 1 for entries in leaves.values())
-    nodes = _Nodes(settings, columns_of(graph, graph.operands(ensemble)[0]))
+    nodes = GraphNodes(settings, columns_of(graph, graph.operands(ensemble)[0]))
     trees = [
         nodes.tree(tree, tree_leaves, n_classes if are_vectors else 1)
         for tree, tree_leaves in leaves.items()
@@ -83,26 +88,26 @@ def _one_score(settings: dict[str, Any], weights: Array, base: Array) -> tuple[A
     """Give the leaves' classes and weights as one score, and its cut, as onnxruntime has it."""
     classes = np.array(settings["class_ids"])
     if len(base) > 1:
-        raise _refusal("two base values for two classes")
+        raise refusal_of_trees("two base values for two classes")
     if len(set(classes.tolist())) == 2:
         # CatBoost writes a weight for each class, and only the second's sign decides.
         if len(base):
-            raise _refusal("a base value beside weights for both classes")
+            raise refusal_of_trees("a base value beside weights for both classes")
         return 0 * classes, np.where(classes == 1, weights, 0), 0.0
     if (weights < 0).any():
         return 0 * classes, weights, 0.0
     if settings.get("post_transform", b"NONE") != b"NONE":
-        raise _refusal("no negative leaf before its sigmoid")
+        raise refusal_of_trees("no negative leaf before its sigmoid")
     return 0 * classes, weights, 0.5
 
 
-class _Nodes:
+class GraphNodes:
     """The nodes of all trees, with each threshold carried back to the graph's input."""
 
     def __init__(self, settings: dict[str, Any], columns: list[Column]) -> None:
         modes = np.array(settings["nodes_modes"])
         if unknown := set(modes.tolist()) - {_LEAF, _EQUALS, *_ORDER_TESTS}:
-            raise _refusal(f"the test {unknown.pop().decode()}")
+            raise refusal_of_trees(f"the test {unknown.pop().decode()}")
         tests = np.array([_ORDER_TESTS.get(mode, (True, True)) for mode in modes.tolist()])
         takes_ties, left_is_true = tests.T
         true, false = (np.array(settings[f"nodes_{side}nodeids"]) for side in ("true", "false"))
@@ -129,7 +134,9 @@ class _Nodes:
             is_on_feature = features == feature
             codes = self.threshold[is_on_feature & self.is_equality]
             if len(codes) and not (column.is_copy and np.all((codes % 1 == 0) & (codes >= 0))):
-                raise _refusal("a test for equality with something other than a category's code")
+                raise refusal_of_trees(
+                    "a test for equality with something other than a category's code"
+                )
             if not np.isnan(filled := column.apply(np.array([np.nan]))[0]):
                 self.gap_left[is_on_feature] = filled <= self.threshold[is_on_feature]
             self.feature[is_on_feature] = column.source
@@ -151,7 +158,7 @@ class _Nodes:
                     last, codes[place] = self._listed_codes(node, positions)
                 order += [positions[self.left[node]], positions[self.right[last]]]
             if len(order) > len(tree_nodes):
-                raise _refusal("nodes that several others lead to")
+                raise refusal_of_trees("nodes that several others lead to")
         values = np.zeros((len(tree_nodes), width))
         rows = {position: row for row, position in enumerate(tree_nodes)}
         for node, k, weight in leaves:
@@ -181,7 +188,7 @@ class _Nodes:
         return node, np.array(codes)
 
 
-def _refusal(cause: str) -> UnverifiableError:
+def refusal_of_trees(cause: str) -> UnverifiableError:
     """Make the error for trees that have something which cannot be read exactly."""
     return UnverifiableError(
         f"The trees of this ONNX graph have {cause}, so they cannot be read exactly.", OTHERWISE

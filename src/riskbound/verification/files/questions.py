@@ -100,18 +100,18 @@ def asking(questions: Sequence[Question], is_command: bool) -> str:
 
 
 def about_rounds(model: LoadedModel) -> Iterator[Question]:
-    """Ask which rounds answer, of an XGBoost model that stopped early outside XGBClassifier."""
+    """Ask which rounds answer, of an XGBoost model that stopped early as a bare Booster."""
     core = model.estimator
     if model.format != XGBOOST or model.use.rounds is not None or core.booster == "gblinear":
         return
-    # XGBClassifier signs its files, and always predicts from the best rounds.
+    # XGBClassifier and XGBRegressor sign their files, and always predict from the best rounds.
     if not hasattr(core, "best_iteration") or b"_estimator_type" in model.content:
         return
     n_best, n_all = core.best_iteration + 1, core.get_booster().num_boosted_rounds()
     if n_best < n_all:
         cause = (
             f"The model was stopped early, and its file does not say which rounds are in use: "
-            f"Booster.predict takes all {n_all:,}, and XGBClassifier the best {n_best:,}."
+            f"Booster.predict takes all {n_all:,}, and {type(core).__name__} the best {n_best:,}."
         )
         yield Question(cause, [ModelUse(rounds=ALL_ROUNDS), ModelUse(rounds=BEST_ROUNDS)])
 

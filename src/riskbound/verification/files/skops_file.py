@@ -8,10 +8,13 @@ from typing import Any
 
 import sklearn
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from riskbound.inputs import LibraryModel
 from riskbound.options import option
 from riskbound.verification.files.extras import library
+from riskbound.wrappers import is_regressor
 
 # All but the one that calls a user's function.
 _DISTANCES = (
@@ -21,7 +24,7 @@ _DISTANCES = (
 # Beside scikit-learn's estimators, numpy's arrays and Python's values, which skops trusts itself.
 _BY_MODULE = {
     "builtins": "range",
-    "catboost.core": "CatBoostClassifier",
+    "catboost.core": "CatBoostClassifier CatBoostRegressor",
     "collections": "OrderedDict",
     "functools": "partial",
     "imblearn.combine._smote_enn": "SMOTEENN",
@@ -39,7 +42,7 @@ _BY_MODULE = {
     "imblearn.under_sampling._prototype_selection._random_under_sampler": "RandomUnderSampler",
     "imblearn.under_sampling._prototype_selection._tomek_links": "TomekLinks",
     "lightgbm.basic": "Booster",
-    "lightgbm.sklearn": "LGBMClassifier",
+    "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
     "numpy": "asarray dtype mean",
     "riskbound.boosting.classifier": "RobustBoostingClassifier",
     "riskbound.models.norm_ball": "RobustLinearClassifier",
@@ -58,8 +61,8 @@ _BY_MODULE = {
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
-    "sklearn.feature_selection._mutual_info": "mutual_info_classif",
-    "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression r_regression",
     "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
     "sklearn.gaussian_process.kernels": (
         "ConstantKernel DotProduct ExpSineSquared Exponentiation Matern Product "
@@ -73,6 +76,12 @@ _BY_MODULE = {
         f"{name}Distance{bits}" for name in _DISTANCES.split() for bits in (32, 64)
     ),
     "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
+    "sklearn.metrics._regression": (
+        "explained_variance_score max_error mean_absolute_error mean_absolute_percentage_error "
+        "mean_gamma_deviance mean_pinball_loss mean_poisson_deviance mean_squared_error "
+        "mean_squared_log_error median_absolute_error r2_score root_mean_squared_error "
+        "root_mean_squared_log_error"
+    ),
     "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection._split": (
         "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit "
@@ -87,7 +96,7 @@ _BY_MODULE = {
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
     "sklearn.utils.validation": "check_array",
     "xgboost.core": "Booster",
-    "xgboost.sklearn": "XGBClassifier XGBRFClassifier",
+    "xgboost.sklearn": "XGBClassifier XGBRFClassifier XGBRegressor XGBRFRegressor",
 }
 TRUSTED = frozenset(f"{m}.{name}" for m, names in _BY_MODULE.items() for name in names.split())
 
@@ -127,7 +136,7 @@ def _objects_in(node: Any) -> Iterator[dict[str, Any]]:
 
 
 def open_skops(content: bytes) -> LibraryModel:
-    """Load a fitted classifier from a skops file, and refuse any type that is not `TRUSTED`."""
+    """Load a fitted model from a skops file, and refuse any type that is not `TRUSTED`."""
     skops = library("skops.io")
     needed = skops.get_untrusted_types(data=content)
     if others := sorted(set(needed) - TRUSTED):
@@ -139,8 +148,20 @@ def open_skops(content: bytes) -> LibraryModel:
         if package in ("catboost", "imblearn", "lightgbm", "xgboost"):
             library(package)
     model = skops.loads(content, trusted=needed)
-    if not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
-        raise ValueError(f"it holds a {type(model).__name__}, which is no classifier")
-    if not hasattr(model, "classes_"):
-        raise ValueError(f"its {type(model).__name__} is not fitted")
+    name = type(model).__name__
+    if not (hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model))):
+        raise ValueError(f"it holds a {name}, which is neither a classifier nor a regressor")
+    if not _is_fitted(model):
+        raise ValueError(f"its {name} is not fitted")
     return model
+
+
+def _is_fitted(model: LibraryModel) -> bool:
+    """Tell whether a classifier or a regressor has been fitted."""
+    if is_classifier(model):
+        return hasattr(model, "classes_")
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True

@@ -1,7 +1,7 @@
 """A model from a file in the form that a run stores: plain arrays if they do, or else its bytes."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,14 +13,18 @@ from riskbound.serialization import from_arrays, to_arrays
 from riskbound.threat import ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.engine import attackers_categories, predict, read_for
+from riskbound.verification.families.regression import SIDES, Regression, regression_in
 from riskbound.verification.files.loading import LoadedModel, opened, with_classes
 from riskbound.verification.files.onnx_classifier import OnnxClassifier
 from riskbound.verification.files.use import ModelUse
-from riskbound.verification.model import ClassVerifier, Scorer, VerifiableModel
+from riskbound.verification.model import ClassVerifier, Range, Scorer, VerifiableModel, carried_back
 from riskbound.verification.probabilities import with_probability_link
 from riskbound.verification.registry import read_model
 from riskbound.verification.scores import MARGIN, NoScoresError, class_scores, score_name
-from riskbound.wrappers import Unwrapped, unwrap
+from riskbound.wrappers import Unwrapped, is_regressor, unwrap
+
+# Two sums of the same terms agree to this share of a typical one, also if one is in float32.
+_AGREEMENT = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,42 @@ class ModelFile(Scorer, kind="model_file"):
         return self._plain.core.least_margins(rows.through(self._plain.steps), true_class)
 
 
+class RegressorFile(ModelFile, kind="regressor_file"):
+    """A regressor's file, as the scorer of a `Regression`.
+
+    If it `is_readable`, its margin is the raw output before any link, and else the prediction.
+    """
+
+    @cached_property
+    def loaded(self) -> LoadedModel:
+        return opened(self.content.tobytes(), "that the run stores", None, self.use, True)
+
+    @cached_property
+    def _plain(self) -> VerifiableModel:
+        plain = super()._plain
+        steps, regression = regression_in(plain)
+        return replace(plain, steps=steps, core=regression.scorer)
+
+    def predict(self, X: Rows) -> Array:
+        return np.asarray(self.scores(X).argmax(axis=1))
+
+    def scores(self, X: Rows) -> Array:
+        if self.is_readable:
+            return class_scores(self._plain, X, None)
+        predictions = predict(self.loaded, X)
+        return np.column_stack([np.zeros(len(predictions)), predictions])
+
+    def margin_range(self, rows: AttackedRows) -> Range:
+        assert isinstance(self._plain.core, Scorer)
+        return self._plain.core.margin_range(rows.through(self._plain.steps))
+
+    def level_verifier(self, rows: AttackedRows, true_class: int, levels: Array) -> ClassVerifier:
+        assert isinstance(self._plain.core, Scorer)
+        seen = rows.through(self._plain.steps)
+        verifier = self._plain.core.level_verifier(seen, true_class, levels)
+        return carried_back(verifier, seen.enclosures[len(rows.enclosures) :])
+
+
 def stored_form(
     steps: tuple[Any, ...], model: LoadedModel, X: Rows, threat: ThreatModel
 ) -> VerifiableModel:
@@ -101,16 +141,21 @@ def stored_form(
     plain = plain_form(steps, model, X, threat)
     if plain is not None and plain.stored is not None:
         return plain.stored
+    content = np.frombuffer(model.content, np.uint8)
+    is_readable = plain is not None
+    feature_names = unwrap(Unwrapped(steps, model)).feature_names
+    if model.predicts_numbers:
+        scorer = RegressorFile(content, SIDES, is_readable, MARGIN, model.use)
+        regression = Regression(scorer) if plain is None else regression_in(plain.read)[1]
+        return VerifiableModel(steps, replace(regression, scorer=scorer), feature_names)
     name = None
     if plain is None:
         with suppress(NoScoresError):
             name = score_name(model)
     elif isinstance(plain.read.core, Scorer) and plain.read.core.has_scores:
         name = MARGIN
-    content = np.frombuffer(model.content, np.uint8)
-    is_readable = plain is not None
     core = ModelFile(content, model.classes_, is_readable, name, model.use, has_aligned_scores=True)
-    return VerifiableModel(steps, core, unwrap(Unwrapped(steps, model)).feature_names)
+    return VerifiableModel(steps, core, feature_names)
 
 
 class PlainForm(NamedTuple):
@@ -144,8 +189,17 @@ def plain_form(
 
 def _agree(stored: VerifiableModel, plain: VerifiableModel, library: Unwrapped, X: Rows) -> bool:
     """Tell whether the stored form predicts as the library does, and scores as what was read."""
+    if is_regressor(library):
+        # What was read has been checked against the library, to within that one's rounding.
+        return are_same_numbers(predict(stored, X), predict(plain, X))
     if np.any(predict(stored, X) != predict(library, X)):
         return False
     if not (isinstance(plain.core, Scorer) and plain.core.has_scores):
         return True
     return np.allclose(class_scores(stored, X, None), class_scores(plain, X, None), 1e-9, 1e-9)
+
+
+def are_same_numbers(predictions: Array, expected: Array) -> bool:
+    """Tell whether two lists of a regressor's predictions differ by no more than rounding."""
+    typical = float(np.median(np.abs(expected)))
+    return np.allclose(predictions, expected, _AGREEMENT, _AGREEMENT * typical)

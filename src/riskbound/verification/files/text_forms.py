@@ -8,7 +8,7 @@ import pandas as pd
 
 from riskbound.inputs import Array, Estimator
 from riskbound.preprocessing.as_fitted import AS_WRITTEN, FORMS, AsFitted
-from riskbound.verification.files.onnx_classifier import OnnxClassifier
+from riskbound.verification.files.onnx_model import OnnxModel
 from riskbound.verification.scores import DECISION, PROBABILITY
 from riskbound.wrappers import ask, unwrap
 
@@ -98,7 +98,7 @@ def _best(
 def _depends_on(model: Estimator, step: AsFitted, column: int, cells: Array) -> bool:
     """Tell that a column which never changes the scores is misspelt, and not merely unused."""
     parts = unwrap(model)
-    if isinstance(parts.core, OnnxClassifier):
+    if isinstance(parts.core, OnnxModel):
         listed = parts.core.listed_categories
         return bool(listed) and not listed & set(map(str, cells))
     if parts.steps or not hasattr(parts.core, "get_cat_feature_indices"):

@@ -98,7 +98,7 @@ def _typed(value: Any) -> str:
 
 
 def set_rounds_and_missing(model: LibraryModel, use: ModelUse) -> None:
-    """Make an XGBClassifier predict as production does."""
+    """Make an XGBClassifier or an XGBRegressor predict as production does."""
     booster = model.get_booster()
     n_rounds = booster.num_boosted_rounds()
     if use.rounds == ALL_ROUNDS:

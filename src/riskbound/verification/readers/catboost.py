@@ -1,6 +1,7 @@
 """CatBoost, from its export to JSON. Treelite does not read it."""
 
 import json
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -11,8 +12,10 @@ from scipy.special import logit
 
 from riskbound.inputs import Array, LibraryModel
 from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
+from riskbound.verification.families.regression import Regression
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree, after_float32
+from riskbound.verification.readers.boosters import links_for
 from riskbound.verification.readers.probing import checked
 from riskbound.wrappers import as_taken
 
@@ -22,19 +25,72 @@ _NEVER = -1e4
 
 def catboost(core: LibraryModel, read: Any) -> Trees:
     """Read a CatBoost classifier of numeric features as trees."""
+    content = _exported(core)
+    trees, bias, n_features = _trees_of(content)
+    width = trees[0].values.shape[1]
+    cut = logit(core.get_probability_threshold()) if width == 1 else 0.0
+    base = np.broadcast_to(bias, width) - cut
+    if 1 < width < len(core.classes_):
+        # With classes_count, a class that no training row had gets no values in the leaves.
+        placing = np.eye(len(core.classes_))[
+            content["model_info"]["class_params"]["class_to_label"]
+        ]
+        trees = [tree._replace(values=tree.values @ placing) for tree in trees]
+        base = np.where(placing.any(axis=0), base @ placing, _NEVER)
+    shape = SimpleNamespace(classes_=core.classes_, n_features_in_=n_features)
+    # The file does not show how many last columns were dropped.
+    ensemble = Trees.of(trees, 0, base, shape, ignores_further_columns=True)
+
+    def margins(X: Array) -> Array:
+        """Give CatBoost's own raw scores, less the cut between two classes."""
+        raw = _raw_outputs(core, X)
+        return np.asarray(np.where(np.isneginf(raw), _NEVER, raw) - cut)
+
+    return checked(ensemble, core, margins)
+
+
+def catboost_regressor(core: LibraryModel, read: Any) -> Regression:
+    """Read a CatBoost regressor of numeric features as trees, before the link of its `predict`."""
+    trees, bias, n_features = _trees_of(_exported(core))
+    if trees[0].values.shape[1] > 1:
+        raise UnverifiableError("This CatBoostRegressor predicts several numbers a row.")
+    shape = SimpleNamespace(n_features_in_=n_features)
+    ensemble = Trees.of(trees, 0, bias, shape, ignores_further_columns=True)
+    links = links_for("exp" if predicts_exponent(core) else "identity")
+    return Regression(checked(ensemble, core, partial(_raw_outputs, core)), links)
+
+
+def predicts_exponent(core: LibraryModel) -> bool:
+    """Tell whether a CatBoostRegressor's `predict` gives e to the power of its raw output."""
+    settings = core.get_params()
+    loss = settings.get("objective") or settings.get("loss_function")
+    return isinstance(loss, str) and loss.startswith(("Poisson", "Tweedie"))
+
+
+def _raw_outputs(core: LibraryModel, X: Array) -> Array:
+    """Ask CatBoost for its scaled sums of leaves."""
+    return np.asarray(core.predict(as_taken(core, X), prediction_type="RawFormulaVal"))
+
+
+def _exported(core: LibraryModel) -> Any:
+    """Give a model's export to JSON, and refuse one with features that are no numbers."""
     if (
         core.get_cat_feature_indices()
         or core.get_text_feature_indices()
         or core.get_embedding_feature_indices()
     ):
         raise UnverifiableError(
-            "A CatBoostClassifier with categorical, text or embedding features cannot be read "
+            f"A {type(core).__name__} with categorical, text or embedding features cannot be read "
             "exactly. Encode them in a Pipeline before it.",
             OTHERWISE,
         )
     with TemporaryDirectory() as folder:
         core.save_model(path := str(Path(folder, "model.json")), format="json")
-        content = json.loads(Path(path).read_text(encoding="utf-8"))
+        return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def _trees_of(content: Any) -> tuple[list[Tree], Any, int]:
+    """Give an export's trees with their scale applied, its bias, and its number of features."""
     features = content["features_info"]["float_features"]
     # After drop_unused_features, those that are left keep their places among the columns.
     missing_left = np.ones(1 + max(each["feature_index"] for each in features), dtype=bool)
@@ -51,26 +107,7 @@ def catboost(core: LibraryModel, read: Any) -> Trees:
         )
         for feature, cut, left, right, values, n in nested
     ]
-    width = trees[0].values.shape[1]
-    cut = logit(core.get_probability_threshold()) if width == 1 else 0.0
-    base = np.broadcast_to(bias, width) - cut
-    if 1 < width < len(core.classes_):
-        # With classes_count, a class that no training row had gets no values in the leaves.
-        placing = np.eye(len(core.classes_))[
-            content["model_info"]["class_params"]["class_to_label"]
-        ]
-        trees = [tree._replace(values=tree.values @ placing) for tree in trees]
-        base = np.where(placing.any(axis=0), base @ placing, _NEVER)
-    shape = SimpleNamespace(classes_=core.classes_, n_features_in_=len(missing_left))
-    # The file does not show how many last columns were dropped.
-    ensemble = Trees.of(trees, 0, base, shape, ignores_further_columns=True)
-
-    def margins(X: Array) -> Array:
-        """Give CatBoost's own raw scores, less the cut between two classes."""
-        raw = core.predict(as_taken(core, X), prediction_type="RawFormulaVal")
-        return np.asarray(np.where(np.isneginf(raw), _NEVER, raw) - cut)
-
-    return checked(ensemble, core, margins)
+    return trees, bias, len(missing_left)
 
 
 def _symmetric(tree: dict[str, Any]) -> tuple[Array, ...]:
