@@ -12,6 +12,7 @@ from .api.table import certify_table as certify_table
 from .api.threshold import CertifiedThreshold as CertifiedThreshold
 from .api.threshold import certify_threshold as certify_threshold
 from .boosting.classifier import RobustBoostingClassifier as RobustBoostingClassifier
+from .boosting.regressor import RobustBoostingRegressor as RobustBoostingRegressor
 from .certification.certificate import Certificate as Certificate
 from .certification.classifier import CertifiedClassifier as CertifiedClassifier
 from .certification.curve import CertifiedCurve as CertifiedCurve
@@ -22,6 +23,7 @@ from .complexity.patterns import error_patterns as error_patterns
 from .complexity.rademacher import RademacherComplexity as RademacherComplexity
 from .complexity.rademacher import rademacher_complexity as rademacher_complexity
 from .models.norm_ball import RobustLinearClassifier as RobustLinearClassifier
+from .models.regressor import RobustLinearRegressor as RobustLinearRegressor
 from .models.svc import RobustLinearSVC as RobustLinearSVC
 from .monitoring.monitor import Monitor as Monitor
 from .monitoring.monitor import MonitorStatus as MonitorStatus

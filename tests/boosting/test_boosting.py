@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from riskbound import CertifiedClassifier, RobustBoostingClassifier, load_run, robust_error
-from riskbound.boosting import rounds
+from riskbound.boosting import grower
 
 
 def booster(**settings):
@@ -65,7 +65,7 @@ def test_it_is_as_accurate_as_scikit_learns_and_far_more_robust():
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_threads_and_sparse_rows_change_nothing(n_classes, wine, monkeypatch):
-    monkeypatch.setattr(rounds, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(grower, "_WORTH_THREADS", 0)
     X, y = (each[wine[1] < n_classes] for each in (wine[0].clip(0), wine[1]))
     expected = booster(eps=0.1).fit(X, y).decision_function(X)
     for n_jobs, rows in ((2, X), (3, X), (None, sparse.csr_array(X))):

@@ -47,6 +47,7 @@ class Bins:
         attacks: Array,
         threat: ThreatModel,
         categorical: Mapping[int, list[int]],
+        rows_per_cut: int = _ROWS_PER_CUT,
     ) -> "Bins":
         """Choose cuts for each column, and code the rows by them.
 
@@ -59,7 +60,7 @@ class Bins:
             filled = np.diff(X.indptr)
             fullest = np.argsort(-filled, kind="stable")[: _MOST_SPARSE_CELLS // X.shape[0]]
             candidates = np.sort(fullest[filled[fullest] > 0])
-        n_cuts = max(_FEWEST_CUTS, int(weights.sum() // _ROWS_PER_CUT))
+        n_cuts = max(_FEWEST_CUTS, int(weights.sum() // rows_per_cut))
         codes = np.empty((len(candidates), X.shape[0]), dtype=np.uint8)
         falls, rises = threat.shares * threat.radii
         features: list[tuple[int, Array, int, Array]] = []

@@ -2,43 +2,31 @@
 
 from contextlib import closing
 from itertools import islice
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import joblib
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
 
-from riskbound.boosting.binning import GAP, Bins
+from riskbound.boosting.base import RobustBoostingModel
+from riskbound.boosting.binning import Bins
 from riskbound.boosting.rounds import Boosting
 from riskbound.inputs import (
     Array,
-    Matrix,
-    Rows,
     Seed,
-    as_generator,
     as_labels,
-    as_pandas,
-    as_rows,
     as_weights,
     check_int,
-    check_positive,
-    require_finite,
     take,
 )
-from riskbound.models.base import class_weighted
-from riskbound.preprocessing.table_coder import CategoryNumberer
-from riskbound.seen import SeenRows, value_keys
+from riskbound.models.base import class_weighted, require_target
 from riskbound.threat import Attack
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree
 
-_DEEPEST = 30
 
-
-class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
+class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
     """Gradient boosting on the logistic loss of each row's worst leaves under an L∞ attack.
 
     It takes dense or sparse rows, gaps, and frames with categories or text. With eps=0 it is
@@ -99,17 +87,13 @@ class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def training_attack(self) -> Attack:
-        """Build the attack that `attack`, or else `eps`, describes."""
-        return Attack.of(self.attack, self.eps, "inf")
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the trees on dense or sparse rows, or on a frame.
 
         A weight of k counts a row k times.
         """
         n_rounds = check_int("n_estimators", self.n_estimators)
-        boosting = prepared(self, X, y, sample_weight)
+        boosting = self.prepared(X, y, sample_weight)
         losses = []
         trees: list[Tree] = []
         with closing(boosting.rounds(joblib.effective_n_jobs(self.n_jobs))) as rounds:
@@ -138,80 +122,24 @@ class RobustBoostingClassifier(ClassifierMixin, BaseEstimator):
         winners = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def _scores(self, X: Any) -> Array:
-        """Check the rows, and sum the trees into a score for each class."""
-        check_is_fitted(self, "trees_")
-        X = _checked(self, X, reset=False)
-        return self.trees_.scores(self.coder_.transform(X))
+    def prepared(self, X: Any, y: Any, sample_weight: Any) -> Boosting:
+        """Build the problem to boost from the rows that have weight.
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
-
-def prepared(model: RobustBoostingClassifier, X: Any, y: Any, sample_weight: Any) -> Boosting:
-    """Build the problem to boost from the rows that have weight.
-
-    It checks the model's settings, and sets its classes, its coding and the rows that it has seen.
-    """
-    if check_int("max_depth", model.max_depth) > _DEEPEST:
-        raise ValueError(f"max_depth can be at most {_DEEPEST}; got {model.max_depth}.")
-    if check_positive("max_features", model.max_features) > 1:
-        raise ValueError(f"max_features is a share of at most 1; got {model.max_features!r}.")
-    if y is None:
-        raise ValueError(
-            f"{type(model).__name__} requires y to be passed, but the target y is None."
+        It checks the settings, and sets the classes, the coding and the rows that were seen.
+        """
+        settings = self._tree_settings()
+        require_target(self, y)
+        X = self._checked(X, reset=True)
+        y = as_labels(y, X.shape[0])
+        self.classes_, labels, weights = class_weighted(
+            y, as_weights(sample_weight, len(y)), self.class_weight
         )
-    X = _checked(model, X, reset=True)
-    y = as_labels(y, X.shape[0])
-    model.classes_, labels, weights = class_weighted(
-        y, as_weights(sample_weight, len(y)), model.class_weight
-    )
-    if not weights.all():
-        kept = np.flatnonzero(weights)
-        X, labels, weights = take(X, kept), labels[kept], weights[kept]
-    names = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
-    threat = model.training_attack().on(X, None if model.attack is None else X)
-    threat = threat.for_training()
-    model.coder_ = CategoryNumberer.numbering(X, names, GAP)
-    model.seen_rows_ = SeenRows(value_keys(X))
-    threat.require_read_as_categories(model.coder_.categorical)
-    attackers = threat.attacks(model.classes_)
-    values = model.coder_.transform(X)
-    categorical = model.coder_.claimable(threat.discrete)
-    return Boosting(
-        Bins.of(values, weights, attackers[labels], threat, categorical),
-        labels,
-        attackers,
-        weights,
-        model.max_depth,
-        check_positive("learning_rate", model.learning_rate),
-        model.max_features,
-        int(as_generator(model.random_state).integers(2**31)),
-    )
-
-
-def _checked(model: RobustBoostingClassifier, X: Any, reset: bool) -> Rows:
-    """Validate rows, as floats unless they are a frame or hold text.
-
-    With `reset`, the model records their columns. Without it, they must match those.
-    """
-    X = as_pandas(X)
-    if not (hasattr(X, "columns") or (isinstance(X, np.ndarray) and _has_text(X))):
-        X = validate_data(
-            model,
-            X,
-            reset=reset,
-            accept_sparse="csr",
-            dtype=np.float64,
-            ensure_all_finite="allow-nan",
-        )
-        rows: Matrix = X
-        return sparse.csr_array(rows) if sparse.issparse(rows) else rows
-    require_finite(as_rows(X), allow_nan=True)
-    return cast(Rows, validate_data(model, X, reset=reset, skip_check_array=True))
-
-
-def _has_text(X: Array) -> bool:
-    return X.dtype.kind in "OU" and any(isinstance(cell, str) for cell in X.flat)
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            X, labels, weights = take(X, kept), labels[kept], weights[kept]
+        threat = self._learn_coding(X)
+        attackers = threat.attacks(self.classes_)
+        values = self.coder_.transform(X)
+        categorical = self.coder_.claimable(threat.discrete)
+        bins = Bins.of(values, weights, attackers[labels], threat, categorical)
+        return Boosting(bins, weights, *settings, labels, attackers)

@@ -1,51 +1,28 @@
 """The rounds of boosting: a tree for each class, or one for two classes."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from riskbound.boosting.binning import GAP, Bins
-from riskbound.boosting.growing import (
-    Growth,
-    apply_splits,
-    find_splits,
-    plant,
-    refit_leaves,
-    worst_leaves,
-)
+from riskbound.boosting.grower import Grower, Map
+from riskbound.boosting.growing import Growth, plant
 from riskbound.inputs import Array
 from riskbound.verification.families.trees.nodes import Tree
 
 # A row that is predicted this well adds next to nothing to a histogram.
 _LEAST_RESIDUAL = 1e-4
-# Below this many cells for a level, handing work to threads takes longer than it saves.
-_WORTH_THREADS = 200_000
-_MOST_REPLIES = 8
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Boosting:
-    """A problem to boost: binned rows, their labels and weights, and the trees' settings.
+class Boosting(Grower):
+    """A classification to boost. `attackers` says for each class whether its rows attack."""
 
-    Rows of weight 0 train nothing, but get scores, so they can serve for validation.
-
-    `attackers` says for each class whether its rows attack.
-    """
-
-    bins: Bins
     labels: Array
     attackers: Array
-    weights: Array
-    depth: int
-    rate: float
-    max_features: float
-    seed: int
 
     @property
     def n_classes(self) -> int:
@@ -71,10 +48,7 @@ class Boosting:
         scored_classes = range(self.n_classes)[-len(base) :]
         codes = self.bins.codes
         growths = [Growth.empty(n, self.depth, self._blanks(k)) for k in scored_classes]
-        n_drawn = min(len(codes), max(1, round(self.max_features * len(codes))))
-        n_threads = n_threads if n * n_drawn * len(base) > _WORTH_THREADS else 1
-        is_attacked = np.diff(self.bins.ends).any() or self.bins.may_blank.any()
-        n_replies = min(self.depth - 1, _MOST_REPLIES) if is_attacked else 0
+        n_threads = n_threads if self._is_worth_threads(n * len(base)) else 1
         with ThreadPoolExecutor(n_threads) as pool:
             threaded: Map = pool.map if n_threads > 1 else map
             # The threads share the classes, or else one tree's features and rows.
@@ -84,10 +58,8 @@ class Boosting:
             def grow(residuals: Array, seeds: list[int], k: int) -> int:
                 """Grow score k's tree, add its worst leaves to that score, and count its nodes."""
                 plant(tree := growths[k], residuals[k], self.weights, _LEAST_RESIDUAL)
-                n_nodes = self._split(tree, seeds[k], n_drawn, inner, len(parts))
-                refit_leaves(tree, codes, is_positive[k], n_nodes, n_replies)
-                leaves = inner(partial(worst_leaves, tree, codes, is_positive[k]), parts)
-                scores[k] += self.rate * tree.value[np.concatenate(list(leaves))]
+                n_nodes, values = self._grow(tree, codes, is_positive[k], seeds[k], inner, parts)
+                scores[k] += self.rate * values
                 return n_nodes
 
             sizes: list[int] = []
@@ -103,39 +75,3 @@ class Boosting:
         """Mark, for each feature, whether the other classes and this class can make it missing."""
         sides = [np.delete(self.attackers, scored_class).any(), self.attackers[scored_class]]
         return np.asarray(self.bins.may_blank[:, None] & sides)
-
-    def _split(self, tree: Growth, seed: int, n_drawn: int, run: Map, n_parts: int) -> int:
-        """Split a planted tree level by level, and return its number of nodes."""
-        bins = self.bins
-        first = 0
-        n_nodes = 1
-        table = bins.codes, bins.ends, bins.n_codes, bins.is_categorical
-        for level in range(self.depth + 1):
-            splits = np.empty((n_nodes - first, n_drawn if level < self.depth else 0, 5))
-            if splits.size:
-                search = partial(
-                    find_splits, tree, *table, first, seed, n_parts=n_parts, splits=splits
-                )
-                list(run(search, range(n_parts)))
-            first, n_nodes = n_nodes, apply_splits(tree, *table, first, splits)
-        return n_nodes
-
-    def _tree(self, grown: Growth, n: int) -> Tree:
-        """Turn the first `n` nodes of a grown tree into a `Tree` on the original columns."""
-        bins = self.bins
-        feature = grown.feature[:n].copy()
-        threshold = np.zeros(n)
-        listed = {}
-        splits = np.flatnonzero(feature >= 0)
-        for node, f, b in zip(
-            splits.tolist(), feature[splits].tolist(), grown.bin[splits].tolist(), strict=True
-        ):
-            if bins.is_categorical[f]:
-                sides = grown.sides[node].copy()
-                sides[bins.as_gaps[f]] = sides[GAP]
-                listed[node] = np.flatnonzero(sides[:GAP] == 1)
-            else:
-                threshold[node] = bins.cuts[f][b] if b < len(bins.cuts[f]) else np.inf
-        feature[splits], left = bins.columns[feature[splits]], grown.left[:n].copy()
-        values = self.rate * np.where(feature < 0, grown.value[:n], 0)[:, None]
-        return Tree(feature, threshold, left, left + 1, grown.sides[:n, GAP] == 1, values, listed)

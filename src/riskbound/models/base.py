@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import validate_data
@@ -14,6 +15,7 @@ from sklearn.utils.validation import validate_data
 from riskbound.inputs import (
     Array,
     Estimator,
+    LibraryModel,
     Matrix,
     Rows,
     as_labels,
@@ -32,7 +34,7 @@ from riskbound.models.attacked_problem import (
 from riskbound.models.linear_scorer import LinearScorer
 from riskbound.seen import SeenRows, numeric_keys
 from riskbound.solvers import HingeProblem, Solution, Start
-from riskbound.threat import Attack
+from riskbound.threat import Attack, ThreatModel
 
 
 class RobustLinearModel(LinearScorer, ABC):
@@ -70,25 +72,8 @@ class RobustLinearModel(LinearScorer, ABC):
         check_positive("tol", self.tol)
         check_int("max_iter", self.max_iter)
         check_int("trim", self.trim, least=0)
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        X = as_pandas(X)
-        values: Matrix = validate_data(
-            self, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
-        )
-        values = sparse.csr_array(values) if sparse.issparse(values) else values
-        require_finite(values)
-        table = X if hasattr(X, "columns") else values
-        threat = self.training_attack().on(table, None if self.attack is None else values)
-        threat = threat.for_training()
-        if threat.discrete:
-            raise ValueError(
-                f"{type(self).__name__} takes neither categories nor gaps, so it cannot train "
-                f"against a change of column {threat.name(min(threat.discrete))!r}. Use the model "
-                '"linear" of CertifiedClassifier, which codes them.'
-            )
+        require_target(self, y)
+        values, threat = numbers_and_threat(self, X)
         y = as_labels(y, values.shape[0])
         weights = as_weights(sample_weight, len(y))
         classes, codes, weights = class_weighted(y, weights, self.class_weight)
@@ -96,7 +81,7 @@ class RobustLinearModel(LinearScorer, ABC):
         keys = row_keys(values)
         extended, origin = with_blanks(values, threat.attacks(y), threat)
         extended_keys = keys if extended is values else row_keys(extended)
-        rows = _DistinctRows.of(extended, extended_keys, codes[origin], weights[origin])
+        rows = DistinctRows.of(extended, extended_keys, codes[origin], weights[origin])
         attacks = threat.attacks(classes)[rows.codes]
         of_each = rows.of_each[: len(y)]
         scored_classes = [1] if len(classes) == 2 else range(len(classes))
@@ -129,7 +114,7 @@ class RobustLinearModel(LinearScorer, ABC):
         self.seen_rows_ = SeenRows(keys[weights > 0], numeric_keys)
         self._keep_multipliers(np.stack(signed))
         if not all(solution.is_within(self.tol) for solution in solutions):
-            self._warn_of_gap()
+            warn_of_gap(self)
         return self
 
     def _solve_and_trim(self, problem: HingeProblem, start: Start) -> Solution:
@@ -154,15 +139,44 @@ class RobustLinearModel(LinearScorer, ABC):
         ends = getattr(self, "_ends", []) if self.warm_start else []
         return ends if ends and (len(ends), len(ends[0][0])) == shape else [None] * shape[0]
 
-    def _warn_of_gap(self) -> None:
-        """Warn that the duality gap is still above `tol`, and name a remedy."""
-        remedy = "Raise max_iter" if self.n_iter_ >= self.max_iter else "Scale the features"
-        warnings.warn(
-            f"{type(self).__name__} stopped short, with a duality gap of {self.duality_gap_:.3g} "
-            f"on an objective of {self.objective_:.6g} (tol={self.tol:g}). {remedy}, or raise tol.",
-            ConvergenceWarning,
-            stacklevel=3,
+
+def require_target(model: BaseEstimator, y: Any) -> None:
+    """Refuse to fit without `y`, in the words that scikit-learn expects."""
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
+
+
+def numbers_and_threat(model: LibraryModel, X: Rows) -> tuple[Matrix, ThreatModel]:
+    """Validate a robust linear model's training rows, and give them with the threat to them."""
+    X = as_pandas(X)
+    values: Matrix = validate_data(
+        model, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+    )
+    values = sparse.csr_array(values) if sparse.issparse(values) else values
+    require_finite(values)
+    table = X if hasattr(X, "columns") else values
+    threat = model.training_attack().on(table, None if model.attack is None else values)
+    threat = threat.for_training()
+    if threat.discrete:
+        raise ValueError(
+            f"{type(model).__name__} takes neither categories nor gaps, so it cannot train "
+            f"against a change of column {threat.name(min(threat.discrete))!r}. Use the model "
+            '"linear" of CertifiedClassifier or CertifiedRegressor, which codes them.'
+        )
+    return values, threat
+
+
+def warn_of_gap(model: LibraryModel) -> None:
+    """Warn that the duality gap is still above `tol`, and name a remedy."""
+    remedy = "Raise max_iter" if model.n_iter_ >= model.max_iter else "Scale the features"
+    warnings.warn(
+        f"{type(model).__name__} stopped short, with a duality gap of {model.duality_gap_:.3g} "
+        f"on an objective of {model.objective_:.6g} (tol={model.tol:g}). {remedy}, or raise tol.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
 
 
 def start_from(model: Estimator, guide: Estimator) -> None:
@@ -202,7 +216,7 @@ def _classes_among(y: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _DistinctRows:
+class DistinctRows:
     """Weighted rows with repeats merged, in an order that does not depend on the given one."""
 
     X: Matrix
@@ -211,7 +225,7 @@ class _DistinctRows:
     of_each: Array
 
     @classmethod
-    def of(cls, X: Matrix, keys: Array, codes: Array, weights: Array) -> "_DistinctRows":
+    def of(cls, X: Matrix, keys: Array, codes: Array, weights: Array) -> "DistinctRows":
         """Sort the rows that have weight by their keys, and merge equal rows of one class.
 
         `of_each` in the result gives each original row's place among the merged ones.

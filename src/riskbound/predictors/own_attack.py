@@ -5,13 +5,14 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from riskbound.boosting.classifier import RobustBoostingClassifier
+from riskbound.boosting.base import RobustBoostingModel
 from riskbound.inputs import Estimator, LibraryModel, Rows
 from riskbound.models.base import RobustLinearModel
+from riskbound.models.regressor import RobustLinearRegressor
 from riskbound.threat import Attack, ThreatModel
 from riskbound.wrappers import is_skipped, unwrap
 
-_Robust = RobustLinearModel | RobustBoostingClassifier
+_Robust = RobustLinearModel | RobustLinearRegressor | RobustBoostingModel
 
 
 def attack_for(model: Estimator, X: Rows, asked: Attack) -> Attack:

@@ -66,7 +66,8 @@ def solve_along(
 
 def _suits_simplex(problem: HingeProblem) -> bool:
     """Tell whether this is the paper's linear program, with few enough rows for pivoting."""
-    return problem.is_papers_lp and problem.squared is None and len(problem.y) <= _MOST_SIMPLEX_ROWS
+    has_plain_hinges = problem.squared is None and problem.goals is None
+    return problem.is_papers_lp and has_plain_hinges and len(problem.y) <= _MOST_SIMPLEX_ROWS
 
 
 def _solve_reduced(problem: HingeProblem, tol: float, max_rounds: int, start: Start) -> Solution:

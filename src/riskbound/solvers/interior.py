@@ -21,7 +21,7 @@ _STEPS_WITHOUT_PROGRESS = 8
 
 @dataclass(frozen=True, eq=False)
 class ConeProgram:
-    """Minimise Σ curvature·x²/2 + Σ costs·max(0, 1 - A x) with h - G x in the cones.
+    """Minimise Σ curvature·x²/2 + Σ costs·max(0, goals - A x) with h - G x in the cones.
 
     A row whose `stiffness` equals its cost, instead of 0, pays half the square of its hinge.
     The first `n_linear` rows of G are inequalities and `lorentz` lists the second-order cones.
@@ -37,6 +37,7 @@ class ConeProgram:
     n_linear: int
     lorentz: list[slice]
     full_rows: Array
+    goals: Array | float = 1.0
 
 
 class Point(NamedTuple):
@@ -103,7 +104,8 @@ class _Method:
         axis[[cone.start for cone in program.lorentz]] = 1
         room = np.maximum(program.h, 1)
         force = np.sqrt(program.costs.sum())
-        s = np.concatenate([np.ones(n), np.full(n, 2.0), axis * room])
+        goals = np.broadcast_to(program.goals, n)
+        s = np.concatenate([1 + np.maximum(-goals, 0), 1 + np.maximum(goals, 0), axis * room])
         half = (program.costs + program.stiffness) / 2
         z = np.concatenate([half, half, axis * force / room])
         return Point(np.zeros(program.A.shape[1]), s, z)
@@ -115,7 +117,7 @@ class _Method:
         x, s, z = point
         return _Residuals(
             dual=program.curvature * x - z[:n] @ program.A + self.G_transposed @ z[2 * n :],
-            margin=program.A @ x + s[n : 2 * n] - 1 - s[:n],
+            margin=program.A @ x + s[n : 2 * n] - program.goals - s[:n],
             cone=self.G @ x + s[2 * n :] - program.h,
         )
 

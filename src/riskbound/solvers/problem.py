@@ -48,7 +48,8 @@ class HingeProblem:
     With a `radius`, ‖w‖_p may not exceed it; without one, ‖w‖²/2 joins the objective. Training
     has no `signs`. With them this is eq 71 of Oneto et al., where a larger t can pay, so t is
     also capped by the largest reach within the ball. The rows marked in `squared` pay half the
-    square of their hinge instead, which eq 72 needs.
+    square of their hinge instead, which eq 72 needs. A regression has `goals`, which take the place
+    of the 1 in each row's hinge.
     """
 
     X: Matrix
@@ -60,6 +61,7 @@ class HingeProblem:
     p: float = 2.0
     signs: Array | None = None
     squared: Array | None = None
+    goals: Array | None = None
 
     @cached_property
     def sides(self) -> Array:
@@ -101,11 +103,18 @@ class HingeProblem:
     def on_rows(self, index: Array, costs: Array) -> "HingeProblem":
         """Restrict the problem to the rows at `index`, which get these costs."""
         signs = None if self.signs is None else self.signs[index]
-        return replace(self, X=self.X[index], y=self.y[index], costs=costs, signs=signs)
+        goals = None if self.goals is None else self.goals[index]
+        return replace(
+            self, X=self.X[index], y=self.y[index], costs=costs, signs=signs, goals=goals
+        )
 
     def margins(self, w: Array, b: float, t: float) -> Array:
-        """Compute each row's robust margin, times its sign if the problem has signs."""
-        return np.asarray(self.targets * (self.X @ w + b) - self.sides * t)
+        """Compute each row's robust margin, times its sign if the problem has signs.
+
+        With goals, each is shifted so that its hinge still bends at 1.
+        """
+        margins: Array = self.targets * (self.X @ w + b) - self.sides * t
+        return margins if self.goals is None else margins + (1 - self.goals)
 
     def pull(self, multipliers: Array) -> tuple[Array, float]:
         """Compute what the multipliers pay for each weight, and what they charge for t."""
@@ -138,8 +147,9 @@ class HingeProblem:
         if self.radius is None:
             objective += w @ w / 2
         multipliers = self.balanced(multipliers)
-        # A ball can hold a perfect fit, and no relative test passes at an optimum of 0.
-        rounding = 0.0 if self.radius is None else 1e-11 * float(self.costs.sum())
+        # A ball or a regression can fit perfectly, and no relative test passes at an optimum of 0.
+        may_be_perfect = self.radius is not None or self.goals is not None
+        rounding = 1e-11 * float(self.costs.sum()) if may_be_perfect else 0.0
         return Solution(w, b, t, multipliers, float(objective), self._floor(multipliers), rounding)
 
     def _feasible_reach(self, w: Array, t: float) -> float:
@@ -155,7 +165,7 @@ class HingeProblem:
     def _floor(self, multipliers: Array) -> float:
         """Compute the dual objective of feasible multipliers, a lower bound on the optimum."""
         residual = self.residual(multipliers)
-        total = multipliers.sum()
+        total = multipliers.sum() if self.goals is None else multipliers @ self.goals
         total -= (multipliers**2 / self.costs)[self.is_squared].sum() / 2
         if self.radius is None:
             return max(0.0, float(total - residual @ residual / 2))

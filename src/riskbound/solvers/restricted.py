@@ -1,6 +1,6 @@
 """The hinge problem on a working set of rows and features, written as a cone program."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -49,6 +49,8 @@ def solve_restricted(problem: HingeProblem, columns: Columns, pools: Array, tol:
     scaled = (A * units).tocsr() if sparse.issparse(A) else A * units
     stiffness = np.bincount(pools, problem.costs * problem.is_squared) / cost_unit
     program = constraints.program(scaled, pool_costs / cost_unit, stiffness, curvature)
+    if problem.goals is not None:
+        program = replace(program, goals=np.bincount(pools, shares * problem.goals))
     with threads_for(A.shape[0] * A.shape[1] ** 2):
         point = minimise(program, tol)
 

@@ -8,6 +8,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from riskbound.inputs import Estimator, LibraryModel
 from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
+from riskbound.verification.families.regression import Regression
 from riskbound.verification.model import Family, VerifiableModel
 from riskbound.verification.readers import (
     boosters,
@@ -74,6 +75,10 @@ READERS: dict[str, Reader] = {
     "riskbound.LobagClassifier": scikit_learn.hard_vote,
     "riskbound.RobustBoostingClassifier": lambda core, _: VerifiableModel(
         (core.coder_,), core.trees_
+    ),
+    "riskbound.RobustLinearRegressor": scikit_learn.linear_regressor,
+    "riskbound.RobustBoostingRegressor": lambda core, _: VerifiableModel(
+        (core.coder_,), Regression(core.trees_)
     ),
     "riskbound.LightGBMClassifier": boosters.lightgbm,
     "riskbound.LightGBMRegressor": boosters.lightgbm_regressor,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from riskbound.boosting.classifier import RobustBoostingClassifier, prepared
+from riskbound.boosting.classifier import RobustBoostingClassifier
 from riskbound.boosting.rounds import Boosting
 from riskbound.certification.selection.candidates import Candidate, WarmStartPath
 from riskbound.certification.selection.tuning import Race
@@ -86,7 +86,7 @@ class TreeSearch:
         sample = race.sample[race.sample.is_weighted]
         is_weighted = race.sample.is_weighted
         model = clone(self._models[strength]).set_params(learning_rate=_TUNING_RATE)
-        problem = prepared(model, sample.X, sample.y, sample.weights)
+        problem = model.prepared(sample.X, sample.y, sample.weights)
         folds = [fold[is_weighted] for fold in race.folds]
         grown = dict[tuple[int, int], _Growth]()
 

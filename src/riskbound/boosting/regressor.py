@@ -1,0 +1,140 @@
+"""Boosted regression trees that are trained against an attacker."""
+
+from contextlib import closing
+from itertools import islice
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from riskbound.boosting.base import RobustBoostingModel
+from riskbound.boosting.binning import Bins
+from riskbound.boosting.residual_rounds import BENDS, ResidualBoosting
+from riskbound.inputs import Array, Seed, as_targets, as_weights, check_int, check_positive, take
+from riskbound.models.base import require_target
+from riskbound.models.targets import check_quantile, check_tube, require_no_classes
+from riskbound.threat import Attack
+from riskbound.verification.families.regression import HIGHER
+from riskbound.verification.families.trees.ensemble import Trees
+
+# A number tells more than a class does, so it supports finer cuts.
+_ROWS_PER_CUT = 8
+
+
+class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
+    """Gradient boosting on loss(y - lowest - tube) + loss(highest - y - tube), under an L∞ attack.
+
+    `lowest` and `highest` sum the extreme leaves that an attacker can reach in each tree, and a
+    negative error costs nothing. It takes dense or sparse rows, gaps, and frames with categories or
+    text. With eps=0 it is ordinary histogram boosting.
+
+    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+
+    Parameters
+    ----------
+    eps : float or one radius a feature, in the units of this estimator's input.
+    attack : an `Attack`, in place of `eps`. Under L1 or L2, training takes its enclosing box.
+    loss : "squared_error", "huber" or "absolute_error". The last two are squares up to 2 and 1/4
+        times each round's typical error, and straight beyond.
+    quantile : the first term weighs 2 `quantile`, and the second 2 (1 - `quantile`). With
+        "absolute_error" that is a smoothed pinball loss, which aims at this quantile.
+    tube : errors up to this size, in the target's units, cost nothing
+    n_estimators : the rounds, each of which adds a tree
+    max_depth, learning_rate : of each tree
+    max_features : the share of the columns that each node draws to choose from
+    l2_regularization : each leaf is drawn towards 0 as if by so many rows without error
+    n_jobs : threads. The result does not depend on it.
+
+    Attributes
+    ----------
+    train_error_ : after each round, the mean distance from the target to the further of `lowest`
+        and `highest`. It is at least the mean absolute error under any attack.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riskbound import RobustBoostingRegressor
+    >>> X = np.linspace(-1, 1, 200)[:, None]
+    >>> model = RobustBoostingRegressor(eps=0.05, random_state=0).fit(X, 10.0 * (X[:, 0] > 0))
+    >>> abs(model.predict([[-0.5], [0.5]])).round().tolist()
+    [0.0, 10.0]
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: Any = 0.0,
+        attack: Attack | None = None,
+        loss: str = "huber",
+        quantile: float = 0.5,
+        tube: float = 0.0,
+        n_estimators: int = 200,
+        max_depth: int = 4,
+        learning_rate: float = 0.1,
+        max_features: float = 0.5,
+        l2_regularization: float = 10.0,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.attack = attack
+        self.loss = loss
+        self.quantile = quantile
+        self.tube = tube
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.max_features = max_features
+        self.l2_regularization = l2_regularization
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the trees on dense or sparse rows, or on a frame.
+
+        A weight of k counts a row k times.
+        """
+        n_rounds = check_int("n_estimators", self.n_estimators)
+        boosting = self.prepared(X, y, sample_weight)
+        trees = []
+        errors = []
+        with closing(boosting.rounds(joblib.effective_n_jobs(self.n_jobs))) as rounds:
+            for tree, lowest, highest in islice(rounds, n_rounds):
+                trees.append(tree)
+                worst = np.maximum(boosting.y - lowest, highest - boosting.y)
+                errors.append(boosting.weights @ worst)
+        self.trees_ = Trees.of(trees, 0, boosting.base, self)
+        self.train_error_ = np.array(errors) / boosting.weights.sum()
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Predict each row's value."""
+        return self._scores(X)[:, HIGHER]
+
+    def prepared(self, X: Any, y: Any, sample_weight: Any) -> ResidualBoosting:
+        """Build the problem to boost from the rows that have weight.
+
+        It checks the settings, and sets the coding and the rows that were seen.
+        """
+        settings = self._tree_settings()
+        if not (isinstance(self.loss, str) and self.loss in BENDS):
+            raise ValueError(f"loss must be one of {', '.join(BENDS)}; got {self.loss!r}.")
+        quantile = check_quantile(self.quantile)
+        tube = check_tube(self.tube)
+        penalty = check_positive("l2_regularization", self.l2_regularization)
+        require_target(self, y)
+        X = self._checked(X, reset=True)
+        y = as_targets(y, X.shape[0])
+        weights = as_weights(sample_weight, len(y))
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            X, y, weights = take(X, kept), y[kept], weights[kept]
+        threat = self._learn_coding(X)
+        require_no_classes(self, threat)
+        values = self.coder_.transform(X)
+        categorical = self.coder_.claimable(threat.discrete)
+        bins = Bins.of(values, weights, threat.attacks(y), threat, categorical, _ROWS_PER_CUT)
+        return ResidualBoosting(
+            bins, weights, *settings, y, BENDS[self.loss], quantile, tube, penalty
+        )

@@ -1,0 +1,117 @@
+"""The rounds of boosting for a regression."""
+
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound.boosting.grower import Grower, Map
+from riskbound.boosting.growing import PENALTY, Growth
+from riskbound.inputs import Array
+from riskbound.models.targets import spread, weighted_quantile
+from riskbound.verification.families.trees.nodes import Tree
+
+# For each loss, the multiple of the typical error at which it turns from a square into a line.
+BENDS = {"squared_error": np.inf, "huber": 2.0, "absolute_error": 0.25}
+# No error counts as more than this many times the last typical one, when that is measured again.
+_MOST_TYPICAL = 5.0
+# In units of the targets' spread. It keeps a perfect fit from dividing by 0.
+_LEAST_TYPICAL = 1e-6
+
+
+class Round(NamedTuple):
+    """A round's tree, and the ends between which the trees so far keep each row's prediction."""
+
+    tree: Tree
+    lowest: Array
+    highest: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualBoosting(Grower):
+    """A regression to boost, with the loss that `RobustBoostingRegressor` describes.
+
+    Under attack each row is there twice. Its positive copy takes the lowest leaves that it can
+    reach, and pays for falling short of the target. Its negative copy takes the highest.
+    """
+
+    y: Array
+    bend: float
+    quantile: float
+    tube: float
+    penalty: float
+
+    @property
+    def base(self) -> float:
+        """Give the prediction before any tree."""
+        return weighted_quantile(self.y, self.weights, self.quantile)
+
+    def rounds(self, n_threads: int = 1) -> Generator[Round, None, None]:
+        """Yield round after round, without end."""
+        n = len(self.y)
+        n_copies = 2 if self.is_attacked else 1
+        codes = np.tile(self.bins.codes, n_copies)
+        weights = np.tile(self.weights, n_copies)
+        base = self.base
+        # In the targets' own units, squares could overflow.
+        unit = spread(self.y, self.weights)
+        y = np.tile((self.y - base) / unit, n_copies)
+        scores = np.zeros(len(y))
+        is_positive = np.arange(len(y)) < n
+        typical = 1.0
+        rng = np.random.default_rng(self.seed)
+        blanks = np.column_stack([self.bins.may_blank] * 2)
+        tree = Growth.empty(len(y), self.depth, blanks)
+        n_threads = n_threads if self._is_worth_threads(len(y)) else 1
+        parts = np.array_split(np.arange(len(y), dtype=np.int32), n_threads)
+        with ThreadPoolExecutor(n_threads) as pool:
+            run: Map = pool.map if n_threads > 1 else map
+            while True:
+                residuals = y - scores
+                if not self.is_attacked:
+                    is_positive = residuals > 0
+                errors = np.where(is_positive, residuals, -residuals) - self.tube / unit
+                rows = np.flatnonzero((errors > 0) & (weights > 0))
+                errors = errors[rows]
+                typical = _typical(errors, weights[rows], typical)
+                step = self._plant(tree, rows, errors / typical, weights[rows], is_positive[rows])
+                seed = int(rng.integers(2**31))
+                n_nodes, values = self._grow(tree, codes, is_positive, seed, run, parts)
+                scores += self.rate * step * typical * values
+                ends = base + unit * scores
+                yield Round(self._tree(tree, n_nodes, step * typical * unit), ends[:n], ends[-n:])
+
+    def _plant(
+        self, tree: Growth, rows: Array, errors: Array, weights: Array, is_positive: Array
+    ) -> float:
+        """Give the root the rows that have an error, and return the unit of the leaves' values.
+
+        Past the bend, the hessian is that of the parabola which touches the loss from above.
+        """
+        sides = np.where(is_positive, -2 * self.quantile, 2 * (1 - self.quantile))
+        shares = 1 / np.maximum(errors / self.bend, 1)
+        gradients = sides * shares * errors
+        hessians = np.abs(sides) * shares
+        # The grower has a fixed penalty, and tells gain from noise as if gradients had the hessians
+        # for their variance. These two factors meet both.
+        hessian_factor = PENALTY / self.penalty
+        gradient_factor = 1.0
+        if len(rows):
+            hessian_factor *= weights.sum() / (weights @ hessians)
+            variance = weights @ gradients**2
+            gradient_factor = np.sqrt(hessian_factor * (weights @ hessians) / variance)
+        tree.rows[: len(rows)] = rows
+        tree.slopes[: len(rows), 0] = gradient_factor * weights * gradients
+        tree.slopes[: len(rows), 1] = hessian_factor * weights * hessians
+        tree.spans[0] = 0, len(rows)
+        return float(hessian_factor / gradient_factor)
+
+
+def _typical(errors: Array, weights: Array, last: float) -> float:
+    """Average the errors, each cut off at a multiple of the last such average."""
+    if not len(errors):
+        return last
+    mean = weights @ np.minimum(errors, _MOST_TYPICAL * last) / weights.sum()
+    return max(float(mean), _LEAST_TYPICAL)
