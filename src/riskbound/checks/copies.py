@@ -20,6 +20,9 @@ COUNTED_ONCE = "with copies of a row counted once"
 _FEWEST_KINDS = 20
 # Chance repeats hardly any isolated row, so this share of the repeated ones shows copying.
 _ISOLATED_SHARE = 0.25
+# A regression's target is rare if at most so many different rows have it.
+_RARE_TARGET = 4
+_COPIED_SHARE = 0.03
 
 
 def count_copies_once(inspection: Inspection) -> None:
@@ -181,10 +184,6 @@ def _originals(inspection: Inspection, columns: list[Column]) -> Array:
     unlabelled = row_kinds(inspection, columns, with_label=False)
     has_one_label = np.bincount(unlabelled)[unlabelled] == sizes
     distinct = np.flatnonzero(is_first)
-    if data.is_regression and _are_too_exact(
-        data.y[distinct], unlabelled[distinct], sizes[distinct]
-    ):
-        return firsts
     # A number to predict singles a row out as any other cell does.
     columns = [*columns, *outcome_columns(data, inspection.sampled_rows)]
     is_suspect = (sizes > 1) & has_one_label
@@ -197,27 +196,29 @@ def _originals(inspection: Inspection, columns: list[Column]) -> Array:
         share = isolated_share(columns, suspects, distinct, effort=1 / len(labels))
         if share * len(suspects) >= _ISOLATED_SHARE * n_repeated:
             originals = np.where(in_class & is_suspect, firsts, originals)
-    is_kept = originals == np.arange(len(kinds))
-    if data.groups is None and not data.is_regression:
-        _refuse_copies_in_one_class(inspection, kinds[is_kept], data.y[is_kept])
+    if data.is_regression:
+        is_copied = _repeat_too_exactly(data.y[distinct], unlabelled[distinct], sizes[distinct])
+        originals = np.where(np.isin(firsts, distinct[is_copied]), firsts, originals)
+    if data.groups is None:
+        _refuse_copies_in_one_stratum(inspection, kinds, originals == np.arange(len(kinds)))
     return originals
 
 
-def _are_too_exact(targets: Array, cells: Array, sizes: Array) -> bool:
-    """Tell whether rows with equal features repeat a target far more often than they nearly do.
+def _repeat_too_exactly(targets: Array, cells: Array, sizes: Array) -> Array:
+    """Mark the repeated rows with a rare target, if equal features seldom have nearly equal ones.
 
-    Each entry is a distinct row: its target, the number of its features' kind, and how often it
-    stands. This finds copies in a table of few categories, where no row is isolated.
+    Each entry is a distinct row: its target, a number for its features, and how often it stands.
+    This finds copies in a table whose features alone single out no row.
     """
-    values = np.unique(targets)
-    # Round amounts and fixed prices repeat by nature: under other features too, or all the time.
-    if len(values) < max(_FEWEST_KINDS, 0.9 * len(targets)) or np.mean(sizes == 1) < 0.3:
-        return False
-    order = np.lexsort((targets, cells))
-    gaps = np.diff(targets[order])[np.diff(cells[order]) == 0]
-    n_near = np.sum(gaps <= 5 * np.diff(values).min())
-    n_exact = np.sum((sizes > 1) & (np.bincount(cells)[cells] >= 5))
-    return bool(n_exact >= _FEWEST_KINDS + 2 * n_near)
+    _, places, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    # Round amounts repeat by nature, and then under other features too.
+    is_suspect = (sizes > 1) & (counts[places] <= _RARE_TARGET)
+    order = np.lexsort((places, cells))
+    is_near = (np.diff(cells[order]) == 0) & (np.diff(places[order]) <= _RARE_TARGET)
+    n_near = np.sum(is_near & (counts[places[order]] <= _RARE_TARGET)[1:])
+    needed = max(_FEWEST_KINDS, _COPIED_SHARE * len(sizes)) + n_near / 2
+    # In a list of fixed prices, nearly every row repeats.
+    return np.asarray(is_suspect & (is_suspect.sum() >= needed) & (np.mean(sizes == 1) >= 0.3))
 
 
 def _originals_if_all_repeat(kinds: Array, n_classes: int) -> Array | None:
@@ -248,12 +249,14 @@ def _is_irregular(kinds: Array) -> bool:
     return len(np.unique(windows, axis=0)) >= _FEWEST_KINDS + len(np.unique(kinds[:1000]))
 
 
-def _refuse_copies_in_one_class(inspection: Inspection, kinds: Array, y: Array) -> None:
-    """Raise an error for a class that repeats nearly all its rows while the others do not.
+def _refuse_copies_in_one_stratum(inspection: Inspection, kinds: Array, is_kept: Array) -> None:
+    """Raise an error for a class or band that repeats nearly all its rows while others do not.
 
     Among rows of few categories, such copies cannot be told from rows that are equal by chance.
     """
-    classes, labels = pd.factorize(y)
+    rows = np.flatnonzero(is_kept)
+    kinds = kinds[rows]
+    classes = pd.factorize(inspection.strata[rows])[0]
     sizes = np.bincount(kinds)[kinds]
     n_rows = np.bincount(classes)
     n_kinds = np.bincount(classes, 1 / sizes)
@@ -271,8 +274,9 @@ def _refuse_copies_in_one_class(inspection: Inspection, kinds: Array, y: Array) 
         usual = np.mean(other_counts == 1)
         is_beyond_chance = binom.cdf(n_single, len(class_counts), usual) < 1e-6
         if is_denser and is_beyond_chance and n_single < 0.4 * usual * len(class_counts):
+            stratum = inspection.stratum_of(rows[classes == code][0])
             inspection.stop(
-                f"Class {labels[code]} looks oversampled: its {len(in_class):,} rows are only "
+                f"{stratum} looks oversampled: its {len(in_class):,} rows are only "
                 f"{len(class_counts):,} different ones, nearly all repeated, unlike the other "
                 "rows.",
                 "Use the rows as they were before any resampling.",

@@ -12,8 +12,10 @@ from riskbound.checks.columns import Column, Kind
 from riskbound.checks.copies import first_of_kind, leave_out_copies, row_kinds
 from riskbound.checks.dates import is_date
 from riskbound.checks.inspection import Inspection
+from riskbound.checks.isolation import isolated_share
 from riskbound.data import Findings
 from riskbound.inputs import Array
+from riskbound.options import option
 
 _PERSON = re.compile(
     r"(patient|pat|subject|subj|participant|person|individual|customer|cust|client|user|member|"
@@ -34,6 +36,7 @@ _MOST_PAIRS = 1500
 _MOST_COMPARED = 16
 _MOST_NUMERIC = 60
 _ROWS_OF_CATEGORY = 20
+_ISOLATED_SHARE = 0.5
 _ALIKE = "they are far more alike than other rows are"
 SAME_SETTINGS = "if new rows repeat the settings of these, as these do each other's"
 
@@ -59,16 +62,50 @@ def refuse_repeated_persons(inspection: Inspection) -> None:
             leave_out_copies(inspection, originals, inspection.columns)
             refuse_repeated_persons(inspection)
             return
+    if inspection.data.is_regression:
+        _refuse_replicates(inspection)
+
+
+def _refuse_replicates(inspection: Inspection) -> None:
+    """Raise an error if many rows have another's very features, which chance would not repeat.
+
+    Their targets differ, so they are no copies, but measurements of one specimen.
+    """
+    columns = [each for each in inspection.columns if each.is_feature and each.kind is None]
+    if not columns or inspection.assumes("distinct-rows"):
+        return
+    draws = _draws(inspection)
+    kinds = row_kinds(inspection, columns, with_label=False)[draws]
+    _, firsts, sizes = np.unique(kinds, return_index=True, return_counts=True)
+    distinct = draws[firsts]
+    repeated = distinct[sizes > 1]
+    share = sizes[sizes > 1].sum() / len(draws)
+    if len(repeated) < _FEWEST_NAMED or share < _REPEATS:
+        return
+    if isolated_share(columns, repeated, distinct, effort=1) >= _ISOLATED_SHARE:
+        remedy = "Keep one row for each."
+        if inspection.use.takes_groups:
+            remedy = f"Number them in a column, and name that with {option('groups')}."
+        inspection.stop(
+            f"{share:.0%} of the rows have the very features of another row, as measurements of "
+            f"one specimen or case do. Counting {len(draws):,} rows where there are "
+            f"{len(distinct):,} cases would make the bound too low.",
+            remedy,
+            overruled_by="independent-rows",
+        )
+
+
+def _draws(inspection: Inspection) -> Array:
+    """List all rows or, since what matters is one person in several groups, one row a group."""
+    if (groups := inspection.data.group_codes) is None:
+        return np.arange(len(inspection.data))
+    return np.asarray(np.unique(groups, return_index=True)[1])
 
 
 def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
     """Yield the columns that seem to mark a person, each with the reason. Names come first."""
-    groups = inspection.data.group_codes
     sampled = inspection.sampled_rows
-    # With groups, what matters is whether one person is in several of them.
-    draws = np.arange(len(inspection.data))
-    if groups is not None:
-        draws = np.unique(groups, return_index=True)[1]
+    draws = _draws(inspection)
     columns = [each for each in inspection.columns if not inspection.is_vouched_for(each)]
     for column in columns:
         is_named = _PERSON.fullmatch("".join(column.words)) and not re.search(
@@ -122,9 +159,8 @@ def _is_setting(column: Column, evidence: list[str]) -> bool:
     """
     if not column.is_feature or column.is_named_as_identifier or len(evidence) > 1:
         return False
-    if evidence == [_ALIKE]:
-        return not _is_code(column)
-    return column.cells.count() >= _ROWS_OF_CATEGORY * column.cells.nunique()
+    is_category = column.cells.count() >= _ROWS_OF_CATEGORY * column.cells.nunique()
+    return not _is_code(column) or (is_category and evidence != [_ALIKE])
 
 
 def _narrow_to_settings(inspection: Inspection, column: Column) -> None:
