@@ -172,7 +172,7 @@ def test_the_newer_ensemble_is_read_through_its_last_operators(aggregate, tmp_pa
     rows[:2, :2] = np.nan
     threat = Attack([0.4, 0.4, 0]).on(rows)
     found = PredictionRange(stored(load_model(path), rows, threat), rows, threat)
-    corners = [rows + [a, b, 0] for a in (-0.4, 0.4) for b in (-0.4, 0.4)]
+    corners = [np.add(rows, [a, b, 0]) for a in (-0.4, 0.4) for b in (-0.4, 0.4)]
     reached = np.hstack(list(map(in_onnxruntime(path), corners)))
     np.testing.assert_allclose(found.low, reached.min(axis=1), rtol=1e-4)
     np.testing.assert_allclose(found.high, reached.max(axis=1), rtol=1e-4)

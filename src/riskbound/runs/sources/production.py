@@ -81,7 +81,8 @@ class Production:
 
     def _against_predictions(self, cells: pd.Series, outputs: Outputs) -> list[Array]:
         """Mark the differing rows, once for each way in which production may name the classes."""
-        assert outputs.classes is not None and outputs.own_classes is not None
+        assert outputs.classes is not None
+        assert outputs.own_classes is not None
         codes, written = pd.factorize(as_text(cells, [""]).fillna(""))
         in_production = np.array(list(map(_class_key, written)), dtype=object)[codes]
         places = class_index(outputs.classes, outputs.predictions)

@@ -76,7 +76,7 @@ class PredictionRule(str):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoadedModel(Wrapper):
-    """A classifier or a regressor from a file. Wherever riskbound takes a fitted model, it takes this.
+    """A classifier or a regressor from a file. It serves wherever a fitted model does.
 
     Attributes
     ----------

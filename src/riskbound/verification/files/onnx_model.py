@@ -150,7 +150,7 @@ class OnnxModel(ABC):
 
     @staticmethod
     def _depends_on_other_rows(prediction: str) -> ValueError:
-        """Make the error for a graph whose prediction, a class or a number, is not the row's own."""
+        """Make the error for a graph whose class or number for a row depends on other rows."""
         return ValueError(
             f"This ONNX graph gives a row another {prediction} alone than among others. Export it "
             "for inference, as after model.eval()."
