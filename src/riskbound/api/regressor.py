@@ -70,6 +70,9 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
     (True, (3, 2))
     """
 
+    estimator_: IntervalRegressor
+    run_: Run
+
     def __init__(
         self,
         estimator: Trainable | str,

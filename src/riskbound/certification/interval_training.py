@@ -28,23 +28,20 @@ def prove_intervals(
     data = ledger.data
     goal = spec.goal
     assert goal.interval is not None
-    is_named = isinstance(estimator, str)
-    if is_named and estimator not in REGRESSORS:
-        raise ValueError(f"For a regression, choose {', '.join(REGRESSORS)}; got {estimator!r}.")
-    if not (is_named or is_regressor(estimator)):
-        raise ValueError(f"{name_of(estimator)} is no regressor, and the label is a number.")
+    _require_regressor(estimator)
     if list(spec.methods) != [HOLDOUT]:
         raise ValueError(f"Only the method holdout proves intervals. Drop {option('method')}.")
-    refuse_frozen(estimator)
     rng = as_generator(spec.seed)
     attack = intended_attack(estimator, spec.attack)
     # Too many slices should show before the training, and not after it.
     slicings_of(data.slices, data.group_codes)
+    is_named = isinstance(estimator, str)
     sample, extreme_rows, claim_after = open_training(ledger, attack, is_named, rng)
 
-    delta = (1 - spec.confidence_level) / spec.tries
+    # The level gets at least half of δ.
+    delta = (1 - spec.confidence_level) / spec.tries / 2
     splits = Splits(sample, needs_pilot=True, times=data.times, is_regression=True)
-    training, counted = splits.after(training_draws(sample.n_units, goal.interval, delta / 4))
+    training, counted = splits.after(training_draws(sample.n_units, goal.interval, delta))
     claim = claim_after(training)
     if data.times is not None:
         claim = claim.within(period=data.times.period(counted.index))
@@ -80,3 +77,14 @@ def prove_intervals(
         extreme_rows=extreme_rows,
         settings=fitted.settings,
     )
+
+
+def _require_regressor(estimator: Trainable | str) -> None:
+    """Refuse anything but an unfitted regressor, or the name of one of ours."""
+    if isinstance(estimator, str):
+        if estimator not in REGRESSORS:
+            names = ", ".join(REGRESSORS)
+            raise ValueError(f"For a regression, choose {names}; got {estimator!r}.")
+    elif not is_regressor(estimator):
+        raise ValueError(f"{name_of(estimator)} is no regressor, and the label is a number.")
+    refuse_frozen(estimator)

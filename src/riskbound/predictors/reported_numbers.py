@@ -17,6 +17,8 @@ from riskbound.verification.interval_regressor import IntervalRegressor
 class _AsReported:
     """A regressor whose one feature is its prediction."""
 
+    classes_: Any
+
     def predict(self, X: Array) -> Array:
         """Give back that feature."""
         return X[:, 0]

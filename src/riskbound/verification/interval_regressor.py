@@ -25,6 +25,8 @@ class IntervalRegressor(Wrapper):
     """
 
     predicts_numbers = True
+    # Declared for the type `Estimator`, and never set.
+    classes_: Any
     seen_rows_: SeenRows | None = None
     certificate_: Any
     goal_: Any
