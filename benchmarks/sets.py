@@ -37,7 +37,7 @@ TABLES = {"letter": distinct_letters, "ten digits": lambda: images("mnist.npz", 
 
 
 def level_for_mapie(level, n_rows):
-    """The level at which split conformal prediction misses as many rows as 95% confidence allows."""
+    """The level at which MAPIE misses as many counted rows as 95% confidence allows."""
     n_missed = np.flatnonzero(binom.cdf(np.arange(n_rows), n_rows, 1 - level) <= 0.05).max()
     return 1 - (n_missed + 1) / (n_rows + 1)
 

@@ -67,6 +67,16 @@ def test_no_corner_of_the_attack_beats_the_verified_sets(model, n_classes):
     assert 6 <= np.sum(~is_held(found.model, X[100:], y[100:], 0.1)) <= 12
 
 
+def test_probabilities_are_compared_by_their_ratio_unless_they_are_attacked():
+    forest = RandomForestClassifier(10, min_samples_leaf=20, random_state=0).fit(*sample(300, 1))
+    X, y = sample(500)
+    found = certify_sets(forest, X, y, level=0.95)
+    shares = forest.predict_proba(X)
+    is_near_enough = shares / shares.max(axis=1, keepdims=True) >= np.exp(-found.model.offsets)
+    assert np.array_equal(found.model.predict_set(X), is_near_enough)
+    assert not certify_sets(found.model, *sample(500, 2), attack=Attack(0.05)).model.by_ratio
+
+
 def test_a_low_level_leaves_doubtful_rows_an_empty_set(linear):
     X, y = sample(500)
     sizes = certify_sets(linear, X, y, level=0.5).model.predict_set(X).sum(axis=1)

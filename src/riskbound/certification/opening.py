@@ -58,8 +58,9 @@ def open_training(
     if not data.is_regression:
         _require_two_classes(sample)
     if sample.n_units < _FEWEST_ROWS:
+        few = "one sample" if sample.n_units == 1 else sample.n_units
         raise ValueError(
-            f"Too few {claim.population.unit}s: {sample.n_units} cannot be split for training and "
+            f"Too few {claim.population.unit}s: {few} cannot be split for training and "
             f"certifying. At least {_FEWEST_ROWS} are needed, and a useful bound takes hundreds."
         )
     sample, extreme_rows = with_extremes_first(sample, attack)

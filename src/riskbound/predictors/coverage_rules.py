@@ -20,8 +20,8 @@ from riskbound.verification.engine import predict
 from riskbound.verification.error import attack_rows
 from riskbound.verification.families.sets import lags
 from riskbound.verification.interval_regressor import IntervalRegressor
-from riskbound.verification.scores import scorer_of, verifiable_scorer
-from riskbound.verification.set_classifier import SetClassifier, WorstLags
+from riskbound.verification.scores import verifiable_scorer
+from riskbound.verification.set_classifier import SetClassifier, WorstLags, scores_are_probabilities
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_residuals import WorstResiduals
 
@@ -121,13 +121,12 @@ class ClassSet(CoverageRule):
         return offsets[:1] if len(set(offsets)) == 1 else offsets
 
     def worst_misses(self, X: Rows, y: Array, threat: ThreatModel) -> WorstLags:
-        scorer = self.model.scorer
-        return WorstLags(scorer_of(scorer, X, threat) if threat.is_active else scorer, X, y, threat)
+        return WorstLags(self.model, X, y, threat)
 
     def model_at(self, offsets: dict[Any, float]) -> SetClassifier:
         model = self.model
         by_class = [offsets.get(None, offsets.get(label)) for label in model.classes_.tolist()]
-        return SetClassifier(model.estimator_, model.scorer, np.array(by_class))
+        return SetClassifier(model.estimator_, model.scorer, np.array(by_class), model.by_ratio)
 
     def observe(self, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Observed:
         rows = self.worst_misses(X, y, threat)
@@ -189,7 +188,9 @@ def rule_to_widen(
         # It predicts by a threshold, which sets take the place of.
         model = scorer
     _require_known_classes(np.asarray(scorer.classes_), y, goal)
-    return ClassSet(SetClassifier(model, scorer, 0.0))
+    # Ratios of probabilities give far smaller sets than differences, which alone can be verified.
+    by_ratio = not threat.is_active and scores_are_probabilities(scorer)
+    return ClassSet(SetClassifier(model, scorer, 0.0, by_ratio))
 
 
 def _require_known_classes(classes: Array, y: Array, goal: Goal) -> None:

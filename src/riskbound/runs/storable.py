@@ -45,7 +45,7 @@ def storable_model(
         return replace(scorer, core=core)
     if isinstance(model, SetClassifier):
         scorer = _stored_scorer(model.scorer, X, threat, steps, classes, None)
-        return replace(scorer, core=Sets(cast(Scorer, scorer.core), model.offsets))
+        return replace(scorer, core=Sets(cast(Scorer, scorer.core), model.offsets, model.by_ratio))
     if isinstance(model, IntervalRegressor):
         return _with_intervals(model, X, threat, steps)
     own_classes = None if is_regressor(model) else np.asarray(model.classes_)

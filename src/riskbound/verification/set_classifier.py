@@ -5,17 +5,27 @@ from typing import Any
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, as_rows, class_index
+from riskbound.options import option
+from riskbound.preprocessing.step import UnverifiableError
 from riskbound.seen import SeenRows
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import predict
+from riskbound.verification.families.blend.links import Scaled
 from riskbound.verification.families.sets import Sets, lags
 from riskbound.verification.families.thresholded import Ranking
 from riskbound.verification.margins import Margins
 from riskbound.verification.model import VerifiableModel
-from riskbound.verification.scores import class_scores, verifiable_scorer
+from riskbound.verification.scores import (
+    PROBABILITY,
+    class_scores,
+    score_name,
+    scorer_of,
+    verifiable_scorer,
+)
 from riskbound.wrappers import Wrapper, layers, unwrap
 
 _ROUNDING = 1e-12
+_LEAST_RATIO = 1e-300
 
 
 class SetClassifier(Wrapper):
@@ -28,6 +38,7 @@ class SetClassifier(Wrapper):
     ----------
     estimator_ : the model that it was made from, which `predict` uses.
     offsets : one for each of the `classes_`, in the units of the `scorer`.
+    by_ratio : whether the scores are probabilities, and are compared by their logarithms.
     certificate_, goal_, seen_rows_ : what was proven of it, and the rows that set its offsets.
     """
 
@@ -35,7 +46,14 @@ class SetClassifier(Wrapper):
     certificate_: Any
     goal_: Any
 
-    def __init__(self, estimator: Estimator, scorer: Estimator, offsets: Array | float) -> None:
+    def __init__(
+        self,
+        estimator: Estimator,
+        scorer: Estimator,
+        offsets: Array | float,
+        by_ratio: bool = False,
+    ) -> None:
+        self.by_ratio = by_ratio
         self.estimator_ = estimator
         self.scorer = scorer
         self.classes_ = np.asarray(scorer.classes_)
@@ -50,7 +68,7 @@ class SetClassifier(Wrapper):
         stored = unwrap(model).core
         if not (isinstance(stored, VerifiableModel) and isinstance(stored.core, Sets)):
             return None
-        return cls(model, verifiable_scorer(model), stored.core.offsets)
+        return cls(model, verifiable_scorer(model), stored.core.offsets, stored.core.by_ratio)
 
     def predict(self, X: Any) -> Array:
         """Predict each row's one best class."""
@@ -58,22 +76,36 @@ class SetClassifier(Wrapper):
 
     def predict_set(self, X: Any) -> Array:
         """Mark the classes in each row's set, in an array of shape (n_rows, n_classes)."""
-        scores = _finite_scores(self.scorer, as_rows(X, allow_flat=True))
-        return np.asarray(lags(scores) <= self.offsets)
+        return np.asarray(lags(self.scores(X)) <= self.offsets)
+
+    def scores(self, X: Any) -> Array:
+        """Give the scores that the sets compare, with a column for each class."""
+        scores = class_scores(self.scorer, as_rows(X, allow_flat=True), None)
+        # It refuses a score that is missing or infinite.
+        Ranking.of(scores, None)
+        return np.log(scores.clip(min=_LEAST_RATIO)) if self.by_ratio else scores
 
     def __repr__(self) -> str:
         return f"SetClassifier({type(unwrap(self).core).__name__}, {len(self.classes_)} classes)"
 
 
 class WorstLags:
-    """Labelled rows under the sets of a scorer, at any offset, in the way of `WorstResiduals`.
+    """Labelled rows under the sets of a model, at any offset, in the way of `WorstResiduals`.
 
     `truth` is the position of each row's class among the scorer's, or -1 if it is not there.
     """
 
-    def __init__(self, scorer: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:
-        self.scores = _finite_scores(scorer, X)
-        self.truth = class_index(np.asarray(scorer.classes_), y)
+    def __init__(self, model: SetClassifier, X: Rows, y: Array, threat: ThreatModel) -> None:
+        scorer = model.scorer
+        if threat.is_active:
+            if model.by_ratio or not isinstance(scorer, VerifiableModel):
+                raise UnverifiableError(
+                    "These sets were made without an attack, in a way that cannot be verified "
+                    f"under one. Make them anew, with {option('sets')} and the attack."
+                )
+            scorer = scorer_of(scorer, X, threat)
+        self.scores = model.scores(X)
+        self.truth = class_index(model.classes_, y)
         rivals = np.ones(self.scores.shape[1], dtype=bool)
         self._margins = Margins(
             scorer, X, self.scores, self.truth, rivals, threat.attacks(y), threat
@@ -91,8 +123,11 @@ class WorstLags:
         return np.asarray(rows & (margins.settle(-offset) >= -offset))
 
 
-def _finite_scores(scorer: Estimator, X: Rows) -> Array:
-    """Score the rows for each class, and refuse a score that is missing or infinite."""
-    scores = class_scores(scorer, X, None)
-    Ranking.of(scores, None)
-    return scores
+def scores_are_probabilities(scorer: Estimator) -> bool:
+    """Tell whether a scorer of over two classes gives probabilities, or multiples of those."""
+    if len(scorer.classes_) <= 2:
+        return False
+    if not isinstance(scorer, VerifiableModel):
+        return score_name(scorer) == PROBABILITY
+    is_file_of_shares = getattr(scorer.core, "score_name", None) == PROBABILITY
+    return is_file_of_shares or isinstance(scorer.probability_link, Scaled)

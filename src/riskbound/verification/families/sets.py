@@ -18,9 +18,13 @@ def lags(scores: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Sets(RuleOnScores, kind="sets"):
-    """Predicts as the scorer does. A row's set has each class whose lag is at most its offset."""
+    """Predicts as the scorer does. A row's set has each class whose lag is at most its offset.
+
+    If they go `by_ratio`, the lags are those of the scores' logarithms.
+    """
 
     offsets: Array
+    by_ratio: bool = False
 
     def predict(self, X: Rows) -> Array:
         return self.scorer.predict(X)
