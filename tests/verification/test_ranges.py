@@ -308,6 +308,23 @@ def test_models_in_float32(model):
     check(range_of(model, rows, Attack(EPS)), low.astype(float), high.astype(float))
 
 
+def test_the_quick_bound_of_an_rbf_sum_lets_large_weights_cancel():
+    model = fitted(svm.SVR(C=100, gamma=0.5))
+    low, high = extremes(model, [ROWS + move / 5 for move in GRID])
+    bounds = range_of(model, ROWS, Attack(EPS / 5))
+    check(bounds, low, high)
+    assert (bounds.high - bounds.low).mean() < 1.5 * (high - low).mean()
+
+
+def test_the_quick_bound_of_one_rbf_term_holds_at_every_distance_and_radius():
+    model = KernelRidge(kernel="rbf", gamma=1).fit([[0.0]], [2.0])
+    rows = np.linspace(0, 3, 31)[:, None]
+    for eps in (0.01, 0.3, 1, 40):
+        bounds = range_of(model, rows, Attack(eps))
+        assert (bounds.low <= model.predict(rows + eps)).all()
+        assert (bounds.high >= model.predict((rows - eps).clip(0))).all()
+
+
 def test_kernel_ridge_far_from_the_origin_allows_for_its_rounding():
     model = fitted(KernelRidge(kernel="rbf"), X + 1e5)
     moves = 1e-9 * np.random.default_rng(0).uniform(-0.9, 0.9, (50, 2))

@@ -9,8 +9,11 @@ from scipy import sparse
 from riskbound.inputs import Array, Matrix, blocks, dense
 from riskbound.threat.worst_case import largest_drops
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.kernel.bounds import Geometry, expand, rounding_share
+from riskbound.verification.families.kernel.bounds import Geometry, Terms, expand, rounding_share
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
+
+# The length of the weights takes a kernel value for each pair of vectors.
+_MOST_VECTORS_TO_MEASURE = 5000
 
 
 class BallBounds:
@@ -48,18 +51,20 @@ class BallBounds:
     @np.errstate(over="ignore", invalid="ignore")
     def _cheap_lower_bounds(self, raw: Array, Z: Array, slack: Array) -> Array:
         """Give each row a number that is positive only if its score stays so."""
-        quadratic, rounding, by_intervals = self._expanded(self.score, raw, Z)
-        lower_bounds = quadratic - (rounding + slack * self._largest_factor)
-        return np.asarray(np.fmax(lower_bounds, by_intervals - slack))
+        terms, lower_bounds, _ = self._expanded(self.score, raw, Z)
+        lower_bounds -= terms.rounding(self.attacked.coarsest) + slack * self._largest_factor
+        return np.asarray(np.fmax(lower_bounds, terms.by_intervals - slack))
 
     @np.errstate(over="ignore", invalid="ignore")
     def _least_values(self, raw: Array, Z: Array, slack: Array) -> Array:
         """Bound each row's score itself from below, which `_cheap_lower_bounds` does in sign."""
         score = self.score
-        quadratic, rounding, by_intervals = self._expanded(replace(score, b=0.0), raw, Z)
+        terms, quadratic, drops = self._expanded(replace(score, b=0.0), raw, Z)
+        rounding = terms.rounding(self.attacked.coarsest)
         # Without the intercept, the factor can be divided out: it lies between 1 and its largest.
         scaled = quadratic - rounding
-        least = np.fmax(np.minimum(scaled, scaled / self._largest_factor), by_intervals) - slack
+        least = np.fmax(np.minimum(scaled, scaled / self._largest_factor), terms.by_intervals)
+        least = np.fmax(least, terms.values - drops - rounding - self._off_tangent) - slack
         share = rounding_share(self.attacked.coarsest)
         if score.kernel.degree is None:
             # Every value of an RBF kernel lies between 0 and 1.
@@ -67,20 +72,32 @@ class BallBounds:
         return np.asarray(least + score.b - share * abs(score.b))
 
     @property
+    def _off_tangent(self) -> float:
+        """Bound how far an RBF sum can fall below its tangent, or give inf for any other.
+
+        After a shift δ, the feature map lies within √3 gamma ‖δ‖² of its own tangent. Unlike the
+        bounds term by term, this one lets weights of opposite signs cancel.
+        """
+        score = self.score
+        if score.kernel.degree is not None or len(score.weights) > _MOST_VECTORS_TO_MEASURE:
+            return np.inf
+        return float(score.length * np.sqrt(3) * score.kernel.gamma * self.geometry.length**2)
+
+    @property
     def _largest_factor(self) -> float:
         """Give the most by which the RBF bound multiplies the score, or 1 for a polynomial."""
         kernel = self.score.kernel
         return float(np.exp(kernel.gamma * self.geometry.length**2 * (kernel.degree is None)))
 
-    def _expanded(self, score: KernelSum, raw: Array, Z: Array) -> tuple[Array, Array, Array]:
-        """Give the least of the quadratic bound, its rounding, and the bound term by term."""
+    def _expanded(self, score: KernelSum, raw: Array, Z: Array) -> tuple[Terms, Array, Array]:
+        """Expand a score, and give the least of its quadratic bound and its tangent's drop."""
         length = self.geometry.length
         terms = expand(score, Z, lambda lengths: lengths * length, length)
         gradients = self._to_raw(terms.gradients)
         curved = np.minimum(terms.curvatures, 0) * terms.swings**2
-        quadratic: Array = terms.values + curved.sum(axis=1) + min(terms.bend, 0) * length**2
-        quadratic -= largest_drops(self.attacked.threat, raw, np.nan_to_num(gradients))
-        return quadratic, terms.rounding(self.attacked.coarsest), terms.by_intervals
+        quadratic = terms.values + curved.sum(axis=1) + min(terms.bend, 0) * length**2
+        drops = largest_drops(self.attacked.threat, raw, np.nan_to_num(gradients))
+        return terms, quadratic - drops, drops
 
     def _to_raw(self, gradients: Array) -> Array:
         """Carry gradients from the features back to the raw columns."""

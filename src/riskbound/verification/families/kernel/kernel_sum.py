@@ -1,6 +1,7 @@
 """A weighted sum of kernel values."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,6 +43,11 @@ class KernelSum:
     def lowered(self, amount: float) -> Self:
         """Subtract a constant from the score."""
         return type(self)(self.kernel, self.vectors, self.weights, self.b - amount)
+
+    @cached_property
+    def length(self) -> float:
+        """Bound the length of an RBF sum's weights in the feature space, rounding included."""
+        return float(np.sqrt(self.dot(self) + 1e-9 * np.abs(self.weights).sum() ** 2))
 
     def dot(self, other: Any) -> float:
         """Compute the inner product of two sums' weights, in the kernel's feature space."""
