@@ -58,7 +58,9 @@ def assert_sound(model, X, y, eps, q, feature_range=None):
 def test_random_kernels_are_sound_and_mostly_decided(d, q, with_attack, monkeypatch):
     if not with_attack:
         # Otherwise the attack would catch most rows before a false bound could.
-        monkeypatch.setattr(KernelVerifier, "_attack", lambda _, raw, Z: (np.ones(len(Z)), 0 * raw))
+        monkeypatch.setattr(
+            KernelVerifier, "_attack", lambda _, raw, Z, levels: (np.ones(len(Z)), 0 * raw)
+        )
     undecided = []
     for seed in range(6):
         rng, (X, y, X_new, y_new) = np.random.default_rng(seed), problem(seed, d, 2)

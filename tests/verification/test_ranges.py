@@ -25,6 +25,7 @@ from riskbound.serialization import from_arrays, to_arrays
 from riskbound.verification import engine, registry
 from riskbound.verification.categories import threat_model_for
 from riskbound.verification.families.kernel import combinations
+from riskbound.verification.families.kernel.verifier import KernelVerifier
 from riskbound.verification.families.target_links import _FUNCTIONS, TargetLink
 from riskbound.verification.ranges import PredictionRange
 
@@ -323,6 +324,13 @@ def test_the_quick_bound_of_one_rbf_term_holds_at_every_distance_and_radius():
         bounds = range_of(model, rows, Attack(eps))
         assert (bounds.low <= model.predict(rows + eps)).all()
         assert (bounds.high >= model.predict((rows - eps).clip(0))).all()
+
+
+@pytest.mark.parametrize("model", [svm.SVR(C=10), KernelRidge(kernel="poly")], ids=name_of)
+def test_a_kernels_proofs_are_sound_without_the_attack_that_comes_first(model, monkeypatch):
+    monkeypatch.setattr(KernelVerifier, "_attack", lambda _, raw, Z, __: (np.ones(len(Z)), 0 * raw))
+    model = fitted(model)
+    check(range_of(model, ROWS, Attack(EPS)), *extremes(model, [ROWS + move for move in GRID]), 0.1)
 
 
 def test_kernel_ridge_far_from_the_origin_allows_for_its_rounding():

@@ -11,8 +11,8 @@ from riskbound.serialization import Storable
 
 # How every refusal to verify ends.
 OTHERWISE = (
-    "With eps=0, any model works, and riskbound.find_attacks estimates its error under attack from "
-    "below."
+    "With eps=0, any model works, and riskbound.find_attacks estimates a classifier's error under "
+    "attack from below."
 )
 
 

@@ -67,6 +67,12 @@ class Regression(Family, kind="regression"):
             outputs = link.forward(outputs)
         return outputs
 
+    def unlinked(self, predictions: Array, sign: int = 0) -> Array:
+        """Find the raw outputs that give these predictions, or a little more or less by `sign`."""
+        for link in reversed(self.links):
+            predictions = link.backward(predictions, sign)
+        return predictions
+
     def prediction_range(self, rows: AttackedRows) -> Range:
         """Bound the library's prediction for each attacked row from both sides, quickly."""
         low, high, is_exact = self.scorer.margin_range(rows)
@@ -78,12 +84,7 @@ class Regression(Family, kind="regression"):
     def level_verifier(self, rows: AttackedRows, side: int, levels: Array) -> ClassVerifier:
         """Verify that each row's prediction stays HIGHER or LOWER than its level."""
         sign = 1 if side == HIGHER else -1
-        raw = levels
-        for link in reversed(self.links):
-            raw = link.backward(raw, sign)
-        if self.doubt:
-            raw = raw + sign * 2 * self.doubt
-        raw = np.clip(raw, -_FAR, _FAR)
+        raw = np.clip(self.unlinked(levels, sign) + sign * 2 * self.doubt, -_FAR, _FAR)
         verifier = self.scorer.level_verifier(rows, side, padded(sign * raw))
 
         # The links are applied to what was proven, so no proof rests on their inverses.

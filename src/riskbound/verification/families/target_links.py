@@ -62,7 +62,7 @@ class TargetLink(Storable, kind="target_link"):
 
     @np.errstate(divide="ignore", invalid="ignore")
     def backward(self, values: Array, sign: int) -> Array:
-        """Find raw outputs that give a little more than these values, or less if `sign` is -1.
+        """Find raw outputs that give these values, or a little more or less if `sign` is 1 or -1.
 
         That leaves room for what `enclosed` adds. A value below all that can be given gets -inf.
         """

@@ -1,6 +1,6 @@
 """A weighted sum of kernel values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -47,7 +47,8 @@ class KernelSum:
     @cached_property
     def length(self) -> float:
         """Bound the length of an RBF sum's weights in the feature space, rounding included."""
-        return float(np.sqrt(self.dot(self) + 1e-9 * np.abs(self.weights).sum() ** 2))
+        square = replace(self, b=0.0).dot(self)
+        return float(np.sqrt(square + 1e-9 * np.abs(self.weights).sum() ** 2))
 
     def dot(self, other: Any) -> float:
         """Compute the inner product of two sums' weights, in the kernel's feature space."""
