@@ -38,7 +38,7 @@ _MOST_NUMERIC = 60
 _ROWS_OF_CATEGORY = 20
 _ISOLATED_SHARE = 0.5
 _ALIKE = "they are far more alike than other rows are"
-SAME_SETTINGS = "if new rows repeat the settings of these, as these do each other's"
+SAME_SETTINGS = "if new rows share the settings of these"
 
 
 def refuse_repeated_persons(inspection: Inspection) -> None:

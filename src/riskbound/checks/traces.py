@@ -108,7 +108,7 @@ def _trace_in_plain_model(plain: VerifiableModel, X: Rows, targets: Array | None
     if isinstance(outer, Regression) and isinstance(core, Linear) and targets is not None:
         return trace_in_residuals(outer, plain.transform(X), targets)
     if isinstance(core, Trees):
-        return trace_in_trees(core, plain.transform(X))
+        return trace_in_trees(core, plain.transform(X), isinstance(outer, Regression))
     if isinstance(core, SupportModel):
         return _trace_in_kept_rows(core.vectors, plain.transform(X))
     return None

@@ -11,6 +11,8 @@ from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Nodes
 
 _LEVEL = 1e-7
+# A regressor's intervals lose much to a few training rows, so its leaves are judged more sharply.
+_LEVEL_OF_REGRESSOR = 1e-4
 _MOST_TREES = 60
 _MOST_STEPS = 1_500_000
 _MOST_CELLS = 50_000_000
@@ -30,7 +32,7 @@ class _Splits(NamedTuple):
     above: Array
 
 
-def trace_in_trees(trees: Trees, X: Rows) -> str | None:
+def trace_in_trees(trees: Trees, X: Rows, is_regressor: bool = False) -> str | None:
     """Say how the trees fit these rows more exactly than they could fit rows they never saw."""
     if X.shape[0] < _FEWEST_ROWS or not len(trees.columns):
         return None
@@ -39,7 +41,8 @@ def trace_in_trees(trees: Trees, X: Rows) -> str | None:
     roots = nodes.roots[: int(np.clip(_MOST_STEPS // (10 * len(values)), 1, _MOST_TREES))]
     walks = [_walk(nodes, root, values) for root in roots]
     leaves = [leaf for leaf, _ in walks]
-    if trees.leaf_sizes is not None and _chance_of_sizes(trees, roots, leaves) < _LEVEL:
+    level = _LEVEL_OF_REGRESSOR if is_regressor else _LEVEL
+    if trees.leaf_sizes is not None and _chance_of_sizes(trees, roots, leaves) < level:
         return "its leaves record how many rows reached them, and these rows match"
 
     ordered = np.sort(values, axis=0)
