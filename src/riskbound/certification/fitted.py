@@ -14,7 +14,7 @@ from riskbound.certification.intake import checked_for_model, memory_of
 from riskbound.certification.ledger import Ledger
 from riskbound.certification.proof import Proof, about_model, is_attack_harmless
 from riskbound.certification.spec import Spec
-from riskbound.checks.seen_before import beyond_chance
+from riskbound.checks.seen_before import beyond_chance, memories_to_inherit
 from riskbound.data import Data, Findings
 from riskbound.inputs import Array, Rows, Seed
 from riskbound.predictors.fitted import FittedModel
@@ -136,7 +136,12 @@ def _with_coverage(
         slices_of_all_rows=ledger.data.slices,
         is_widened=not spec.keeps_width,
     )
-    return (predictor if spec.keeps_width else evaluation.widened(predictor)), evaluation
+    if spec.keeps_width:
+        return predictor, evaluation
+    widened = evaluation.widened(predictor)
+    if predictor.model is not None:
+        vars(widened.model).update(inherited_rows_=memories_to_inherit(predictor.model))
+    return widened, evaluation
 
 
 def _with_threshold(

@@ -17,6 +17,8 @@ from riskbound.checks.traces import trace_of_training
 from riskbound.data import Findings
 from riskbound.inputs import Array, Estimator, Rows
 from riskbound.seen import SeenRows
+from riskbound.verification.interval_regressor import IntervalRegressor
+from riskbound.verification.set_classifier import SetClassifier
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import MissingColumnError, layers, unwrap
 
@@ -140,10 +142,20 @@ def _memories(model: Estimator, X: Rows) -> Iterator[tuple[SeenRows, Rows]]:
         # Rows that lack one of its columns cannot be compared with its own.
         with suppress(MissingColumnError):
             rows = layer.transform(X) if layer.steps else X
-            yield seen, unwrap(layer.core).aligned(rows)
-            if not isinstance(layer.core, ThresholdClassifier):
+            for each in seen, *getattr(layer.core, "inherited_rows_", ()):
+                yield each, unwrap(layer.core).aligned(rows)
+            if isinstance(layer.core, ThresholdClassifier):
+                yield from _memories(layer.core.estimator, rows)
+            elif not isinstance(layer.core, IntervalRegressor | SetClassifier):
                 return
-            yield from _memories(layer.core.estimator, rows)
+
+
+def memories_to_inherit(model: Estimator) -> tuple[SeenRows, ...]:
+    """List what a model's wrappers remember, since new intervals or sets take their place."""
+    wrappers = [layer.core for layer in layers(model) if not layer.steps]
+    own = [getattr(wrapper, "seen_rows_", None) for wrapper in wrappers]
+    inherited = [seen for wrapper in wrappers for seen in getattr(wrapper, "inherited_rows_", ())]
+    return tuple(seen for seen in (*own, *inherited) if seen is not None)
 
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:

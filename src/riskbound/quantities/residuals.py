@@ -82,7 +82,11 @@ class Residuals:
         """Mark the rows whose error may exceed the tolerance, or none if there is no tolerance."""
         if self.tolerance is None:
             return np.zeros(len(self.targets), dtype=bool)
-        return np.asarray(self.absolute_errors > self.tolerance.around(self.targets))
+        # A search proves just these two ends, and a subtraction could round them out again.
+        room = self.tolerance.around(self.targets)
+        return np.asarray(
+            (self.highest > self.targets + room) | (self.lowest < self.targets - room)
+        )
 
     @property
     def capped_errors(self) -> Array:

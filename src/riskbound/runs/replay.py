@@ -11,7 +11,10 @@ import numpy as np
 from riskbound.certification.certificate import Certificate, with_companions
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.calibration import Calibration
-from riskbound.certification.decisions.coverage_evaluation import CoverageEvaluation
+from riskbound.certification.decisions.coverage_evaluation import (
+    CoverageEvaluation,
+    LevelNotProvenError,
+)
 from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.decisions.evaluation import Evaluation
 from riskbound.certification.extremes import are_extreme
@@ -80,7 +83,10 @@ def bound_differences(run: StoredRun, rows: Data, is_altered: bool) -> list[str]
     if headline.method != HOLDOUT:
         bounds = _by_theorem(run, rows, split, claim)
         return differences + _error_differences(run, bounds, is_altered)
-    decision = _by_counting(run, rows, split, claim)
+    try:
+        decision = _by_counting(run, rows, split, claim)
+    except LevelNotProvenError as error:
+        return [*differences, str(error)]
     if run.record.decision.goal is None:
         bounds = {each.bounded: each.bound for each in with_companions(decision.certificate)}
         return differences + _error_differences(run, bounds, is_altered)
@@ -253,16 +259,25 @@ def _differences(
         if _subject(certificate) not in bounds:
             return [f"{name} is not about this model and these rows."]
         recomputed = bounds[_subject(certificate)]
+        # A bound in the label's units may be as small as any fixed allowance.
+        allowance = 0.0 if certificate.bounded.metric.is_in_units else _TOLERANCE
         differences += _difference(
-            name, certificate.bound, recomputed, certificate.side, is_altered
+            name, certificate.bound, recomputed, certificate.side, is_altered, allowance
         )
     return list(dict.fromkeys(differences))
 
 
-def _difference(name: str, stored: float, new: float, side: Side, is_altered: bool) -> list[str]:
+def _difference(
+    name: str,
+    stored: float,
+    new: float,
+    side: Side,
+    is_altered: bool,
+    allowance: float = _TOLERANCE,
+) -> list[str]:
     """Say if a bound differs. A later release may prove more, which leaves a statement true."""
     is_weaker = (new > stored) == (side == "upper")
-    if not isclose(new, stored, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE) and (
+    if not isclose(new, stored, rel_tol=_TOLERANCE, abs_tol=allowance) and (
         is_altered or is_weaker
     ):
         return [f"{name} is stored as {stored:.6g}, and recomputed as {new:.6g}."]

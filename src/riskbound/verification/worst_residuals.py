@@ -36,6 +36,11 @@ class WorstResiduals:
             scale = range_of(model.scale)
             clean_scale = scale.predictions
             self._least_scale = scale.low
+            if clean_scale.min() <= 0 or scale.low.min() < 0:
+                raise ValueError(
+                    "The intervals' scale is not positive on every row, so a larger offset would "
+                    "not widen them. Fit the scale on logarithms."
+                )
 
         lower = np.minimum(self._lower_end.predictions, point.predictions)
         upper = np.maximum(self._upper_end.predictions, point.predictions)

@@ -27,10 +27,14 @@ from riskbound.predictors.observed import Observed
 from riskbound.predictors.predictor import Predictor
 from riskbound.quantities.coverage_goal import with_coverage_metrics
 from riskbound.quantities.goal import Goal
-from riskbound.quantities.metrics import ERROR
+from riskbound.quantities.metrics import ERROR, HALF_WIDTH
 from riskbound.verification.files.loading import without_prediction_rule
 
 _WIDENED_HERE = "Only the {} was chosen on the counted rows, and every bound pays for that."
+
+
+class LevelNotProvenError(ValueError):
+    """The counted rows do not prove the level, without which any width would meet its limit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,13 +106,15 @@ class CoverageEvaluation(Evaluation):
     def _limits(self, goal: Goal, observed: Observed) -> tuple[Limits, dict[Any, float]]:
         """Give the limits with what the level's δ has proven: on all rows, and by class."""
         if not self.is_widened:
+            if any(each.metric == HALF_WIDTH for each in goal.requirements):
+                raise LevelNotProvenError("A half-width is required, and no level was tested.")
             limits = Limits(goal)
             tally = limits.tally(ERROR, observed.at_worst, self.data.group_codes)
             bound = tally.limit(shares_of(goal).joint * self.claim.budget.delta)
             return replace(limits, proven={ERROR: bound}), {}
         tests = self._tests(goal)
         if not all(test.passes(observed.at_worst.wrong) for test in tests.values()):
-            return NestedLimits(goal), {}
+            raise LevelNotProvenError("The intervals or sets miss too many rows for their level.")
         bounds = {label: test.limit for label, test in tests.items()}
         return NestedLimits(goal, proven={ERROR: bounds.get(None, goal.miss_rate)}), bounds
 
