@@ -14,6 +14,8 @@ from scipy.stats import binom
 from audit import (
     after_sign_off,
     decisions,
+    interval_faults,
+    intervals,
     messy_files,
     sign_off,
     tries,
@@ -37,9 +39,13 @@ SAMPLES_PER_SCENARIO = {
     "files": 60,
     "tries": 60,
     "sign-off": 300,
+    "intervals": 90,
 }
 # A fault that has no pin, and breaks the bound only now and then, needs more samples to show.
-SAMPLES_PER_FAINT_FAULT = {"the curve: each size on its own": 180}
+SAMPLES_PER_FAINT_FAULT = {
+    "the curve: each size on its own": 180,
+    "δ not shared among classes": 180,
+}
 SAMPLES_PER_DELAY = 30
 # Small, so that a fault stands out.
 DELTA_OF_SCENARIO_FAULTS = 0.1
@@ -53,6 +59,7 @@ BY_SCENARIO = {
     "after": (after_sign_off.SCENARIOS, after_sign_off.simulate, after_sign_off.FAULTS),
     "files": (messy_files.SCENARIOS, after_sign_off.simulate, messy_files.FAULTS),
     "sign-off": (sign_off.SCENARIOS, sign_off.simulate, sign_off.FAULTS),
+    "intervals": (intervals.SCENARIOS, sign_off.simulate, interval_faults.FAULTS),
     "tries": (tries.SCENARIOS, after_sign_off.simulate, tries.FAULTS),
 }
 
