@@ -1,6 +1,6 @@
 """Which rows and which use of a model a statement is about, and that in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from math import inf
 from typing import Any, NamedTuple, cast
@@ -15,6 +15,7 @@ from riskbound.quantities.metrics import (
     ERROR,
     HALF_WIDTH,
     MAE,
+    MAX_FALL,
     MAX_RISE,
     WITHIN_TOLERANCE,
 )
@@ -108,9 +109,7 @@ def _coverage_in_words(metric: Metric, scope: Scope, side: Side, bound: float, r
     """Say what a bound promises of intervals or sets, or of the predictions within those."""
     limit = f"at {'most' if side == 'upper' else 'least'} {metric.rounded(bound, side)}"
     if metric == ERROR:
-        # Rounded as the share of misses is, so that the two add up.
-        share = f"{100 - Decimal(metric.rounded(bound, side).removesuffix('%'))}%"
-        held = f"at {'least' if side == 'upper' else 'most'} {share}"
+        held = f"at {'least' if side == 'upper' else 'most'} {share_covered(bound, side)}"
         truth = "value" if scope.sets is None else "class"
         return f"gives {answer_in_words(scope)} that holds the true {truth} on {held} of {rows}"
     if metric == HALF_WIDTH:
@@ -127,6 +126,33 @@ def _coverage_in_words(metric: Metric, scope: Scope, side: Side, bound: float, r
     return f"gives a prediction that {way} by {limit} on {most}"
 
 
+def share_covered(missed: float, side: Side = "upper") -> str:
+    """Write a bound on the share missed as one on the coverage, so that the two add up."""
+    return f"{100 - Decimal(ERROR.rounded(missed, side).removesuffix('%'))}%"
+
+
+def as_worded(metric: Metric, scope: Scope) -> Metric:
+    """Give a metric the words that suit the scope: the error of intervals or sets is a miss."""
+    if scope.level is None:
+        return metric
+    if metric == ERROR:
+        missed = "value lies outside the interval"
+        if scope.sets is not None:
+            missed = "class is not in the set"
+        meaning = f"the share of rows whose true {missed}"
+        return replace(metric, title="share missed", meaning=meaning)
+    if metric.between_slices is not None:
+        base = as_worded(metric.between_slices, scope)
+        title = f"{'gap' if metric.is_gap else 'ratio'} in the {base.title}"
+        meaning = f"how the slices by {{by}} compare in {base.meaning}"
+        return replace(metric, title=title, meaning=meaning, article="a", between_slices=base)
+    if metric in (MAX_RISE, MAX_FALL):
+        way = "raise" if metric == MAX_RISE else "lower"
+        most = f"{in_percent(scope.level)} of rows"
+        return replace(metric, meaning=f"the most that attackers {way} the prediction, on {most}")
+    return metric
+
+
 def answer_in_words(scope: Scope) -> str:
     """Name what a model gives each row, as in "an interval of ±2.5"."""
     if scope.sets is not None:
@@ -138,7 +164,7 @@ def answer_in_words(scope: Scope) -> str:
 
 def _disparity_in_words(quantity: Quantity, scope: Scope, limit: str, rows: str) -> str:
     """Say what a bound promises of a gap or a ratio between slices."""
-    metric = quantity.metric
+    metric = as_worded(quantity.metric, scope)
     of_class = f" for class {scope.positive}" if metric.is_of_class else ""
     start = f"has {metric.article} {metric.title} of {limit}{of_class} on {rows}"
     if scope.between is None:

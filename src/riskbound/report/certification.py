@@ -12,14 +12,17 @@ from riskbound.certification.certificate import (
     shown_limit,
     title_of,
 )
-from riskbound.certification.decisions.verdict import NO_BETTER_THAN_GUESSING
+from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.decisions.verdict import why_uninformative
 from riskbound.certification.scope import confidence_in_words
 from riskbound.certification.spec import HOLDOUT
 from riskbound.options import option
 from riskbound.quantities.metrics import ERROR
 from riskbound.records.certification import CertificationRecord
-from riskbound.records.sections import EarlierRun, ErrorLimit, Retest
+from riskbound.records.sections import EarlierRun, ErrorLimit, Estimates, Retest
+from riskbound.report import coverage
 from riskbound.report.cells import Noted, Table
+from riskbound.report.wording import metric_of
 from riskbound.threat import ThreatModel
 from riskbound.threat.move import joined
 
@@ -33,7 +36,7 @@ def title(record: CertificationRecord) -> str:
     if leading.violations:
         return "No guarantee: an assumption is violated"
     if record.limit is not None and not record.limit.meets_max_error:
-        return f"The limit of {100 * record.limit.max_error:g}% on the error is not met"
+        return f"The {limit_in_words(record)} is not met"
     if len(decision.verdicts) == 1:
         return f"The requirement is {'met' if decision.met else 'not met'}"
     if decision.verdicts:
@@ -42,6 +45,8 @@ def title(record: CertificationRecord) -> str:
         if n_missed:
             return f"{n_missed} of {n_required} requirements not met"
         return f"All {n_required} requirements are met"
+    if decision.has_coverage:
+        return coverage.title(record.certificate)
     metric = leading.bounded.metric
     name = metric.title[0].upper() + metric.title[1:]
     if leading.bounded.attacked:
@@ -50,6 +55,14 @@ def title(record: CertificationRecord) -> str:
         name += " among its answers"
     limit = f"at {'most' if leading.side == 'upper' else 'least'} {metric.rounded(leading.bound)}"
     return f"{name}: {limit}{', no better than guessing' if leading.vacuous else ''}"
+
+
+def limit_in_words(record: CertificationRecord) -> str:
+    """Name the user's limit, as in "limit of 5% on the error"."""
+    assert record.limit is not None
+    return (
+        f"limit of {100 * record.limit.max_error:g}% on the {metric_of(record.certificate).title}"
+    )
 
 
 def caveats(certificate: Certificate) -> list[str]:
@@ -87,12 +100,12 @@ def limit_verdict(record: CertificationRecord) -> list[str]:
     headline = record.certificate
     bound = "The bound"
     if record.decision.goal is not None:
-        bound += f" on the error alone, {percent_up(headline.bound)},"
+        bound += f" on the {metric_of(headline).title} alone, {percent_up(headline.bound)},"
     level = f"the limit of {100 * limit.max_error:g}%"
     if limit.meets_max_error:
         return [f"{bound} meets {level}."]
     if not limit.is_above:
-        return [f"{bound} is within {level}, but fails. {NO_BETTER_THAN_GUESSING}"]
+        return [f"{bound} is within {level}, but fails. {why_uninformative(headline.scope)}"]
     return [f"{bound} misses {level}.", rows_needed(headline, limit)]
 
 
@@ -100,17 +113,18 @@ def rows_needed(headline: Certificate, limit: ErrorLimit) -> str:
     """Say how many more rows would meet a limit, or that none would."""
     needed = limit.estimated_rows_needed
     unit = f"{headline.bounded.population.unit}s"
+    error = metric_of(headline).title
     if needed is None:
         return (
-            f"More held-out {unit} would not help, as the observed error is "
+            f"More held-out {unit} would not help, as the observed {error} is "
             f"{headline.empirical:.1%}: it takes a better model or a smaller attack."
         )
     more = f", {needed - headline.n:,} more than now," if headline.method == HOLDOUT else ""
     return (
-        f"An estimate: about {needed:,} held-out {unit}{more} would meet it, if the observed error "
-        f"stays at {headline.empirical:.1%}. Looking again spends the risk of failure (δ) again: "
-        f"gather them all first, and look once or raise {option('confidence')} to pay for each "
-        "look."
+        f"An estimate: about {needed:,} held-out {unit}{more} would meet it, if the observed "
+        f"{error} stays at {headline.empirical:.1%}. Looking again spends the risk of failure (δ) "
+        f"again: gather them all first, and look once or raise {option('confidence')} to pay for "
+        "each look."
     )
 
 
@@ -245,11 +259,25 @@ def facts(record: CertificationRecord) -> dict[str, str]:
     if record.tries is not None:
         described["Tries"] = str(record.tries)
     if (test := record.test) is not None:
-        sentences = [
-            f"{test.error:.1%} wrong and {test.robust_error:.1%} under attack, of "
-            f"{test.n_rows:,} rows (an estimate, not a guarantee)"
-        ]
-        if (name := record.decision.leading.metric) != ERROR.name:
-            sentences.append(f"Its {name} there is {test.metrics[name]:.3g}")
+        sentences = _on_test_rows(test, record.decision)
         described["Test"] = ". ".join([*sentences, *(note.rstrip(".") for note in test.notes)])
     return described
+
+
+def _on_test_rows(test: Estimates, decision: Decision) -> list[str]:
+    """Say how the model did on a separate table, in sentences without their full stops."""
+    rows = f"of {test.n_rows:,} rows (an estimate, not a guarantee)"
+    attacked = f" and {test.robust_error:.1%} under attack"
+    if not decision.has_coverage:
+        sentences = [f"{test.error:.1%} wrong{attacked}, {rows}"]
+        if (name := decision.leading.metric) != ERROR.name:
+            sentences.append(f"Its {name} there is {test.metrics[name]:.3g}")
+        return sentences
+    if not decision.certificate.bounded.attacked:
+        attacked = ""
+    sentences = [f"{test.error:.1%} missed{attacked}, {rows}"]
+    for name, value in test.metrics.items():
+        if name != ERROR.name:
+            metric = decision.scorecard[name].bounded.metric
+            sentences.append(f"Its {metric.title} there is {metric.shown(value)}")
+    return sentences

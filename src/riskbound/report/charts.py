@@ -23,11 +23,16 @@ _MOST_DATES = 3
 
 
 class Axis(NamedTuple):
-    """An axis from 0 to its `end`, with the text at each of its `ticks`."""
+    """An axis from its `start` to its `end`, with the text at each of its `ticks`."""
 
     title: str
     end: float
     ticks: dict[float, str]
+    start: float = 0.0
+
+    def share(self, value: float) -> float:
+        """Give how far along the axis a value lies, which is 1 at its end."""
+        return (float(value) - self.start) / (self.end - self.start)
 
     @classmethod
     def up_to(cls, title: str, largest: float, is_share: bool = True) -> "Axis":
@@ -38,9 +43,12 @@ class Axis(NamedTuple):
 
 
 class Series(NamedTuple):
-    """Points that are drawn as a line, as dots, or in pairs as bars. `style` is a CSS class."""
+    """Points that are drawn as a line, as dots, or in pairs as bars or as the corners of cells.
 
-    shape: Literal["line", "dots", "bars"]
+    `style` is a CSS class. Without a `label` it is left out of the legend.
+    """
+
+    shape: Literal["line", "dots", "bars", "cells"]
     style: str
     label: str
     points: Sequence[Point]
@@ -54,6 +62,7 @@ class Chart:
     x: Axis
     y: Axis
     series: Sequence[Series]
+    is_clipped: bool = False
 
     def placed(self, points: Iterable[Point]) -> list[Point]:
         """Give the points' places in the drawing, without those that have no value."""
@@ -61,11 +70,11 @@ class Chart:
 
     def across(self, x: float) -> float:
         """Give a value's distance from the drawing's left edge."""
-        return round(LEFT + (RIGHT - LEFT) * float(x) / self.x.end, 1)
+        return round(LEFT + (RIGHT - LEFT) * self.x.share(x), 1)
 
     def down(self, y: float) -> float:
         """Give a value's distance from the drawing's top."""
-        return round(BOTTOM - (BOTTOM - TOP) * float(y) / self.y.end, 1)
+        return round(BOTTOM - (BOTTOM - TOP) * self.y.share(y), 1)
 
 
 def round_ceiling(value: float) -> float:

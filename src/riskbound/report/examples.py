@@ -1,7 +1,8 @@
 """Attacks that work on some rows, and the columns where the attacker gains most."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from riskbound.data import Data
 from riskbound.inputs import Array, Estimator, Rows, dense, numeric_columns, take, to_float
 from riskbound.options import option
 from riskbound.predictors.remarks import with_columns_of
+from riskbound.report.shuffling import FEATURES_SHOWN
 from riskbound.threat import ThreatModel
 from riskbound.threat.worst_case import best_moves
 from riskbound.verification.engine import Verification, predict
@@ -19,14 +21,13 @@ from riskbound.verification.model import ClassVerifier
 
 # Up to so many movable columns are each examined on their own.
 FEW_COLUMNS = 40
-_FEATURES_SHOWN = 12
-_EXAMPLES_SHOWN = 6
+EXAMPLES_SHOWN = 6
 _CHANGES_SHOWN = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A row before and after an attack that changes its prediction.
+    """A row before and after an attack that changes its prediction, interval or set.
 
     `changes` lists the name, old and new value of the features that mattered most. `remarks`
     point out those of them that may be impossible.
@@ -40,6 +41,13 @@ class Example:
     changes: list[tuple[str, str, str]]
     n_changed: int
     remarks: list[str]
+
+
+class Judge(NamedTuple):
+    """What a model answers on a single row, and whether that errs, given the row's label."""
+
+    answer: Callable[[Rows], Any]
+    errs: Callable[[Rows, Any], bool]
 
 
 def attack_examples(
@@ -57,32 +65,43 @@ def attack_examples(
             # Without gradients, count the columns that the attacks use.
             gains = 1.0 * _is_changed(X, attacked.examples)
         shares = gains.sum(axis=0) / (gains.sum() or 1)
-        largest = [j for j in np.argsort(-shares)[:_FEATURES_SHOWN].tolist() if shares[j] > 1e-6]
+        largest = [j for j in np.argsort(-shares)[:FEATURES_SHOWN].tolist() if shares[j] > 1e-6]
         largest_gains = pd.Series(shares[largest], list(map(data.schema.name, largest)))
 
-    examples = []
+    judge = Judge(
+        answer=lambda row: predict(model, row)[0],
+        errs=lambda row, label: bool(predict(model, row)[0] != label),
+    )
     fooled = np.flatnonzero(attacked.fooled & (predict(model, X) == data.y))
-    for i in fooled[:_EXAMPLES_SHOWN].tolist():
-        before = take(X, np.array([i]))
-        after = take(attacked.examples, np.array([i]))
-        if has_few_movable:
-            after = _with_fewer_changes(model, before, after, data.y[i])
-        moved = np.flatnonzero(_is_changed(before, after)[0])
-        ranked = moved[np.argsort(-gains[i, moved], kind="stable")].tolist()
-        listed = ranked if has_few_movable else ranked[:_CHANGES_SHOWN]
-        examples.append(
-            Example(
-                row=data.numbers[i],
-                label=data.y[i],
-                prediction=predict(model, after)[0],
-                before=dense(to_float(before))[0],
-                after=dense(to_float(after))[0],
-                changes=[(data.schema.name(j), _cell(before, j), _cell(after, j)) for j in listed],
-                n_changed=len(moved),
-                remarks=_on_fractions(data, after, listed),
-            )
-        )
+    examples = [
+        example_of(data, i, take(attacked.examples, np.array([i])), judge, threat, gains[i])
+        for i in fooled[:EXAMPLES_SHOWN].tolist()
+    ]
     return examples, largest_gains
+
+
+def example_of(
+    data: Data, i: int, after: Rows, judge: Judge, threat: ThreatModel, gains: Array | None = None
+) -> Example:
+    """Describe an attack on row `i`. Its changes are listed by any `gains`, the largest first."""
+    before = take(data.X, np.array([i]))
+    has_few_movable = threat.movable.sum() <= FEW_COLUMNS
+    if has_few_movable:
+        after = _with_fewer_changes(judge, before, after, data.y[i])
+    moved = np.flatnonzero(_is_changed(before, after)[0])
+    if gains is not None:
+        moved = moved[np.argsort(-gains[moved], kind="stable")]
+    listed = moved[: None if has_few_movable else _CHANGES_SHOWN].tolist()
+    return Example(
+        row=data.numbers[i],
+        label=data.y[i],
+        prediction=judge.answer(after),
+        before=dense(to_float(before))[0],
+        after=dense(to_float(after))[0],
+        changes=[(data.schema.name(j), _cell(before, j), _cell(after, j)) for j in listed],
+        n_changed=len(moved),
+        remarks=_on_fractions(data, after, listed),
+    )
 
 
 def _on_fractions(data: Data, after: Rows, columns: list[int]) -> list[str]:
@@ -112,11 +131,11 @@ class _Gains(Verification):
             self.gains[rows] = -slopes * best_moves(self.threat, values, slopes)
 
 
-def _with_fewer_changes(model: Estimator, before: Rows, after: Rows, label: Any) -> Rows:
+def _with_fewer_changes(judge: Judge, before: Rows, after: Rows, label: Any) -> Rows:
     """Undo, one by one, each change of an attacked row that the attack can do without."""
     for j in np.flatnonzero(_is_changed(before, after)[0]):
         undone = with_columns_of(after, before, np.arange(before.shape[1]) == j)
-        if predict(model, undone)[0] != label:
+        if judge.errs(undone, label):
             after = undone
     return after
 

@@ -4,9 +4,11 @@ from riskbound.bounds.rounding import percent_down, percent_up
 from riskbound.certification.certificate import Certificate, shown_estimate, shown_limit
 from riskbound.certification.decisions.calibration import Calibration, ReliabilityBin
 from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.decisions.verdict import metric_name
 from riskbound.certification.scope import confidence_in_words, slice_in_words
 from riskbound.quantities.metrics import SELECTION_RATE
 from riskbound.report.cells import Noted, Table
+from riskbound.report.wording import metric_of
 
 # A gap that may be wider than this has not been ruled out in any useful sense.
 _NARROW = 0.1
@@ -38,7 +40,7 @@ def weak_segments(decision: Decision) -> list[str]:
 
 def _gap_in_words(evidence: Certificate) -> str:
     """Say that a metric is higher in one slice than in another, by how much, and what was seen."""
-    metric = evidence.bounded.metric
+    metric = metric_of(evidence)
     base = metric.between_slices
     assert base is not None
     assert evidence.between is not None
@@ -60,7 +62,7 @@ def undecided(decision: Decision) -> list[str]:
             widest.setdefault(guarantee.by, guarantee.clean)
     unit = decision.certificate.bounded.population.unit
     return [
-        f"By {by}, the {unit}s are too few to tell whether there is a {each.bounded.metric.title}: "
+        f"By {by}, the {unit}s are too few to tell whether there is a {metric_of(each).title}: "
         f"it may be up to {each.bounded.metric.rounded(each.bound)} ({shown_estimate(each)} "
         "observed)."
         for by, each in widest.items()
@@ -107,7 +109,7 @@ def gaps(decision: Decision) -> Table:
         existing = evidence.get((guarantee.metric, guarantee.by))
         rows.append(
             [
-                f"{guarantee.metric} by {guarantee.by}",
+                f"{metric_name(guarantee)} by {guarantee.by}",
                 *(Noted(shown_limit(each), shown_estimate(each)) for each in views),
                 "" if existing is None else shown_limit(existing),
             ]

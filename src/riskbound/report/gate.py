@@ -13,10 +13,11 @@ from riskbound.certification.certificate import (
     shown_limit,
     title_of,
 )
-from riskbound.certification.decisions.verdict import scope_in_words
+from riskbound.quantities.metrics import HALF_WIDTH
 from riskbound.records.certification import CertificationRecord
-from riskbound.report import certification, fairness, scorecard
+from riskbound.report import certification, coverage, fairness, scorecard
 from riskbound.report.text import printable
+from riskbound.report.wording import metric_of
 
 # A comment on a pull request holds 65,536 characters.
 _MOST_ROWS = 200
@@ -43,7 +44,8 @@ def conditions(record: CertificationRecord) -> list[Condition]:
     ]
     if record.limit is not None:
         is_met = record.limit.meets_max_error
-        sentence = "Nothing is proven of the error, since an assumption is violated."
+        error = metric_of(headline).title
+        sentence = f"Nothing is proven of the {error}, since an assumption is violated."
         if not headline.violations:
             sentence = certification.limit_verdict(record)[0]
         listed.append(Condition("max-error", is_met, f"{_met(is_met)}: {sentence}"))
@@ -120,9 +122,12 @@ def escaped(text: str) -> str:
 def _scope(record: CertificationRecord) -> str:
     """Say which confidence, rows and attack the verdicts are about or, without any, the bound."""
     decision = record.decision
-    if decision.verdicts and not record.certificate.violations:
-        return scope_in_words(decision.leading)
-    return decision.leading.statement
+    if record.certificate.violations:
+        return decision.leading.statement
+    sentences = decision.beside_verdicts if decision.verdicts else [decision.leading.statement]
+    if decision.has_coverage:
+        sentences += scorecard.context(decision)
+    return " ".join(sentences)
 
 
 def _bounds(record: CertificationRecord) -> list[str]:
@@ -134,6 +139,9 @@ def _bounds(record: CertificationRecord) -> list[str]:
     if decision.goal is not None:
         blocks.insert(0, escaped(scorecard.metrics_key(decision)))
     blocks += map(escaped, fairness.calibration_findings(decision))
+    if decision.has_coverage and (of_classes := list(record.certificate.per_class.values())):
+        key = escaped(coverage.classes_key(record.certificate))
+        blocks.append(_folded("By class", f"{key}\n\n{_table(of_classes)}"))
     if of_slices:
         blocks.append(_folded("By slice", _table(of_slices)))
     return blocks
@@ -144,9 +152,9 @@ def _table(certificates: Sequence[Certificate]) -> str:
     unit = certificates[0].bounded.population.unit
     rows = [["metric", "proven", "observed", f"{unit}s"], ["---", "---:", "---:", "---:"]]
     for each in certificates[:_MOST_ROWS]:
-        rows.append(
-            [escaped(title_of(each)), shown_limit(each), shown_estimate(each), f"{each.n:,}"]
-        )
+        # The half-width is known, and so has no estimate.
+        observed = "" if each.bounded.metric == HALF_WIDTH else shown_estimate(each)
+        rows.append([escaped(title_of(each)), shown_limit(each), observed, f"{each.n:,}"])
     lines = [f"| {' | '.join(row)} |" for row in rows]
     if len(certificates) > _MOST_ROWS:
         lines += ["", f"The run's JSON has {len(certificates) - _MOST_ROWS:,} more."]

@@ -1,7 +1,7 @@
 """What a report shows beside the guarantee: the curves, the columns at stake, and some attacks."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,30 @@ from riskbound.certification.proof import Proof, is_attack_harmless
 from riskbound.certification.spec import HOLDOUT
 from riskbound.data import Data
 from riskbound.inputs import Array, Estimator, Rows, numeric_columns, take
+from riskbound.predictors.coverage_rules import coverage_rule
 from riskbound.predictors.fitted import name_of
-from riskbound.predictors.remarks import with_columns_of
 from riskbound.predictors.rules import scorer_for
 from riskbound.preprocessing.step import UnverifiableError
+from riskbound.report.coverage_examples import coverage_examples
+from riskbound.report.coverage_illustrations import (
+    CoverageIllustrations,
+    of_model,
+    of_reported_numbers,
+)
 from riskbound.report.examples import FEW_COLUMNS, Example, attack_examples
+from riskbound.report.shuffling import FEATURES_SHOWN, MOST_COLUMNS_SHUFFLED, with_column_shuffled
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.engine import Verification, predict
+from riskbound.verification.interval_regressor import IntervalRegressor
 from riskbound.verification.registry import read_model
 from riskbound.verification.scores import has_scores
+from riskbound.verification.set_classifier import SetClassifier
 from riskbound.verification.worst_scores import ScoredRows
 
 _CELLS_EXAMINED = 2_000_000
 _MOST_ROWS_EXAMINED = 500
-_MOST_COLUMNS_SHUFFLED = 200
+_MOST_ROWS_DRAWN = 20_000
 _LARGEST_SIZE_SHOWN = 10.0
-_FEATURES_SHOWN = 12
 
 
 @dataclass(eq=False)
@@ -43,6 +51,7 @@ class Illustrations:
     reliance : for some columns, the shares of the examined rows whose prediction changes if it is
         `shuffled`, and that an attack on it `alone` may turn from right to wrong.
     gains : each column's share of what the attacker gains, where too many move to try each.
+    coverage : what is shown of intervals or sets, in place of the curves and shares above.
     examples : attacks that work, or None if they were not asked for.
     """
 
@@ -53,6 +62,7 @@ class Illustrations:
     curve_attack: str = ""
     reliance: pd.DataFrame | None = None
     gains: pd.Series | None = None
+    coverage: CoverageIllustrations = field(default_factory=CoverageIllustrations)
     examples: list[Example] | None = None
     image_shape: tuple[int, ...] | None = None
 
@@ -70,9 +80,12 @@ def illustrations_of(proof: Proof, with_examples: bool = False) -> Illustrations
         return shown
     if model is None:
         shown.model = "The model lives elsewhere: only what was reported of it is known here."
+    else:
+        shown.model = _model_in_words(model)
+    if proof.decision.has_coverage:
+        _add_coverage(shown, proof)
         return shown
-    shown.model = _model_in_words(model)
-    if shown.is_reported or data.X.ndim != 2:
+    if model is None or shown.is_reported or data.X.ndim != 2:
         return shown
 
     counted = data[proof.counted_rows]
@@ -82,10 +95,9 @@ def illustrations_of(proof: Proof, with_examples: bool = False) -> Illustrations
         _add_trade_off(shown, model, proof, counted, threat)
 
     width = data.X.shape[1]
-    n_examined = int(np.clip(_CELLS_EXAMINED // width, 2, _MOST_ROWS_EXAMINED))
-    examined = data[np.random.default_rng(0).permutation(proof.counted_rows)[:n_examined]]
+    examined = _some_counted_rows(proof, _MOST_ROWS_EXAMINED)
     has_few_movable = threat.movable.sum() <= FEW_COLUMNS
-    if has_few_movable and (threat.is_active or 1 < width <= _MOST_COLUMNS_SHUFFLED):
+    if has_few_movable and (threat.is_active or 1 < width <= MOST_COLUMNS_SHUFFLED):
         reliance = _reliance(model, examined.X, examined.y, threat)
         shown.reliance = reliance.rename(index=data.schema.name)
     if not threat.is_active or (has_few_movable and not with_examples):
@@ -95,7 +107,7 @@ def illustrations_of(proof: Proof, with_examples: bool = False) -> Illustrations
     if with_examples and not examples and not is_attack_harmless(proof.certificate):
         # They are so rare that they must be sought among all counted rows.
         verified = Verification(model, counted.X, counted.y, threat, is_thorough=False)
-        undecided = np.flatnonzero(~verified.proven & ~verified.wrong)[:n_examined]
+        undecided = np.flatnonzero(~verified.proven & ~verified.wrong)[: len(examined)]
         if len(undecided) and len(examined) < len(counted):
             examples, _ = attack_examples(model, counted[undecided], threat)
     if with_examples:
@@ -103,8 +115,37 @@ def illustrations_of(proof: Proof, with_examples: bool = False) -> Illustrations
     return shown
 
 
+def _some_counted_rows(proof: Proof, most: int) -> Data:
+    """Draw up to so many of the counted rows, or fewer if they are wide."""
+    X = proof.data.X
+    width = max(1, X.shape[1]) if X.ndim == 2 else 1
+    n_rows = int(np.clip(_CELLS_EXAMINED // width, 2, most))
+    return proof.data[np.random.default_rng(0).permutation(proof.counted_rows)[:n_rows]]
+
+
+def _add_coverage(shown: Illustrations, proof: Proof) -> None:
+    """Illustrate intervals or sets and, if examples are asked for, find attacks on them."""
+    headline = proof.certificate
+    drawn = _some_counted_rows(proof, _MOST_ROWS_DRAWN)
+    if proof.model is None or shown.is_reported:
+        shown.coverage = of_reported_numbers(drawn, headline)
+        return
+    assert proof.decision.goal is not None
+    model = coverage_rule(proof.model, proof.decision.goal).model
+    examined = _some_counted_rows(proof, _MOST_ROWS_EXAMINED)
+    threat = ThreatModel.none()
+    if headline.bounded.attacked:
+        threat = Attack.from_threat(headline.threat).on(drawn.X)
+    shown.coverage = of_model(model, headline, drawn, examined, threat)
+    if shown.examples is not None and threat.is_active:
+        shown.examples = coverage_examples(model, drawn, threat)
+
+
 def _model_in_words(model: Estimator) -> str:
     """Say what kind of model this is or, if no verifier knows the kind, name its class."""
+    # The prediction is what a reader asks about, and not what widens it.
+    if isinstance(model, IntervalRegressor | SetClassifier):
+        model = model.estimator_
     try:
         return read_model(model).core.in_words()
     except UnverifiableError:
@@ -153,16 +194,15 @@ def _reliance(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> pd.Da
     """Measure what depends on each movable column, and on the others that matter most."""
     predictions = predict(model, X)
     width = X.shape[1]
-    others = take(X, np.random.default_rng(0).permutation(len(y)))
     movable = np.broadcast_to(threat.movable, width)
     shares = {}
-    for j in np.flatnonzero(movable | (width <= _MOST_COLUMNS_SHUFFLED)).tolist():
-        shuffled = with_columns_of(X, others, np.arange(width) == j)
+    for j in np.flatnonzero(movable | (width <= MOST_COLUMNS_SHUFFLED)).tolist():
+        shuffled = with_column_shuffled(X, j)
         alone = np.nan
         if movable[j]:
             verified = Verification(model, X, y, threat.only(j), is_thorough=False)
             alone = float(np.mean(~verified.proven & ~verified.wrong))
         shares[j] = {"shuffled": np.mean(predict(model, shuffled) != predictions), "alone": alone}
     table = pd.DataFrame(shares).T.sort_values(["alone", "shuffled"], ascending=False)
-    is_foremost = np.arange(len(table)) < _FEATURES_SHOWN
+    is_foremost = np.arange(len(table)) < FEATURES_SHOWN
     return table[table["alone"].notna() | (is_foremost & (table["shuffled"] > 0))]

@@ -5,17 +5,18 @@ A run may hold several true bounds on one quantity. What is chosen here has one 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
+from math import isfinite, isinf
 from typing import Any, NamedTuple
 
+from riskbound.bounds.rounding import amount
 from riskbound.certification.certificate import Certificate, shown_estimate
 from riskbound.certification.decisions.decision import Decision
-from riskbound.quantities.metrics import COVERAGE, ERROR, FPR, SELECTION_RATE, SPECIFICITY
+from riskbound.quantities.metrics import ERROR, FPR, HALF_WIDTH, SPECIFICITY
 from riskbound.quantities.requirement import Requirement
 from riskbound.records.certification import CertificationRecord
 from riskbound.report import scorecard
 from riskbound.report.charts import round_ceiling
-from riskbound.report.wording import Wording, capitalised
+from riskbound.report.wording import Wording, capitalised, metric_of
 
 
 class Target(NamedTuple):
@@ -41,21 +42,32 @@ class Interval:
         return self.sides[0]
 
     @property
+    def is_known(self) -> bool:
+        """Tell whether the quantity is the same on every row, and so has no estimate."""
+        return self.guarantee.bounded.metric == HALF_WIDTH
+
+    @property
     def observed(self) -> float | None:
         """Give the value on the counted rows, or None if none of them shows it."""
         value = self.guarantee.empirical
-        return value if self.guarantee.n and isfinite(value) else None
+        return value if self.guarantee.n and isfinite(value) and not self.is_known else None
 
     @property
     def span(self) -> list[float]:
         """List the observed value and the bounds, in their order on the axis."""
         bounds = [side.bound for side in self.sides]
+        if self.is_known:
+            return [0, *bounds]
         return sorted(bounds if self.observed is None else [*bounds, self.observed])
 
     @property
     def proven(self) -> str:
         """Write what is proven, as in "at most 7.3%" or "2.1% to 7.3%"."""
         metric = self.guarantee.bounded.metric
+        if self.is_known:
+            return f"±{metric.rounded(self.guarantee.bound)}"
+        if isinf(self.guarantee.bound):
+            return "no limit, as the rows are too few"
         ends = {side.side: metric.rounded(side.bound, side.side) for side in self.sides}
         if len(ends) == 2:
             return f"{ends['lower'].removesuffix(' points')} to {ends['upper']}"
@@ -81,6 +93,8 @@ class Interval:
         """Write a value on the axis or, by default, its end."""
         metric = self.guarantee.bounded.metric
         value = self._end if value is None else value
+        if metric.is_in_units:
+            return amount(value, digits=10)
         return metric.in_its_unit(f"{100 * value:.10g}%" if metric.is_share else f"{value:.10g}")
 
     @property
@@ -90,9 +104,10 @@ class Interval:
 
 def on_one_axis(intervals: Sequence[Interval]) -> list[Interval]:
     """Give intervals of one metric the shortest round axis that holds them all."""
-    values = [interval.span[-1] for interval in intervals]
+    values = [value for interval in intervals for value in interval.span if isfinite(value)]
     values += [interval.target.requirement.level for interval in intervals if interval.target]
-    end = min(round_ceiling(1.1 * max(values)), intervals[0].guarantee.bounded.metric.scale)
+    highest = intervals[0].guarantee.bounded.metric.highest
+    end = min(round_ceiling(1.1 * max(values, default=0)), highest)
     return [replace(interval, end=end) for interval in intervals]
 
 
@@ -114,7 +129,9 @@ def errors(record: CertificationRecord, words: Wording) -> list[Interval]:
     """List the bounds on the error that the scorecard has in no form: on all rows, and by class."""
     headline = record.certificate
     decision = record.decision
-    intervals = []
+    intervals: list[Interval] = []
+    if decision.has_coverage:
+        return intervals
     if _is_error_apart(record):
         name = "All kept rows" if headline.kept_classes or headline.labelled_only else "All rows"
         intervals += _views(name, [headline], of_limit(record), _counted(headline))
@@ -128,6 +145,16 @@ def errors(record: CertificationRecord, words: Wording) -> list[Interval]:
     return on_one_axis(intervals) if intervals else []
 
 
+def classes(headline: Certificate, words: Wording) -> list[Interval]:
+    """List the bounds on the share of each class's rows that their sets miss."""
+    return on_one_axis(
+        [
+            Interval(f"{words.label} is {label}", [certificate], note=_counted(certificate))
+            for label, certificate in headline.per_class.items()
+        ]
+    )
+
+
 def error_shown(record: CertificationRecord) -> Certificate:
     """Give the one bound on the error on all rows that the page has."""
     return record.certificate if _is_error_apart(record) else record.decision.scorecard[ERROR.name]
@@ -138,6 +165,8 @@ def _is_error_apart(record: CertificationRecord) -> bool:
     decision = record.decision
     if decision.goal is None or ERROR.name not in decision.scorecard:
         return True
+    if decision.has_coverage:
+        return False
     return record.limit is not None and not is_error_required(decision)
 
 
@@ -151,13 +180,24 @@ def metrics(record: CertificationRecord, words: Wording) -> list[Interval]:
             continue
         sides = decision.scorecard.sides(name)
         guarantee = sides[0]
-        metric = guarantee.bounded.metric
+        metric = metric_of(guarantee)
         note = f"{capitalised(words.meaning(guarantee))}. {_counted(guarantee)}"
-        if metric not in (COVERAGE, SELECTION_RATE):
-            note += f"; guessing gives {metric.shown(guarantee.baseline)}"
+        if baseline := scorecard.baseline(guarantee):
+            note += (
+                f"; {'a constant answer' if decision.has_coverage else 'guessing'} gives {baseline}"
+            )
         target = _target(decision, guarantee)
         intervals += _views(capitalised(metric.title), sides, target, f"{note}.")
-    return intervals
+    return _with_units_on_one_axis(intervals)
+
+
+def _with_units_on_one_axis(intervals: list[Interval]) -> list[Interval]:
+    """Give the intervals in the label's units one axis, since those have no natural end."""
+    in_units = [each for each in intervals if each.guarantee.bounded.metric.is_in_units]
+    if not in_units:
+        return intervals
+    end = max(on_one_axis([each])[0].end or 0 for each in in_units)
+    return [replace(each, end=end) if each in in_units else each for each in intervals]
 
 
 def _without_mirror(names: list[str], decision: Decision) -> list[str]:
@@ -181,7 +221,7 @@ def gaps(decision: Decision) -> dict[str, list[Interval]]:
             continue
         evidence = existing.get((guarantee.metric, guarantee.by))
         sides = [guarantee] if evidence is None else [guarantee, evidence]
-        views = _views(capitalised(metric.title), sides, _target(decision, guarantee))
+        views = _views(capitalised(metric_of(guarantee).title), sides, _target(decision, guarantee))
         by_column.setdefault(str(guarantee.by), []).extend(views)
     return by_column
 
@@ -200,7 +240,7 @@ def slices(decision: Decision) -> dict[str, dict[str, list[Interval]]]:
 
     return {
         str(by): {
-            capitalised(card[name].bounded.metric.title): on_one_axis(
+            capitalised(metric_of(card[name]).title): on_one_axis(
                 [of_slice(name, value, by) for value in values[by]]
             )
             for name in _without_mirror(scorecard.names_by_slice(decision), decision)
@@ -214,7 +254,7 @@ def _views(
 ) -> list[Interval]:
     """Make a quantity's interval or, if it is attacked, that and the one without the attacker."""
     attacked = [side for side in sides if side.bounded.attacked]
-    if not attacked:
+    if not attacked or sides[0].bounded.metric == HALF_WIDTH:
         return [Interval(name, sides, target, note)]
     intervals = [Interval(f"{name}, under attack", attacked, target, note)]
     if sides[0].clean is not sides[0]:

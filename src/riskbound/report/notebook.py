@@ -2,10 +2,9 @@
 
 from riskbound import notebook
 from riskbound.certification.decisions.decision import Decision
-from riskbound.certification.decisions.verdict import scope_in_words
 from riskbound.records.certification import CertificationRecord
 from riskbound.records.monitoring import MonitorRecord
-from riskbound.report import certification, fairness, history, scorecard
+from riskbound.report import certification, coverage, fairness, history, scorecard
 
 
 def certification_html(record: CertificationRecord) -> str:
@@ -22,7 +21,7 @@ def certification_html(record: CertificationRecord) -> str:
     else:
         sentences = [decision.leading.statement]
         if decision.verdicts:
-            sentences = [*map(str, decision.verdicts), scope_in_words(decision.leading)]
+            sentences = [*map(str, decision.verdicts), *decision.beside_verdicts]
         sentences += fairness.findings(decision)
         sentences += [*certification.alerts(record), *scorecard.remarks(decision)]
         sentences += [*certification.limit_verdict(record), scorecard.metrics_key(decision)]
@@ -40,8 +39,11 @@ def certification_html(record: CertificationRecord) -> str:
 
 
 def _slices_and_calibration(decision: Decision) -> list[str]:
-    """Show the gaps, the slices and the calibration, as far as a decision has those."""
+    """Show the classes, gaps, slices and calibration, as far as a decision has those."""
     parts = []
+    if decision.has_coverage and decision.certificate.per_class:
+        parts.append(notebook.paragraphs([coverage.classes_key(decision.certificate)]))
+        parts.append(coverage.classes(decision.certificate).for_notebook())
     if fairness.has_gaps(decision):
         parts.append(fairness.gaps(decision).for_notebook())
         parts.append(notebook.paragraphs([fairness.gaps_key(decision)]))

@@ -5,16 +5,16 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from riskbound.certification.certificate import Certificate
-from riskbound.certification.decisions.verdict import NO_BETTER_THAN_GUESSING
-from riskbound.certification.scope import confidence_in_words
+from riskbound.certification.decisions.verdict import why_uninformative
+from riskbound.certification.scope import confidence_in_words, share_covered
 from riskbound.certification.spec import HOLDOUT
 from riskbound.checks.signs import SIGNS
 from riskbound.checks.use import assumption_in_words
 from riskbound.quantities.metrics import ERROR
 from riskbound.records.certification import CertificationRecord
-from riskbound.report import certification, fairness, intervals
+from riskbound.report import certification, coverage, fairness, intervals
 from riskbound.report.intervals import Interval, Target
-from riskbound.report.wording import Wording, capitalised
+from riskbound.report.wording import Wording, capitalised, metric_of
 
 NOT_STATED = "not stated"
 
@@ -49,7 +49,7 @@ def outcome(record: CertificationRecord) -> str:
     if is_sound and record.earlier is not None and record.earlier.exceeded:
         return "The stored certificate does not fit these rows"
     if record.passed and record.limit is not None and not decision.verdicts:
-        return f"The limit of {100 * record.limit.max_error:g}% on the error is met"
+        return f"The {certification.limit_in_words(record)} is met"
     return certification.title(record)
 
 
@@ -63,7 +63,7 @@ def status(record: CertificationRecord) -> str:
 def findings(record: CertificationRecord, words: Wording) -> list[Finding]:
     """List the verdict on each requirement and limit or, if there is none, the leading bound."""
     decision = record.decision
-    listed = []
+    listed = [_on_coverage(record, words)] if decision.has_coverage else []
     for verdict in decision.verdicts:
         heading, _, proven = str(verdict).partition(". ")
         target = Target(verdict.requirement, verdict.is_met)
@@ -78,13 +78,30 @@ def findings(record: CertificationRecord, words: Wording) -> list[Finding]:
     return [_finding(heading, _proven(interval), interval, words)]
 
 
+def _on_coverage(record: CertificationRecord, words: Wording) -> Finding:
+    """Give the guarantee of intervals or sets, on which the worth of any other finding depends."""
+    headline = record.certificate
+    each = ", in each class" if headline.each_class else ""
+    heading = (
+        f"The {coverage.answer(headline)} holds the true {words.label} on at least "
+        f"{share_covered(headline.bound)} of new rows{each}"
+    )
+    interval = intervals.on_one_axis([Interval("", [headline])])[0]
+    missed = f"Proven: it misses {interval.proven} ({interval.seen} observed), as drawn."
+    detail = " ".join([missed, *coverage.size_beside_constant(record.decision)])
+    return Finding("", heading, detail, interval)
+
+
 def _on_limit(record: CertificationRecord, limit: Target, words: Wording) -> Finding:
     """Give the verdict on the limit on the error."""
     interval = Interval("", [record.certificate], limit)
-    heading = f"{'Met' if limit.is_met else 'Not met'}: {limit.requirement.in_words}"
+    asked = replace(limit.requirement, metric=metric_of(record.certificate))
+    heading = f"{'Met' if limit.is_met else 'Not met'}: {asked.in_words}"
     if intervals.is_error_required(record.decision):
         return Finding(interval.status, heading, "This limit is tested on its own.", None)
-    reason = "" if record.decision.beats_guessing else f" {NO_BETTER_THAN_GUESSING}"
+    reason = (
+        "" if record.decision.beats_guessing else f" {why_uninformative(record.certificate.scope)}"
+    )
     return _finding(heading, _proven(interval) + reason, interval, words)
 
 
@@ -133,7 +150,10 @@ def alerts(record: CertificationRecord) -> list[str]:
     """List what makes the result doubtful, or worth less than it seems."""
     sentences = certification.alerts(record)
     leading = record.decision.leading
-    if leading.vacuous and leading.bounded.metric.between_slices is None:
+    if leading.vacuous and record.decision.has_coverage:
+        kind = coverage.answer(leading)
+        sentences.append(f"The proven coverage is no better than that of a constant {kind}.")
+    elif leading.vacuous and leading.bounded.metric.between_slices is None:
         metric = leading.bounded.metric
         sentences.append(
             f"The proven {metric.title} is no better than that of guessing, which is "
@@ -150,7 +170,7 @@ def differences(record: CertificationRecord, words: Wording) -> list[str]:
     sentences = fairness.largest_gaps(decision)
     if sentences:
         largest = decision.proven_gaps[0]
-        base = largest.bounded.metric.between_slices
+        base = metric_of(largest).between_slices
         assert base is not None
         of_base = replace(largest, bounded=replace(largest.bounded, metric=base))
         sentences[0] += f" The {base.title} is {words.meaning(of_base)}."
@@ -179,7 +199,8 @@ def next_steps(record: CertificationRecord) -> list[str]:
     if record.limit is not None and record.limit.is_above:
         steps.append(certification.rows_needed(record.certificate, record.limit))
     if not decision.beats_guessing and (decision.verdicts or record.limit is not None):
-        steps.append("To show that it beats guessing takes a better model, or more rows.")
+        rival = "guessing" if record.certificate.interval is None else "a constant"
+        steps.append(f"To show that it beats {rival} takes a better model, or more rows.")
     if record.earlier is not None and record.earlier.exceeded:
         steps.append("Stop quoting the stored certificate, and find out what has changed since.")
     return steps

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 
-from riskbound.bounds.rounding import percent_up
+from riskbound.bounds.rounding import amount, percent_up
 from riskbound.certification.decisions.verdict import scope_in_words
 from riskbound.certification.scope import confidence_in_words
 from riskbound.records.certification import CertificationRecord
@@ -21,6 +21,8 @@ from riskbound.report import (
     certification,
     charts,
     comparison,
+    coverage,
+    coverage_charts,
     fairness,
     history,
     intervals,
@@ -128,6 +130,7 @@ def _templates() -> Environment:
         trim_blocks=True,
     )
     environment.filters |= {
+        "amount": amount,
         "capitalised": capitalised,
         "percent_up": percent_up,
         "as_confidence": confidence_in_words,
@@ -136,6 +139,8 @@ def _templates() -> Environment:
         "certification": certification,
         "charts": charts,
         "comparison": comparison,
+        "coverage": coverage,
+        "coverage_charts": coverage_charts,
         "fairness": fairness,
         "history": history,
         "intervals": intervals,

@@ -1,17 +1,32 @@
 """A goal's scorecard, confusion matrix and slices, as plain text."""
 
 from collections.abc import Sequence
+from math import isinf
 from typing import Any
 
 from riskbound.certification.certificate import Certificate, shown_estimate, shown_limit
 from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.decisions.verdict import metric_name
 from riskbound.certification.scope import confidence_in_words
-from riskbound.quantities.metrics import COVERAGE, ERROR, FPR, PRECISION, RECALL, SELECTION_RATE
+from riskbound.quantities.metrics import (
+    COVERAGE,
+    ERROR,
+    FPR,
+    HALF_WIDTH,
+    MAE,
+    MAX_FALL,
+    MAX_RISE,
+    PRECISION,
+    RECALL,
+    SELECTION_RATE,
+    WITHIN_TOLERANCE,
+)
 from riskbound.quantities.outcomes import Counts
+from riskbound.report import coverage
 from riskbound.report.cells import Noted, Table
 
-_UNGUESSED = COVERAGE, SELECTION_RATE
-_BY_SLICE = RECALL, FPR, SELECTION_RATE, PRECISION, COVERAGE, ERROR
+_UNGUESSED = COVERAGE, SELECTION_RATE, MAX_RISE, MAX_FALL
+_BY_SLICE = RECALL, FPR, SELECTION_RATE, PRECISION, COVERAGE, ERROR, WITHIN_TOLERANCE, MAE
 _MOST_BY_SLICE = 3
 GUESSING_KEY = (
     "Observed values are estimates. Guessing is what a rule that reads no column achieves; for "
@@ -27,6 +42,8 @@ def remarks(decision: Decision) -> list[str]:
 
 def context(decision: Decision) -> list[str]:
     """Say how the leading metric compares with guessing, and whether a threshold was chosen."""
+    if decision.has_coverage:
+        return [" ".join(coverage.size_beside_constant(decision)), *coverage.moves_key(decision)]
     leading = decision.leading
     metric = leading.bounded.metric
     sentences = []
@@ -42,6 +59,12 @@ def context(decision: Decision) -> list[str]:
             "No threshold was chosen: the model was judged by the answers that it gives."
         )
     return sentences
+
+
+def baseline(guarantee: Certificate) -> str:
+    """Write the metric of a rule that reads no column, or nothing if that is no yardstick."""
+    metric = guarantee.bounded.metric
+    return "" if metric in _UNGUESSED else metric.shown(guarantee.baseline)
 
 
 def decision_rule(certificate: Certificate) -> str:
@@ -77,17 +100,17 @@ def metrics(decision: Decision) -> Table:
     for name in names_in_order(decision):
         sides = decision.scorecard.sides(name)
         guarantee = sides[0]
-        metric = guarantee.bounded.metric
         is_shown = guarantee.bounded.attacked == is_attacked
-        row = [name, _figures(sides) if is_shown else ""]
+        row = [metric_name(guarantee), _figures(sides) if is_shown else ""]
         if is_attacked:
-            row.append(_figures([side.clean for side in sides]))
-        guessing = "" if metric in _UNGUESSED else metric.shown(guarantee.baseline)
-        rows.append([*row, guessing, f"{guarantee.n:,}"])
+            has_clean = not guarantee.clean.bounded.attacked
+            row.append(_figures([side.clean for side in sides]) if has_clean else "")
+        rows.append([*row, baseline(guarantee), f"{guarantee.n:,}"])
     views = ["under attack", "no attack"] if is_attacked else ["proven"]
     unit = leading.bounded.population.unit
+    yardstick = "constant" if decision.has_coverage else "guessing"
     return Table(
-        ["metric", *(Noted(view, "observed") for view in views), "guessing", f"{unit}s"], rows
+        ["metric", *(Noted(view, "observed") for view in views), yardstick, f"{unit}s"], rows
     )
 
 
@@ -99,7 +122,8 @@ def names_in_order(decision: Decision) -> list[str]:
 def names_by_slice(decision: Decision) -> list[str]:
     """Name the few metrics that matter most in each slice."""
     every = _metric_names(decision)
-    foremost = _foremost(decision)
+    # The half-width is the same in every slice.
+    foremost = [name for name in _foremost(decision) if name != HALF_WIDTH.name]
     usual = [metric.name for metric in _BY_SLICE if metric.name in every] or every
     return list(dict.fromkeys([*foremost, *usual]))[: max(_MOST_BY_SLICE, len(foremost))]
 
@@ -117,7 +141,7 @@ def slices(decision: Decision) -> list[Table]:
     for by in dict.fromkeys(by for by, _ in parts):
         values = [value for column, value in parts if column == by]
         rows = [[str(value), *(cell(name, value, by) for name in names)] for value in values]
-        tables.append(Table([str(by), *names], rows))
+        tables.append(Table([str(by), *(metric_name(card[name]) for name in names)], rows))
     return tables
 
 
@@ -164,18 +188,22 @@ def _metric_names(decision: Decision) -> list[str]:
 
 
 def _foremost(decision: Decision) -> list[str]:
-    """Name the required metrics or, if there are none, the leading one."""
+    """Name any share missed and the required metrics or, if there are none, the leading one."""
     required = [verdict.requirement.metric for verdict in decision.verdicts]
+    if decision.has_coverage:
+        required = list(dict.fromkeys([ERROR, *required]))
     metrics = [
         each.between_slices or each for each in required or [decision.leading.bounded.metric]
     ]
     return [metric.name for metric in metrics if metric.name in _metric_names(decision)]
 
 
-def _figures(sides: Sequence[Certificate]) -> Noted:
+def _figures(sides: Sequence[Certificate]) -> str:
     """Write a metric's bound, or its interval if it has both sides, with the observed value."""
     guarantee = sides[0]
-    bound = shown_limit(guarantee)
+    if guarantee.bounded.metric == HALF_WIDTH:
+        return HALF_WIDTH.rounded(guarantee.bound)
+    bound = "no limit" if isinf(guarantee.bound) else shown_limit(guarantee)
     if len(sides) == 2:
         metric = guarantee.bounded.metric
         ends = {side.side: metric.rounded(side.bound, side.side) for side in sides}

@@ -15,7 +15,15 @@ from riskbound.records.comparison import ComparisonRecord
 from riskbound.records.monitoring import MonitorUpdate
 from riskbound.records.studies import DiagnosisRecord, ReproductionRecord, SweepRecord
 from riskbound.records.verification import VerificationRecord
-from riskbound.report import certification, comparison, fairness, history, scorecard, studies
+from riskbound.report import (
+    certification,
+    comparison,
+    coverage,
+    fairness,
+    history,
+    scorecard,
+    studies,
+)
 from riskbound.report.cells import Noted, Table
 from riskbound.report.text import printable
 from riskbound.studies.defence import DefenceSweep
@@ -69,7 +77,8 @@ def _scorecard(record: CertificationRecord) -> Screen:
     """Lay out the verdicts and the table of metrics, for a run with a goal."""
     decision = record.decision
     screen = [
-        *(_verdicts(decision) or [_bold(decision.leading.statement)]),
+        *_verdicts(decision, decision.beside_verdicts),
+        *([] if decision.verdicts else [_bold(decision.leading.statement)]),
         *_lines(fairness.findings(decision)),
         *_lines(certification.alerts(record)),
         *_lines(scorecard.remarks(decision)),
@@ -79,6 +88,12 @@ def _scorecard(record: CertificationRecord) -> Screen:
     ]
     if (table := scorecard.metrics(decision)).rows:
         screen += [_table(table), _line()]
+    if decision.has_coverage and (headline := record.certificate).per_class:
+        screen += [
+            _line(coverage.classes_key(headline)),
+            _table(coverage.classes(headline)),
+            _line(),
+        ]
     if fairness.has_gaps(decision):
         screen += [_table(fairness.gaps(decision)), _line(fairness.gaps_key(decision)), _line()]
     if decision.has_slices:
@@ -90,12 +105,12 @@ def _scorecard(record: CertificationRecord) -> Screen:
     return screen
 
 
-def _verdicts(decision: Decision) -> Screen:
+def _verdicts(decision: Decision, scope: list[str]) -> Screen:
     """Lay out the verdict on each requirement, and their scope. Without any, it is empty."""
     if not decision.verdicts:
         return []
     verdicts = [_bold(str(verdict)) for verdict in decision.verdicts]
-    return [*verdicts, _line(scope_in_words(decision.leading))]
+    return [*verdicts, *_lines(scope)]
 
 
 def _methods(record: CertificationRecord) -> Screen:
@@ -120,13 +135,15 @@ def show_verification(record: VerificationRecord) -> Screen:
         return [_bold(headline.statement), _line("The run's files are as they were written.")]
     screen = [
         _bold("Verified: the model and the data give the stored bound."),
-        *_verdicts(record.run.decision),
+        *_verdicts(record.run.decision, [scope_in_words(record.run.decision.leading)]),
     ]
     if (limit := record.run.limit) is not None and not limit.meets_max_error:
-        screen.append(_line(f"Not met: the limit of {100 * limit.max_error:g}% on the error."))
+        screen.append(_line(f"Not met: the {certification.limit_in_words(record.run)}."))
+    screen.append(_line(headline.statement))
+    if record.run.decision.has_coverage:
+        screen.append(_line(" ".join(coverage.size_beside_constant(record.run.decision))))
     return [
         *screen,
-        _line(headline.statement),
         *_lines([*headline.remarks, *record.unchecked, *as_warnings(headline.warnings)]),
         *_lines(record.trusted),
     ]

@@ -7,6 +7,8 @@ from typing import Any
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.decisions.verdict import scope_in_words
+from riskbound.certification.scope import as_worded
+from riskbound.quantities.metric import Metric
 from riskbound.report.cells import Noted, Table
 
 _JARGON = {
@@ -40,6 +42,8 @@ class Wording:
         """Reword a sentence that the terminal and the JSON share. Its content stays the same."""
         for jargon, plain in _JARGON.items():
             sentence = sentence.replace(jargon, plain)
+        if not len(self.classes):
+            return sentence
         names = "|".join(re.escape(str(label)) for label in self.classes)
         return re.sub(
             rf"\b({'|'.join(_BEFORE_CLASS)})(?= '?(?:{names})(?!\w))",
@@ -67,12 +71,17 @@ class Wording:
     def meaning(self, certificate: Certificate) -> str:
         """Say what a certificate's metric measures of the model, without a term of statistics."""
         prices = (f"{cost:g} on {self.where(label)}" for label, cost in certificate.costs or ())
-        return certificate.bounded.metric.meaning.format(
+        return metric_of(certificate).meaning.format(
             yes=f"{self.label} is {certificate.positive}",
             no=f"{self.label} is not {certificate.positive}",
             prices=" and ".join(prices),
             by=certificate.by,
         )
+
+
+def metric_of(certificate: Certificate) -> Metric:
+    """Give a certificate's metric, with the title and meaning that it has for this model."""
+    return as_worded(certificate.bounded.metric, certificate.scope)
 
 
 def capitalised(text: str) -> str:

@@ -90,11 +90,22 @@ class Decision:
         return advice(self.verdicts, self.rows_needed, n_counted, unit)
 
     @property
+    def has_coverage(self) -> bool:
+        """Tell whether the model gives intervals or sets, so that its error is a miss."""
+        return self.certificate.scope.level is not None
+
+    @property
+    def beside_verdicts(self) -> list[str]:
+        """Give the verdicts' scope and any guarantee on coverage, which gives a width its worth."""
+        coverage = [self.certificate.statement] if self.has_coverage else []
+        return [scope_in_words(self.leading), *coverage]
+
+    @property
     def summary(self) -> str:
         """Write the verdicts, their scope and any advice, a line each."""
         headline = self.certificate
-        scope = headline.statement if headline.violations else scope_in_words(self.leading)
-        lines = [*map(str, self.verdicts), scope, *self.advice, *as_warnings(headline.warnings)]
+        scope = [headline.statement] if headline.violations else self.beside_verdicts
+        lines = [*map(str, self.verdicts), *scope, *self.advice, *as_warnings(headline.warnings)]
         return "\n".join(lines)
 
     def amended(self, change: Callable[[Certificate], Certificate]) -> "Decision":

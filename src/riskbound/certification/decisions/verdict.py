@@ -2,13 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riskbound.bounds.rounding import digits_up
 from riskbound.certification.certificate import Certificate, conditions_of
-from riskbound.certification.scope import answer_in_words, confidence_in_words, threshold_in_words
+from riskbound.certification.scope import (
+    Scope,
+    answer_in_words,
+    as_worded,
+    confidence_in_words,
+    threshold_in_words,
+)
 from riskbound.inputs import Array
 from riskbound.quantities.metrics import BRIER, ERROR, HALF_WIDTH
 from riskbound.quantities.outcomes import Outcomes
@@ -17,6 +23,10 @@ from riskbound.quantities.tally import Tally
 
 NO_BETTER_THAN_GUESSING = (
     "The model is no better than guessing: nothing shows that its answers go with the labels."
+)
+_NO_BETTER_THAN_A_CONSTANT = (
+    "The model is no better than a constant: nothing shows that its predictions go with the true "
+    "values."
 )
 # The factors by which more rows are tried.
 _GROWTH = 1.05 ** np.arange(2, 190)
@@ -46,21 +56,31 @@ class Verdict:
         """Tell whether it is about all slices, and some are too small to be shown."""
         return self.requirement.needs_slices and self.certificate.omits_slices
 
+    @property
+    def asked(self) -> str:
+        """Write the requirement in the words that suit the model, which may give intervals."""
+        metric = as_worded(self.requirement.metric, self.certificate.scope)
+        return replace(self.requirement, metric=metric).in_words
+
     def __str__(self) -> str:
         metric = self.requirement.metric
         certificate = self.certificate
         among = " among its answers" if certificate.abstains and metric == ERROR else ""
-        start = f"{'Met' if self.is_met else 'Not met'}: {self.requirement.in_words}{among}."
+        start = f"{'Met' if self.is_met else 'Not met'}: {self.asked}{among}."
         if certificate.violations:
             return f"{start} Nothing is proven, since an assumption is violated."
         limit = "at most" if certificate.side == "upper" else "at least"
         seen = "no row to observe"
         if certificate.n:
             seen = f"{metric.shown(certificate.empirical)} observed"
-        reason = "" if self.beats_guessing else f" {NO_BETTER_THAN_GUESSING}"
+        reason = "" if self.beats_guessing else f" {why_uninformative(certificate.scope)}"
+        if metric == HALF_WIDTH:
+            return f"{start} Every interval is ±{metric.rounded(certificate.bound)}.{reason}"
         if self._omits_slices:
             reason += f" Some slices by {certificate.by} have too few rows to prove anything."
         proven = f"{limit} {metric.rounded(certificate.bound)}{self._where}"
+        if np.isinf(certificate.bound):
+            proven = f"no limit{self._where}"
         return f"{start} Proven: {proven} ({seen}).{reason}"
 
     @property
@@ -72,6 +92,11 @@ class Verdict:
         else:
             where = "" if certificate.by is None else f" by {certificate.by}"
         return f"{where}, with no attacker" if self.requirement.metric == BRIER else where
+
+
+def why_uninformative(scope: Scope) -> str:
+    """Say that a model meets no requirement, since it is not shown to know anything."""
+    return NO_BETTER_THAN_GUESSING if scope.interval is None else _NO_BETTER_THAN_A_CONSTANT
 
 
 def rows_needed(
@@ -109,11 +134,12 @@ def _on_its_own(verdict: Verdict, n_counted: int, unit: str) -> str:
     """Say whether a requirement that has its own δ is missed for lack of rows."""
     requirement = verdict.requirement
     certificate = verdict.certificate
-    start = f"An estimate, for the {requirement.in_words}:"
+    start = f"An estimate, for the {verdict.asked}:"
     if requirement.is_met_by(certificate.bound) or not certificate.n:
         return f"{start} join the small slices to others, or gather more {unit}s of them."
     if requirement.metric == HALF_WIDTH:
-        return f"{start} it takes a better model, a lower level, a smaller attack or more {unit}s."
+        attack = ", a smaller attack" if certificate.bounded.attacked else ""
+        return f"{start} it takes a better model, a lower coverage{attack} or more {unit}s."
     if not requirement.metric.is_better(certificate.empirical, requirement.level):
         others = "model, threshold" if certificate.scope.level is None else "model"
         return (
@@ -135,7 +161,7 @@ def _on_its_own(verdict: Verdict, n_counted: int, unit: str) -> str:
 def _on_joint(verdicts: Sequence[Verdict], needed: int | None, n_counted: int, unit: str) -> str:
     """Say what these rows could prove of the joint requirements, and how many it would take."""
     levels = " and ".join(
-        f"{each.requirement.metric.name} {'≤' if each.certificate.side == 'upper' else '≥'} "
+        f"{metric_name(each.certificate)} {'≤' if each.certificate.side == 'upper' else '≥'} "
         f"{each.requirement.metric.rounded(each.provable)}"
         for each in verdicts
     )
@@ -146,6 +172,13 @@ def _on_joint(verdicts: Sequence[Verdict], needed: int | None, n_counted: int, u
     if needed is not None:
         more = f"It would take about {needed:,} counted {unit}s like these {n_counted:,}."
     return f"An estimate: {reach}. {more}"
+
+
+def metric_name(certificate: Certificate) -> str:
+    """Name a certificate's metric as it is typed, unless "error" would stand for a miss."""
+    metric = certificate.bounded.metric
+    title = as_worded(metric, certificate.scope).title
+    return metric.name if title == metric.title else title
 
 
 def scope_in_words(certificate: Certificate) -> str:
