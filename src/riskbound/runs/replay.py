@@ -30,6 +30,7 @@ from riskbound.predictors.rules import scorer_for
 from riskbound.quantities import Quantity
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Side
+from riskbound.quantities.metrics import HALF_WIDTH
 from riskbound.runs.migrations import format_1
 from riskbound.runs.stored import StoredRun
 from riskbound.runs.stored_sentences import sentence_differences
@@ -130,6 +131,9 @@ def _by_counting(run: StoredRun, rows: Data, split: _Redrawn, claim: Claim) -> D
     goal = stored.goal or Goal()
     kind: Callable[..., Evaluation] = Evaluation
     if goal.level is not None:
+        is_limited = any(each.metric == HALF_WIDTH for each in goal.requirements)
+        if is_limited and not stored.is_threshold_chosen:
+            raise LevelNotProvenError("A half-width is required, and no level was tested.")
         kind = partial(CoverageEvaluation, is_widened=stored.is_threshold_chosen)
     evaluation = kind(
         counted,

@@ -27,7 +27,7 @@ from riskbound.predictors.observed import Observed
 from riskbound.predictors.predictor import Predictor
 from riskbound.quantities.coverage_goal import with_coverage_metrics
 from riskbound.quantities.goal import Goal
-from riskbound.quantities.metrics import ERROR, HALF_WIDTH
+from riskbound.quantities.metrics import ERROR
 from riskbound.verification.files.loading import without_prediction_rule
 
 _WIDENED_HERE = "Only the {} was chosen on the counted rows, and every bound pays for that."
@@ -106,8 +106,6 @@ class CoverageEvaluation(Evaluation):
     def _limits(self, goal: Goal, observed: Observed) -> tuple[Limits, dict[Any, float]]:
         """Give the limits with what the level's δ has proven: on all rows, and by class."""
         if not self.is_widened:
-            if any(each.metric == HALF_WIDTH for each in goal.requirements):
-                raise LevelNotProvenError("A half-width is required, and no level was tested.")
             limits = Limits(goal)
             tally = limits.tally(ERROR, observed.at_worst, self.data.group_codes)
             bound = tally.limit(shares_of(goal).joint * self.claim.budget.delta)
