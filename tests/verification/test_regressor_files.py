@@ -5,20 +5,23 @@ import pickle
 import catboost
 import lightgbm
 import numpy as np
+import onnxmltools
 import onnxruntime
 import pytest
 import xgboost
 from onnx import TensorProto, helper, numpy_helper
+from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import PoissonRegressor, Ridge
+from sklearn.linear_model import PoissonRegressor, Ridge, TweedieRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVR
 
+import riskbound
 from riskbound import Attack, load_model
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.runs.model_file import model_from_bytes, model_to_bytes
@@ -123,6 +126,30 @@ def test_each_kind_of_graph_is_read(name, tmp_path):
     path = save(GRAPHS[name]().fit(X.to_numpy(), y), tmp_path / "m.onnx", X)
     loaded = load_model(path, task="regression" if name == "network" else None)
     assert_read_and_stored(pickle.loads(pickle.dumps(loaded)), in_onnxruntime(path), FEW.to_numpy())
+
+
+@pytest.mark.parametrize("name", ["squared.json", "gamma.json", "tweedie.txt", "forest.txt"])
+def test_a_boosters_graph_is_read(name, tmp_path):
+    convert = onnxmltools.convert_xgboost if "json" in name else onnxmltools.convert_lightgbm
+    inputs = [("x", FloatTensorType([None, 3]))]
+    graph = convert(BOOSTERS[name]().fit(X.to_numpy(), y), initial_types=inputs)
+    path = save(graph, tmp_path / "m.onnx")
+    assert_read_and_stored(load_model(path), in_onnxruntime(path), FEW.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        riskbound.RobustLinearRegressor(eps=0.1),
+        riskbound.RobustBoostingRegressor(eps=0.1, n_estimators=3),
+        riskbound.CertifiedRegressor(Ridge()),
+        make_pipeline(StandardScaler(), TweedieRegressor(power=1.5)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_our_own_regressors_and_their_like_open_from_skops(model, tmp_path):
+    loaded = load_model(save(model.fit(X, y), tmp_path / "m.skops"))
+    assert_read_and_stored(loaded, model.predict, FEW)
 
 
 def graph_of(*nodes, width=1, **constants):

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from scipy.stats import binom
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.datasets import dump_svmlight_file
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from riskbound import load_model
+from riskbound import certify_table, load_model
 from riskbound.data import InMemory
 from riskbound.options.groups import CertifyOptions
 from riskbound.runs.request import Request
@@ -187,3 +189,29 @@ def test_a_model_of_a_transformed_target_is_named_as_such(transform, name):
         matched(model)
     _, predictor = matched(model, TABLE.assign(progress=transform(y_new)))
     assert not predictor.premises.warnings
+
+
+def test_a_libsvm_files_first_feature_is_told_by_the_smaller_errors(tmp_path):
+    def padded(rows):
+        return np.column_stack([np.zeros(len(rows)), rows])
+
+    # Feature 1 is this model's second column, as in LightGBM's own reading of such a file.
+    model = lgb().fit(padded(X), y)
+    dump_svmlight_file(X_new, y_new, str(tmp_path / "rows.libsvm"), zero_based=False)
+    options = CertifyOptions(model=save(model, tmp_path / "m.txt"))
+    source = source_for(Request(options))
+    rows = source.read(tmp_path / "rows.libsvm")
+    found = predict(source.predictor().model, rows.X)
+    np.testing.assert_allclose(found, model.predict(padded(X_new)))
+
+
+def test_the_interval_of_a_file_covers_its_librarys_predictions_under_attack(booster):
+    run = certify_table(TABLE, model=booster, label="progress", move=["bmi=0:2"])
+    library = xgboost.XGBRegressor()
+    library.load_model(booster)
+    moved = [X_new.assign(bmi=X_new["bmi"] + step) for step in np.linspace(0, 2, 41)]
+    worst = np.max([np.abs(library.predict(rows) - y_new) for rows in moved], axis=0)
+    n_allowed = binom.ppf(0.05, len(y_new), 0.1) - 1
+    assert run.certificate.half_width == pytest.approx(np.sort(worst)[-int(n_allowed) - 1], 0.02)
+    assert np.sum(worst > run.certificate.half_width) <= n_allowed
+    assert run.record.model_origin.classes == []

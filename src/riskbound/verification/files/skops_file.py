@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from riskbound.inputs import LibraryModel
 from riskbound.options import option
 from riskbound.verification.files.extras import library
-from riskbound.wrappers import is_regressor
+from riskbound.wrappers import is_regressor, unwrap
 
 # All but the one that calls a user's function.
 _DISTANCES = (
@@ -44,20 +44,33 @@ _BY_MODULE = {
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
     "numpy": "asarray dtype mean",
+    "riskbound.api.regressor": "CertifiedRegressor",
     "riskbound.boosting.classifier": "RobustBoostingClassifier",
+    "riskbound.boosting.regressor": "RobustBoostingRegressor",
+    "riskbound.certification.certificate": "Certificate",
+    "riskbound.certification.decisions.scorecard": "Scorecard",
     "riskbound.models.norm_ball": "RobustLinearClassifier",
+    "riskbound.models.regressor": "RobustLinearRegressor",
     "riskbound.models.svc": "RobustLinearSVC",
     "riskbound.preprocessing.table_coder": "CategoryNumberer",
+    "riskbound.quantities.goal": "Goal",
+    "riskbound.runs.run": "Run",
     "riskbound.seen": "SeenRows numeric_keys value_keys",
     "riskbound.sketch": "Sketch",
     "riskbound.threat.attack": "Attack",
     "riskbound.threat.move": "Limit Move",
     "riskbound.threat.radii": "RelativeRadius",
+    "riskbound.verification.families.linear": "Linear",
     "riskbound.verification.families.trees.ensemble": "Trees",
     "riskbound.verification.families.trees.nodes": "Nodes",
+    "riskbound.verification.interval_regressor": "IntervalRegressor",
+    "riskbound.verification.model": "VerifiableModel",
+    "riskbound.verification.set_classifier": "SetClassifier",
+    "riskbound.wrappers": "Unwrapped",
     "scipy._external.array_api_compat.numpy._aliases": "asarray",
     "scipy._lib.array_api_compat.numpy._aliases": "asarray",
     "scipy.interpolate._bsplines": "BSpline",
+    "sklearn._loss.loss": "HalfTweedieLoss HalfTweedieLossIdentity",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
@@ -149,9 +162,12 @@ def open_skops(content: bytes) -> LibraryModel:
             library(package)
     model = skops.loads(content, trusted=needed)
     name = type(model).__name__
-    if not (hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model))):
+    # Our models with intervals or sets are no estimators themselves, but each holds one.
+    estimator = model if hasattr(model, "__sklearn_tags__") else unwrap(model).core
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    if not (has_tags and (is_classifier(estimator) or is_regressor(estimator))):
         raise ValueError(f"it holds a {name}, which is neither a classifier nor a regressor")
-    if not _is_fitted(model):
+    if not _is_fitted(estimator):
         raise ValueError(f"its {name} is not fitted")
     return model
 
