@@ -214,4 +214,4 @@ def test_the_interval_of_a_file_covers_its_librarys_predictions_under_attack(boo
     n_allowed = binom.ppf(0.05, len(y_new), 0.1) - 1
     assert run.certificate.half_width == pytest.approx(np.sort(worst)[-int(n_allowed) - 1], 0.02)
     assert np.sum(worst > run.certificate.half_width) <= n_allowed
-    assert run.record.model_origin.classes == []
+    assert run.findings.model_origin.classes == []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from riskbound.data import Data, ReadOptions, Source, load
 from riskbound.data.model_columns import ModelColumns
@@ -40,7 +41,8 @@ def regression_rows(table: Source, reading: ReadOptions, columns: ModelColumns) 
     """Read a table for a regressor, and refuse a label that was guessed or has two classes."""
     rows = load(table, replace(reading, is_regression=True), columns)
     label = rows.schema.label
-    if not reading.label:
+    # In a LIBSVM file, only one column can be the label.
+    if not (reading.label or sparse.issparse(rows.X)):
         raise ValueError(
             f"The model is a regressor, and could predict any column of numbers. If it predicts "
             f"{label!r}, pass {option('label', label)}. Otherwise name the right column."
