@@ -58,15 +58,12 @@ def size_beside_constant(decision: Decision) -> list[str]:
     size = f"Every interval is the prediction {size_in_words(headline)}."
     if headline.half_width is None:
         size = f"The {kind}s vary by row: {size_in_words(headline)} (an estimate)."
-    needs = ""
+    rival = f"The best constant {kind}, which reads no column,"
     if (constant := constant_size(decision)) is not None:
-        needs = f" needs {written_size(headline, constant)} to cover as many rows, and"
+        rival += f" needs {written_size(headline, constant)} to cover as many rows. It"
+    same = "width" if headline.sets is None else "size"
     vacuous = ", so the bound is vacuous" if headline.vacuous else ""
-    sentences = [
-        size,
-        f"The best constant {kind}, which reads no column,{needs} misses {headline.baseline:.1%} "
-        f"at the model's size{vacuous}.",
-    ]
+    sentences = [size, f"{rival} misses {headline.baseline:.1%} at the model's {same}{vacuous}."]
     if headline.sets is not None and min(headline.offsets or [0]) < 0:
         sentences.append("A doubtful row's set can be empty, which counts as a miss.")
     return sentences

@@ -73,7 +73,8 @@ def width_under_attack(widths: pd.Series, decision: Decision) -> Chart:
 def _axis(title: str, start: float, end: float, step: float) -> Axis:
     """Make an axis in the label's units, or in a power of a thousand that keeps its ticks short."""
     digits = floor(log10(max(abs(start), abs(end))))
-    power = 0 if -3 < digits < 4 else 3 * (digits // 3)
+    # A tick has up to four digits before its point, or two zeros after it.
+    power = 3 * ((digits - 1) // 3) if digits > 0 else 3 * ((digits + 2) // 3)
     if power:
         title += f", in {_UNITS.get(power, f'units of 1e{power}')}"
     multiples = range(round(start / step), round(end / step) + 1)

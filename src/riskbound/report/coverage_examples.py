@@ -1,6 +1,7 @@
 """Attacks that push a row's true value out of its interval, or its class out of its set."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -34,7 +35,10 @@ def coverage_examples(
     for i, after in attacks:
         judge = Judge(partial(_answer, model, data.y[i]), partial(_misses, model))
         if judge.errs(after, data.y[i]):
-            examples.append(example_of(data, i, after, judge, threat))
+            example = example_of(data, i, after, judge, threat)
+            if data.is_regression:
+                example = replace(example, label=amount(example.label, digits=15))
+            examples.append(example)
         if len(examples) == EXAMPLES_SHOWN:
             break
     return examples

@@ -1,7 +1,7 @@
 """Predicted against true values, as cells of a round grid that show no single row."""
 
 from dataclasses import dataclass
-from math import ceil, floor, log10
+from math import ceil, floor, log, log10
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from riskbound.inputs import FEWEST_NAMED, Array
 _MOST_STEPS = 7
 _TAIL = 0.005
 _MOST_HALVINGS = 3
+# The smallest cells halve with every fourfold of this many rows. Finer ones would show chance.
+_ROWS_PER_HALVING = 80
 # Cells grow past one step of the axis until they hold this share of the rows.
 _ENOUGH_SHOWN = 0.6
 _MOST_DOUBLINGS = 2
@@ -98,7 +100,8 @@ def _cells(predictions: Array, y: Array, grid: Grid) -> list[Cell]:
     points = np.column_stack([predictions, y])
     left = points[((grid.start <= points) & (points < grid.end)).all(axis=1)]
     cells: list[Cell] = []
-    for doublings in range(-_MOST_HALVINGS, _MOST_DOUBLINGS + 1):
+    n_halvings = int(np.clip(log(len(y) / _ROWS_PER_HALVING, 4), 1, _MOST_HALVINGS))
+    for doublings in range(-n_halvings, _MOST_DOUBLINGS + 1):
         if doublings > 0 and sum(cell.n_rows for cell in cells) >= _ENOUGH_SHOWN * len(y):
             break
         side = grid.step * 2.0**doublings

@@ -82,12 +82,15 @@ def _on_coverage(record: CertificationRecord, words: Wording) -> Finding:
     """Give the guarantee of intervals or sets, on which the worth of any other finding depends."""
     headline = record.certificate
     each = ", in each class" if headline.each_class else ""
+    attack = ", even under attack" if headline.bounded.attacked else ""
+    is_grouped = headline.bounded.population.unit == "group"
+    rows = "a new group's rows, on average" if is_grouped else "new rows"
     heading = (
         f"The {coverage.answer(headline)} holds the true {words.label} on at least "
-        f"{share_covered(headline.bound)} of new rows{each}"
+        f"{share_covered(headline.bound)} of {rows}{each}{attack}"
     )
     interval = intervals.on_one_axis([Interval("", [headline])])[0]
-    missed = f"Proven: it misses {interval.proven} ({interval.seen} observed), as drawn."
+    missed = f"The drawing shows the share missed: {interval.proven} ({interval.seen} observed)."
     detail = " ".join([missed, *coverage.size_beside_constant(record.decision)])
     return Finding("", heading, detail, interval)
 
