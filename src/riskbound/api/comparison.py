@@ -5,21 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from riskbound.api.coverage import CertifiedCoverage
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.comparison.contender import (
     CHALLENGER,
     CHAMPION,
     Contender,
+    mixed_tasks,
     passed_by_both,
 )
-from riskbound.certification.comparison.difference import compared, on_more_columns
-from riskbound.certification.comparison.release_gate import Bar
+from riskbound.certification.comparison.judging import Measure, bar_for, compared
+from riskbound.certification.comparison.pairing import on_more_columns
 from riskbound.certification.spec import Spec
 from riskbound.data import Data
 from riskbound.inputs import Rows, Seed, as_rows
+from riskbound.predictors.fitted import name_of
 from riskbound.quantities import Population
 from riskbound.threat import Attack
-from riskbound.wrappers import unwrap
+from riskbound.verification.interval_regressor import IntervalRegressor
+from riskbound.wrappers import is_regressor, unwrap
 
 
 def compare(
@@ -35,6 +39,8 @@ def compare(
     assume: Any = None,
     metric: str | None = None,
     positive: Any = None,
+    tolerance: float | str | None = None,
+    cap: float | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
     """Bound the challenger's error less the champion's, from rows that neither saw.
@@ -54,12 +60,17 @@ def compare(
     metric, positive : what to judge by: "error", "recall", "fpr", "specificity", "balanced_error"
         or "cost". By default, what a certified champion's requirements leave open; the challenger
         must meet those too. Without any, it is the error, and no class may be proven worse.
+        Regressors are judged by "mae" or "within_tolerance", and two models with sets by
+        "set_size".
+    tolerance : judge regressors by the share of rows within so many units, or such as "10%".
+    cap : judge regressors by the absolute error, with each row's counted up to so many units. By
+        default it is a certified champion's cap, or else three times its half-width.
     groups, time, assume, random_state : as for `certify`.
 
     Returns
     -------
-    A `Certificate` on the difference of the errors. Its `passed` says whether the challenger is
-    proven better, and its `remarks` start with that verdict.
+    A `Certificate` on the difference of the errors, or of the sets' sizes. Its `passed` says
+    whether the challenger is proven better, and its `remarks` start with that verdict.
 
     Examples
     --------
@@ -69,8 +80,17 @@ def compare(
     >>> compare(new, old, None, y).remarks[0]
     'The challenger is proven better.'
     """
-    data = Data.of(None if X is None else as_rows(X, allow_flat=True), y, groups=groups, time=time)
+    challenger = challenger.run if isinstance(challenger, CertifiedCoverage) else challenger
+    champion = champion.run if isinstance(champion, CertifiedCoverage) else champion
     sides = {CHALLENGER: challenger, CHAMPION: champion}
+    measure = Measure(metric, positive, tolerance, cap)
+    data = Data.of(
+        None if X is None else as_rows(X, allow_flat=True),
+        y,
+        groups=groups,
+        time=time,
+        is_regression=_is_regression(sides, measure, y),
+    )
     kept_classes = _kept_classes(list(sides.values()), is_grouped=groups is not None)
     if kept_classes is not None:
         rows = np.flatnonzero(np.isin(data.y, kept_classes))
@@ -79,13 +99,12 @@ def compare(
             role: side if hasattr(side, "predict") else np.asarray(side)[rows]
             for role, side in sides.items()
         }
-    features = None if X is None else data.X
-    new = Contender.of(CHALLENGER, sides[CHALLENGER], features, data.y)
-    old = Contender.of(CHAMPION, sides[CHAMPION], features, data.y)
+    new = _contender(CHALLENGER, sides[CHALLENGER], data, has_features=X is not None)
+    old = _contender(CHAMPION, sides[CHAMPION], data, has_features=X is not None)
     if attack is None:
         attack = _certified_attack(champion, data.X)
     attack = Attack.of(attack, None, "inf")
-    bar = Bar.of(getattr(champion, "goal_", None), metric, positive, data.y)
+    bar = bar_for(measure, new, old, getattr(champion, "goal_", None), data)
     checked = passed_by_both(
         data,
         new.checked(data, attack, assume, goal=bar.goal),
@@ -97,6 +116,37 @@ def compare(
     certificate = comparison.certificate
     remarks = (comparison.verdict(margin=0.0), *certificate.remarks)
     return replace(certificate, remarks=remarks, passed=comparison.passes(margin=0.0))
+
+
+def _is_regression(sides: dict[str, Any], measure: Measure, y: Any) -> bool:
+    """Tell whether the sides predict numbers: by their models, the options, or else the values."""
+    regressors = [role for role, side in sides.items() if is_regressor(side)]
+    classifiers = [
+        role for role, side in sides.items() if hasattr(side, "classes_") and role not in regressors
+    ]
+    if regressors and classifiers:
+        raise mixed_tasks(regressors[0])
+    if regressors or classifiers:
+        return bool(regressors)
+    return bool(measure.regression_options) or _has_fractions(y)
+
+
+def _has_fractions(values: Any) -> bool:
+    """Tell whether some of these values are numbers that are not whole."""
+    values = np.asarray(values)
+    return values.dtype.kind == "f" and bool(np.any(values[np.isfinite(values)] % 1))
+
+
+def _contender(role: str, given: Any, data: Data, has_features: bool) -> Contender:
+    """Make one side from what the user gave."""
+    if not hasattr(given, "predict"):
+        return Contender.of(role, given, data)
+    if not has_features:
+        raise ValueError(f"The {role} is a model, so it needs X.")
+    # Of a model that has nothing but `predict`, only the task shows that it is a regressor.
+    is_unmarked = data.is_regression and not is_regressor(given)
+    model = IntervalRegressor(given) if is_unmarked else given
+    return Contender.of(role, model, data, name_of(given), _certificate_of(given))
 
 
 def _certificate_of(side: Any) -> Certificate | None:

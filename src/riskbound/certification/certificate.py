@@ -23,7 +23,7 @@ from riskbound.data import Findings
 from riskbound.inputs import Array, Estimator
 from riskbound.quantities import Population, Quantity
 from riskbound.quantities.metric import Side
-from riskbound.quantities.metrics import DIFFERENCE, ERROR
+from riskbound.quantities.metrics import ERROR
 from riskbound.serialization import as_json_value
 from riskbound.threat import Norm, ThreatModel
 
@@ -45,7 +45,8 @@ class Certificate:
     Attributes
     ----------
     metric : "error", or another that `certify_metrics` lists. It ends the name of `quantity`.
-        From `compare` it is "error_difference": the challenger's error less the champion's.
+        From `compare` it is the challenger's value less the champion's: "error_difference",
+        "mae_difference", "beyond_tolerance_difference" or "set_size_difference".
     positive, costs : the class that the metric sets against the rest; a mistake's cost by class.
     by, slice : if it speaks of one slice, the name of what slices the rows, and that value.
     sliced_by, omits_slices : the columns behind `by`, each with the edges of any bins; and whether
@@ -340,7 +341,7 @@ class Certificate:
         if self.method == MONITOR and not self.n:
             return "Nothing is proven yet, since no labelled row has been counted."
         level = confidence_in_words(self.confidence_level)
-        who = "the challenger" if self.bounded.metric == DIFFERENCE else "this model"
+        who = "the challenger" if self.bounded.metric.is_difference else "this model"
         at = "" if self.threshold is None else f", {threshold_in_words(self.scope)},"
         attack = f", even if {self.attack}" if self.bounded.attacked else ""
         return f"With {level} confidence, {who}{at} {limit_of(self)}{attack}{conditions_of(self)}."
@@ -352,7 +353,7 @@ class Certificate:
         Certifying again with more rows is a second look, which spends δ again.
         """
         metric = self.bounded.metric
-        if metric == DIFFERENCE:
+        if metric.is_difference:
             room = target - self.empirical
             slack = self.bound - self.empirical
             return int(np.ceil(self.n * (slack / room) ** 2)) if room > 0 else None

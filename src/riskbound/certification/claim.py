@@ -177,7 +177,7 @@ class Claim:
     ) -> Certificate:
         """State one bound under this claim. If an assumption is violated, the bound is voided."""
         threat = self.threat if quantity.attacked else ThreatModel.none(self.threat.q)
-        truth = "class" if self.scope.interval is None else "value"
+        truth = "value" if self.scope.is_regression else "class"
         claim = self.assuming(_ATTACKS_NEW_ROWS.format(truth)) if quantity.attacked else self
         on_tries = ONE_TRY
         if (tries := self.budget.tries) > 1:

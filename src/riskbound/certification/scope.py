@@ -75,17 +75,19 @@ class Scope:
         """Give the share of new rows that intervals or sets were meant to cover, if any were."""
         return self.interval or self.sets
 
+    @property
+    def is_regression(self) -> bool:
+        """Tell whether the label is a number to predict."""
+        return bool(self.interval or self.tolerance or self.cap)
+
 
 def limit_in_words(quantity: Quantity, scope: Scope, side: Side, bound: float) -> str:
     """Say what a bound promises of a model, as in "is wrong on at most 7.3% of new rows"."""
     metric = quantity.metric
     limit = f"at {'most' if side == 'upper' else 'least'} {metric.rounded(bound, side)}"
     rows = _rows_in_words(quantity, scope)
-    if metric == DIFFERENCE:
-        points = metric.rounded(bound).removesuffix("%")
-        if points.startswith("-"):
-            return f"errs at least {points[1:]} percentage points less than the champion on {rows}"
-        return f"errs at most {points} percentage points more than the champion on {rows}"
+    if metric.is_difference:
+        return _difference_in_words(metric, scope, bound, rows)
     if metric.between_slices is not None:
         return _disparity_in_words(quantity, scope, limit, rows)
     if scope.level is not None:
@@ -103,6 +105,26 @@ def limit_in_words(quantity: Quantity, scope: Scope, side: Side, bound: float) -
         of_those = ", of those with rows of the classes that it counts" if metric.is_mean else ""
         rows = f"{rows.removesuffix(')')}{of_those})"
     return f"has {metric.article} {metric.title} of {limit} for class {scope.positive} on {rows}"
+
+
+def _difference_in_words(metric: Metric, scope: Scope, bound: float, rows: str) -> str:
+    """Say what a bound promises of a challenger, set against the champion."""
+    figure = metric.rounded(bound).removesuffix("%")
+    is_ahead = figure.startswith("-")
+    limit = f"at least {figure[1:]}" if is_ahead else f"at most {figure}"
+    way = "less" if is_ahead else "more"
+    if metric == DIFFERENCE:
+        return f"errs {limit} percentage points {way} than the champion on {rows}"
+    if scope.tolerance is not None:
+        return (
+            f"is off by over {scope.tolerance} {limit} percentage points {way} often than the "
+            f"champion on {rows}"
+        )
+    side = "below" if is_ahead else "above"
+    if scope.cap is None:
+        return f"has a mean set size {limit} {side} the champion's on {rows}"
+    capped = f"with no row's error counted beyond {scope.cap:,.15g}"
+    return f"has a mean absolute error {limit} {side} the champion's on {rows}, {capped}"
 
 
 def _coverage_in_words(metric: Metric, scope: Scope, side: Side, bound: float, rows: str) -> str:

@@ -11,7 +11,7 @@ from riskbound.certification.scope import Condition, Scope, SliceColumn
 from riskbound.data import Findings
 from riskbound.quantities import Quantity
 from riskbound.quantities.metric import Side
-from riskbound.quantities.metrics import DIFFERENCE, ERROR, metric_named
+from riskbound.quantities.metrics import DIFFERENCES, ERROR, metric_named
 from riskbound.serialization import as_json_value
 from riskbound.threat import ColumnDomain, Move, ThreatModel
 from riskbound.threat.ball import exponent
@@ -108,8 +108,8 @@ def certificate_fields(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _quantity(stored: StoredCertificate) -> Quantity:
     """Find the quantity that a stored certificate names."""
-    if stored.metric == DIFFERENCE.name:
-        metric = DIFFERENCE
+    if stored.metric in DIFFERENCES:
+        metric = DIFFERENCES[stored.metric]
     else:
         costs = [cost for _, cost in stored.costs or ()]
         metric = metric_named(stored.metric, costs, stored.cap)

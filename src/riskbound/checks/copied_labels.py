@@ -25,7 +25,7 @@ def refuse_copied_labels(inspection: Inspection) -> None:
         return
     inspection.looks_for("copied-labels")
     if data.is_regression:
-        is_copy = data.predictions is not None and _are_equal(data.predictions, data.y)
+        is_copy = data.predictions is not None and equal_targets(data.predictions, data.y)
     elif data.predictions is not None:
         is_copy = np.array_equal(data.predictions.astype(object), data.y.astype(object))
     else:
@@ -39,7 +39,7 @@ def refuse_copied_labels(inspection: Inspection) -> None:
         )
 
 
-def _are_equal(predictions: Array, targets: Array) -> bool:
+def equal_targets(predictions: Array, targets: Array) -> bool:
     """Tell whether predictions are the targets, but for the digits that storing them may lose."""
     spread = np.abs(targets - np.median(targets)).mean()
     return np.allclose(predictions, targets, rtol=2e-7, atol=_EXACT * spread)

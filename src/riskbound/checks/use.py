@@ -21,6 +21,7 @@ ASSUMPTIONS = {
     "no-labels": "The batch has no labels, under any name",
     "new-classes": "Labels that were not certified are new classes, and not old ones recoded",
     "new-slices": "Slices that were not certified are new, and not old ones recoded",
+    "same-units": "The labels are in the certified units, though they look so different",
     "own-labels": "The labels and the model's answers were not copied from each other",
     "poor-champion": "The champion's answers are read as they were meant, though they are so poor",
     "column-order": "The columns stand in the order in which the model takes them",

@@ -27,18 +27,35 @@ def compare(
     champion: Annotated[str, Argument(metavar="CHAMPION", help=f"The model in use: {_SIDE}")],
     *,
     margin: Annotated[
-        str, text("X", "Also pass a challenger that is worse by at most this: 0.01 or 1%.")
+        str,
+        text(
+            "X",
+            "Also pass a challenger that is worse by at most this: 0.01, 1%, or for mae in units.",
+        ),
     ] = "0",
     metric: Annotated[
         str | None,
         text(
             "NAME",
             "Judge by error, recall, fpr, specificity, balanced_error or cost. Default: what the "
-            "champion's requirements leave open, or else the error.",
+            "champion's requirements leave open, or else the error. Regressors: mae or "
+            "within_tolerance. Sets: set_size.",
         ),
     ] = None,
     positive: Annotated[
         str | None, text("CLASS", "The class that the metric is about. Default: the champion's.")
+    ] = None,
+    tolerance: Annotated[
+        str | None, text("X", "Judge regressors by the share within this: in units, or 10%.")
+    ] = None,
+    cap: Annotated[
+        float | None,
+        Option(
+            metavar="X",
+            help="Judge regressors by the absolute error, counted up to this. Default: the "
+            "champion's cap, or 3 of its half-widths.",
+            show_default=False,
+        ),
     ] = None,
     attack: AttackOptions,
     as_certified: Annotated[
@@ -66,10 +83,9 @@ def compare(
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.stages import remark_on_table
 
-    allowed = parsers.share("margin", margin)
     groups = attack, use, columns, sampling, guarantee, layout
     given = {name: value for group in groups for name, value in group.given().items()}
-    options = CertifyOptions(positive=positive, **given)
+    options = CertifyOptions(positive=positive, tolerance=tolerance, cap=cap, **given)
     sides = (
         Named(CHALLENGER, challenger, parsers.items(challenger_classes)),
         Named(CHAMPION, champion, parsers.items(champion_classes)),
@@ -81,7 +97,7 @@ def compare(
             sides,
             options,
             metric=metric and metric.casefold(),
-            margin=allowed,
+            margin=margin,
             as_certified=as_certified,
         )
         remark_on_table(record.data.notes)

@@ -185,13 +185,17 @@ class Column:
 
 @dataclass(frozen=True)
 class Profile:
-    """`n` counts the rows. Where they come in groups, only `draws_per_row` of them are credited."""
+    """`n` counts the rows. Where they come in groups, only `draws_per_row` of them are credited.
+
+    In a regression, `labels` sums up the true values that the `answers` were for.
+    """
 
     n: int
     columns: Sequence[Column]
     n_answers: int = 0
     answers: Shares | Numbers | None = None
     draws_per_row: float = 1.0
+    labels: Numbers | None = None
 
     @classmethod
     def of(
@@ -243,7 +247,8 @@ class Profile:
         answers = built(
             Numbers if "cuts" in (stored["answers"] or ()) else Shares, stored["answers"]
         )
-        return cls(**stored | {"columns": columns, "answers": answers})
+        labels = built(Numbers, stored.get("labels"))
+        return cls(**stored | {"columns": columns, "answers": answers, "labels": labels})
 
     def to_json(self) -> str:
         """Write the profile as JSON."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from riskbound.certification.certificate import Certificate
 from riskbound.data import Data, ReadOptions, load_like
 from riskbound.data.arrow import parquet_parts
 from riskbound.data.classes import NoLabelsError
@@ -30,6 +31,8 @@ _LIKE_CERTIFIED = (
     "It has just as many rows and mistakes as the certified file. If those are the same rows, they "
     "show nothing new."
 )
+# A label that is a number is kept as one of so many marks, from which it cannot be worked out.
+_MARKS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +83,10 @@ def read_batch(
     rows = monitored.checked(rows, assume)
     if data_hash(rows, row_fingerprints(rows.X)) == run.hashes.data:
         raise ValueError(f"{source} holds rows that the run was made from. Give it later ones.")
-    if not set(rows.y.tolist()) & set(monitored.classes):
+    if not rows.is_regression and not set(rows.y.tolist()) & set(monitored.classes):
         raise ValueError(f"The labels in {source}, such as {rows.y[0]}, are not the run's classes.")
-    if run.model is None and rows.predictions is not None:
-        certified = monitored.headline.clean
-        if (len(rows), np.mean(rows.predictions != rows.y)) == (certified.n, certified.empirical):
-            doubts.append(_LIKE_CERTIFIED)
+    if run.model is None and _is_like_certified(rows, monitored.headline.clean):
+        doubts.append(_LIKE_CERTIFIED)
 
     feature_keys = loose_fingerprints(rows.X)
     has_features = run.model is not None and not reading.scores
@@ -93,15 +94,33 @@ def read_batch(
         name=source,
         n_rows=len(rows),
         keys=feature_keys if has_features else _keys_of_all_cells(run, source, reading, rows),
-        contents=contents_of(
-            feature_keys if rows.predictions is None else rows.predictions, rows.y
-        ),
+        contents=_contents(rows, feature_keys),
         groups=rows.group_fingerprints,
         changes=changes,
         warnings=doubts,
         lacks_labels=rows.n_unlabelled > 0,
     )
     return NewBatch(monitored, batch, rows, rows.notes)
+
+
+def _is_like_certified(rows: Data, certified: Certificate) -> bool:
+    """Tell whether reported predictions are as many as the certified ones, and as often wrong."""
+    if rows.predictions is None:
+        return False
+    wrong = rows.predictions != rows.y
+    if certified.half_width is not None:
+        wrong = np.abs(rows.predictions - rows.y) > certified.half_width
+    return bool((len(rows), np.mean(wrong)) == (certified.n, certified.empirical))
+
+
+def _contents(rows: Data, feature_keys: Array) -> Array:
+    """Hash what each row's outcome depends on, in a way that gives no number away."""
+    contents = contents_of(feature_keys if rows.predictions is None else rows.predictions, rows.y)
+    if not rows.is_regression:
+        return contents
+    # From a whole hash, the number could be found by trying every likely one.
+    marks = contents % _MARKS
+    return contents_of(feature_keys, marks) if rows.predictions is None else marks
 
 
 def _with_roles_of(run: StoredRun, asked: ReadOptions) -> ReadOptions:
@@ -120,6 +139,11 @@ def _with_predictions(
     if rows is None:
         bare = replace(reading, groups=None, by=(), classes=None, time=None, time_format=None)
         rows = load_like(source, bare, run.schema, needs_label=False)
+        if reading.predictions and run.schema.is_regression:
+            # They are written as the label is.
+            as_label = replace(bare, label=reading.predictions, predictions=None)
+            predicted = load_like(source, as_label, run.schema)
+            return replace(predicted, schema=rows.schema), predicted.y
         if reading.predictions:
             cells = read(source, bare, run.schema).frame
             column = find(reading.predictions, list(cells.columns), "column")

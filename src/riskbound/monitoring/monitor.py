@@ -1,5 +1,6 @@
 """Watch a certificate from Python."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from riskbound import notebook
+from riskbound.api.coverage import CertifiedCoverage
+from riskbound.api.regressor import CertifiedRegressor
 from riskbound.api.threshold import CertifiedThreshold
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.classifier import CertifiedClassifier
@@ -25,15 +28,16 @@ from riskbound.inputs import (
     as_labels,
     as_pandas,
     as_rows,
+    as_targets,
 )
 from riskbound.monitoring.batches import Batch, contents_of, labelled, now
 from riskbound.monitoring.monitored import Monitored
 from riskbound.monitoring.record import alarms_of, history_of, record_of
 from riskbound.monitoring.update import added, without_batch
+from riskbound.predictors.coverage_rules import coverage_rule
 from riskbound.predictors.fitted import require_shared_labels
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
-from riskbound.quantities.metrics import DIFFERENCE
 from riskbound.report.notebook import monitor_html
 from riskbound.runs.run import Run
 from riskbound.runs.stored import StoredRun
@@ -94,8 +98,9 @@ class Monitor:
 
     Parameters
     ----------
-    run_or_certificate : a `Run` or its folder, a fitted `CertifiedClassifier`, a
-        `CertifiedThreshold`, a `Scorecard` or a `Certificate`.
+    run_or_certificate : a `Run` or its folder, a fitted `CertifiedClassifier` or
+        `CertifiedRegressor`, what `certify_threshold`, `certify_interval` or `certify_sets` gave,
+        a `Scorecard` or a `Certificate`.
     model : the model that it is about. A certificate knows that, unless it was pickled. Do not fit
         it again. Without any model, batches bring their predictions in place of X.
     reference : the certified rows, to notice changes against. A run has a summary of its own.
@@ -127,6 +132,7 @@ class Monitor:
         else:
             self._monitored = Monitored.of_run(self._run)
         if model is not None:
+            _require_certified_width(model, self._monitored)
             self._monitored = replace(self._monitored, model=model)
         if reference is not None:
             X, reported = self._read(reference)
@@ -162,7 +168,15 @@ class Monitor:
 
         labels = self._labels(y, n_rows)
         by = self._slices(given) if by is None else by
-        rows = Data.of(features, labels, groups=groups, by=by, time=time, predictions=reported)
+        rows = Data.of(
+            features,
+            labels,
+            groups=groups,
+            by=by,
+            time=time,
+            predictions=reported,
+            is_regression=monitored.is_regression,
+        )
         if isinstance(given, pd.DataFrame) and reported is None:
             used = list(getattr(features, "columns", ()))
             rows = rows.with_other_columns(given.drop(columns=used, errors="ignore"))
@@ -239,12 +253,19 @@ class Monitor:
 
     def _as_predictions(self, X: Rows) -> tuple[Rows, Array]:
         """Take what was given as X for predictions, and pair it with rows that have no feature."""
-        if X.shape[1:] not in ((), (1,)) or self._monitored.headline.bounded.attacked:
+        headline = self._monitored.headline
+        if headline.scope.level is not None and headline.half_width is None:
+            raise ValueError(
+                "Sets, and intervals whose width varies, do not follow from predictions. Give "
+                "Monitor the certified model, as model=, and each batch's X."
+            )
+        if X.shape[1:] not in ((), (1,)) or headline.bounded.attacked:
             raise ValueError(
                 "Give Monitor the certified model, as model=. Without an attack, its "
                 "predictions in place of X will do too."
             )
-        predictions = as_labels(np.asarray(X).ravel(), X.shape[0], "predictions")
+        validated = as_targets if self._monitored.is_regression else as_labels
+        predictions = validated(np.asarray(X).ravel(), X.shape[0], "predictions")
         return pd.DataFrame(index=range(len(predictions))), predictions
 
     def _predictions(self, X: Rows, reported: Array | None) -> Array:
@@ -266,6 +287,8 @@ class Monitor:
 
     def _labels(self, y: Any, n_rows: int) -> Array:
         """Validate a batch's labels, and write them as the certificate does."""
+        if self._monitored.is_regression:
+            return as_targets(y, n_rows)
         labels = as_labels(y, n_rows)
         headline = self._monitored.headline
         if (run := self._run) is not None:
@@ -278,6 +301,19 @@ class Monitor:
         return labels
 
 
+def _require_certified_width(model: Estimator, monitored: Monitored) -> None:
+    """Refuse a model whose intervals or sets are not the certified ones."""
+    if monitored.goal.level is None:
+        return
+    with suppress(ValueError):
+        if coverage_rule(model, monitored.goal).offsets == monitored.headline.offsets:
+            return
+    raise ValueError(
+        "This model does not give the certified intervals or sets. Pass the one that came with "
+        "the certificate, such as the result's model."
+    )
+
+
 def _stored_run(given: Any) -> StoredRun | None:
     """Give the files of a run that was made from a table, and None for anything else."""
     if isinstance(given, str | PathLike):
@@ -287,6 +323,8 @@ def _stored_run(given: Any) -> StoredRun | None:
 
 def _monitored_of(given: Any) -> Monitored:
     """Gather what to monitor from any result that holds its certificates and its model itself."""
+    if isinstance(given, CertifiedCoverage | CertifiedRegressor):
+        given = given.run if isinstance(given, CertifiedCoverage) else given.run_
     if isinstance(given, Run):
         return Monitored(
             headline=given.certificate,
@@ -315,8 +353,9 @@ def _monitored_of(given: Any) -> Monitored:
     if not isinstance(headline, Certificate):
         raise TypeError(f"Monitor takes a run or a certificate; got a {type(given).__name__}.")
     quantity = headline.bounded
-    is_a_difference = quantity.metric == DIFFERENCE or quantity.metric.between_slices is not None
-    if is_a_difference or quantity.population is Population.BALANCED:
+    metric = quantity.metric
+    is_a_rate = not metric.is_difference and metric.between_slices is None and not metric.amounts
+    if not is_a_rate or quantity.population is Population.BALANCED:
         raise ValueError(
             f"A bound on {quantity.name} cannot be monitored. Certify the model itself."
         )

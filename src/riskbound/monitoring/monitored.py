@@ -15,6 +15,7 @@ from riskbound.certification.decisions.certified_slices import (
     rows_by_slice,
     slice_columns,
 )
+from riskbound.certification.decisions.moves import Moves
 from riskbound.certification.decisions.slices import BLANK
 from riskbound.certification.intake import checked_for_model, with_inherited
 from riskbound.checks.inspection import UnfitRowsError
@@ -31,6 +32,7 @@ from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import BRIER
 from riskbound.quantities.requirement import Requirement
+from riskbound.quantities.residuals import Tolerance
 from riskbound.runs.stored import StoredRun
 from riskbound.seen import SeenRows
 from riskbound.threat import Attack, ThreatModel
@@ -91,6 +93,27 @@ class Monitored:
         return statements_of(self.headline, self.scorecard, self.requirements)
 
     @property
+    def is_regression(self) -> bool:
+        """Tell whether the label is a number to predict."""
+        return self.headline.interval is not None
+
+    @cached_property
+    def goal(self) -> Goal:
+        """Give the goal by which a batch is judged as the certified rows were, from both sides."""
+        headline = self.headline
+        return Goal(
+            positive=headline.positive,
+            costs=headline.costs,
+            abstain=headline.abstains,
+            metrics=tuple(dict.fromkeys(each.quantity.metric for each in self.statements)),
+            two_sided=True,
+            interval=headline.interval,
+            sets=headline.sets,
+            tolerance=None if headline.tolerance is None else Tolerance.parse(headline.tolerance),
+            cap=headline.cap,
+        )
+
+    @property
     def classes(self) -> list[Any]:
         """List every label that the certified rows or the model had, as far as that is known."""
         of_model = np.asarray(getattr(self.model, "classes_", ())).tolist()
@@ -139,15 +162,10 @@ class Monitored:
             raise ValueError(
                 "The certificate is about independent rows, so a batch cannot have groups."
             )
-        goal = Goal(
-            positive=headline.positive,
-            costs=headline.costs,
-            abstain=headline.abstains,
-            metrics=tuple(dict.fromkeys(each.quantity.metric for each in self.statements)),
-            two_sided=True,
-        )
-        predictor = predictor_for(self.model, rows, headline.model)
-        if isinstance(predictor, FittedModel) and goal.positive is None and not goal.costs:
+        goal = self.goal
+        predictor = predictor_for(self.model, rows, headline.model, headline.half_width)
+        is_plain = goal.level is None and goal.positive is None and not goal.costs
+        if isinstance(predictor, FittedModel) and is_plain:
             goal = predictor.goal_as_it_is(goal, rows)
         observed = predictor.observe(rows, goal, self.threat_on(rows.X))
         if BRIER not in goal.metrics:
@@ -159,7 +177,15 @@ class Monitored:
 
     def count(self, rows: Data, observed: Observed) -> Mapping[str, BatchCounts]:
         """Count a batch's outcomes for each monitored number."""
-        return count_outcomes(self.statements, observed, rows.y, rows.group_codes, rows.slices)
+        return count_outcomes(
+            self.statements, observed, rows.y, rows.group_codes, rows.slices, self._moves(rows)
+        )
+
+    def _moves(self, rows: Data) -> Moves | None:
+        """Bound a batch's predictions under attack, if their rise or fall is monitored."""
+        if self.model is None or not any(each.move for each in self.statements):
+            return None
+        return Moves.of(self.model, rows.X, self.threat_on(rows.X))
 
     def uncertified_slices(self, rows: Data) -> list[str]:
         """Warn of a batch's rows that are in none of the certified slices."""
@@ -224,6 +250,7 @@ class Monitored:
             period=None,
             prevalence=None,
             designed_classes=False,
+            each_class=False,
         )
         unit = certified.bounded.population.unit
         proven = replace(

@@ -10,24 +10,40 @@ import pandas as pd
 
 from riskbound.certification.certificate import Certificate, title_of, with_companions
 from riskbound.certification.decisions.certified_slices import rows_by_slice
+from riskbound.certification.decisions.moves import MoveLimit, Moves, as_share
 from riskbound.inputs import Array
 from riskbound.monitoring.batches import BatchCounts
 from riskbound.predictors.observed import Observed
 from riskbound.quantities import Quantity
+from riskbound.quantities.metrics import HALF_WIDTH
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.tally import Tally
 
 # How δ is shared among the kinds of statement that there are, and equally within a kind.
 _WEIGHTS = {"headline": 4, "requirement": 3, "class": 2, "other": 1, "slice": 1}
+# A sum of errors is kept in so many steps of the cap, since an exact one could be a single row's.
+_STEPS_OF_CAP = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """A certificate that batches can break. `delta` is its share of the chance of a false alarm."""
+    """A certificate that batches can break. `delta` is its share of the chance of a false alarm.
+
+    With a `move`, the certificate bounds the share of rows whose prediction moves further.
+    """
 
     certificate: Certificate
     kind: str
     delta: float = 0.0
+    move: MoveLimit | None = None
+
+    @classmethod
+    def of(cls, certificate: Certificate, kind: str) -> "Statement":
+        """Make the statement that tests a certificate, which is always about a rate."""
+        if certificate.bounded.metric.amounts is None:
+            return cls(certificate, kind)
+        restated, move = as_share(certificate)
+        return cls(restated, kind, move=move)
 
     @property
     def quantity(self) -> Quantity:
@@ -79,15 +95,14 @@ def statements_of(
     headline: Certificate, scorecard: Sequence[Certificate], requirements: Sequence[Requirement]
 ) -> list[Statement]:
     """List what to monitor, with the headline first, and share δ out among it."""
-    # A gap is watched through its slices, whose own statements break when one of them worsens.
-    scorecard = [each for each in scorecard if each.bounded.metric.between_slices is None]
+    scorecard = list(filter(_can_break, scorecard))
     candidates = [Statement(headline, "headline")]
     for requirement in requirements:
         for certificate in scorecard:
             # A requirement that was not met was never certified.
             if _is_about(requirement, certificate) and requirement.is_met_by(certificate.bound):
                 required = replace(certificate, bound=requirement.level)
-                candidates.append(Statement(required, "requirement"))
+                candidates.append(Statement.of(required, "requirement"))
     candidates += [Statement(certificate, "class") for certificate in headline.per_class.values()]
     candidates += _tightest_on_each_number(headline, scorecard)
 
@@ -95,6 +110,15 @@ def statements_of(
     for statement in sorted(candidates, key=lambda statement: statement.kind == "slice"):
         distinct.setdefault(statement.key, statement)
     return _with_shares_of(1 - headline.confidence_level, list(distinct.values()))
+
+
+def _can_break(certificate: Certificate) -> bool:
+    """Tell whether later rows can speak against a certificate on its own."""
+    metric = certificate.bounded.metric
+    # A gap is watched through its slices, whose own statements break when one of them worsens.
+    is_gap = metric.between_slices is not None
+    # The half-width is part of the model, and holds as long as the share missed does.
+    return not is_gap and metric != HALF_WIDTH and bool(np.isfinite(certificate.bound))
 
 
 def _is_about(requirement: Requirement, certificate: Certificate) -> bool:
@@ -111,11 +135,11 @@ def _tightest_on_each_number(
     """Keep, of the bounds on one number from one side, the tightest: it is broken first."""
     tightest: dict[tuple[str, bool], Statement] = {}
     for certificate in with_companions(headline, *scorecard):
-        statement = Statement(certificate, "other" if certificate.slice is None else "slice")
+        statement = Statement.of(certificate, "other" if certificate.slice is None else "slice")
         number = statement.measure, statement.is_guarantee
         if number not in tightest or statement.rate < tightest[number].rate:
             tightest[number] = statement
-    in_order = [Statement(each, "other") for each in with_companions(*scorecard, headline)]
+    in_order = [Statement.of(each, "other") for each in with_companions(*scorecard, headline)]
     return [tightest[statement.measure, statement.is_guarantee] for statement in in_order]
 
 
@@ -137,6 +161,7 @@ def count_outcomes(
     y: Array,
     groups: Array | None,
     slicing: pd.DataFrame | None,
+    moves: Moves | None = None,
 ) -> dict[str, BatchCounts]:
     """Count a batch's bad and good outcomes for each monitored number that it has rows for."""
     masks = rows_by_slice([each.certificate for each in statements], slicing)
@@ -149,12 +174,25 @@ def count_outcomes(
         if not rows.any():
             continue
         row_groups = None if groups is None else groups[rows]
+        seen = observed
+        if statement.move is not None:
+            assert moves is not None
+            seen = moves.beyond(statement.move, rows)
         counts[measure] = []
         for is_upper in (True, False):
-            outcomes = observed.seen_by(quantity.attacked, is_upper)[rows]
+            outcomes = seen.seen_by(quantity.attacked, is_upper)[rows]
             tally = Tally.of(quantity.metric, outcomes, row_groups)
-            counts[measure] += _as_one_share(tally, is_grouped=groups is not None)
+            share = _as_one_share(tally, is_grouped=groups is not None)
+            counts[measure] += _coarse(*share, is_upper) if quantity.metric.is_in_units else share
     return dict(counts)
+
+
+def _coarse(bad: float, good: float, is_upper: bool) -> list[float]:
+    """Round a sum of errors to the safe side: up for the bound, and down for the alarm."""
+    rounding = np.ceil if is_upper else np.floor
+    n = round(bad + good)
+    bad = min(n, float(rounding(bad * _STEPS_OF_CAP)) / _STEPS_OF_CAP)
+    return [bad, round(n - bad, 9)]
 
 
 def _as_one_share(tally: Tally, is_grouped: bool) -> list[float]:

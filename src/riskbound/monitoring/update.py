@@ -10,12 +10,17 @@ from riskbound.checks.timeline import Timeline
 from riskbound.data import Data
 from riskbound.data.source import listed
 from riskbound.inputs import Array
-from riskbound.monitoring.batches import Batch, labelled
+from riskbound.monitoring.batches import Batch, alarms_in, labelled
 from riskbound.monitoring.identity import counted_before, identifiers_of
-from riskbound.monitoring.labels import require_known_classes, require_labels_of_their_own
+from riskbound.monitoring.labels import (
+    require_known_classes,
+    require_labels_of_their_own,
+    require_same_units,
+)
 from riskbound.monitoring.monitored import Monitored
 from riskbound.monitoring.repeats import fresh_rows
 from riskbound.options import option
+from riskbound.predictors.observed import Observed
 
 
 def added(
@@ -45,8 +50,13 @@ def added(
         new = new[~is_old]
     _require_new_groups(rows, [batch for batch in earlier if batch not in repeated])
     new = replace(new, warnings=[*new.warnings, *fresh.warnings])
-    counted = _counted(monitored, new, rows, number=1 + len(earlier))
-    return monitored.with_alarms(counted, earlier), remarks
+    observed = monitored.observe(rows)
+    counted = _counted(monitored, new, rows, observed, number=1 + len(earlier))
+    counted = monitored.with_alarms(counted, earlier)
+    # Predictions that have gone wild look like labels in other units, and must raise the alarm.
+    if rows.is_regression and not alarms_in([*earlier, counted]):
+        require_same_units(rows, observed, monitored.headline, monitored.profile)
+    return counted, remarks
 
 
 def without_batch(
@@ -75,7 +85,9 @@ def _remarks_on_repeats(new: Batch, is_old: Array, repeated: Sequence[Batch]) ->
     return remarks
 
 
-def _counted(monitored: Monitored, batch: Batch, rows: Data, number: int) -> Batch:
+def _counted(
+    monitored: Monitored, batch: Batch, rows: Data, observed: Observed, number: int
+) -> Batch:
     """Fill in the counts and findings of the labelled batch with this `number`."""
     doubts = [*batch.warnings, *monitored.uncertified_slices(rows)]
     assumptions = rows.findings.assumptions
@@ -83,9 +95,8 @@ def _counted(monitored: Monitored, batch: Batch, rows: Data, number: int) -> Bat
         threat = monitored.threat_on(rows.X)
         doubts += threat.doubts(rows.X)
         assumptions += threat.assumptions(rows.X)
-    observed = monitored.observe(rows)
     if rows.proven is None:
-        require_labels_of_their_own(rows, observed.predictions, monitored.headline)
+        require_labels_of_their_own(rows, observed, monitored.headline)
     timeline = Timeline.of(rows)
     # These shares of the level add up to 1, however many batches come.
     timeline = replace(timeline, positions=None, level=timeline.level / (number * (number + 1)))

@@ -11,6 +11,7 @@ from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.options import option
 from riskbound.predictors.observed import Observed
 from riskbound.predictors.rules import Rule, scorer_for
+from riskbound.predictors.worst_errors import found_residuals, stays_within
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import HALF_WIDTH
 from riskbound.quantities.outcomes import Outcomes
@@ -73,21 +74,21 @@ class Interval(CoverageRule):
         predictions = rows.point.predictions
         residuals = Residuals(y, predictions, predictions, predictions, goal.tolerance, goal.cap)
         offset = self.model.offset
-        clean = _of_intervals(rows.clean > offset, residuals, rows.half_widths(offset))
+        clean = outcomes_of_intervals(rows.clean > offset, residuals, rows.half_widths(offset))
         if not threat.is_active:
             return Observed(clean, clean, clean, predictions, needed_offsets=rows.clean)
 
         missed = ~rows.holds(offset, clean.right)
         point = rows.point.anew()
         if goal.tolerance is not None:
-            room = goal.tolerance.around(y)
-            stays_below = point.stays_below(y + room)
-            point.stays_above(np.where(stays_below, y - room, -np.inf))
+            stays_within(point, y, goal.tolerance.around(y))
         worst = replace(residuals, lowest=point.low, highest=point.high)
-        at_worst = _of_intervals(missed, worst, rows.half_widths(offset))
+        at_worst = outcomes_of_intervals(missed, worst, rows.half_widths(offset))
         found = clean
         if goal.two_sided:
-            found = self._after(rows.attacks(offset, missed & clean.right), clean)
+            pushed = found_residuals(self.model.estimator_, rows.point, residuals)
+            attacks = rows.attacks(offset, missed & clean.right)
+            found = self._after(attacks, replace(clean, residuals=pushed))
         at_best = _with_misses(clean, np.zeros(len(y), dtype=bool))
         return Observed(clean, at_worst, found, predictions, at_best, needed_offsets=rows.clean)
 
@@ -210,7 +211,7 @@ def _require_known_classes(classes: Array, y: Array, goal: Goal) -> None:
         )
 
 
-def _of_intervals(missed: Array, residuals: Residuals, half_widths: Array) -> Outcomes:
+def outcomes_of_intervals(missed: Array, residuals: Residuals, half_widths: Array) -> Outcomes:
     """Give the outcomes of rows that have no classes."""
     n_rows = len(missed)
     return Outcomes(

@@ -57,6 +57,7 @@ class Metric:
     depends_on_shares : whether it changes with how common each class is.
     between_slices : for a gap or a ratio, the metric on which it compares the slices.
     is_in_units : whether it is in the units of a regression's target.
+    is_difference : whether it is a challenger's value less a champion's.
     amounts : for a metric that is no mean, each row's amount. It is what most of those stay within.
     """
 
@@ -77,6 +78,7 @@ class Metric:
     depends_on_shares: bool = False
     between_slices: "Metric | None" = None
     is_in_units: bool = False
+    is_difference: bool = False
     amounts: Callable[[Outcomes], Array] | None = field(default=None, compare=False)
 
     @property

@@ -243,8 +243,30 @@ MAX_FALL = replace(
 REGRESSION_METRICS = {
     each.name: each for each in (HALF_WIDTH, WITHIN_TOLERANCE, MAE, MAX_RISE, MAX_FALL)
 }
-# Of two models, so it is no metric to ask of one.
-DIFFERENCE = replace(ERROR, name="error_difference", title="error less the champion's")
+# Two models with sets are compared by it.
+SET_SIZE = replace(ERROR, name="set_size", title="mean set size", is_share=False)
+
+
+def _difference_in(base: Metric) -> Metric:
+    """Make the metric of a challenger's value on the `base`, less a champion's."""
+    return replace(
+        base,
+        name=f"{base.name}_difference",
+        title=f"{base.title} less the champion's",
+        is_difference=True,
+    )
+
+
+# Of two models, so they are no metrics to ask of one. Each is above 0 if the challenger is worse.
+DIFFERENCE = _difference_in(ERROR)
+MAE_DIFFERENCE = _difference_in(MAE)
+SIZE_DIFFERENCE = _difference_in(SET_SIZE)
+TOLERANCE_DIFFERENCE = _difference_in(
+    replace(WITHIN_TOLERANCE, name="beyond_tolerance", title="share beyond tolerance", mirror=None)
+)
+DIFFERENCES = {
+    each.name: each for each in (DIFFERENCE, MAE_DIFFERENCE, SIZE_DIFFERENCE, TOLERANCE_DIFFERENCE)
+}
 METRICS = {
     each.name: each
     for each in (

@@ -1,6 +1,7 @@
 """Compare two sides on a table, each of them a run, a model's file or a column of predictions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,21 +9,25 @@ import numpy as np
 import pandas as pd
 
 from riskbound.certification.comparison.contender import (
+    CHALLENGER,
     CHAMPION,
     Contender,
+    mixed_tasks,
     passed_by_both,
 )
-from riskbound.certification.comparison.difference import compared, on_more_columns
-from riskbound.certification.comparison.release_gate import Bar
+from riskbound.certification.comparison.judging import Measure, bar_for, compared
+from riskbound.certification.comparison.pairing import on_more_columns
 from riskbound.certification.decisions.certified_slices import rows_by_slice, slice_columns
 from riskbound.certification.intake import with_inherited
 from riskbound.certification.spec import Spec
 from riskbound.data import Data, ReadOptions, Source, load
 from riskbound.data.source import GeneralNote, folded, listed
 from riskbound.inputs import Rows
-from riskbound.options import option
+from riskbound.options import option, parsers
 from riskbound.options.groups import CertifyOptions
 from riskbound.quantities.goal import Goal
+from riskbound.quantities.metric import Metric
+from riskbound.quantities.metrics import SET_SIZE
 from riskbound.records.comparison import ComparisonRecord
 from riskbound.records.origin import DataSummary, Origin
 from riskbound.runs.hashes import row_fingerprints
@@ -94,7 +99,7 @@ def compare_on_table(
     options: CertifyOptions,
     *,
     metric: str | None,
-    margin: float,
+    margin: str,
     as_certified: bool,
 ) -> ComparisonRecord:
     """Judge the first side, the challenger, against the second. The `options` are for both.
@@ -102,7 +107,8 @@ def compare_on_table(
     With `as_certified`, the attack is that of the champion's run, or else of the challenger's.
     """
     request = Request(options)
-    challenger, champion = _read_sides(table, sides, request)
+    measure = Measure(metric, tolerance=options.tolerance, cap=options.cap)
+    challenger, champion = _read_sides(table, sides, request, measure)
     is_left_open = options.eps is None and not request.is_attacked
     as_certified |= is_left_open and champion.certified_attack.is_active
     rows = _joined(challenger.rows, champion.rows, request.is_attacked or as_certified)
@@ -116,11 +122,13 @@ def compare_on_table(
         advice = f"For a run's own, pass {option('as_certified', True)}."
         notes.append(GeneralNote(f"This compares without an attacker. {advice}"))
 
-    positive = None
-    if options.positive is not None:
-        (positive,) = typed_classes([options.positive], champion.rows)
+    positive = options.positive
+    if positive is not None and not rows.is_regression:
+        (positive,) = typed_classes([positive], champion.rows)
     goal = None if champion.run is None else champion.run.record.decision.goal
-    bar = Bar.of(goal, metric, positive, champion.rows.y)
+    measure = measure._replace(positive=positive)
+    bar = bar_for(measure, challenger.contender, champion.contender, goal, rows)
+    allowed = _typed_margin(margin, bar.metric)
     checked = passed_by_both(
         replace(rows, notes=notes),
         challenger.checked(attack, rows, options.assume, bar.goal),
@@ -129,13 +137,29 @@ def compare_on_table(
     if champion.run is not None:
         _require_champions_slices(champion.run, checked)
     spec = Spec(attack=attack, confidence_level=options.confidence, seed=options.seed)
+    comparison = compared(challenger.contender, champion.contender, checked, spec, bar)
+    comparison.require_telling(allowed)
     return ComparisonRecord(
-        comparison=compared(challenger.contender, champion.contender, checked, spec, bar),
+        comparison=comparison,
         challenger=challenger.contender.name,
         champion=champion.contender.name,
-        margin=margin,
+        margin=allowed,
         data=DataSummary.of(checked, table),
         origin=Origin.of(options.seed),
+    )
+
+
+def _typed_margin(typed: str, metric: Metric) -> float:
+    """Read by how much the challenger may be worse, in the unit of the metric to judge by."""
+    if not (metric.is_in_units or metric == SET_SIZE):
+        return parsers.share("margin", typed)
+    with suppress(ValueError):
+        if 0 <= (margin := float(typed)) < np.inf:
+            return margin
+    unit = "the label's units" if metric.is_in_units else "classes"
+    raise ValueError(
+        f"On the {metric.title}, {option('margin')} is a number of at least 0, in {unit}; got "
+        f"{typed!r}."
     )
 
 
@@ -153,17 +177,26 @@ def _require_champions_slices(champion: StoredRun, rows: Data) -> None:
             )
 
 
-def _read_sides(table: Source, named: tuple[Named, Named], request: Request) -> tuple[_Side, _Side]:
+def _read_sides(
+    table: Source, named: tuple[Named, Named], request: Request, measure: Measure
+) -> tuple[_Side, _Side]:
     """Read the table once for each side, and refuse labels that the two read differently."""
     if named[0].model == named[1].model:
         raise ValueError(f"Both sides are {named[0].model}. Name a challenger and a champion.")
     if request.model_use.given and all(side.is_column or side.is_run for side in named):
         raise ValueError(f"{request.model_use.as_options()} is for a model in a file.")
     reading = _shared_reading(named, reading_from(request.options))
-    challenger = _read_side(table, named[0], named[1], request, reading)
-    reading = replace(reading, label=challenger.rows.schema.label)
-    champion = _read_side(table, named[1], named[0], request, reading)
-    if list(map(folded, challenger.rows.y)) != list(map(folded, champion.rows.y)):
+    if measure.regression_options and all(side.is_column for side in named):
+        reading = replace(reading, is_regression=True)
+    sides: dict[str, _Side] = {}
+    # A model says what the task is, and a column of predictions is read for that.
+    for side, other in sorted([named, named[::-1]], key=lambda pair: pair[0].is_column):
+        sides[side.role] = _read_side(table, side, other, request, reading)
+        schema = sides[side.role].rows.schema
+        reading = replace(reading, label=schema.label, is_regression=schema.is_regression)
+    challenger = sides[CHALLENGER]
+    champion = sides[CHAMPION]
+    if not _have_same_labels(challenger.rows, champion.rows):
         raise ValueError(
             f"The two sides read the labels in {reading.label!r} differently: as "
             f"{listed(np.unique(challenger.rows.y))}, and as {listed(np.unique(champion.rows.y))}."
@@ -171,11 +204,20 @@ def _read_sides(table: Source, named: tuple[Named, Named], request: Request) -> 
     return challenger, champion
 
 
+def _have_same_labels(first: Data, second: Data) -> bool:
+    """Tell whether two readings of a table have the same labels, but for their spelling."""
+    if first.is_regression:
+        return np.array_equal(first.y, second.y)
+    return list(map(folded, first.y)) == list(map(folded, second.y))
+
+
 def _shared_reading(named: Sequence[Named], reading: ReadOptions) -> ReadOptions:
-    """Take the label and classes from the sides' runs unless they are given, and any slices."""
+    """Take the task, label and classes from the sides' runs unless given, and any slices."""
     runs = [StoredRun.open(Path(side.model)) for side in named if side.is_run]
     if not runs:
         return reading
+    if runs[0].schema.is_regression != runs[-1].schema.is_regression:
+        raise mixed_tasks(CHALLENGER if runs[0].schema.is_regression else CHAMPION)
     if len({run.certificate.kept_classes for run in runs}) > 1 and not reading.classes:
         raise ValueError(
             f"The runs kept different classes. Name those to compare on, with {option('classes')}."
@@ -188,6 +230,7 @@ def _shared_reading(named: Sequence[Named], reading: ReadOptions) -> ReadOptions
         reading,
         label=reading.label or runs[0].schema.label,
         classes=reading.classes or runs[0].reading.classes,
+        is_regression=runs[0].schema.is_regression,
     )
 
 
@@ -203,21 +246,22 @@ def _read_side(
         from_run = FromRun(request, reading, keeps_slices=False)
         rows = from_run.read(table)
         name = f"the run {side.model}"
-        return _Side(
-            Contender.of(side.role, from_run.model, rows.X, rows.y, name), rows, from_run.run
-        )
+        contender = Contender.of(side.role, from_run.model, rows, name, from_run.run.certificate)
+        return _Side(contender, rows, from_run.run)
 
     if other.is_column:
         reading = replace(reading, drop=[*reading.drop, other.model])
     if side.is_column:
         rows = load(table, replace(reading, predictions=side.model))
         name = f"the predictions in {side.model!r}"
-        return _Side(Contender.of(side.role, rows.predictions, None, rows.y, name), rows)
+        return _Side(Contender.of(side.role, rows.predictions, rows, name), rows)
 
     from_file = FromFile(request, reading, classes_option, is_one_of_two=True)
+    if reading.is_regression not in (None, from_file.loaded.predicts_numbers):
+        raise mixed_tasks(other.role if reading.is_regression else side.role)
     rows = from_file.read(table)
     fitted = from_file.predictor()
-    contender = Contender.of(side.role, fitted.model, rows.X, rows.y, fitted.name)
+    contender = Contender.of(side.role, fitted.model, rows, fitted.name)
     if side.role == CHAMPION and from_file.matched.are_classes_numbered:
         # A champion that is misread looks worse than it is, even if its numbers are the labels.
         require_best_order(contender.predictions, rows.y, fitted.model.classes_, classes_option)

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from riskbound.bounds.binomial import binomial_limit, hoeffding_limit
 from riskbound.certification.certificate import Certificate, title_of, with_companions
 from riskbound.certification.decisions.certified_slices import rows_by_slice, slice_columns
 from riskbound.certification.decisions.decision import Decision
+from riskbound.certification.decisions.moves import Moves, as_share
 from riskbound.certification.proof import Proof
 from riskbound.data import Data
 from riskbound.data.source import folded
@@ -16,6 +19,7 @@ from riskbound.quantities.metrics import (
     BALANCED_ERROR,
     BRIER,
     ERROR,
+    HALF_WIDTH,
     MAE,
     REGRESSION_METRICS,
     WITHIN_TOLERANCE,
@@ -31,7 +35,7 @@ from riskbound.verification.engine import predict
 _SUBJECT = (
     "quantity", "label", "side", "positive", "costs", "slice", "threshold", "abstains", "eps",
     "attack_norm", "moves", "attacker", "kept_classes", "feature_range", "prevalence", "domains",
-    "offsets", "tolerance", "cap",
+    "offsets", "tolerance", "cap", "interval",
 )  # fmt: skip
 
 
@@ -49,7 +53,9 @@ def retested(earlier: StoredRun, proof: Proof) -> EarlierRun:
             stored=before,
             bound=now.bound,
             empirical=now.empirical,
-            is_exceeded=_is_exceeded(before, now, delta),
+            is_exceeded=_moves_further(before, proof, delta)
+            if before.bounded.metric.amounts
+            else _is_exceeded(before, now, delta),
         )
         for before, now in pairs
     ]
@@ -130,9 +136,10 @@ def _by_subject(decision: Decision) -> dict[str, Certificate]:
     guarantees: dict[str, Certificate] = {}
     for certificate in with_companions(decision.certificate, *decision.metric_bounds):
         metric = certificate.bounded.metric
-        if certificate.by is not None or certificate.side != metric.side or metric.amounts:
-            continue
-        guarantees.setdefault(_subject_of(certificate), certificate)
+        # A half-width is part of the model, and is tested by the share that it misses.
+        is_testable = metric != HALF_WIDTH and np.isfinite(certificate.bound)
+        if is_testable and certificate.by is None and certificate.side == metric.side:
+            guarantees.setdefault(_subject_of(certificate), certificate)
     return guarantees
 
 
@@ -148,10 +155,22 @@ def _subject_of(certificate: Certificate) -> str:
         ignored.append("cap")
     if certificate.metric in REGRESSION_METRICS:
         ignored.append("offsets")
+    if certificate.bounded.metric.amounts is None:
+        ignored.append("interval")
     if not certificate.bounded.attacked:
         ignored.append("attack_norm")
     subject = [getattr(certificate, name) for name in _SUBJECT if name not in ignored]
     return repr(as_json_value(subject))
+
+
+def _moves_further(before: Certificate, proof: Proof, delta: float) -> bool:
+    """Tell whether attacks move more predictions beyond a stored bound than chance explains."""
+    assert proof.model is not None
+    data = proof.data[proof.counted_rows]
+    share, limit = as_share(before)
+    moves = Moves.of(proof.model, data.X, Attack.from_threat(before.threat).on(data.X))
+    found = moves.beyond(limit, np.ones(len(data), dtype=bool)).under_found_attacks
+    return Tally.of(ERROR, found, data.group_codes).limit(delta, is_upper=False) > share.bound
 
 
 def _is_exceeded(before: Certificate, now: Certificate, delta: float) -> bool:

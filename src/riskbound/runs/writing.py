@@ -12,7 +12,7 @@ import numpy as np
 from riskbound.certification.decisions.evaluation import Conventions
 from riskbound.certification.proof import Proof
 from riskbound.data import Data
-from riskbound.drift.profile import MOST_ROWS, Profile
+from riskbound.drift.profile import MOST_ROWS, Numbers, Profile
 from riskbound.inputs import Array, blocks, take
 from riskbound.runs.draft import Draft
 from riskbound.runs.hashes import data_hash, loose_fingerprints, row_fingerprints, seal, sha256
@@ -181,7 +181,8 @@ def _profile(proof: Proof) -> Profile:
     counted = take(data.X, some)
     predictions = data.predictions if proof.model is None else predict(proof.model, counted)
     names = list(map(data.schema.name, range(data.X.shape[1])))
-    return Profile.of(counted if data.times else data.X, predictions, data.groups, names)
+    profile = Profile.of(counted if data.times else data.X, predictions, data.groups, names)
+    return replace(profile, labels=Numbers.of(data.y[some])) if data.is_regression else profile
 
 
 def _require_faithful(run: StoredRun, stored: Proof, certified: Proof) -> None:

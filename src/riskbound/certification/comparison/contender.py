@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from riskbound.certification.certificate import Certificate
 from riskbound.certification.intake import checked_for_model
 from riskbound.data import Data, Findings
-from riskbound.inputs import Array, Estimator, Rows, as_labels
+from riskbound.inputs import Array, Estimator, Rows, as_labels, as_targets
 from riskbound.predictors.fitted import file_assumptions, name_of, require_shared_labels
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import Attack, ThreatModel
@@ -17,6 +18,7 @@ from riskbound.verification.categories import foreign_columns, unknown_categorie
 from riskbound.verification.engine import predict
 from riskbound.verification.error import attack_rows
 from riskbound.verification.queries import search_by_queries
+from riskbound.wrappers import is_regressor
 
 CHALLENGER = "challenger"
 CHAMPION = "champion"
@@ -37,7 +39,7 @@ class Failures(NamedTuple):
 class Contender:
     """A model, or its predictions alone, with the rows' labels `y` as that side spells them.
 
-    `foreign_columns` are those whose values the model hardly knows.
+    `foreign_columns` are those whose values the model hardly knows. `certificate` is its own.
     """
 
     role: str
@@ -47,19 +49,26 @@ class Contender:
     y: Array
     findings: Findings = field(default_factory=Findings)
     foreign_columns: Sequence[Any] = ()
+    certificate: Certificate | None = None
 
     @classmethod
     def of(
-        cls, role: str, given: Any, X: Rows | None, y: Array, name: str | None = None
+        cls,
+        role: str,
+        given: Any,
+        rows: Data,
+        name: str | None = None,
+        certificate: Certificate | None = None,
     ) -> "Contender":
         """Make a side from a fitted model, or from an array of its predictions."""
+        X = rows.X
+        y = rows.y
         if not hasattr(given, "predict"):
-            predictions = _validated_predictions(role, given, y)
+            predictions = _validated_predictions(role, given, rows)
             return cls(role, name or "its predictions", None, predictions, y)
-        if X is None:
-            raise ValueError(f"The {role} is a model, so it needs X.")
         predictions = predict(given, X)
-        _require_same_spelling(role, getattr(given, "classes_", pd.unique(predictions)), y)
+        if not is_regressor(given):
+            _require_same_spelling(role, getattr(given, "classes_", pd.unique(predictions)), y)
         side = cls(
             role=role,
             name=name or name_of(given),
@@ -67,8 +76,14 @@ class Contender:
             predictions=predictions,
             y=y,
             foreign_columns=foreign_columns(given, X),
+            certificate=certificate,
         )
         return side.noting(file_assumptions(given, X), unknown_categories(given, X))
+
+    @property
+    def has_sets(self) -> bool:
+        """Tell whether this side was certified to give sets of classes."""
+        return self.certificate is not None and self.certificate.sets is not None
 
     def __getitem__(self, rows: Array) -> "Contender":
         return replace(self, predictions=self.predictions[rows], y=self.y[rows])
@@ -140,13 +155,25 @@ def passed_by_both(data: Data, first: Data, second: Data) -> Data:
     )
 
 
-def _validated_predictions(role: str, given: Any, y: Array) -> Array:
+def mixed_tasks(regressor: str) -> ValueError:
+    """Make the error for sides of which only the one in this role predicts a number."""
+    other = CHAMPION if regressor == CHALLENGER else CHALLENGER
+    return ValueError(
+        f"The {regressor} predicts a number, and the {other} predicts classes, so they cannot be "
+        "compared. Give two regressors, or two classifiers."
+    )
+
+
+def _validated_predictions(role: str, given: Any, rows: Data) -> Array:
     """Check that a side's predictions are one a row, and written as the labels are."""
     if np.ndim(given) == 0:
         raise TypeError(
             f"The {role} must be a fitted model or its predictions; got {given!r}. Open a "
             "file with load_model, and a run with load_run."
         )
+    y = rows.y
+    if rows.is_regression:
+        return as_targets(given, len(y), f"the {role}'s prediction")
     predictions = as_labels(given, len(y), f"The {role}'s predictions")
     _require_same_spelling(role, np.unique(predictions), y)
     is_odd = ~pd.Series(predictions).isin(y).to_numpy()

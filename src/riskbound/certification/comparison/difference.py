@@ -1,7 +1,6 @@
 """Bound a challenger's error less a champion's, and judge the challenger by it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,57 +13,39 @@ from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import amended
 from riskbound.certification.claim import BoundTerms, Claim
 from riskbound.certification.comparison.contender import Contender, Failures
+from riskbound.certification.comparison.pairing import DOUBTFUL, SURE, Pairing, require_slices_for
 from riskbound.certification.comparison.release_gate import Bar, Comparison, difference_limit
 from riskbound.certification.decisions.evaluation import Evaluation
 from riskbound.certification.decisions.verdict import Verdict
-from riskbound.certification.ledger import Ledger
-from riskbound.certification.spec import Spec
 from riskbound.checks.timeline import Timeline
-from riskbound.data import Data, Findings
-from riskbound.data.source import listed
-from riskbound.inputs import Array, Rows
-from riskbound.options import option, speaks_in_flags
+from riskbound.data import Data
+from riskbound.inputs import Array
+from riskbound.options import option
 from riskbound.predictors.reported import predictor_for
-from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities import Population, Quantity
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import COST, COVERAGE, DIFFERENCE
-from riskbound.stages import announced
-from riskbound.threat import Attack, Position, ThreatModel
-from riskbound.verification.categories import require_known_categories, threat_model_for
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 
-# The levels of the tests by which a champion's column seems shuffled.
-_DOUBTFUL = 0.005
-_SURE = 1e-6
-_UNSEEN = (
-    "Neither model saw {}, in preprocessing, tuning or training, and no other challenger was "
-    "tried on them."
-)
-_ABSTAINS = "A row that a model passes on counts as a mistake."
+_BEST_CLASSES = "This compares each model's one best class, and says nothing of their sets."
 _SEARCHED = (
     "The champion cannot be verified, so it was attacked by a search. What that misses counts in "
     "its favour."
 )
 
 
-def compared(
-    challenger: Contender, champion: Contender, checked: Data, spec: Spec, bar: Bar
-) -> Comparison:
-    """Compare two sides on checked rows. The sides still hold the rows that the checks left out."""
-    ledger = Ledger(checked, spec.confidence_level)
-    pilot = ledger.set_aside_for_radii(spec.attack, spec.seed)
-    data = ledger.counted_data()
-    challenger = challenger[data.positions]
-    champion = champion[data.positions]
+def compared_classifiers(pairing: Pairing, bar: Bar) -> Comparison:
+    """Compare the classes that two sides predict."""
+    challenger = pairing.challenger
+    champion = pairing.champion
+    data = pairing.data
     if "poor-champion" not in data.assume:
         _require_champion_read_rightly(champion, challenger, data)
 
     y = challenger.y
     groups = data.group_codes
-    measured_on = None if pilot is None else pilot.X
-    threat = _threat_to_both(challenger, champion, data.X, spec.attack, measured_on)
-    claim = ledger.claim(threat, _premises(challenger, champion, data, threat))
+    claim = pairing.claim
+    threat = claim.threat
     new = challenger.failures(data.X, threat, threat.attacks(y))
     old = champion.failures(data.X, threat, threat.attacks(y))
     claim = claim.after_counting(Timeline.of(data), y, new.wrong, new.may)
@@ -72,7 +53,7 @@ def compared(
         partial(_difference_of_errors, new, old, y, groups),
         y,
         method="paired",
-        model=f"{challenger.name}, against {champion.name}",
+        model=pairing.name,
         groups=groups,
         metric=DIFFERENCE,
     )
@@ -93,8 +74,11 @@ def compared(
     old_losses = _losses(champion, old, bar, champion.y, threat.is_active)
     at_worst = new_losses.may - old_losses.found
     champion_at_worst = old_losses.may - new_losses.found
+    remarks = [] if old.is_verified else [_SEARCHED]
+    if challenger.has_sets or champion.has_sets:
+        remarks.append(_BEST_CLASSES)
     return Comparison(
-        certificate=replace(certificate, remarks=() if old.is_verified else (_SEARCHED,)),
+        certificate=replace(certificate, remarks=tuple(remarks)),
         least=-champions_excess(certificate.bounded, claim.budget).bound,
         metric=bar.metric,
         observed=sum(weight * at_worst[rows].mean() for rows, weight in strata if rows.any()),
@@ -106,73 +90,21 @@ def compared(
     )
 
 
-def on_more_columns(attack: Attack, order: Array, width: int) -> Attack:
-    """Carry an attack over to rows of this width, in which its columns stand at `order`."""
-    if len(order) < width and not attack.is_by_column:
-        # One radius for all would reach the further columns too.
-        attack = replace(attack, moves=np.broadcast_to(attack.moves, len(order)))
-    return attack.rearranged(None, order, width)
-
-
 def _require_champion_read_rightly(champion: Contender, challenger: Contender, data: Data) -> None:
-    """Refuse a champion that seems shuffled, inverted or misspelt: anything would pass it."""
+    """Refuse a champion that seems shuffled or inverted: anything would pass it."""
     overrule = option("assume", "poor-champion")
-    if champion.foreign_columns:
-        raise ValueError(
-            f"The champion knows few of the values in {listed(champion.foreign_columns)}, so it "
-            "would look worse than it is. Write them as in its own data. If it gets these in "
-            f"production too, pass {overrule}."
-        )
     if champion.model is not None or len(pd.unique(champion.predictions)) == 1:
         return
     groups = data.group_codes
-    if beats_guessing(champion.predictions, champion.y, groups, _DOUBTFUL):
+    if beats_guessing(champion.predictions, champion.y, groups, DOUBTFUL):
         return
     # With so few rows that no model could show itself, a poor one is no sign.
-    if beats_guessing(challenger.predictions, challenger.y, groups, _SURE):
+    if beats_guessing(challenger.predictions, challenger.y, groups, SURE):
         raise ValueError(
             f"The champion's answers are right on {np.mean(champion.predictions == champion.y):.0%}"
             " of the rows, and no better than guessing. Check that they stand in the rows' order, "
             f"with the classes the right way round. If it is that poor, pass {overrule}."
         )
-
-
-def _threat_to_both(
-    challenger: Contender, champion: Contender, X: Rows, attack: Attack, measured_on: Rows | None
-) -> ThreatModel:
-    """Work out the one threat that both face. A radius spares what either reads as categories."""
-    if not attack.is_active:
-        return ThreatModel.none()
-    if challenger.model is None or champion.model is None:
-        role = challenger.role if challenger.model is None else champion.role
-        nobody = option("eps", 0) if speaks_in_flags() else "attack=Attack(0)"
-        raise ValueError(
-            f"An attack needs the {role}'s model, and not its predictions alone. To compare "
-            f"without the attacker, pass {nobody}."
-        )
-    with suppress(UnverifiableError):
-        _, spared = threat_model_for(champion.model, X, challenger.y, attack, measured_on)
-        attack = attack.also_fixing(map(Position, spared.tolist()))
-    threat, _ = threat_model_for(challenger.model, X, challenger.y, attack, measured_on)
-    return threat
-
-
-def _premises(
-    challenger: Contender, champion: Contender, data: Data, threat: ThreatModel
-) -> Findings:
-    """Gather what a comparison assumes of the two sides and the attack, and warn of any doubt."""
-    rows = "these rows" if data.groups is None else "any row of these groups"
-    of_sides = challenger.findings + champion.findings
-    assumptions = [_UNSEEN.format(rows), *of_sides.assumptions]
-    doubts = list(of_sides.warnings)
-    if pd.isna(challenger.predictions).any() or pd.isna(champion.predictions).any():
-        assumptions.append(_ABSTAINS)
-    if data.X.size:
-        require_known_categories(threat, data.X, challenger.model)
-        threat.require_fitting_range(data.X)
-        doubts += threat.doubts(data.X)
-        assumptions += threat.assumptions(data.X)
-    return Findings(assumptions=tuple(assumptions), warnings=announced(doubts))
 
 
 def _difference_of_errors(
@@ -232,11 +164,7 @@ def _verdicts(
     required = tuple(each for each in goal.requirements if abstains or each.metric != COVERAGE)
     if not required:
         return ()
-    if data.slices is None and (on_slices := [each for each in required if each.needs_slices]):
-        raise ValueError(
-            f"The champion requires '{on_slices[0]}', so the challenger's slices are needed. Save "
-            "the champion's run, and compare with the command."
-        )
+    require_slices_for(required, data)
     spelling = dict(zip(champion.y.tolist(), challenger.y.tolist(), strict=True))
     goal = replace(
         goal.relabelled(spelling),

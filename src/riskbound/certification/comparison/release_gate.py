@@ -2,33 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from riskbound.bounds.paired import betting_limit, paired_limit
-from riskbound.bounds.rounding import digits_up, percent_up
+from riskbound.bounds.rounding import amount_up, digits_up, percent_up
 from riskbound.certification.certificate import Certificate
+from riskbound.certification.comparison.losses import Difference
 from riskbound.certification.decisions.verdict import NO_BETTER_THAN_GUESSING, Verdict
 from riskbound.inputs import Array
+from riskbound.options import option
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
-from riskbound.quantities.metrics import BALANCED_ERROR, COST, ERROR, FPR, RECALL, SPECIFICITY
+from riskbound.quantities.metrics import BALANCED_ERROR, COST, ERROR, FPR, MAE, RECALL, SPECIFICITY
+from riskbound.quantities.residuals import Tolerance
 
 BETTER, WITHIN_MARGIN, WORSE, UNDECIDED = "better", "within_margin", "worse", "undecided"
 VIOLATED, NOT_MET, WORSE_ON_A_CLASS = "violated", "requirement_not_met", "worse_on_a_class"
 GUESSES = "no_better_than_guessing"
+WORSE_BEYOND_CAP = "worse_beyond_cap"
 # Each is a mean over rows that no model chooses, so two models can be compared row by row.
 _COMPARABLE = [each.name for each in (ERROR, RECALL, FPR, SPECIFICITY, BALANCED_ERROR, COST)]
 
 
 @dataclass(frozen=True)
 class Bar:
-    """The champion's goal, and the metric to judge by if the user has named one."""
+    """The champion's goal, and the metric to judge by if that is settled.
+
+    Regressors are judged by the `tolerance`, or else by their errors up to the `cap`.
+    """
 
     goal: Goal = field(default_factory=Goal)
     named: Metric | None = None
+    tolerance: Tolerance | None = None
 
     @classmethod
     def of(cls, goal: Goal | None, metric: str | None, positive: Any, y: Array) -> "Bar":
@@ -50,6 +58,11 @@ class Bar:
         if named.is_of_class and goal.positive is None:
             raise ValueError(f"To judge by {metric}, name the positive class.")
         return cls(goal, named)
+
+    @property
+    def cap(self) -> float | None:
+        """Give the most that one row's absolute error counts for, if the verdict is on that."""
+        return self.metric.scale if self.metric.name == MAE.name else None
 
     @property
     def has_goal(self) -> bool:
@@ -96,6 +109,17 @@ def difference_limit(
     return total
 
 
+class Promises(NamedTuple):
+    """The `verdicts` on the champion's requirements, and any other `shortfall` of the challenger.
+
+    `remarks` say what its coverage rests on.
+    """
+
+    verdicts: Sequence[Verdict] = ()
+    shortfall: str | None = None
+    remarks: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Comparison:
     """How the challenger stands. Differences are above 0 where it is worse.
@@ -108,6 +132,9 @@ class Comparison:
     verdicts : on the champion's requirements, for the challenger.
     worse_classes : by how much its error is proven higher on each class, where that counts.
     beats_guessing : whether its answers are shown to go with the labels.
+    shortfall : how its intervals or sets fall short of what the champion's promise, if they do.
+    beyond_cap : the observed difference in those parts of the errors that a cap leaves out.
+    at_very_worst : the difference that a challenger would show which loses every row.
     """
 
     certificate: Certificate
@@ -119,16 +146,60 @@ class Comparison:
     verdicts: Sequence[Verdict]
     worse_classes: dict[Any, float]
     beats_guessing: bool
+    shortfall: str | None = None
+    beyond_cap: float = 0.0
+    at_very_worst: float = np.inf
+
+    @classmethod
+    def of(
+        cls,
+        difference: Difference,
+        metric: Metric,
+        promises: Promises,
+        *,
+        remarks: Sequence[str],
+        beats_guessing: bool,
+    ) -> "Comparison":
+        """Gather a comparison whose verdict is on the very difference that it certifies."""
+        certificate = difference.certificate
+        return cls(
+            certificate=replace(certificate, remarks=(*remarks, *promises.remarks)),
+            least=difference.least,
+            metric=metric,
+            observed=certificate.empirical,
+            most=certificate.bound,
+            least_on_metric=difference.least,
+            verdicts=promises.verdicts,
+            worse_classes={},
+            beats_guessing=beats_guessing,
+            shortfall=promises.shortfall,
+        )
+
+    def require_telling(self, margin: float) -> None:
+        """Refuse a margin so wide that no challenger could be worse by more."""
+        if 0 < margin >= self.at_very_worst:
+            raise ValueError(
+                f"No model could be worse than this champion on the {self.metric.title} by more "
+                f"than {self._in_units(margin)}, so any would pass. Pass a smaller "
+                f"{option('margin')}, or a larger {option('cap')} or {option('tolerance')}."
+            )
+
+    def _in_units(self, margin: float) -> str:
+        """Write a margin in the metric's own unit."""
+        if self.metric.is_share:
+            return f"{100 * margin:.10g} percentage points"
+        return f"{margin:,.10g}"
 
     def outcome(self, margin: float) -> str:
         """Name the first reason to fail the challenger or, if there is none, how it passes."""
         is_traded = any(each > margin for each in self.worse_classes.values())
         outcomes = {
             VIOLATED: bool(self.certificate.violations),
-            NOT_MET: not all(each.is_met for each in self.verdicts),
+            NOT_MET: bool(self.shortfall) or not all(each.is_met for each in self.verdicts),
             WORSE: self.least_on_metric > margin,
             WORSE_ON_A_CLASS: is_traded,
             GUESSES: self.most <= margin and not self.beats_guessing,
+            WORSE_BEYOND_CAP: self.most <= margin < self.observed + self.beyond_cap,
             BETTER: self.most < 0,
             WITHIN_MARGIN: self.most <= margin,
         }
@@ -148,7 +219,16 @@ class Comparison:
         """Say in words whether the challenger passes, and why."""
         outcome = self.outcome(margin)
         on = "" if self.metric == ERROR else f" on the {self.metric.title}"
-        points = f"{100 * margin:.10g} percentage points" if self.metric.is_share else f"{margin:g}"
+        points = self._in_units(margin)
+        if outcome == NOT_MET and self.shortfall:
+            return f"The challenger does not pass. {self.shortfall}"
+        if outcome == WORSE_BEYOND_CAP:
+            return (
+                "The challenger does not pass. It does well enough up to the cap, but its largest "
+                f"errors outweigh that. Look at those, or pass a larger {option('cap')}."
+            )
+        if outcome == GUESSES and self.certificate.scope.is_regression:
+            return f"The challenger does not pass. Nothing shows that it beats a constant{on}."
         if outcome == NOT_MET:
             missed = next(each for each in self.verdicts if not each.is_met)
             return f"The challenger fails the champion's requirement. {missed}"
@@ -173,6 +253,8 @@ class Comparison:
         """Say by how much the challenger is proven better, on a metric other than the error."""
         if self.metric == ERROR or self.most >= 0:
             return ""
+        if self.metric.is_in_units:
+            return f", by at least {amount_up(self.most).removeprefix('-')}"
         if not self.metric.is_share:
             return f", by at least {digits_up(self.most, 3).removeprefix('-')}"
         return f", by at least {percent_up(self.most).strip('-%')} percentage points"
