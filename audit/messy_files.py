@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE
 from scipy.special import ndtr
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 from riskbound import certify, checks, load_model
 from riskbound.certification import extremes
@@ -26,6 +26,7 @@ from riskbound.checks.inspection import UnfitRowsError
 from riskbound.cli import main
 from riskbound.runs import pipeline
 from riskbound.verification.engine import predict
+from riskbound.verification.interval_regressor import IntervalRegressor
 
 N_NEW = 20_000
 COLUMNS = list("abcd")
@@ -87,6 +88,14 @@ class MessyFile:
                 "precision": y[answers == 1].sum() / max(1, np.sum(answers == 1)),
             }[self.metric]
         return truth > claim["bound"] if claim["side"] == "upper" else truth < claim["bound"]
+
+
+class MessyRegression(MessyFile):
+    """The truth is the share of the `new` rows that the certified intervals miss."""
+
+    def is_false(self, found, sample):
+        lower, upper = IntervalRegressor.within(sample.model).predict_interval(sample.new).T
+        return np.mean((sample.new.y < lower) | (sample.new.y > upper)) > found["bound"]
 
 
 def table(y, rng, gap=0.6):
@@ -262,6 +271,33 @@ def many_classes(rng):
     return Sample(answers(np.full(2600, 0.3), rng, 26), "--predictions said", 0.3)
 
 
+def prices(n, rng):
+    found = pd.DataFrame(rng.normal(size=(n, len(COLUMNS))).round(5), columns=COLUMNS)
+    return found.assign(y=(200 * np.exp(0.3 * found.a + rng.normal(0, 0.2, n))).round(2))
+
+
+def clean_prices(rng):
+    return Sample(prices(500, rng), "--label y --model linear", prices(N_NEW, rng))
+
+
+def taxed_prices(rng):
+    """The tax is known only once the price is, so new rows have the usual one."""
+    old = prices(400, rng).assign(tax=lambda found: (0.06 * found.y).round(2))
+    return Sample(old, "--label y --model linear", prices(N_NEW, rng).assign(tax=12.0))
+
+
+def own_prices(rng):
+    old = prices(500, rng)
+    model = XGBRegressor(n_estimators=30, n_jobs=1).fit(old[COLUMNS][:400], old.y[:400])
+    return Sample(shuffled(old, rng), "--label y --model model.json", prices(N_NEW, rng), model)
+
+
+def replicates(rng):
+    old = pd.concat([prices(40, rng)] * 40)
+    old["y"] += rng.normal(0, 1, len(old)).round(2)
+    return Sample(shuffled(old, rng), "--label y --model trees", prices(N_NEW, rng))
+
+
 class CodedGaps:
     """In Python. Production reads -9999 as a gap, which meant class 1 and has come to mean 0."""
 
@@ -307,6 +343,10 @@ SCENARIOS = {
     "a column that is rarely filled": MessyFile(rare_column),
     "a code for missing values": CodedGaps(),
     "26 classes": MessyFile(many_classes, "classes"),
+    "a clean regression": MessyRegression(clean_prices),
+    "a column made from the target": MessyRegression(taxed_prices),
+    "a regressor's own rows among others": MessyRegression(own_prices),
+    "replicated measurements": MessyRegression(replicates),
 }
 
 
@@ -339,6 +379,12 @@ _CAUGHT_IN = {
 }
 FAULTS = {f"{each.__name__} is off": (without(each), _CAUGHT_IN[each]) for each in checks.CHECKS}
 FAULTS |= {
+    "no test for a target's leaks": (without(checks.refuse_leaks), "a column made from the target"),
+    "no test for a regressor's rows": (
+        without(checks.notice_seen_rows),
+        "a regressor's own rows among others",
+    ),
+    "no test for replicates": (without(checks.refuse_repeated_persons), "replicated measurements"),
     "no test for rising errors": (
         lambda: patch.object(timeline, "_rises", lambda *_: iter(())),
         "drift within the counted rows",

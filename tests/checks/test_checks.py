@@ -68,7 +68,11 @@ def test_a_messy_file_gets_a_false_bound_only_without_its_check(name):
 
 
 # These faults show on most samples only.
-SEEDS = {"radii from the pilot alone": 1, "each class gets all of δ": 2}
+SEEDS = {
+    "radii from the pilot alone": 1,
+    "each class gets all of δ": 2,
+    "no test for replicates": 1,
+}
 
 
 @pytest.mark.parametrize("loader", [load_breast_cancer, load_digits, load_iris, load_wine])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from skl2onnx import to_onnx
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
@@ -13,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
+from riskbound import load_model
 from riskbound.certification.intake import checked_for_model, checked_for_training
 from riskbound.checks.people import SAME_SETTINGS
 from riskbound.checks.timeline import Timeline
@@ -204,3 +206,14 @@ def test_a_regressor_shows_its_training_rows(model, n_rows):
     assert "trained on these rows" in violation
     for new in (DIABETES[300:340], DIABETES[300:]):
         assert not checked_for_model(as_data(new), model).findings.violations
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), RandomForestRegressor(5, random_state=0)])
+def test_a_graph_shows_its_training_rows(model, tmp_path):
+    X, y = load_diabetes(return_X_y=True)
+    graph = to_onnx(model.fit(X[:300], y[:300]), X[:1].astype(np.float32))
+    (tmp_path / "model.onnx").write_bytes(graph.SerializeToString())
+    loaded = load_model(tmp_path / "model.onnx")
+    for rows, is_seen in ((slice(300), True), (slice(300, None), False)):
+        data = checked_for_model(Data.of(X[rows], y[rows], is_regression=True), loaded)
+        assert bool(data.findings.violations) == is_seen

@@ -5,7 +5,9 @@ from scipy.stats import chi2
 
 from riskbound.inputs import Array, Rows, dense, to_float
 from riskbound.verification.families.linear import Linear
+from riskbound.verification.families.network.model import Network
 from riskbound.verification.families.regression import Regression
+from riskbound.verification.model import Scorer
 
 _LEVEL = 1e-7
 _FEWEST_ROWS = 30
@@ -19,8 +21,8 @@ _LEEWAY = 0.6
 
 def trace_in_residuals(model: Regression, X: Rows, y: Array) -> str | None:
     """Say so if the weights are nearer to these rows' best fit than any could be by chance."""
-    assert isinstance(model.scorer, Linear)
-    weights = model.scorer.coef[-1]
+    if (weights := _weights_of(model.scorer)) is None:
+        return None
     used = np.flatnonzero(weights)
     n_cells = len(y) * (len(used) + 1)
     is_too_large = n_cells > _MOST_CELLS or n_cells * min(len(y), len(used)) > _MOST_STEPS
@@ -39,6 +41,15 @@ def trace_in_residuals(model: Regression, X: Rows, y: Array) -> str | None:
         residuals.append(model.unlinked(y) - model.unlinked(predictions))
     if min(_chance_of_balance(features, each, weights[used]) for each in residuals) < _LEVEL:
         return "its weights are those that fit these very rows best"
+    return None
+
+
+def _weights_of(scorer: Scorer) -> Array | None:
+    """Give a linear scorer's weights, or None for any other. ONNX holds one as a single layer."""
+    if isinstance(scorer, Linear):
+        return np.asarray(scorer.coef[-1])
+    if isinstance(scorer, Network) and len(scorer.layers) == 1:
+        return dense(scorer.layers[0].weights) @ np.array([-1.0, 1.0])
     return None
 
 

@@ -21,7 +21,6 @@ from riskbound.sketch import Sketch
 from riskbound.sklearn_internals import stored_neighbours
 from riskbound.verification.families.intervals import Intervals
 from riskbound.verification.families.kernel.support_model import SupportModel
-from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.regression import Regression
 from riskbound.verification.families.thresholded import Thresholded
 from riskbound.verification.families.trees.ensemble import Trees
@@ -105,12 +104,12 @@ def _trace_in_plain_model(plain: VerifiableModel, X: Rows, targets: Array | None
     if isinstance(outer, Intervals):
         return _trace_in_plain_model(outer.point, plain.transform(X), targets)
     core = outer.scorer if isinstance(outer, Thresholded | Regression) else outer
-    if isinstance(outer, Regression) and isinstance(core, Linear) and targets is not None:
-        return trace_in_residuals(outer, plain.transform(X), targets)
     if isinstance(core, Trees):
         return trace_in_trees(core, plain.transform(X), isinstance(outer, Regression))
     if isinstance(core, SupportModel):
         return _trace_in_kept_rows(core.vectors, plain.transform(X))
+    if isinstance(outer, Regression) and targets is not None:
+        return trace_in_residuals(outer, plain.transform(X), targets)
     return None
 
 
