@@ -119,7 +119,7 @@ class Production:
         # A prediction near 0 is a sum of terms that are as large as any other's.
         sizes = np.maximum(np.abs(predictions), np.median(np.abs(predictions)))
         tolerance = _rounding_of(given, _DECIMALS_OF_A_FLOAT) + _SCORE_TOLERANCE * sizes
-        return ~(np.abs(predictions - given) <= tolerance)
+        return np.asarray(~(np.abs(predictions - given) <= tolerance))
 
 
 def _rounding_of(given: Array, most_decimals: int) -> float:

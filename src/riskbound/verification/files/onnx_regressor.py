@@ -41,6 +41,8 @@ class OnnxRegressor(OnnxModel):
     """A regressor that predicts the graph's one output."""
 
     predicts_numbers = True
+    # Declared for the type `Estimator`, and never set.
+    classes_: Any
 
     def __init__(self, content: bytes) -> None:
         self._content = content
