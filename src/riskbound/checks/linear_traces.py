@@ -49,7 +49,7 @@ def _weights_of(scorer: Scorer) -> Array | None:
     if isinstance(scorer, Linear):
         return np.asarray(scorer.coef[-1])
     if isinstance(scorer, Network) and len(scorer.layers) == 1:
-        return dense(scorer.layers[0].weights) @ np.array([-1.0, 1.0])
+        return np.asarray(dense(scorer.layers[0].weights) @ np.array([-1.0, 1.0]))
     return None
 
 

@@ -255,7 +255,7 @@ def _evidence(
         """Give how much nearer a row of the same value is, and how many of any pairs differ."""
         distances = [np.abs(values[first] - values[other]) for other in (same, neighbour, anyone)]
         within, near, far = (float(np.sum(each if is_ordered else each > 0)) for each in distances)
-        return (min(near, far) - within) / max(far, 1), np.count_nonzero(distances[-1])
+        return (min(near, far) - within) / max(far, 1), int(np.count_nonzero(distances[-1]))
 
     evidence = []
     for name, values in outcomes.items():

@@ -77,7 +77,7 @@ def _is_monotone(codes: Array, targets: Array) -> bool:
         return True
     order = np.argsort(targets, kind="stable")
     steps = np.diff(codes[order]) * np.sign(np.diff(targets[order]))
-    is_telling = np.count_nonzero(steps) >= _FEWEST_STEPS
+    is_telling = int(np.count_nonzero(steps)) >= _FEWEST_STEPS
     return is_telling and _minority_share(steps) <= _DISCORDANT_NEIGHBOURS
 
 
