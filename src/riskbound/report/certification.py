@@ -99,8 +99,10 @@ def limit_verdict(record: CertificationRecord) -> list[str]:
         return []
     headline = record.certificate
     bound = "The bound"
-    if record.decision.goal is not None:
-        bound += f" on the {metric_of(headline).title} alone, {percent_up(headline.bound)},"
+    if record.decision.has_coverage:
+        bound += f" on the share missed, {percent_up(headline.bound)},"
+    elif record.decision.goal is not None:
+        bound += f" on the error alone, {percent_up(headline.bound)},"
     level = f"the limit of {100 * limit.max_error:g}%"
     if limit.meets_max_error:
         return [f"{bound} meets {level}."]

@@ -10,7 +10,7 @@ from riskbound.report import coverage
 from riskbound.report.charts import Axis, Chart, Series, round_ceiling
 from riskbound.report.density import Cell, Density
 
-_UNITS = {3: "thousands", 6: "millions", 9: "billions"}
+_UNITS = {-6: "millionths", -3: "thousandths", 3: "thousands", 6: "millions", 9: "billions"}
 _N_SHADES = 5
 
 
@@ -38,7 +38,7 @@ def _shaded(cells: list[Cell]) -> list[Series]:
     """Sort cells into a few shades by their rows per area, with the darkest last and so on top."""
     densities = np.array([cell.n_rows / cell.side**2 for cell in cells])
     shades = np.ceil(_N_SHADES * np.sqrt(densities / densities.max()))
-    labels = {1: "few rows", _N_SHADES: "many rows"}
+    labels = {shades.min(): "few rows", _N_SHADES: "many rows"}
     series = []
     for shade in range(1, _N_SHADES + 1):
         corners = []
@@ -65,7 +65,7 @@ def width_under_attack(widths: pd.Series, decision: Decision) -> Chart:
         [
             Series("line", "guide", "best constant interval", reference),
             Series("line", "observed", "estimate", list(zip(widths.index, widths, strict=True))),
-            Series("dots", "proven", "certified", [(1, certified)]),
+            Series("dots", "proven", "as certified", [(1, certified)]),
         ],
     )
 
@@ -73,8 +73,8 @@ def width_under_attack(widths: pd.Series, decision: Decision) -> Chart:
 def _axis(title: str, start: float, end: float, step: float) -> Axis:
     """Make an axis in the label's units, or in a power of a thousand that keeps its ticks short."""
     digits = floor(log10(max(abs(start), abs(end))))
-    # A tick has up to four digits before its point, or two zeros after it.
-    power = 3 * ((digits - 1) // 3) if digits > 0 else 3 * ((digits + 2) // 3)
+    # A tick has up to four digits before its point, or few zeros after it.
+    power = 3 * ((digits - 1) // 3) if digits > 0 else 3 * ((digits + 1) // 3)
     if power:
         title += f", in {_UNITS.get(power, f'units of 1e{power}')}"
     multiples = range(round(start / step), round(end / step) + 1)

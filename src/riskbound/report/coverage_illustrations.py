@@ -1,7 +1,6 @@
 """What a report shows of intervals and sets beside their guarantee. All of it is an estimate."""
 
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from riskbound.verification.worst_residuals import WorstResiduals
 
 # Each costs one quick enclosure of the examined rows.
 _ATTACK_SIZES = 0.0, 0.5, 1.0, 1.5, 2.0
-_MOST_SIZES_LISTED = 10
+_SIZES_LISTED_SINGLY = 5
 
 
 @dataclass(eq=False)
@@ -79,15 +78,15 @@ def _widths(model: IntervalRegressor, rows: Data, threat: ThreatModel, share: fl
 
 
 def _set_sizes(sizes: Array) -> pd.Series:
-    """Count the rows by the size of their set, in ranges if the sizes are many."""
+    """Count the rows by the size of their set, with the large sizes in ranges that double."""
     counts = {"empty": int((sizes == 0).sum())} if sizes.min() == 0 else {}
-    step = max(1, ceil(sizes.max() / _MOST_SIZES_LISTED))
-    for least in range(1, sizes.max() + 1, step):
-        most = min(least + step - 1, sizes.max())
+    most = 0
+    while most < sizes.max():
+        least = most + 1
+        most = least if least <= _SIZES_LISTED_SINGLY else min(2 * most, sizes.max())
         name = f"{least}" if least == most else f"{least} to {most}"
-        counts[f"{name} class{'es' if most > 1 else ''}"] = int(
-            ((least <= sizes) & (sizes <= most)).sum()
-        )
+        n_rows = int(((least <= sizes) & (sizes <= most)).sum())
+        counts[f"{name} class{'es' if most > 1 else ''}"] = n_rows
     return pd.Series(counts)
 
 

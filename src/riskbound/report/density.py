@@ -12,7 +12,7 @@ _MOST_STEPS = 7
 _TAIL = 0.005
 _MOST_HALVINGS = 3
 # The smallest cells halve with every fourfold of this many rows. Finer ones would show chance.
-_ROWS_PER_HALVING = 80
+_ROWS_PER_HALVING = 50
 # Cells grow past one step of the axis until they hold this share of the rows.
 _ENOUGH_SHOWN = 0.6
 _MOST_DOUBLINGS = 2

@@ -62,9 +62,9 @@ def undecided(decision: Decision) -> list[str]:
             widest.setdefault(guarantee.by, guarantee.clean)
     unit = decision.certificate.bounded.population.unit
     return [
-        f"By {by}, the {unit}s are too few to tell whether there is a {metric_of(each).title}: "
-        f"it may be up to {each.bounded.metric.rounded(each.bound)} ({shown_estimate(each)} "
-        "observed)."
+        f"By {by}, the {unit}s are too few to tell whether there is {metric_of(each).article} "
+        f"{metric_of(each).title}: it may be up to {each.bounded.metric.rounded(each.bound)} "
+        f"({shown_estimate(each)} observed)."
         for by, each in widest.items()
     ]
 
