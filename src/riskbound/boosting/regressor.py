@@ -104,13 +104,15 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
                 trees.append(tree)
                 worst = np.maximum(boosting.y - lowest, highest - boosting.y)
                 errors.append(boosting.weights @ worst)
-        self.trees_ = Trees.of(trees, 0, boosting.base, self)
+        self.trees_ = Trees.of(trees, 0, 0.0, self)
+        self.link_ = boosting.link
         self.train_error_ = np.array(errors) / boosting.weights.sum()
         return self
 
     def predict(self, X: Any) -> Array:
         """Predict each row's value."""
-        return self._scores(X)[:, HIGHER]
+        sums = self._scores(X)[:, HIGHER]
+        return self.link_.forward(sums)
 
     def prepared(self, X: Any, y: Any, sample_weight: Any) -> ResidualBoosting:
         """Build the problem to boost from the rows that have weight.

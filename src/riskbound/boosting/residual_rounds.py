@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from riskbound.boosting.grower import Grower, Map
 from riskbound.boosting.growing import PENALTY, Growth
 from riskbound.inputs import Array
 from riskbound.models.targets import spread, weighted_quantile
+from riskbound.verification.families.regression import TargetLink
 from riskbound.verification.families.trees.nodes import Tree
 
 # For each loss, the multiple of the typical error at which it turns from a square into a line.
@@ -43,10 +45,15 @@ class ResidualBoosting(Grower):
     tube: float
     penalty: float
 
-    @property
-    def base(self) -> float:
-        """Give the prediction before any tree."""
-        return weighted_quantile(self.y, self.weights, self.quantile)
+    @cached_property
+    def link(self) -> TargetLink:
+        """Give the map from a sum of leaves to a prediction.
+
+        Leaves are in units of the targets' spread, from a start at their quantile. So neither
+        squares nor the verifier's allowance for rounding depend on the targets' own units.
+        """
+        start = weighted_quantile(self.y, self.weights, self.quantile)
+        return TargetLink(factor=spread(self.y, self.weights), shift=start)
 
     def rounds(self, n_threads: int = 1) -> Generator[Round, None, None]:
         """Yield round after round, without end."""
@@ -54,10 +61,8 @@ class ResidualBoosting(Grower):
         n_copies = 2 if self.is_attacked else 1
         codes = np.tile(self.bins.codes, n_copies)
         weights = np.tile(self.weights, n_copies)
-        base = self.base
-        # In the targets' own units, squares could overflow.
-        unit = spread(self.y, self.weights)
-        y = np.tile((self.y - base) / unit, n_copies)
+        y = np.tile((self.y - self.link.shift) / self.link.factor, n_copies)
+        tube = self.tube / self.link.factor
         scores = np.zeros(len(y))
         is_positive = np.arange(len(y)) < n
         typical = 1.0
@@ -72,7 +77,7 @@ class ResidualBoosting(Grower):
                 residuals = y - scores
                 if not self.is_attacked:
                     is_positive = residuals > 0
-                errors = np.where(is_positive, residuals, -residuals) - self.tube / unit
+                errors = np.where(is_positive, residuals, -residuals) - tube
                 rows = np.flatnonzero((errors > 0) & (weights > 0))
                 errors = errors[rows]
                 typical = _typical(errors, weights[rows], typical)
@@ -80,8 +85,8 @@ class ResidualBoosting(Grower):
                 seed = int(rng.integers(2**31))
                 n_nodes, values = self._grow(tree, codes, is_positive, seed, run, parts)
                 scores += self.rate * step * typical * values
-                ends = base + unit * scores
-                yield Round(self._tree(tree, n_nodes, step * typical * unit), ends[:n], ends[-n:])
+                ends = self.link.forward(scores)
+                yield Round(self._tree(tree, n_nodes, step * typical), ends[:n], ends[-n:])
 
     def _plant(
         self, tree: Growth, rows: Array, errors: Array, weights: Array, is_positive: Array

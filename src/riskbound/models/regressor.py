@@ -27,8 +27,11 @@ from riskbound.models.targets import (
     weighted_quantile,
 )
 from riskbound.seen import SeenRows, numeric_keys
-from riskbound.solvers import solve
+from riskbound.solvers import HingeProblem, Solution, solve
 from riskbound.threat import Attack
+
+# In units of the targets' spread.
+_FAR = 100.0
 
 
 class RobustLinearRegressor(RegressorMixin, BaseEstimator):
@@ -126,11 +129,11 @@ class RobustLinearRegressor(RegressorMixin, BaseEstimator):
             rows.X[twice], signs, costs, attacks, threat, bool(self.fit_intercept)
         )
         goals = (signs * (y[twice] - centre) - tube) / unit
-        solution = solve(replace(attacked.problem, goals=goals), self.tol, self.max_iter)
+        solution, unseen = _solve(attacked.problem, goals, self.tol, self.max_iter)
 
         self.coef_ = unit * solution.w
         self.intercept_ = unit * solution.b + centre
-        self.objective_ = unit * unit * solution.objective
+        self.objective_ = unit * unit * (solution.objective + unseen)
         self.duality_gap_ = unit * unit * solution.gap
         self.n_iter_ = solution.rounds
         self.seen_rows_ = SeenRows(keys[weights > 0], numeric_keys)
@@ -148,3 +151,21 @@ class RobustLinearRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _solve(
+    problem: HingeProblem, goals: Array, tol: float, max_rounds: int
+) -> tuple[Solution, float]:
+    """Solve with far goals drawn in, and also give the part of the objective that this hides.
+
+    A hinge is straight away from its bend, so the optimum is the same unless a prediction comes
+    near such a goal. Left as it is, one wild target would be all that a relative gap measures.
+    """
+    far = _FAR
+    while True:
+        near = goals.clip(-far, far)
+        solution = solve(replace(problem, goals=near), tol, max_rounds)
+        margins = problem.margins(solution.w, solution.b, solution.t)
+        if not np.any((near != goals) & (margins * np.sign(goals) > far / 2)):
+            return solution, float(problem.costs @ (goals - near).clip(min=0))
+        far *= _FAR

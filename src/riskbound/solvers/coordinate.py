@@ -73,7 +73,8 @@ class _State:
         squares = (X * X).sum(axis=1) if sparse.issparse(X) else np.vecdot(X, X)
         self.data = _as_rows(X)
         self.rng = np.random.default_rng(0)
-        self.rows = np.column_stack([problem.y, problem.costs, squares + 1e-300])
+        goals = np.ones(n) if problem.goals is None else problem.goals
+        self.rows = np.column_stack([problem.y, problem.costs, squares + 1e-300, goals])
         self.multipliers = np.zeros(n)
         self.offsets = np.zeros(2)
         self.charge = 0.0

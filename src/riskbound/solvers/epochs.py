@@ -23,8 +23,8 @@ def visit_rows(
     """Improve each multiplier in `order` in place, and return the duality gap that its rows held.
 
     The data are compressed sparse rows, or dense ones if `columns` is empty. `rows` holds each
-    one's target, cost and squared length. The weights are `scale` times what `thresholds` leave
-    of `pull`. `offsets` are b and t, which move by `gives` for a unit of multiplier.
+    one's target, cost, squared length and goal. The weights are `scale` times what `thresholds`
+    leave of `pull`. `offsets` are b and t, which move by `gives` for a unit of multiplier.
     """
     is_dense = len(columns) == 0
     gap = 0.0
@@ -46,7 +46,7 @@ def visit_rows(
                 felt += (
                     row[k] * row[k] * (abs(pull[features[k]]) >= _NEARLY * thresholds[features[k]])
                 )
-        shortfall = 1 - target * (scale * score + offsets[0]) + offsets[1]
+        shortfall = rows[i, 3] - target * (scale * score + offsets[0]) + offsets[1]
         old = multipliers[i]
         gap += cost * max(shortfall, 0.0) - old * shortfall
         # Features far below their threshold do not resist the step.

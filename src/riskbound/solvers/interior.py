@@ -131,7 +131,9 @@ class _Method:
         objective += program.stiffness @ (hinges**2 / 2 - hinges)
         gap = s @ z + np.abs(residuals.dual) @ np.maximum(np.abs(x), 1e-2)
         gap += np.abs(residuals.cone) @ np.abs(z[2 * n :])
-        return float(gap / (objective + (0 if program.curvature.any() else 1e-4)))
+        # Only a penalty on weights that must reach a goal of 1 keeps the optimum from 0.
+        is_positive = program.curvature.any() and np.ndim(program.goals) == 0
+        return float(gap / (objective + (0 if is_positive else 1e-4)))
 
     def step(self, point: Point, residuals: _Residuals) -> Point:
         """Take one predictor-corrector step from a point."""

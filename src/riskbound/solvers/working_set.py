@@ -52,7 +52,7 @@ def solve_on_working_sets(
 
 def _suits_ascent(problem: HingeProblem, start: Solution | None) -> bool:
     """Tell whether coordinate ascent applies, and is likely to repay its time on this problem."""
-    if problem.p != 2 or problem.signs is not None or problem.goals is not None:
+    if problem.p != 2 or problem.signs is not None:
         return False
     # A box attack leaves few weights, which a working set of features finds soonest.
     is_thin = problem.attack.is_active and problem.attack_is_box

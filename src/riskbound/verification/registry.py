@@ -78,7 +78,7 @@ READERS: dict[str, Reader] = {
     ),
     "riskbound.RobustLinearRegressor": scikit_learn.linear_regressor,
     "riskbound.RobustBoostingRegressor": lambda core, _: VerifiableModel(
-        (core.coder_,), Regression(core.trees_)
+        (core.coder_,), Regression(core.trees_, (core.link_,))
     ),
     "riskbound.LightGBMClassifier": boosters.lightgbm,
     "riskbound.LightGBMRegressor": boosters.lightgbm_regressor,

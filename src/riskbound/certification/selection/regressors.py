@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ REGRESSORS = ("auto", "linear", "trees")
 
 # Trees take time in proportion to the columns, whether or not the rows are sparse.
 _MOST_COLUMNS_FOR_TREES = 2000
+_LEAD_OF_TREES = 0.03
 # An adaptation is tuned on the rows that judge it, so it must win by this share of the width,
 # over the root of the number of misses there. A band has more to tune than a scale.
 _HANDICAPS = {"scale": 0.05, "band": 0.2}
@@ -58,7 +60,7 @@ def fit_intervals(
     """
     if isinstance(estimator, str) and estimator not in REGRESSORS:
         raise ValueError(f"Unknown regressor {estimator!r}. Choose {', '.join(REGRESSORS)}.")
-    search = _Search(training[training.is_weighted], threat, level, seed, n_jobs)
+    search = _Search(_with_mean_weight_1(training), threat, level, seed, n_jobs)
     if isinstance(estimator, str):
         candidate, adaptation = search.named(estimator, may_adapt)
         model = search.rows_for(candidate).fit(candidate.estimator)
@@ -83,6 +85,14 @@ def training_draws(n_draws: int, level: float, delta: float) -> int:
     training = np.maximum(n_draws - counts, 1)
     widths = (1 + _PRICE / np.sqrt(counts * (1 - level))) * training**-_LEARNING_RATE
     return max(0, n_draws - max(int(counts[widths.argmin()]), fewest_to_count))
+
+
+def _with_mean_weight_1(sample: Sample) -> Sample:
+    """Drop the rows without weight, and scale the others' so that penalties keep their meaning."""
+    if sample.weights is None:
+        return sample
+    weights = sample.weights[sample.is_weighted]
+    return replace(sample[sample.is_weighted], weights=weights / weights.mean())
 
 
 class _Search:
@@ -117,15 +127,17 @@ class _Search:
         if not validation.folds:
             return (self._trees if name == "trees" else self._linear).untuned(), None
         begin(f"Comparing regressors on {len(validation.sample):,} rows")
-        trials = self._trees.predictions() if has_trees else []
+        best = min(self._trees.predictions(), key=validation.half_width) if has_trees else None
+        # More rows than a fold's help trees more than they help a plane or a constant.
+        discount = (len(self._training) / len(validation.sample)) ** -_LEAD_OF_TREES
+        rival = np.inf if best is None else discount * validation.half_width(best)
         if name != "trees":
-            trials += self._linear.predictions(
-                min(map(validation.half_width, trials), default=None)
-            )
-        best = min(trials, key=validation.half_width)
+            plane = min(self._linear.predictions(rival), key=validation.half_width)
+            best = plane if validation.half_width(plane) <= rival else best
+        assert best is not None
         adaptation = self._adaptation(best, has_trees) if may_adapt else None
         half_width = adaptation.half_width if adaptation else validation.half_width(best)
-        if name == "auto" and self._constant_half_width() <= half_width:
+        if name == "auto" and self._constant_half_width() <= discount * half_width:
             return Candidate(_constant(self._training, validation.level), {}), None
         return best.candidate, adaptation
 
@@ -133,7 +145,7 @@ class _Search:
         """Choose any adaptation for a user's estimator."""
         if self._suits_trees and self._has_rows_to_adapt:
             # It may need more rows than a fold has, or read columns that our trees cannot.
-            with suppress(ValueError):
+            with suppress(ValueError, TypeError):
                 return self._adaptation(self._validation.trial(own), True)
         return None
 

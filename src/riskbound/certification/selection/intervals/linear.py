@@ -12,11 +12,13 @@ from riskbound.models.targets import spread
 MOST_ROWS = 30_000
 # C, in units of the targets' spread, for features of variance 1.
 _FIRST_COST = 0.2
-_OTHER_COSTS = 0.02, 5.0
+_COSTS = 0.02, _FIRST_COST, 5.0
 # A tube of this share of the half-width leaves the loss to the rows that decide that width.
 _TUBE = 0.5
 # How much wider than its rival the first model may be, for others to be worth trying.
-_PROMISING = 1.1
+_PROMISING = 1.15
+# A fit's work is its rows times the square of its features. Beyond this, the first model must lead.
+_COSTLY = 3e7
 # The width has settled long before the objective has.
 _TOL = 1e-3
 
@@ -30,30 +32,29 @@ class LinearLearner:
         self._prepared = Preparation(validation.sample.X, validation.threat)
         self._unit = spread(y, np.ones(len(y)))
         self._cost = _FIRST_COST
+        self.is_costly = len(y) * self._prepared.n_features**2 > _COSTLY
 
     def untuned(self) -> Candidate:
         """Give a middling model, for when there are too few rows to tune on."""
         return self._candidate(_FIRST_COST)
 
-    def predictions(self, rival: float | None = None) -> list[Trial]:
+    def predictions(self, rival: float) -> list[Trial]:
         """Try one model, and unless a `rival` half-width is far less, other costs and no defence.
 
         Bands are then trained with the cost that did best.
         """
         validation = self._validation
-        trials = []
-        if rival is None:
-            trials.append(validation.trial(self.untuned()))
-            rival = validation.half_width(trials[0])
-        tube = _TUBE * rival
-        by_cost = {_FIRST_COST: validation.trial(self._candidate(_FIRST_COST, tube))}
-        if trials or validation.half_width(by_cost[_FIRST_COST]) <= _PROMISING * rival:
-            for cost in _OTHER_COSTS:
-                by_cost[cost] = validation.trial(self._candidate(cost, tube))
-            self._cost = min(by_cost, key=lambda cost: validation.half_width(by_cost[cost]))
-            if validation.threat.is_active:
-                trials.append(validation.trial(self._candidate(self._cost, tube, strength=0.0)))
-        return [*by_cost.values(), *trials]
+        first = validation.trial(self.untuned())
+        half_width = validation.half_width(first)
+        if half_width > (rival if self.is_costly else _PROMISING * rival):
+            return [first]
+        tube = _TUBE * half_width
+        by_cost = {cost: validation.trial(self._candidate(cost, tube)) for cost in _COSTS}
+        self._cost = min(by_cost, key=lambda cost: validation.half_width(by_cost[cost]))
+        trials = [first, *by_cost.values()]
+        if validation.threat.is_active:
+            trials.append(validation.trial(self._candidate(self._cost, tube, strength=0.0)))
+        return trials
 
     def quantile(self, level: float) -> Trial:
         """Try a model of this quantile of the target."""

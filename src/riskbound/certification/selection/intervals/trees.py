@@ -32,7 +32,7 @@ _PENALTY = 5.0
 _PENALTY_OF_A_SCALE = 20.0
 # Tuning takes longer steps than the final model, and so fewer.
 _TUNING_RATE = 0.2
-_MOST_TUNING_ROUNDS = 120
+_MOST_TUNING_ROUNDS = 150
 _PATIENCE = 8
 _LEAST_PROGRESS = 1e-3
 _RATE = 0.07
@@ -159,7 +159,9 @@ class TreeLearner:
         problems = [replace(problem, weights=problem.weights * ~fold) for fold in folds]
         trees, least = _until_no_progress(problems, folds, loss)
         models = [
-            VerifiableModel((model.coder_,), Regression(Trees.of(grown, 0, each.base, model)))
+            VerifiableModel(
+                (model.coder_,), Regression(Trees.of(grown, 0, 0.0, model), (each.link,))
+            )
             for grown, each in zip(trees, problems, strict=True)
         ]
         return _Growth(settings, models, len(trees[0]), least)
