@@ -14,6 +14,8 @@ from riskbound.export.trees import tree_scores
 from riskbound.verification.families.blend.model import Blend
 from riskbound.verification.families.kernel.support_model import SupportModel
 from riskbound.verification.families.linear import Linear
+from riskbound.verification.families.network.model import Network
+from riskbound.verification.families.sets import Sets
 from riskbound.verification.families.thresholded import ABSTAINED, Thresholded
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.votes import Constant, Vote
@@ -39,11 +41,31 @@ def answers_of(graph: Graph, model: VerifiableModel, table: Table) -> Answers:
     return _answers(graph, model.core, after_steps(graph, model.steps, table))
 
 
+def scores_of(graph: Graph, core: Family, table: Table) -> Tensor:
+    """Give the scores of a model that another is built on, and refuse one that has none."""
+    scores = _answers(graph, core, table).scores
+    if scores is None:
+        raise without_form(core)
+    return scores
+
+
+def without_form(core: Family) -> UnexportableError:
+    """Make the error for a family that cannot be exported."""
+    return UnexportableError(
+        f"A model of the family {core.kind!r} has no ONNX form here. {WHAT_EXPORTS}"
+    )
+
+
+def best_two(graph: Graph, scores: Tensor) -> list[Tensor]:
+    """Give each row's highest score, and its second highest."""
+    highest = graph.apply_for_several("TopK", 2, scores, [2], axis=1)[0]
+    return [graph.apply("Gather", highest, k, axis=1) for k in (0, 1)]
+
+
 def ranking_of(graph: Graph, scores: Tensor, n_classes: int, positive: int | None) -> Ranking:
     """Give the margin of the positive class or, where there is none, that of the best class."""
     if positive is None:
-        best_two = graph.apply_for_several("TopK", 2, scores, [2], axis=1)[0]
-        best, second = (graph.apply("Gather", best_two, k, axis=1) for k in (0, 1))
+        best, second = best_two(graph, scores)
         return Ranking(graph.apply("Sub", best, second), graph.first_highest(scores))
     others = np.delete(np.arange(n_classes), positive)
     of_others = graph.columns(scores, others)
@@ -56,13 +78,19 @@ def _answers(graph: Graph, core: Family, table: Table) -> Answers:
     match core:
         case Thresholded():
             return _thresholded(graph, core, table)
+        case Sets():
+            return _answers(graph, core.scorer, table)
+        case Network():
+            scores = _network_scores(graph, core, table.matrix)
+            return Answers(graph.first_highest(scores), scores)
         case Linear():
             products = graph.apply("MatMul", graph.finite(table.matrix), core.coef.T.astype(float))
             scores = graph.apply("Add", products, core.intercept.astype(float))
             scores = _after_zeros(graph, scores) if len(core.coef) == 1 else scores
             return Answers(graph.first_highest(scores), scores)
         case LeafSums():
-            scores = tree_scores(graph, core, table.matrix)
+            # Trees that read no column take text too.
+            scores = tree_scores(graph, core, table.matrix if len(core.columns) else table.any_part)
             last = int(core.ties_to_last)
             best = graph.apply("ArgMax", scores, axis=1, keepdims=0, select_last_index=last)
             return Answers(best, scores)
@@ -76,25 +104,21 @@ def _answers(graph: Graph, core: Family, table: Table) -> Answers:
         case Constant():
             n_rows = graph.apply("Shape", table.matrix, end=1)
             return Answers(graph.apply("Expand", [0], n_rows))
-    raise _without_form(core)
+    raise without_form(core)
 
 
-def _without_form(core: Family) -> UnexportableError:
-    return UnexportableError(
-        f"A model of the family {core.kind!r} has no ONNX form here. {WHAT_EXPORTS}"
-    )
-
-
-def _scores(answers: Answers, core: Family) -> Tensor:
-    """Give the scores of a model that another is built on, and refuse one that has none."""
-    if answers.scores is None:
-        raise _without_form(core)
-    return answers.scores
+def _network_scores(graph: Graph, network: Network, features: Tensor) -> Tensor:
+    """Pass rows through the layers, with a ReLU before each but the first."""
+    values = graph.finite(features)
+    for number, layer in enumerate(network.layers):
+        inputs = graph.apply("Max", values, 0.0) if number else values
+        values = graph.apply("Add", graph.apply("MatMul", inputs, layer.weights), layer.bias)
+    return values
 
 
 def _thresholded(graph: Graph, core: Thresholded, table: Table) -> Answers:
     """Flag the positive class where its margin reaches the threshold, or abstain below that."""
-    scores = _scores(_answers(graph, core.scorer, table), core.scorer)
+    scores = scores_of(graph, core.scorer, table)
     ranking = ranking_of(graph, graph.finite(scores), len(core.classes_), core.positive)
     is_reached = graph.apply("GreaterOrEqual", ranking.score, float(core.threshold))
     if core.positive is None:
@@ -122,7 +146,7 @@ def _blended(graph: Graph, blend: Blend, table: Table) -> Tensor:
     """Give the weighted sum of the members' values, less the offsets."""
     terms = []
     for member in blend.members:
-        scores = _scores(answers_of(graph, member.model, table), member.model.core)
+        scores = scores_of(graph, member.model.core, after_steps(graph, member.model.steps, table))
         values = link_values(graph, member.link, scores, len(blend.classes_))
         terms.append(graph.apply("Mul", values, float(member.weight)))
     return graph.apply("Sub", reduce(partial(graph.apply, "Add"), terms), 1.0 * blend.offsets)

@@ -1,5 +1,6 @@
 """An ONNX graph under construction, in which a tensor is known by its name."""
 
+import hashlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from riskbound.verification.files.extras import library
 
 Tensor = str
 
+# What one operation can round away in the runtime and in the run together, as a share, twice over.
+ROUNDING = 2 * float(np.finfo(float).eps)
 # The first operator set with regular expressions, and the file format that came with it.
 _OPSET = 20
 _IR_VERSION = 9
@@ -28,7 +31,8 @@ class UnexportableError(ValueError):
 class Graph:
     """Inputs, constants, operators and outputs, which become a file's content.
 
-    `shared` holds the tensors that several members of an ensemble use, by any key.
+    Equal constants and equal operations are written once, so members that code their inputs alike
+    share that coding. `shared` holds, by any key, tensors that are costly even to describe again.
     """
 
     def __init__(self) -> None:
@@ -38,6 +42,8 @@ class Graph:
         self._outputs: list[Any] = []
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._results: dict[Hashable, list[Tensor]] = {}
+        self._stored: dict[Hashable, Tensor] = {}
         self._n_bytes = 0
 
     def add_input(self, name: str, dtype: type, *widths: int) -> Tensor:
@@ -61,8 +67,12 @@ class Graph:
     ) -> list[Tensor]:
         """Apply an operator, and give its first `n_results`."""
         inputs = [each if isinstance(each, str) else self.constant(each) for each in operands]
+        settings = frozenset(each for each in attributes.items() if each[0] != "name")
+        key = operator, n_results, tuple(inputs), settings
+        if key in self._results:
+            return self._results[key]
         node = f"riskbound/{len(self._nodes)}"
-        results = [f"{node}/{k}" for k in range(n_results)]
+        results = self._results[key] = [f"{node}/{k}" for k in range(n_results)]
         # Some releases of onnxruntime fail to optimise nodes that have no names.
         attributes.setdefault("name", node)
         self._nodes.append(self._onnx.helper.make_node(operator, inputs, results, **attributes))
@@ -73,9 +83,13 @@ class Graph:
         array = np.asarray(values)
         wide_types: dict[str, type] = {"f": np.float64, "i": np.int64, "u": np.int64, "b": np.bool_}
         array = array.astype(wide_types.get(array.dtype.kind, object))
+        content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+        key = array.dtype, array.shape, hashlib.sha256(content).digest()
+        if key in self._stored:
+            return self._stored[key]
         self.require_room(array.size)
         self._n_bytes += array.nbytes
-        name = f"riskbound/constant/{len(self._constants)}"
+        name = self._stored[key] = f"riskbound/constant/{len(self._constants)}"
         self._constants.append(self._onnx.numpy_helper.from_array(array, name))
         return name
 

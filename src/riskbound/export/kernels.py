@@ -1,9 +1,11 @@
 """A support vector machine's scores as ONNX operators."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
-from riskbound.export.graph import Graph, Tensor
+from riskbound.export.graph import ROUNDING, Graph, Tensor
 from riskbound.inputs import Array, dense
 from riskbound.verification.families.kernel.support_model import SupportModel
 
@@ -21,22 +23,47 @@ def pair_scores(graph: Graph, svm: SupportModel, features: Tensor) -> Tensor:
     return graph.apply("Add", sums, svm.intercepts)
 
 
+def pair_score_errors(graph: Graph, svm: SupportModel, features: Tensor) -> Tensor:
+    """Bound how far rounding can part the runtime's `pair_scores` from the run's."""
+    kernel = svm.kernel
+    weights = np.abs(svm.weights)
+    intercepts = np.abs(svm.intercepts)
+    n_in_product = svm.vectors.shape[1] + 4
+    n_in_sum = len(weights) + 2
+    if kernel.degree is not None:
+        positive = replace(kernel, coef0=abs(kernel.coef0))
+        absolute = replace(svm, vectors=abs(svm.vectors), kernel=positive)
+        values = _kernel_values(graph, absolute, graph.apply("Abs", features))
+        sums = graph.apply("MatMul", graph.columns(values, svm.support), weights)
+        n_operations = kernel.degree * n_in_product + n_in_sum
+        return graph.apply("Mul", graph.apply("Add", sums, intercepts), n_operations * ROUNDING)
+    # A kernel's value is at most 1, and its exponent is off by a share of the expanded terms.
+    stored, _ = _stored_vectors(graph, svm)
+    expanded = (kernel.gamma * (stored - np.median(stored, axis=0)) ** 2).clip(max=_FAR).sum(axis=1)
+    n_operations = n_in_product * (4 * expanded[svm.support] + 2) + n_in_sum
+    return graph.constant(ROUNDING * (n_operations @ weights + n_in_sum * intercepts))
+
+
+def _stored_vectors(graph: Graph, svm: SupportModel) -> tuple[Array, Array]:
+    """Give the vectors as a dense matrix, and the positions of the columns that it has."""
+    vectors = svm.vectors
+    # Columns in which all sparse vectors are 0 need not be stored.
+    used = np.unique(vectors.indices) if sparse.issparse(vectors) else np.arange(vectors.shape[1])
+    graph.require_room(vectors.shape[0] * len(used))
+    return dense(vectors[:, used]).astype(float), used
+
+
 def _kernel_values(graph: Graph, svm: SupportModel, features: Tensor) -> Tensor:
     """Compute the kernel between each row and each of the vectors."""
     kernel = svm.kernel
-    vectors = svm.vectors
-    # Columns in which all sparse vectors are 0 need not be stored.
-    everything = np.arange(vectors.shape[1])
-    used = np.unique(vectors.indices) if sparse.issparse(vectors) else everything
-    graph.require_room(vectors.shape[0] * len(used))
-    stored = dense(vectors[:, used]).astype(float)
+    stored, used = _stored_vectors(graph, svm)
     rows = graph.columns(features, used)
     if kernel.degree is not None:
         # onnxruntime would fuse a factor after the product with it, in single precision.
         products = graph.apply("MatMul", rows, kernel.gamma * stored.T)
         return graph.apply("Pow", graph.apply("Add", products, 1.0 * kernel.coef0), kernel.degree)
     distances = _squared_distances(graph, rows, stored, kernel.gamma)
-    if len(unused := np.setdiff1d(everything, used)):
+    if len(unused := np.setdiff1d(np.arange(svm.vectors.shape[1]), used)):
         rest = graph.row_sums(_squared(graph, graph.columns(features, unused)))
         distances = graph.apply("Add", distances, rest)
     return graph.apply("Exp", graph.apply("Mul", distances, -kernel.gamma))

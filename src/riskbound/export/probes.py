@@ -10,11 +10,10 @@ from scipy import sparse
 
 from riskbound.data import Schema
 from riskbound.drift.profile import Profile
-from riskbound.export.splits import cells_at_splits
+from riskbound.export.splits import cells_at_splits, innermost
 from riskbound.inputs import MISSING, Array, Rows
 from riskbound.preprocessing.columns import Imputer
 from riskbound.preprocessing.table_coder import TableCoder
-from riskbound.verification.families.thresholded import Thresholded
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.model import VerifiableModel
 
@@ -34,16 +33,20 @@ class Probes:
     """Rows for one model, as matrices in which a text is its position among its column's `texts`.
 
     A column's texts start with the known categories, so that position is also a tree's code.
+    The rows that are `drawn` lack some numbers if the model allows it, unless not `with_missing`.
     """
 
-    def __init__(self, model: VerifiableModel, schema: Schema, profile: Profile) -> None:
+    def __init__(
+        self, model: VerifiableModel, schema: Schema, profile: Profile, with_missing: bool = True
+    ) -> None:
         self._model = model
         self._schema = schema
         self._random = np.random.default_rng(0)
         self._n_rows = int(np.clip(_MOST_CELLS // schema.n_features, _FEWEST_ROWS, _MOST_ROWS))
-        self._known = _known_categories(model)
+        of_text = [j for j, name in enumerate(schema.names or ()) if name in schema.categorical]
+        self._known = {j: list[str]() for j in of_text} | _known_categories(model)
         self.texts = {j: _ways_to_write(known) for j, known in self._known.items()}
-        self._drawn = self._draw(profile)
+        self.drawn = self._draw(profile, with_missing and _takes_missing(model))
 
     def as_rows(self, values: Array) -> Rows:
         """Give a matrix of probes in the form that the run takes."""
@@ -55,16 +58,17 @@ class Probes:
             columns[self._schema.names[j]] = texts[places]
         return pd.DataFrame(columns)
 
-    def batches(self, predict: Callable[[Rows], Array]) -> Iterator[Array]:
-        """Yield rows like the certified ones, then with each text, at splits and at boundaries."""
-        yield self._drawn
+    def batches(self, *rules: Callable[[Rows], Array]) -> Iterator[Array]:
+        """Yield rows like the certified ones, with each text, at splits, and where rules change."""
+        yield self.drawn
         cells = self._cells()
         while batch := list(islice(cells, self._n_rows)):
-            values = self._drawn[: len(batch)].copy()
+            values = self.drawn[: len(batch)].copy()
             for row, written in zip(values, batch, strict=True):
                 row[list(written)] = list(written.values())
             yield values
-        yield from self._at_boundaries(predict)
+        for rule in rules:
+            yield from self._at_boundaries(rule)
 
     def _cells(self) -> Iterator[dict[int, float]]:
         """Yield the cells to write into drawn rows: each text once, and the trees' splits."""
@@ -72,7 +76,7 @@ class Probes:
             yield {j: place for j, texts in self.texts.items() if place < len(texts)}
         yield from cells_at_splits(self._model)
 
-    def _draw(self, profile: Profile) -> Array:
+    def _draw(self, profile: Profile, with_missing: bool) -> Array:
         """Draw each column on its own, around the quantiles that the run has kept of it."""
         random = self._random
         n_rows = self._n_rows
@@ -90,20 +94,20 @@ class Probes:
                 values[:, column.position] = np.where(is_stretched, stretched, usual)
         for j, known in self._known.items():
             values[:, j] = random.integers(len(known) + 1, size=n_rows)
-        if self._schema.names is not None and _takes_missing(self._model):
+        if self._schema.names is not None and with_missing:
             has_missing = random.random((n_rows, 1)) < 0.5
             values[has_missing & (random.random(values.shape) < _SHARE_MISSING)] = np.nan
         return values
 
     def _at_boundaries(self, predict: Callable[[Rows], Array]) -> Iterator[Array]:
         """Yield rows on both sides of where the answer changes, found between drawn rows."""
-        answers = predict(self.as_rows(self._drawn))
+        answers = predict(self.as_rows(self.drawn))
         one, other = self._random.integers(len(answers), size=(2, 100 * len(answers)))
         pairs = np.flatnonzero(answers[one] != answers[other])[: min(_MOST_PAIRS, self._n_rows)]
         if not len(pairs):
             return
-        near = self._drawn[one[pairs]]
-        far = self._drawn[other[pairs]]
+        near = self.drawn[one[pairs]]
+        far = self.drawn[other[pairs]]
         is_text = np.isin(np.arange(near.shape[1]), list(self.texts))
         for _ in range(_HALVINGS):
             # A text or a missing value has no halfway, so it comes from either row.
@@ -122,7 +126,11 @@ def _known_categories(model: VerifiableModel) -> dict[int, list[str]]:
     for step in model.steps:
         if isinstance(step, TableCoder):
             return {j: list(step.categories[j] or ()) for j in step.categorical.tolist()}
-    return {j: known for part in model.core.parts for j, known in _known_categories(part).items()}
+    joined: dict[int, list[str]] = {}
+    for part in model.core.parts:
+        for j, known in _known_categories(part).items():
+            joined[j] = list(dict.fromkeys([*joined.get(j, ()), *known]))
+    return joined
 
 
 def _ways_to_write(known: list[str]) -> Array:
@@ -143,7 +151,7 @@ def _ways_to_write(known: list[str]) -> Array:
 
 def _takes_missing(model: VerifiableModel) -> bool:
     """Tell whether the model answers a row that lacks a number."""
-    core = model.core.scorer if isinstance(model.core, Thresholded) else model.core
+    core = innermost(model.core)
     if any(isinstance(step, TableCoder | Imputer) for step in model.steps):
         return True
     return isinstance(core, LeafSums) or (bool(core.parts) and all(map(_takes_missing, core.parts)))

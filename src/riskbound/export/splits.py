@@ -9,10 +9,12 @@ from riskbound.preprocessing.affine import FixedScaler, Scaler, Selection
 from riskbound.preprocessing.columns import Imputer, SideBySide
 from riskbound.preprocessing.step import Step
 from riskbound.preprocessing.table_coder import CategoryNumberer, TableCoder
-from riskbound.verification.families.thresholded import Thresholded
+from riskbound.verification.families.ensembles import Predicted
+from riskbound.verification.families.regression import Regression
+from riskbound.verification.families.thresholded import RuleOnScores
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.nodes import Nodes
-from riskbound.verification.model import VerifiableModel
+from riskbound.verification.model import Family, VerifiableModel
 
 Steps = Sequence[Step | SideBySide]
 # The values to write into a row, by the position of their raw column.
@@ -23,10 +25,17 @@ _LARGEST = np.finfo(float).max
 _NO_COLUMN = -1
 
 
+def innermost(core: Family) -> Family:
+    """Look through a threshold, sets or a regression, to the family that gives the scores."""
+    if isinstance(core, Predicted):
+        return innermost(core.regression)
+    return innermost(core.scorer) if isinstance(core, RuleOnScores | Regression) else core
+
+
 def cells_at_splits(model: VerifiableModel, earlier: Steps = ()) -> Iterator[Cells]:
     """Yield the cells of three rows for each distinct split, in the raw columns' units."""
     steps = (*earlier, *model.steps)
-    core = model.core.scorer if isinstance(model.core, Thresholded) else model.core
+    core = innermost(model.core)
     if isinstance(core, LeafSums):
         yield from _cells_in_trees(core, steps)
     for part in core.parts:

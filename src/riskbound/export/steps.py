@@ -30,6 +30,11 @@ class Table:
             raise UnexportableError(f"The model codes text in its own way. {WHAT_EXPORTS}")
         return self.numbers
 
+    @property
+    def any_part(self) -> Tensor:
+        """Give some tensor that has the table's number of rows."""
+        return self.numbers or next(iter(self.texts.values()))
+
 
 def after_steps(graph: Graph, steps: Sequence[Step | SideBySide], table: Table) -> Table:
     """Pass rows through the steps, and refuse a step that has no ONNX form here."""
