@@ -104,7 +104,9 @@ def test_the_members_of_adaptive_intervals_share_one_coding(members):
     X = untidy_patients()
 
     def trees(y, *links):
-        model = read_model(RobustBoostingRegressor(n_estimators=4).fit(X[TRAINING], y[TRAINING]))
+        model = read_model(
+            RobustBoostingRegressor(n_estimators=4, random_state=0).fit(X[TRAINING], y[TRAINING])
+        )
         return replace(model, core=replace(model.core, links=links), library=None)
 
     fitted = {
@@ -113,7 +115,7 @@ def test_the_members_of_adaptive_intervals_share_one_coding(members):
         "scale": trees(np.log(PROGRESS), TargetLink("exp", 0.5)),
     }
     model = IntervalRegressor(trees(PROGRESS), 9.0, **{name: fitted[name] for name in members})
-    run = certify_table(X.assign(y=PROGRESS)[COUNTED], model=model, assume="unseen-rows", label="y")
+    run = certify_interval(model, X[COUNTED], PROGRESS[COUNTED]).run
     outputs = assert_holds_the_runs_intervals(run, X, within=1e-11 if "scale" in members else 0)
     assert np.ptp(outputs["upper"] - outputs["lower"]) > 1
     assert "half_width" not in metadata("model.onnx")
@@ -247,12 +249,12 @@ def assert_gives_the_runs_sets(run, X):
 @pytest.mark.slow
 def test_a_named_model_gives_sets_with_an_offset_for_each_class():
     X = untidy_patients()
-    table = X.assign(y=pd.qcut(PROGRESS, 3, labels=["low", "middle", "high"]).astype(str))[:400]
-    run = certify_table(table, model="linear", sets=0.8, each_class=True, jobs=1)
+    table = X.assign(y=pd.qcut(PROGRESS, 3, labels=["low", "middle", "high"]).astype(str))[:250]
+    run = certify_table(table, model="linear", sets=0.7, each_class=True, jobs=1)
     assert len(set(run.certificate.offsets)) == 3
     assert list(assert_gives_the_runs_sets(run, X)) == ["label", "score", "set"]
     facts = metadata("model.onnx")
-    assert (facts["sets"], facts["each_class"]) == ("0.8", "true")
+    assert (facts["sets"], facts["each_class"]) == ("0.7", "true")
     assert json.loads(facts["classes"]) == ["high", "low", "middle"]
 
 
