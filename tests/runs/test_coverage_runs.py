@@ -76,6 +76,16 @@ def test_a_column_of_predictions_gets_an_interval():
     assert run.verify(rows)
 
 
+def test_the_half_width_holds_around_predictions_that_a_library_rounds():
+    xgboost = pytest.importorskip("xgboost")
+    rows = table(400).eval("price = price + 1e7")
+    model = xgboost.XGBRegressor(n_estimators=20, max_depth=2)
+    model.fit(rows[["a", "b"]][:200], rows.price[:200]).save_model("model.json")
+    run = certify_table(rows[200:], label="price", model="model.json")
+    errors = np.abs(rows.price[200:] - model.predict(rows[["a", "b"]][200:]))
+    assert np.sum(errors > run.certificate.half_width) <= 12
+
+
 def test_a_model_that_cannot_be_verified_is_stored_as_its_file():
     X, y = load_diabetes(return_X_y=True, as_frame=True)
     found = certify_interval(KNeighborsRegressor().fit(X[:200], y[:200]), X[200:], y[200:])

@@ -293,3 +293,21 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
     (tmp_path / name).write_bytes(content[: len(content) // 2])
     with pytest.raises(ValueError, match="Cannot read the model"):
         load_model(tmp_path / name)
+
+
+def test_models_with_intervals_and_sets_open_from_skops(tmp_path):
+    intervals = riskbound.certify_interval(cat().fit(X, y), X_new, y_new).model
+    loaded = load_model(save(pickle.loads(pickle.dumps(intervals)), tmp_path / "m.skops")).estimator
+    np.testing.assert_array_equal(loaded.predict_interval(FEW), intervals.predict_interval(FEW))
+    assert loaded.goal_ == intervals.goal_
+    classifier = xgb(xgboost.XGBClassifier).fit(X, 1 * (y > 140))
+    sets = riskbound.certify_sets(classifier, X_new, 1 * (y_new > 140)).model
+    loaded = load_model(save(sets, tmp_path / "m.skops")).estimator
+    np.testing.assert_array_equal(loaded.predict_set(FEW), sets.predict_set(FEW))
+
+
+def test_python_is_asked_for_a_regressors_missing_code(tmp_path):
+    old, new = (rows.assign(bmi=rows["bmi"].mask(rows["bp"] > 100, -999)) for rows in (X, X_new))
+    path = save(xgb(missing=-999).fit(old, y), tmp_path / "m.json")
+    with pytest.raises(ValueError, match="missing=-999"):
+        riskbound.certify_interval(load_model(path), new, y_new)

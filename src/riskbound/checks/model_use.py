@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-import numpy as np
-
 from riskbound.checks.inspection import Inspection, UnfitRowsError
 from riskbound.inputs import Array, LibraryModel
 from riskbound.verification.files.loading import XGBOOST, LoadedModel, opened
@@ -37,7 +35,7 @@ def _require_one_reading(model: LoadedModel, layer: Unwrapped, inspection: Inspe
         """Score the rows with the model used in this way, or return None if it cannot be."""
         with suppress(ValueError):
             other = opened(model.content, "", use=model.use | use)
-            return np.asarray(other.predict_proba(X))
+            return other.predict(X) if other.predicts_numbers else other.predict_proba(X)
         return None
 
     if questions := those_that_matter(open_questions(model, X), scores_of):

@@ -28,7 +28,7 @@ from riskbound.verification.categories import (
 from riskbound.verification.engine import Verification
 from riskbound.verification.error import attack_rows
 from riskbound.verification.files.loading import LoadedModel
-from riskbound.verification.files.onnx_classifier import OnnxClassifier
+from riskbound.verification.files.onnx_model import OnnxModel
 from riskbound.verification.model import VerifiableModel
 from riskbound.verification.scores import has_scores
 from riskbound.verification.threshold_classifier import ThresholdClassifier
@@ -58,7 +58,8 @@ class FittedModel(Predictor):
         _require_same_task(self.model, data)
         threat, _ = threat_model_for(self.model, X, data.y, attack, measured_on)
         assumptions = [*file_assumptions(self.model, X), *threat.assumptions(X)]
-        require_shared_labels(getattr(self.model, "classes_", None), data.y)
+        if not data.is_regression:
+            require_shared_labels(getattr(self.model, "classes_", None), data.y)
         require_known_categories(threat, X, self.model)
         threat.require_fitting_range(X)
         doubts = [*threat.doubts(X), *unknown_categories(self.model, X), *self.premises.warnings]
@@ -183,7 +184,7 @@ def _require_same_task(model: Estimator, data: Data) -> None:
 def file_assumptions(model: Estimator, X: Rows) -> list[str]:
     """List what the file that a model came from leaves open, once the rows are seen to fit it."""
     parts = unwrap(model)
-    if isinstance(parts.core, OnnxClassifier):
+    if isinstance(parts.core, OnnxModel):
         parts.core.require_whole_numbers(parts.transform(X))
     assumptions: list[str] = []
     for layer in layers(model):

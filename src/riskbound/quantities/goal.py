@@ -106,6 +106,16 @@ class Goal:
             cap=cap,
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Give the metrics by name, since their functions can be neither pickled nor stored."""
+        return self.to_dict()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Goal.of(**state)))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Goal":
+        return self
+
     def to_dict(self) -> dict[str, Any]:
         """Give the arguments from which `of` makes this goal again."""
         values = {

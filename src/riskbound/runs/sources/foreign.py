@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from riskbound.bounds.rounding import digits_up
 from riskbound.data import Data, Findings, ReadOptions, Source
 from riskbound.data.source import listed
 from riskbound.inputs import Array, Estimator, Rows
@@ -16,6 +17,7 @@ from riskbound.predictors.predictor import Predictor, Setting
 from riskbound.predictors.probabilities import probability_of
 from riskbound.predictors.reported import Reported
 from riskbound.preprocessing.as_fitted import AS_WRITTEN, AsFitted
+from riskbound.quantities.goal import Goal
 from riskbound.records.sections import ModelOrigin
 from riskbound.runs.request import Request
 from riskbound.runs.sources.matched_model import MatchedModel
@@ -30,6 +32,7 @@ from riskbound.runs.sources.production import Production
 from riskbound.runs.sources.source import Certifiable, ModelSource
 from riskbound.runs.typed_attack import require_moves
 from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.engine import predict
 from riskbound.verification.files.loading import IN_MEMORY, XGBOOST, LoadedModel
 from riskbound.verification.files.stored_form import plain_form, stored_form
 from riskbound.verification.files.use import ZERO
@@ -39,6 +42,7 @@ from riskbound.wrappers import Unwrapped
 _AS_THEY_ARE = "In use, the model gets its columns as these data have them, prepared no further."
 _NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent value for a gap."
 _DENSE_IN_USE = "In use, it gets dense rows, with 0 for a value that is absent here."
+_OFFSET_DIGITS = 7
 _MOSTLY_WRONG = "The model is wrong on most rows. Check how its classes and columns were matched."
 _OFF_SCALE = (
     "The model's predictions lie far from the labels. Check that it was trained on this column, "
@@ -50,10 +54,12 @@ _OFF_SCALE = (
 class ForeignModel(FittedModel):
     """A library's model, which is counted in the form that a run stores.
 
-    `library` is that model behind its steps, whatever form `model` has taken since.
+    `library` is that model behind its steps, whatever form `model` has taken since. On the counted
+    rows, a regressor's two forms differ by at most the `discrepancy`.
     """
 
     library: Unwrapped = field(kw_only=True)
+    discrepancy: float = field(default=0.0, kw_only=True)
 
     def attack_meant_by(self, asked: Attack, data: Data) -> Attack:
         attack = asked.filled_from(Attack(0.0))
@@ -63,6 +69,21 @@ class ForeignModel(FittedModel):
     def facing(self, attack: Attack, data: Data, measured_on: Rows | None = None) -> Setting:
         _, threat, findings = super().facing(attack, data, measured_on)
         return Setting(replace(self, model=self._as_stored(data.X, threat)), threat, findings)
+
+    def ready_to_widen(self, data: Data, goal: Goal, threat: ThreatModel) -> Predictor:
+        ready = super().ready_to_widen(data, goal, threat)
+        # Under attack, the verified range already allows for the library's rounding.
+        if goal.interval is None or threat.is_active:
+            return ready
+        assert isinstance(ready, ForeignModel)
+        differences = predict(self.model, data.X) - predict(self.library, data.X)
+        return replace(ready, discrepancy=float(np.abs(differences).max()))
+
+    def widened(self, goal: Goal, offsets: dict[Any, float]) -> Predictor:
+        # So the same half-width holds around the predictions that production computes.
+        if self.discrepancy:
+            offsets = {None: float(digits_up(offsets[None] + self.discrepancy, _OFFSET_DIGITS))}
+        return super().widened(goal, offsets)
 
     def own_probabilities(self, data: Data, label: Any) -> Array | None:
         return probability_of(label, self.library, data.X)

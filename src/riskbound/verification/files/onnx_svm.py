@@ -16,7 +16,7 @@ from riskbound.verification.files.onnx_chain import layers_of
 from riskbound.verification.files.onnx_ending import Ending
 from riskbound.verification.files.onnx_graph import OnnxGraph
 from riskbound.verification.model import VerifiableModel
-from riskbound.verification.readers.regressors import _kernel_sum
+from riskbound.verification.readers.regressors import kernel_sum
 
 # The most by which one operation in float32 changes a number, as a share of it.
 _ROUNDING = float(np.finfo(np.float32).eps) / 2
@@ -44,7 +44,7 @@ def machine_of(graph: OnnxGraph, ending: Ending) -> VerifiableModel:
     gamma = float(settings["kernel_params"][0])
     steps = _scaling_steps(layers)
     doubt = _rounding_of_rbf(gamma, vectors, weights, intercept, layers[0])
-    machine = _kernel_sum(Kernel(gamma), vectors, weights, intercept)
+    machine = kernel_sum(Kernel(gamma), vectors, weights, intercept)
     return VerifiableModel(steps, replace(machine, links=ending.links, doubt=doubt))
 
 

@@ -64,7 +64,7 @@ def svm(core: LibraryModel, read: Read) -> Regression:
     _require_known_kernel(core)
     kernel = Kernel.of(core, fitted_gamma(core))
     weights = dense(core.dual_coef_).ravel()
-    return _kernel_sum(kernel, core.support_vectors_, weights, float(core.intercept_[0]))
+    return kernel_sum(kernel, core.support_vectors_, weights, float(core.intercept_[0]))
 
 
 def kernel_ridge(core: LibraryModel, read: Read) -> Regression:
@@ -74,7 +74,7 @@ def kernel_ridge(core: LibraryModel, read: Read) -> Regression:
     require_one_target(core, core.dual_coef_.size // vectors.shape[0])
     weights = core.dual_coef_.ravel()
     if core.kernel == "linear":
-        return _kernel_sum(LINEAR, vectors, weights, 0.0)
+        return kernel_sum(LINEAR, vectors, weights, 0.0)
     if weights.dtype == np.float32 or vectors.dtype == np.float32:
         raise UnverifiableError(
             "This KernelRidge was fitted in float32, whose rounding is too coarse to bound. Fit it "
@@ -87,12 +87,12 @@ def kernel_ridge(core: LibraryModel, read: Read) -> Regression:
                 f"The degree of this KernelRidge, {core.degree}, is not a whole number.", OTHERWISE
             )
         kernel = Kernel(gamma, int(core.degree), float(core.coef0))
-        return _kernel_sum(kernel, vectors, weights, 0.0)
+        return kernel_sum(kernel, vectors, weights, 0.0)
     # scikit-learn expands ‖x - s‖², which loses digits of the exponent far from the origin.
     rows = sparse.csr_array(vectors, dtype=float)
     lost = (vectors.shape[1] + 4) * _DOUBLE * (8 * gamma * (rows * rows).sum(axis=1) + 2)
     doubt = float(np.abs(weights) @ np.expm1(lost).clip(max=1))
-    return replace(_kernel_sum(Kernel(gamma), vectors, weights, 0.0), doubt=doubt)
+    return replace(kernel_sum(Kernel(gamma), vectors, weights, 0.0), doubt=doubt)
 
 
 def _require_known_kernel(core: LibraryModel) -> None:
@@ -105,7 +105,7 @@ def _require_known_kernel(core: LibraryModel) -> None:
         )
 
 
-def _kernel_sum(kernel: Kernel, vectors: Matrix, weights: Array, intercept: float) -> Regression:
+def kernel_sum(kernel: Kernel, vectors: Matrix, weights: Array, intercept: float) -> Regression:
     """Make the regression Σ weights · kernel(x, vectors) + intercept."""
     if not weights.any():
         return Regression(Linear(np.zeros((1, vectors.shape[1])), np.array([intercept]), SIDES))
