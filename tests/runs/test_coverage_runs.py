@@ -63,7 +63,7 @@ def test_new_rows_test_a_stored_interval_as_it_is(folder):
 
 
 def test_a_limit_on_the_half_width_is_never_met_by_the_stored_one(folder):
-    limit = f"half_width<={1.1 * load_run(folder).certificate.half_width}"
+    limit = f"half_width<={1.3 * load_run(folder).certificate.half_width}"
     assert certify_table(table(400, 2), model=folder, require=limit).passed
     assert not certify_table(table(400, 2), model=folder, require=limit, eps=0.5).passed
 

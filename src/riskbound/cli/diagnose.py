@@ -1,5 +1,6 @@
 """riskbound diagnose"""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -57,7 +58,7 @@ def diagnose(
     require_room(results.out, results.force, [data])
     with long_run(workers.scheduler):
         with working("Resampling") as advance:
-            rows = load(data, reading_from(columns, layout))
+            rows = load(data, replace(reading_from(columns, layout), is_regression=False))
             remark_on_table(rows.notes)
             diagnosis = studies.diagnose(
                 rows.X,

@@ -1,5 +1,6 @@
 """riskbound sweep"""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -100,7 +101,7 @@ def sweep(
     require_room(results.out, results.force, [data])
     with long_run(workers.scheduler):
         with working("Sweeping") as advance:
-            rows = load(data, reading_from(columns, layout))
+            rows = load(data, replace(reading_from(columns, layout), is_regression=False))
             remark_on_table(rows.notes)
             attack = attack_from(attacker_options, rows)
             if move:

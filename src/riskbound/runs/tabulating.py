@@ -92,7 +92,8 @@ def _with_labels_as_read(data: Data, reading: ReadOptions) -> tuple[Data, ReadOp
     )
     # The reader takes no table without a feature.
     table[_unused("feature", table.columns)] = np.arange(len(table))
-    read = load(InMemory(table), reading)
+    as_classes = [] if data.is_regression else [label]
+    read = load(InMemory(table), replace(reading, categorical=as_classes))
     classes = pd.unique(data.y)
     if len(read) < len(data) or len(pd.unique(read.y)) < len(classes):
         raise ValueError(
