@@ -166,6 +166,8 @@ class _Search:
         constant_width = validation.half_width(point)
         if not (self._has_rows_to_adapt and constant_width > 0):
             return None
+        if not by_trees and self._linear.is_very_costly:
+            return None
         begin("Adapting the widths to the rows")
         learner = self._trees if by_trees else self._linear
         ways: list[Band | Scale] = [Band.tuned(validation, point, learner.quantile)]

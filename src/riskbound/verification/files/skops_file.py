@@ -61,6 +61,8 @@ _BY_MODULE = {
     "riskbound.threat.move": "Limit Move",
     "riskbound.threat.radii": "RelativeRadius",
     "riskbound.verification.families.linear": "Linear",
+    "riskbound.verification.families.regression": "Regression",
+    "riskbound.verification.families.target_links": "TargetLink",
     "riskbound.verification.families.trees.ensemble": "Trees",
     "riskbound.verification.families.trees.nodes": "Nodes",
     "riskbound.verification.interval_regressor": "IntervalRegressor",

@@ -17,8 +17,10 @@ _COSTS = 0.02, _FIRST_COST, 5.0
 _TUBE = 0.5
 # How much wider than its rival the first model may be, for others to be worth trying.
 _PROMISING = 1.15
-# A fit's work is its rows times the square of its features. Beyond this, the first model must lead.
+# A fit's work is its rows times the square of its features. Where it is costly, others are tried
+# only if the first model leads, and where it is very costly, none is.
 _COSTLY = 3e7
+_VERY_COSTLY = 1e9
 # The width has settled long before the objective has.
 _TOL = 1e-3
 
@@ -32,7 +34,9 @@ class LinearLearner:
         self._prepared = Preparation(validation.sample.X, validation.threat)
         self._unit = spread(y, np.ones(len(y)))
         self._cost = _FIRST_COST
-        self.is_costly = len(y) * self._prepared.n_features**2 > _COSTLY
+        work = len(y) * self._prepared.n_features**2
+        self._is_costly = work > _COSTLY
+        self.is_very_costly = work > _VERY_COSTLY
 
     def untuned(self) -> Candidate:
         """Give a middling model, for when there are too few rows to tune on."""
@@ -46,7 +50,7 @@ class LinearLearner:
         validation = self._validation
         first = validation.trial(self.untuned())
         half_width = validation.half_width(first)
-        if half_width > (rival if self.is_costly else _PROMISING * rival):
+        if self.is_very_costly or half_width > (rival if self._is_costly else _PROMISING * rival):
             return [first]
         tube = _TUBE * half_width
         by_cost = {cost: validation.trial(self._candidate(cost, tube)) for cost in _COSTS}
