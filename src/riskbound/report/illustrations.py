@@ -132,6 +132,7 @@ def _add_coverage(shown: Illustrations, proof: Proof) -> None:
         return
     assert proof.decision.goal is not None
     model = coverage_rule(proof.model, proof.decision.goal).model
+    assert isinstance(model, IntervalRegressor | SetClassifier)
     examined = _some_counted_rows(proof, _MOST_ROWS_EXAMINED)
     threat = ThreatModel.none()
     if headline.bounded.attacked:
