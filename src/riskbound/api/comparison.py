@@ -128,7 +128,10 @@ def _is_regression(sides: dict[str, Any], measure: Measure, y: Any) -> bool:
         raise mixed_tasks(regressors[0])
     if regressors or classifiers:
         return bool(regressors)
-    return bool(measure.regression_options) or _has_fractions(y)
+    if measure.regression_options or _has_fractions(y):
+        return True
+    # Beside two classes, fractions are scores that were given in place of predictions.
+    return any(map(_has_fractions, sides.values())) and len(np.unique(y)) > 2
 
 
 def _has_fractions(values: Any) -> bool:
