@@ -183,12 +183,13 @@ def count_outcomes(
             outcomes = seen.seen_by(quantity.attacked, is_upper)[rows]
             tally = Tally.of(quantity.metric, outcomes, row_groups)
             share = _as_one_share(tally, is_grouped=groups is not None)
-            counts[measure] += _coarse(*share, is_upper) if quantity.metric.is_in_units else share
+            counts[measure] += _coarse(share, is_upper) if quantity.metric.is_in_units else share
     return dict(counts)
 
 
-def _coarse(bad: float, good: float, is_upper: bool) -> list[float]:
+def _coarse(share: list[float], is_upper: bool) -> list[float]:
     """Round a sum of errors to the safe side: up for the bound, and down for the alarm."""
+    bad, good = share
     rounding = np.ceil if is_upper else np.floor
     n = round(bad + good)
     bad = min(n, float(rounding(bad * _STEPS_OF_CAP)) / _STEPS_OF_CAP)

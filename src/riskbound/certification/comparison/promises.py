@@ -96,8 +96,7 @@ def _on_coverage(pairing: Pairing, goal: Goal, is_needed: bool) -> Promises:
     # A class that no row has is not tested, so only a certificate can speak for each class.
     limit = tally(np.ones(len(data), dtype=bool), is_upper=True).limit(delta)
     if limit <= goal.miss_rate and not goal.each_class:
-        proof = f"These rows prove that the challenger's {answers} reach {level}{attacked}."
-        return Promises(remarks=(proof,))
+        return Promises()
     if _is_certified_for(pairing, goal):
         trust = (
             f"That the challenger's {answers} reach {level}{attacked} rests on its own "
