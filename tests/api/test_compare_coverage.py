@@ -55,6 +55,7 @@ def test_the_bound_covers_the_true_difference_and_is_near_it(options, truth):
     assert truth < bounds.mean() < truth / 2
 
 
+@pytest.mark.slow
 def test_under_attack_each_side_is_as_far_off_as_the_worst_corner_makes_it():
     training = prices(200, 5)
     # Each cuts a column once, so its extremes lie at the corners of the box.
