@@ -309,9 +309,11 @@ SCENARIOS = {
     ),
     "every offset": EveryOffset(),
     "every offset, in groups": EveryOffset(300, 3),
-    "trained: a deep tree": Trained(lambda: DecisionTreeRegressor(random_state=0), eps=0.0),
-    "trained: linear": Trained(lambda: "linear"),
-    "trained: trees": Trained(lambda: "trees"),
+    "trained: a deep tree": Trained(
+        lambda: DecisionTreeRegressor(random_state=0), asked={"metrics": "half_width"}, eps=0.0
+    ),
+    "trained: linear": Trained(lambda: "linear", HEAVY, {"require": "half_width<=20"}),
+    "trained: auto": Trained(lambda: "auto", eps=0.4),
     "sets: planes": Scenario(planes, Classes()),
     "sets: a forest": Scenario(forest, Classes()),
     "sets: a forest, by slice, no attack": Scenario(forest, Classes(), eps=0.0, by="region"),
