@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from audit import (
+    after_intervals,
     after_sign_off,
     decisions,
     interval_faults,
@@ -40,6 +41,7 @@ SAMPLES_PER_SCENARIO = {
     "tries": 60,
     "sign-off": 300,
     "intervals": 90,
+    "after-intervals": 45,
 }
 # A fault that has no pin, and breaks the bound only now and then, needs more samples to show.
 SAMPLES_PER_FAINT_FAULT = {
@@ -60,6 +62,7 @@ BY_SCENARIO = {
     "files": (messy_files.SCENARIOS, after_sign_off.simulate, messy_files.FAULTS),
     "sign-off": (sign_off.SCENARIOS, sign_off.simulate, sign_off.FAULTS),
     "intervals": (intervals.SCENARIOS, sign_off.simulate, interval_faults.FAULTS),
+    "after-intervals": (after_intervals.SCENARIOS, after_sign_off.simulate, after_intervals.FAULTS),
     "tries": (tries.SCENARIOS, after_sign_off.simulate, tries.FAULTS),
 }
 
