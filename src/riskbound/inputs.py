@@ -225,9 +225,10 @@ def numeric_columns(X: Rows) -> Array:
         kinds = X.dtypes.to_numpy()
         numeric = np.array([kind.kind in "biuf" for kind in kinds], dtype=bool)
         for j in np.flatnonzero([kind is np.dtype(object) for kind in kinds]).tolist():
-            inferred = pd.api.types.infer_dtype(X.iloc[:, j], skipna=True)
-            is_empty = X.iloc[:, j].isna().all()
-            numeric[j] = inferred in ("integer", "floating", "mixed-integer-float") and not is_empty
+            cells = X.iloc[:, j]
+            inferred = pd.api.types.infer_dtype(cells, skipna=True)
+            is_number = inferred in ("integer", "floating", "mixed-integer-float")
+            numeric[j] = is_number and not cells.isna().all()
         return numeric
     if X.dtype == object:
         return numeric_columns(pd.DataFrame(cast(Array, X)))
@@ -250,7 +251,8 @@ def to_float(X: Rows) -> Matrix:
             return X.to_numpy(float, na_value=np.nan)
         return cast(Array, X).astype(float, copy=False)
     values = np.full(X.shape, np.nan)
-    values[:, numeric] = pd.DataFrame(X).iloc[:, numeric].to_numpy(float, na_value=np.nan)
+    numbers = pd.DataFrame(X).take(np.flatnonzero(numeric), axis=1)
+    values[:, numeric] = numbers.to_numpy(float, na_value=np.nan)
     return values
 
 

@@ -116,6 +116,8 @@ class Unwrapped:
             is_table = X.shape[1:] == (len(names),) and not (takes_codes and X.dtype != object)
             return pd.DataFrame(X, columns=names, copy=False) if is_table else X
         order = self.order(X)
+        if np.array_equal(order, np.arange(X.shape[1])):
+            return X
         return X.iloc[:, order] if order.min() >= 0 else X.reindex(columns=names)
 
     def transform(self, X: Rows) -> Rows:
@@ -181,12 +183,15 @@ def _positions(names: list[str], X: pd.DataFrame) -> Array:
 
     XGBoost records numbers as text, LightGBM spaces as underscores, and skl2onnx all marks so.
     """
+    columns = X.columns.tolist()
+    if columns == names and X.columns.is_unique:
+        return np.arange(len(names))
     if repeated := [name for name in X.columns[X.columns.duplicated()] if name in names]:
         raise ValueError(f"X has two columns named {repeated[0]!r}. Rename one.")
-    by_spelling = {as_identifier(name): j for j, name in enumerate(X.columns)}
-    by_spelling |= {str(name).replace(" ", "_"): j for j, name in enumerate(X.columns)}
-    by_spelling |= {str(name): j for j, name in enumerate(X.columns)}
-    by_spelling |= {name: j for j, name in enumerate(X.columns)}
+    by_spelling = {as_identifier(name): j for j, name in enumerate(columns)}
+    by_spelling |= {str(name).replace(" ", "_"): j for j, name in enumerate(columns)}
+    by_spelling |= {str(name): j for j, name in enumerate(columns)}
+    by_spelling |= {name: j for j, name in enumerate(columns)}
     return np.array([by_spelling.get(name, -1) for name in names])
 
 

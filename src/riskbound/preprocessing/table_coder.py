@@ -123,8 +123,7 @@ class TableCoder(Prefitted, kind="table_coder"):
         ]
         for j, known in enumerate(self.categories):
             if known is not None:
-                codes = pd.Index(known).get_indexer(cast(pd.Index, spellings(X, j)))
-                parts.append(codes[:, None] == np.arange(len(known)))
+                parts.append(_places_among(known, X, j)[:, None] == np.arange(len(known)))
         return np.hstack(parts) if self.n_indicators else parts[0]
 
     def unknown_cells(self, X: Rows) -> dict[Any, pd.Series]:
@@ -180,7 +179,7 @@ class CategoryNumberer(TableCoder, kind="category_numberer"):
         values = to_float(X := self._checked(X))
         values = dense(values).copy() if len(self.categorical) else values
         for j in self.categorical.tolist():
-            codes = pd.Index(self.categories[j], dtype=object).get_indexer(spellings(X, j))
+            codes = _places_among(self.categories[j] or (), X, j)
             values[:, j] = np.where(codes < 0, np.nan, codes)
         return values
 
@@ -211,9 +210,23 @@ def _commonest(X: Rows, most: int) -> list[list[str] | None]:
 
 def spellings(X: Rows, position: int) -> pd.Series:
     """Give the `spelling` of each cell in one column, which is "" for a missing value."""
+    codes, texts = _spelt_once(X, position)
+    return pd.Series(np.array(texts, dtype=object)[codes])
+
+
+def _places_among(known: Sequence[str], X: Rows, position: int) -> Array:
+    """Find each cell of one column among the known spellings, or give it -1."""
+    codes, texts = _spelt_once(X, position)
+    places = {text: place for place, text in enumerate(known)}
+    return np.asarray(np.array([places.get(text, -1) for text in texts])[codes])
+
+
+def _spelt_once(X: Rows, position: int) -> tuple[Array, list[str]]:
+    """Spell each distinct value of one column, and give each cell's place among those."""
     column = X.iloc[:, position] if isinstance(X, pd.DataFrame) else pd.Series(X[:, position])
     codes, values = pd.factorize(column)
-    return pd.Series(np.array([*map(spelling, values.tolist()), ""], dtype=object)[codes])
+    # A missing value has the code -1.
+    return codes, [*map(spelling, values.tolist()), ""]
 
 
 def spelling(value: object) -> str:
