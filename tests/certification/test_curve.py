@@ -22,17 +22,20 @@ def test_the_band_spends_its_delta_and_no_more(n):
     assert 0.18 < crossing_probability(limits) <= 0.2 + 1e-9
 
 
+def test_the_band_of_many_rows_is_a_union_over_the_counts():
+    union = clopper_pearson(700, 20_001, confidence_level=1 - 0.05 / 20_001)
+    assert simultaneous_limits(20_001, 0.05)[700] == pytest.approx(union)
+
+
 @pytest.mark.slow
 def test_the_curve_holds_everywhere_where_separate_bounds_do_not():
     model, sizes = LinearSVC().fit(*WORLD.sample(200, 0)), np.linspace(0, 2, 40)
     truth = np.array([WORLD.risk(model.coef_, model.intercept_, eps=size) for size in sizes])
+    by_count = np.array([clopper_pearson(k, 150, confidence_level=0.7) for k in range(151)])
     together, separately = [], []
     for seed in range(1, 120):
         table = certify_curve(model, *WORLD.sample(150, seed), confidence_level=0.7).to_frame(sizes)
-        limits = [
-            clopper_pearson(round(150 * rate), 150, confidence_level=0.7)
-            for rate in table["empirical"]
-        ]
+        limits = by_count[np.rint(150 * table["empirical"]).astype(int)]
         together.append(np.any(table["bound"] < truth))
         separately.append(np.any(limits < truth))
     assert not too_many(together, 0.3)

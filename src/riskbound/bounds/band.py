@@ -32,7 +32,7 @@ def simultaneous_limits(n: int, delta: float) -> Array:
     """
     safe = delta / n
     level = delta / (1 + np.log(n)) ** 1.5
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if n <= _MOST_ROWS_EXACT else 0):
         failure = crossing_probability(_limits(n, level))
         safe = max(safe, level) if failure <= delta else safe
         level = min(delta, level * (0.995 * delta / failure) ** 1.1)
