@@ -1,11 +1,14 @@
+import functools
 import gc
 import os
 from pathlib import Path
 
 import pytest
+import typer
 from sklearn.datasets import load_breast_cancer, load_wine
 from threadpoolctl import threadpool_limits
 
+from riskbound.certification.selection import tuning
 from riskbound.cli import main
 
 pytest.register_assert_rewrite("helpers")
@@ -28,6 +31,23 @@ def _rare_collections():
     # As the command does. The imported libraries' objects would be scanned again and again.
     gc.freeze()
     gc.set_threshold(200_000)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_parser():
+    # Typer would build it anew for each of the thousands of commands.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", functools.cache(typer.main.get_command))
+        yield
+
+
+@pytest.fixture(scope="module")
+def one_fold():
+    """Tunes on one fold, as on a large table, for the files whose subject is not the tuning."""
+    all_folds = tuning.validation_folds
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning, "validation_folds", lambda *given: all_folds(*given)[:1])
+        yield
 
 
 @pytest.fixture(autouse=True)

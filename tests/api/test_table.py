@@ -29,6 +29,8 @@ from riskbound import (
 from helpers.loans import FEATURES, NUMBERS, fitted, loans, pipeline
 from helpers.tree_models import xgb
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 ATTACK = "--move income=0:2 --move job=any --attacker bad"
 MOVES = {"move": {"income": (0, 2), "job": "any"}, "attacker": ["bad"]}
 RECALL = "--positive bad --require 'recall>=0.7'"
@@ -156,12 +158,14 @@ def test_a_fitted_estimator_gives_what_its_file_does(arguments):
     table = table_with()
     write_models("model.skops")
     expected = certify_table("rows.csv", model="model.skops", **arguments)
-    for data, model in [
+    forms = [
         ("rows.csv", fitted()),
         (table, fitted()),
         (pl.from_pandas(table), fitted()),
         (table, load_model("model.skops")),
-    ]:
+    ]
+    # A goal is slow, and the last two forms already differ from the file in both respects.
+    for data, model in forms[2:] if "require" in arguments else forms:
         run = certify_table(data, model=model, **arguments)
         assert figures(run) == figures(expected)
         assert run.verify("rows.csv")

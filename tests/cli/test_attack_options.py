@@ -11,7 +11,10 @@ from riskbound import load_run
 
 from helpers.applicants import JOBS, applicants, by_enumeration
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|overlap|unknown to)")
+pytestmark = [
+    pytest.mark.usefixtures("one_fold"),
+    pytest.mark.filterwarnings("ignore:.*(duplicates|overlap|unknown to)"),
+]
 ATTACK = "--move", "income=0:2", "--move", "job=any", "--move", "debt=blank", "--attacker", "bad"
 ALLOWED = {"income": [0, 0.5, 1, 1.5, 2], "job": [*JOBS, np.nan, "new"], "debt": [0, np.nan]}
 

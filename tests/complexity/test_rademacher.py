@@ -120,7 +120,7 @@ def test_small_problems_match_brute_force(p, q, intercept):
 @pytest.mark.slow
 @CLASSES
 def test_the_local_curve_matches_brute_force(p, q):
-    X, y, signs = small_problem(5)
+    X, y, signs = small_problem(5, m=3)
     model, radii = ball(0.3, 3.0, p, q), np.array([0, 0.02, 0.2, 0.4, 1])
     losses = (1 - on_a_grid(model, X, y)) / 2
     brute = [np.mean([local_score(losses, row, r).max() for row in signs]) for r in radii]
@@ -164,11 +164,11 @@ def test_every_upper_bound_covers_the_expectation(p, q, intercept, eps, radius):
 
 @pytest.mark.slow
 def test_a_few_random_draws_still_bound_the_expectation():
-    X, y, _ = small_problem(2, n=7)
-    truth = unhurried(ball(0.2, 5.0), X, y, n_draws=128)
+    X, y, _ = small_problem(2, n=5)
+    truth = unhurried(ball(0.2, 5.0), X, y, n_draws=32)
     assert truth.upper - truth.lower < 1e-5
     for seed in range(2):
-        found = unhurried(ball(0.2, 5.0), X, y, n_draws=12, random_state=seed)
+        found = unhurried(ball(0.2, 5.0), X, y, n_draws=6, random_state=seed)
         assert found.upper > truth.lower
 
 

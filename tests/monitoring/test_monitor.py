@@ -44,6 +44,8 @@ from riskbound.runs.stored import StoredRun
 from helpers.applicants import applicants
 from helpers.storing import STORED_DATA
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 RELEASED = STORED_DATA / "format-1"
 
 

@@ -165,7 +165,8 @@ def free_address():
 
 
 @pytest.mark.slow
-def test_an_unreachable_scheduler_is_named(command):
+def test_an_unreachable_scheduler_is_named(command, monkeypatch):
+    monkeypatch.setattr("riskbound.parallel.cluster._SECONDS_TO_CONNECT", 0.3)
     for address in (free_address(), "nonsense://"):
         status, out, errors = command(*SWEEP, "--scheduler", address)
         assert (status, out, errors.count("\n")) == (2, "", 1)

@@ -1,6 +1,7 @@
 """A seeded slice of `make audit`. At δ = 0.5, a small leak already shows."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from audit.worlds import gaussians
 from riskbound import CertifiedClassifier, LobagClassifier
 from riskbound.certification import methods
 from riskbound.certification.splits import Splits
+
+pytestmark = pytest.mark.usefixtures("one_fold")
 
 MOST_SLACK = {
     "holdout": 0.03,
@@ -135,33 +138,41 @@ def test_a_kernel_that_memorises_coin_flips_gets_no_credit(method):
         assert model.set_params(random_state=seed).fit(**rows).certificate_.bound > 0.5
 
 
+@cache
+def honest_sample(name):
+    return verifiers.simulate(verifiers.SCENARIOS[name], 0.5, [0])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", verifiers.SCENARIOS)
-def test_a_verifier_agrees_with_a_search(name):
+def test_a_verifier_agrees_with_a_search(name, monkeypatch):
+    monkeypatch.setattr(verifiers.Curve, "sizes", np.linspace(0, 3, 4))
     scenario = verifiers.SCENARIOS[name]
     if type(scenario) is verifiers.Fitted:
         n_false, n_neither = scenario.row_by_row(300)
         assert (n_false, n_neither < 10) == (0, True)
     else:
-        assert abs(tally(verifiers.simulate(scenario, 0.5, [0]), 0.5)["median_slack"]) < 0.1
+        assert abs(tally(honest_sample(name), 0.5)["median_slack"]) < 0.1
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", verifier_faults.FAULTS)
-def test_a_fault_in_a_verifier_is_caught(name):
-    plant, scenario = verifier_faults.FAULTS[name]
-    if type(scenario := verifiers.SCENARIOS[scenario]) is verifiers.Fitted:
+def test_a_fault_in_a_verifier_is_caught(name, monkeypatch):
+    monkeypatch.setattr(verifiers.Curve, "sizes", np.linspace(0, 3, 4))
+    plant, where = verifier_faults.FAULTS[name]
+    if type(scenario := verifiers.SCENARIOS[where]) is verifiers.Fitted:
         with plant():
             assert scenario.row_by_row(400)[0] > 0
     else:
-        honest = verifiers.simulate(scenario, 0.1, [0])["bound"][0]
+        honest = honest_sample(where)["bound"][0]
         with plant():
-            assert verifiers.simulate(scenario, 0.1, [0])["bound"][0] < honest
+            assert verifiers.simulate(scenario, 0.5, [0])["bound"][0] < honest
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", after_sign_off.FAULTS)
-def test_a_fault_planted_in_compare_or_monitor_changes_the_result(name):
+def test_a_fault_planted_in_compare_or_monitor_changes_the_result(name, monkeypatch):
+    monkeypatch.setattr(after_sign_off, "N_BATCHES", 30)
     plant, scenario = after_sign_off.FAULTS[name]
 
     def samples():

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 N = 403
 # Each is in one cell only. Numbers are searched by their first digits, since pages round them.
 PLANTED = ["zq-rare", "zq-new", "zq-note", "zq-mail", "zq-case", "zq-group", "9876543", "13:57"]
@@ -49,11 +51,12 @@ def text_of(path):
 def found_in(folder, tables):
     salaries = [f"{each:.2f}" for rows in tables for each in rows["salary"] if each % 1]
     texts = {path.name: text_of(path) for path in folder.iterdir() if path.name != "model.npz"}
+    texts = {name: re.sub(r"(?<=\d),(?=\d{3})", "", text) for name, text in texts.items()}
     return {
         (name, value)
         for name, text in texts.items()
         for value in [*PLANTED, *salaries]
-        if value in re.sub(r"(?<=\d),(?=\d{3})", "", text)
+        if value in text
     }
 
 

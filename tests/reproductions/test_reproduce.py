@@ -128,10 +128,12 @@ def test_lobag(reproduce):
 
 
 @pytest.mark.slow
-def test_the_real_images(reproduce, public_data):
-    assert (
-        reproduce("svhn-0v1", public_data("svhn_0v1.npz").parent)["sweep"]["test_risk"].min() > 0.3
-    )
+def test_the_real_images(reproduce, public_data, tmp_path):
+    with np.load(public_data("svhn_0v1.npz")) as images:
+        # Every eighth pixel of the first images is as hard for a plane, and far quicker.
+        X = images["X"][:600]
+        np.savez(tmp_path / "svhn_0v1", X=X.reshape(600, -1)[:, ::8], y=images["y"][:600])
+    assert reproduce("svhn-0v1", tmp_path)["sweep"]["test_risk"].min() > 0.3
 
 
 def test_openml_labels_are_understood(monkeypatch):

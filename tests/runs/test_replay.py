@@ -4,6 +4,8 @@ import pytest
 
 from helpers.storing import STORED_DATA, assert_recomputed, resealed
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 RUNS = STORED_DATA / "format-1" / "methods"
 # The classes of those tables lie apart in one column.
 APART = "--assume=no-leak"

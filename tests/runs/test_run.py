@@ -26,6 +26,8 @@ from riskbound import (
 
 from helpers.loans import FEATURES, NUMBERS, fitted, loans, pipeline
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 TABLE = loans(400)
 X = TABLE[FEATURES]
 IS_BAD = TABLE.outcome == "bad"

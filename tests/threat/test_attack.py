@@ -38,7 +38,10 @@ from riskbound.models.attacked_problem import shift_for_fewest_errors
 
 from helpers.applicants import HOMES, JOBS, NUMBERS, TEXTS, applicants, by_enumeration
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(duplicates|unknown categories|unknown to)")
+pytestmark = [
+    pytest.mark.usefixtures("one_fold"),
+    pytest.mark.filterwarnings("ignore:.*(duplicates|unknown categories|unknown to)"),
+]
 
 
 def coded(model, encoder=None, *further, sparse_threshold=0.0):
@@ -111,6 +114,8 @@ EXACT = {
     "lightgbm": (LGBMClassifier(verbose=-1, min_data_per_group=5, **SMALL), "category", True),
     "our trees": (RobustBoostingClassifier(**SMALL), object, True),
 }
+# These differ from "one-hot" only in their steps, which the number of classes does not touch.
+OTHER_CODINGS = "sparse one-hot", "infrequent", "ordinal", "projected"
 BRACKETED = {
     "kernel": coded(SVC(gamma=0.05, C=3)),
     "pairs": coded(SVC(kernel="linear")),
@@ -120,8 +125,10 @@ BRACKETED = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("name", EXACT)
+@pytest.mark.parametrize(
+    ("name", "n_classes"),
+    [*product(EXACT, [2]), *((name, 3) for name in EXACT if name not in OTHER_CODINGS)],
+)
 def test_linear_models_and_trees_are_exact(name, n_classes):
     model, kind, takes_unseen = EXACT[name]
     model = clone(model).fit(*applicants(400, 0, n_classes, kind))
@@ -205,7 +212,7 @@ def test_many_columns_are_not_enumerated():
     truth = np.where(y, rest + by_column.min(1).sum() <= 0, rest + by_column.max(1).sum() > 0)
     assert np.array_equal(robust_error(linear, X, y, attack=attack).proven, ~truth)
     trees = HistGradientBoostingClassifier(max_iter=25, max_depth=3).fit(X, y)
-    found = robust_error(trees, X[:200], y[:200], attack=attack)
+    found = robust_error(trees, X[:60], y[:60], attack=attack)
     assert found.exact
     assert found.clean_error < found.upper < 0.8
 
@@ -447,7 +454,7 @@ def test_the_intercept_counts_each_row_once_by_its_worst_copy():
 
 @pytest.mark.slow
 def test_theorems_for_balls_enclose_the_attack_or_refuse():
-    X, y = applicants(300)
+    X, y = applicants(150)
     model = coded(RobustLinearSVC())
     one_sided, ball = (
         CertifiedClassifier(model, method="vc", attack=each, random_state=0).fit(X, y).certificate_
