@@ -32,6 +32,8 @@ from riskbound import (
     robust_error,
 )
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 X, Y = load_breast_cancer(return_X_y=True, as_frame=True)
 X = ((X - X.mean()) / X.std()).iloc[:, :6]
 OLD, NEW = (X[::2], Y[::2]), (X[1::2], Y[1::2])

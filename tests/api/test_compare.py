@@ -20,6 +20,8 @@ from riskbound.bounds.paired import betting_limit, paired_limit
 
 from helpers.applicants import applicants
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 def answers(worse, better, shared, n):
     y = np.arange(n) % 2

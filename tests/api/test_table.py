@@ -253,12 +253,12 @@ def test_labels_that_are_true_and_false_are_predicted_so():
         ({"groups": np.arange(200)}, ValueError, "groups= takes one name"),
         ({"two_sided": "no"}, ValueError, "True or False"),
         ({"model": LogisticRegression}, TypeError, "model= takes a name"),
-        ({"model": LinearRegression().fit([[0], [1]], [0, 1])}, ValueError, "no classes_"),
+        ({"model": LinearRegression().fit([[0], [1]], [0, 1])}, ValueError, "label="),
         ({"abstain": True}, ValueError, "abstain=True needs"),
         ({"attacker": "bad"}, ValueError, "move= or eps="),
         ({"predictions": "job", "eps": 1}, ValueError, "Drop eps=, move= and attacker="),
         ({"model": "absent.json"}, ValueError, "no model file"),
-        ({"label": "income"}, ValueError, "label="),
+        ({"label": "income", "positive": "1"}, ValueError, "label="),
     ],
 )
 def test_bad_options_are_named_as_pythons_arguments(arguments, kind, message):

@@ -22,6 +22,8 @@ from riskbound import (
     robust_error,
 )
 from riskbound.bounds import vc_bound
+from riskbound.certification.selection import tuning
+from riskbound.certification.selection.tuning import validation_folds
 
 from helpers.worlds import gaussian_rows
 
@@ -279,4 +281,5 @@ def exceptions_to_the_contract(_model):
 def test_scikit_learn_contract(estimator, check, monkeypatch):
     # The contract is about the interface, and a few rounds fit its tables.
     monkeypatch.setattr("riskbound.certification.selection.named_trees._MOST_ROUNDS", 20)
+    monkeypatch.setattr(tuning, "validation_folds", lambda *given: validation_folds(*given)[:1])
     check(estimator)

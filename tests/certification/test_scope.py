@@ -17,6 +17,8 @@ from riskbound import (
 
 from helpers.grades import graded
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 @pytest.mark.slow
 def test_the_kept_classes_are_named_and_the_others_counted(command):

@@ -20,6 +20,8 @@ from riskbound.stages import begin
 
 from helpers.worlds import gaussian_rows
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 @pytest.fixture
 def frame():

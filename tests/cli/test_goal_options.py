@@ -14,6 +14,8 @@ from riskbound.runs.hashes import seal
 
 from helpers.applicants import applicants
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 REQUIRE = "--positive", "bad", "--require", "recall>=0.7"
 
 

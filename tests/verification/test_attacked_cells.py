@@ -19,7 +19,10 @@ import riskbound
 from riskbound import Attack, robust_error
 from riskbound.inputs import MISSING
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unknown categories|unknown to)")
+pytestmark = [
+    pytest.mark.usefixtures("one_fold"),
+    pytest.mark.filterwarnings("ignore:.*(unknown categories|unknown to)"),
+]
 # In these tables one category decides the class.
 CertifiedClassifier = partial(riskbound.CertifiedClassifier, assume="no-leak")
 certify = partial(riskbound.certify, assume="no-leak")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskbound.inputs import Array, Rows, take
+from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.verification.families.blend.links import (
     Calibration,
     Interpolation,
@@ -39,14 +39,15 @@ def with_probability_link(plain: VerifiableModel, library: Unwrapped, X: Rows) -
         theirs = ask(library.core, PROBABILITY, library.transform(library.aligned(X)))
     if theirs.shape != scores.shape:
         return plain
-    errors = {link: np.abs(link.values(scores) - theirs).max() for link in _usual_links(core)}
+    errors = {link: np.abs(link.values(scores) - theirs).max() for link in usual_links(plain)}
     best = min(errors, key=errors.__getitem__)
     return replace(plain, probability_link=best) if errors[best] <= _AGREEMENT else plain
 
 
-def _usual_links(core: Scorer) -> list[Link]:
-    """List the ways in which libraries turn such scores into probabilities."""
-    n_classes = len(core.classes_)
+def usual_links(scorer: Estimator) -> list[Link]:
+    """List the ways in which libraries turn such a model's scores into probabilities."""
+    core = scorer.core if isinstance(scorer, VerifiableModel) else None
+    n_classes = len(scorer.classes_)
     n_curves = 1 if n_classes == 2 else n_classes
     ramp = Interpolation(np.array([-1.0, 1.0]), np.array([0.0, 1.0]))
     links: list[Link] = [Softmax(), Softmax(2.0)]

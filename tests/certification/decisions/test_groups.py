@@ -37,7 +37,8 @@ def test_ratios_are_those_of_rows_weighted_so_that_groups_count_alike():
         expected = score(rows.outcome, answers, pos_label="bad", sample_weight=weights)
         assert card[name].empirical == pytest.approx(expected)
         assert expected - 0.2 < card[name].bound < expected
-    assert card["error", 3].n == (rows.year == 3).sum()
+    # The group that makes a slice known is not counted in it.
+    assert card["error", 3].n == (rows.year == 3).sum() - 1
 
     error = certify_metrics(model, rows[FEATURES], rows.outcome, metrics="error", **asked)["error"]
     by_home = pd.Series(answers != rows.outcome).groupby(rows.home).mean()

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
@@ -56,6 +58,36 @@ def test_a_cutoff_is_the_librarys_own_and_costs_nothing(core):
     np.testing.assert_array_equal(
         again.predict(later[FEATURES]) == "bad", chance_of_bad(model, later) >= 0.3
     )
+
+
+@pytest.mark.parametrize(
+    "core",
+    [
+        XGBClassifier(n_estimators=5),
+        RandomForestClassifier(10, random_state=0),
+        AdaBoostClassifier(n_estimators=5),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.4),
+    ],
+)
+def test_the_threshold_of_a_cutoff_does_not_depend_on_the_rows(core):
+    rows = ROWS[NUMBERS].assign(outcome=1 * IS_BAD)
+    model = core.fit(rows[NUMBERS][:200], rows.outcome[:200])
+    one, other = (
+        certify_table(part, model=model, threshold=0.3, positive=1, metrics="recall")
+        for part in (rows[200:400], rows[400:600])
+    )
+    assert one.certificate.threshold == other.certificate.threshold
+    np.testing.assert_array_equal(
+        one.predict(rows), model.predict_proba(rows[NUMBERS])[:, 1] >= 0.3
+    )
+
+
+def test_groups_pay_for_all_ten_bins():
+    y = np.random.default_rng(0).integers(2, size=200)
+    table = pd.DataFrame({"y": y, "chance": 0.05 + 0.9 * y, "client": np.arange(200) // 2})
+    run = certify_table(table, label="y", scores="chance", threshold=0.5, groups="client")
+    lowest, _ = run.findings.decision.calibration.bins
+    assert lowest.upper == pytest.approx(beta.isf(0.05 / 20, 1, lowest.n), rel=1e-4)
 
 
 def test_under_attack_a_row_must_stay_above_the_cutoff():

@@ -64,6 +64,8 @@ def calibration_of(scoring: Scoring, scorecard: Scorecard) -> Calibration:
     shown = np.flatnonzero(np.bincount(places) >= FEWEST_NAMED).tolist()
     # With the positive rows taken as flagged, a bin's selection rate is its share of positives.
     labelled = replace(outcomes, flagged=outcomes.is_positive)
+    # A group's outcomes in one bin may tell of which others are shown, so groups pay for all.
+    each_end = _each_end(delta, max(1, len(shown)) if scoring.groups is None else N_BINS)
     bins = []
     for place in shown:
         rows = places == place
@@ -76,8 +78,8 @@ def calibration_of(scoring: Scoring, scorecard: Scorecard) -> Calibration:
                 n=tally.n,
                 predicted=float(np.average(probabilities[rows], weights=_weights(groups))),
                 observed=tally.rate,
-                lower=tally.limit(_each_end(delta, len(shown)), is_upper=False),
-                upper=tally.limit(_each_end(delta, len(shown))),
+                lower=tally.limit(each_end, is_upper=False),
+                upper=tally.limit(each_end),
             )
         )
     return Calibration(brier, tuple(bins))

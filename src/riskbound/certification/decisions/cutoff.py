@@ -1,20 +1,31 @@
 """A cut-off on a model's own probability, as the threshold on its scores that does the same."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.optimize import brentq
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, Estimator
 from riskbound.options import option
+from riskbound.verification.families.blend.links import Link, Scaled, Softmax
+from riskbound.verification.families.blend.model import Blend
+from riskbound.verification.families.trees.leaf_sums import LeafSums
+from riskbound.verification.model import VerifiableModel
+from riskbound.verification.probabilities import usual_links
 
 # Libraries work in float32.
 _AGREEMENT = 1e-5
-_CLEAR_OF_ENDS = 1e-4
+_DECIMALS = 10
+_LARGEST_SCORE = 1e9
+# Trees' votes can add up to the very cut-off, which flags a row however their sum is rounded.
+_ROOM_FOR_TIES = 1e-9
 
 
-def threshold_for(cutoff: float, scores: Array, probabilities: Array | None) -> float:
+def threshold_for(
+    cutoff: float, scores: Array, probabilities: Array | None, scorer: Estimator
+) -> float:
     """Find the threshold on the scores that flags the rows whose probability reaches the cut-off.
 
-    No label has a say in it. It is refused unless it flags just the same of these rows.
+    It follows from the `scorer`'s link, and no row can move it. It is refused unless it flags just
+    the same of these rows.
     """
     if probabilities is None:
         raise ValueError(
@@ -25,18 +36,25 @@ def threshold_for(cutoff: float, scores: Array, probabilities: Array | None) -> 
     require_probability(cutoff)
     if np.array_equal(scores, probabilities):
         return cutoff
-    threshold, leeway = _through_link(cutoff, scores, probabilities.astype(float))
-    is_flagged = probabilities >= cutoff
-    lowest_flagged = scores[is_flagged].min(initial=np.inf)
-    above_the_others = np.nextafter(scores[~is_flagged].max(initial=-np.inf), np.inf)
-    # A row at the very cut-off goes the way that the model's own rounding sends it.
-    settled = min(max(threshold, above_the_others), lowest_flagged)
-    if above_the_others > lowest_flagged or abs(settled - threshold) > leeway:
+    links = usual_links(scorer) + _rare_links(scorer) if len(scorer.classes_) == 2 else []
+    thresholds = {
+        _threshold_through(link, cutoff)
+        for link in links
+        if np.abs(_probabilities(link, scores) - probabilities).max() <= _AGREEMENT
+    }
+    # The model's own link always fits. If another does too, the rows cannot tell which it is.
+    if len(thresholds) != 1:
+        raise ValueError(
+            "This model's probabilities take too few values, or do not follow from the scores that "
+            f"can be verified. Put them into a column, and pass {option('scores')} in its place."
+        )
+    (threshold,) = thresholds
+    if not np.array_equal(scores >= threshold, probabilities >= cutoff):
         raise ValueError(
             f"Some rows have a probability of just {cutoff:g}, and rounding decides their side. "
             f"Give a {option('threshold')} that no row can tie with, such as {cutoff - 1e-4:.6g}."
         )
-    return float(settled)
+    return threshold
 
 
 def require_probability(cutoff: float) -> None:
@@ -47,35 +65,32 @@ def require_probability(cutoff: float) -> None:
         )
 
 
-def _through_link(cutoff: float, scores: Array, probabilities: Array) -> tuple[float, float]:
-    """Give the score at which the probability is the cut-off, and what rounding can do to that.
-
-    The probability, or else its log-odds, must be a straight line in the score.
-    """
-    is_inner = np.abs(probabilities - 0.5) < 0.5 - _CLEAR_OF_ENDS
-    everyone = np.ones(len(scores), dtype=bool)
-    fits = []
-    for rows, straighten, bend in (everyone, np.asarray, np.asarray), (is_inner, logit, expit):
-        # Two points lie on any line, so they cannot tell a straight link from a bent one.
-        if len(np.unique(probabilities[rows].round(4))) < 3:
-            continue
-        # Near 0 and 1, a rounded probability says little about its log-odds.
-        certainty = probabilities[rows] * (1 - probabilities[rows]) + _CLEAR_OF_ENDS
-        slope, intercept = np.polyfit(scores[rows], straighten(probabilities[rows]), 1, w=certainty)
-        misfit = np.abs(bend(slope * scores + intercept) - probabilities).max()
-        if slope > 0 and misfit <= _AGREEMENT:
-            threshold = (straighten(cutoff) - intercept) / slope
-            leeway = (straighten(cutoff + _AGREEMENT * (1 - cutoff)) - straighten(cutoff)) / slope
-            fits.append((misfit, float(threshold), float(leeway)))
-    if not fits:
-        raise ValueError(
-            "This model's probabilities take too few values, or do not follow from the scores that "
-            f"can be verified. Put them into a column, and pass {option('scores')} in its place."
-        )
-    _, threshold, leeway = min(fits)
-    return _without_noise(threshold, leeway), leeway
+def _rare_links(scorer: Estimator) -> list[Link]:
+    """List the links of two classes that depend on a model's own offsets, trees or weights."""
+    core = scorer.core if isinstance(scorer, VerifiableModel) else None
+    if isinstance(core, Blend):
+        # A tuned threshold has moved the margin, one way for each class.
+        shift = float(core.offsets[1] - core.offsets[0]) / 2
+        return [Scaled(0.5, 0.5 + shift), Scaled(0.5, 0.5 - shift)]
+    if not isinstance(core, LeafSums):
+        return []
+    # LightGBM's forest averages its trees, and AdaBoost divides its votes by their total weight.
+    leaves = np.flatnonzero(core.nodes.feature < 0)
+    one_of_each_tree = core.nodes.left[leaves[np.searchsorted(leaves, core.nodes.roots)]]
+    totals = len(core.outputs), float(core.values[one_of_each_tree].sum()) / 2
+    return [Softmax(1 / total) for total in totals if total > 0]
 
 
-def _without_noise(threshold: float, leeway: float) -> float:
-    """Round off the digits that only the fit's own rounding has set."""
-    return round(threshold, 5 - int(np.floor(np.log10(leeway)))) + 0.0
+def _probabilities(link: Link, margins: Array) -> Array:
+    """Give the probability of a class from its margin over the only other one."""
+    return link.values(np.column_stack([np.zeros(len(margins)), margins]))[:, 1]
+
+
+def _threshold_through(link: Link, cutoff: float) -> float:
+    """Give the margin at which a link's probability reaches the cut-off."""
+
+    def excess(margin: float) -> float:
+        return float(_probabilities(link, np.array([margin]))[0] - cutoff)
+
+    exact = brentq(excess, -_LARGEST_SCORE, _LARGEST_SCORE, xtol=1e-14, maxiter=500)
+    return round(float(exact) - _ROOM_FOR_TIES, _DECIMALS)

@@ -51,6 +51,7 @@ _GIVEN_SHARE = (
 _CHOSEN_HERE = "Only the threshold was chosen on the counted rows, and every bound pays for that."
 _SLICED = "What slices the rows was fixed beforehand. A row's slice is that before any attack."
 _BINNED = "The bins' edges were set on a few of the rows, and those are counted in no bin."
+_FIRST_GROUP = "One group of each slice, drawn at random, is not counted in it."
 _NOT_CROSSED = f"The columns' crossing has over {MOST_SLICES} slices, and is not shown."
 _RARE_SLICES = "Slices of fewer than {} rows are not shown, since they would show single rows."
 
@@ -62,6 +63,7 @@ class Conventions:
     breaks_ties: bool = True
     fewest_in_slice: int = FEWEST_NAMED
     tight_means: bool = True
+    pays_for_slicing: bool = True
 
 
 def asks_beyond_error(goal: Goal, data: Data) -> bool:
@@ -113,7 +115,7 @@ class Evaluation:
         goal = self.goal
         assert goal.cutoff is not None
         scores = ThresholdClassifier(model, scorer, goal.positive, 0.0).scores(self.data.X)
-        threshold = threshold_for(goal.cutoff, scores, probabilities)
+        threshold = threshold_for(goal.cutoff, scores, probabilities, scorer)
         return ThresholdClassifier(model, scorer, goal.positive, threshold, self.claim.threat)
 
     def decide(self, predictor: Predictor, choice: ThresholdChoice | None = None) -> Decision:
@@ -228,7 +230,7 @@ class Evaluation:
 
     def _slicings(self, groups: Array | None) -> list[Slices]:
         """Give each way of slicing the rows, without the slices that are too small to show."""
-        slicings = slicings_of(self.data.slices, groups)
+        slicings = slicings_of(self.data.slices, groups, self.conventions.pays_for_slicing)
         fewest = self.conventions.fewest_in_slice
         shown = [slices.without_rare(fewest, self.slices_of_all_rows) for slices in slicings]
         is_required = any(each.needs_slices for each in self.goal.requirements)
@@ -244,7 +246,7 @@ class Evaluation:
                     f"By {slices.name!r}, fewer than two slices have a value and {fewest} counted "
                     "rows, so there is nothing to compare. Check that column, or join rare values."
                 )
-        return [slices for slices in shown if len(slices) <= MOST_SLICES]
+        return [slices for slices in shown if not slices.are_too_many]
 
     def _about_goal(
         self, claim: Claim, threshold: float | None, is_chosen: bool, slicings: list[Slices]
@@ -277,6 +279,8 @@ class Evaluation:
             claim = claim.assuming(_SLICED)
         if any(column.edges for slices in slicings for column in slices.columns):
             claim = claim.assuming(_BINNED)
+        if any(slices.omits_first_groups for slices in slicings):
+            claim = claim.assuming(_FIRST_GROUP)
         if any(slices.omits_rare for slices in slicings):
             claim = claim.assuming(_RARE_SLICES.format(self.conventions.fewest_in_slice))
         if len(slicings) > 1 and len(slicings[-1].columns) == 1:

@@ -38,14 +38,15 @@ class Gaps:
     def guarantee(self, metric: Metric, attacked: bool, delta: float) -> Certificate:
         """Prove that the slices differ by no more than a bound, whatever the attacker does."""
         # Only the truly highest and lowest slices need covering, unless a choice decides those.
-        n_limits = 2 * (len(self.slices) if self.limits.pays_for_choice else 1)
-        ends = self._ends(metric, attacked, delta / n_limits)
+        covers_all = self.limits.pays_for_choice or self.slices.n_possible is not None
+        share = self.slices.share_of_each if covers_all else self.slices.share
+        ends = self._ends(metric, attacked, delta * share / 2)
         bound = _disparity(metric, ends.low.min(), ends.high.max())
         return self._certificate(metric, attacked, metric.side, bound, delta)
 
     def evidence(self, metric: Metric, delta: float) -> Certificate:
         """Prove that two slices, which it names, differ by at least a bound with no attacker."""
-        ends = self._ends(metric, False, delta / (2 * len(self.slices)))
+        ends = self._ends(metric, False, delta * self.slices.share_of_each / 2)
         values = [value for value, _ in self.slices]
         lowest = int(ends.high.argmin())
         highest = int(ends.low.argmax())

@@ -12,7 +12,7 @@ from riskbound.certification.decisions.gaps import Gaps
 from riskbound.certification.decisions.limits import Limits
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.decisions.shares import shares_of
-from riskbound.certification.decisions.slices import Slices
+from riskbound.certification.decisions.slices import Slices, n_slicings
 from riskbound.certification.spec import HOLDOUT
 from riskbound.inputs import Array
 from riskbound.predictors.observed import Observed
@@ -40,10 +40,9 @@ class Scoring:
         delta = self.claim.budget.delta
         plain = [metric for metric in goal.metrics if metric.between_slices is None]
         comparing = [metric for metric in goal.metrics if metric.between_slices is not None]
-        slicings = [slices for slices in slicings if len(slices)]
-        n_slices = sum(map(len, slicings))
-        n_parts = bool(plain) + bool(plain and n_slices) + bool(comparing and n_slices)
+        n_parts = bool(plain) + bool(plain and slicings) + bool(comparing and slicings)
         part = shares.rest * delta / max(1, n_parts)
+        for_slicing = part / max(1, n_slicings(slicings))
 
         everyone = np.ones(len(self.y), dtype=bool)
         own = {each: shares.each_other * delta for each in goal.requirements if not each.is_joint}
@@ -53,18 +52,19 @@ class Scoring:
         # A requirement on slices is about each column's own, and not about their crossing.
         singles = [slices for slices in slicings if len(slices.columns) == 1]
         unrequired = replace(self, limits=replace(self.limits, proven={}))
-        for slices in slicings:
+        for slices in filter(len, slicings):
             required = [each for each in own if each.needs_slices and slices in singles]
             in_each = {
-                each.metric: own[each] / sum(map(len, singles))
+                each.metric: own[each] / len(singles) * slices.share_of_each
                 for each in required
                 if each.in_every_slice
             }
+            for_slice = for_slicing * slices.share_of_each
             for value, rows in slices:
-                for certificate in unrequired.bound_metrics(plain, rows, part / n_slices, in_each):
+                for certificate in unrequired.bound_metrics(plain, rows, for_slice, in_each):
                     certificates.append(rescoped(certificate, **slices.scope, slice=value))
             between = {each.metric: own[each] / len(singles) for each in required}
-            certificates += self._bound_gaps(comparing, slices, part / len(slicings), between)
+            certificates += self._bound_gaps(comparing, slices, for_slicing, between)
         return Scorecard(tuple(certificates))
 
     def gaps(self, slices: Slices) -> Gaps:

@@ -1,7 +1,11 @@
-"""Parts of the rows that each get statements of their own."""
+"""Parts of the rows that each get statements of their own.
+
+The counted rows have a say in what the slices are. docs/theory/gaps.md shows how that is paid for.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -18,6 +22,13 @@ BLANK = "(blank)"
 OUTSIDE = -1
 _PILOT_SHARE = 0.1
 _MOST_PILOT_DRAWS = 200
+# A column of more numbers than this might have been cut into bins, and halves its δ for that.
+_FEW_VALUES = 25
+# With groups, these parts of δ are set aside for a column's values and for its bins.
+_FOR_VALUES = 0.8
+_FOR_BINS = 0.2
+# The sum of 1 / max(j, 2) for j up to MOST_SLICES, rounded up.
+_HARMONIC_SUM = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +36,17 @@ class Slices:
     """One way to slice the rows, by one column or by the crossing of several.
 
     Row i is in the slice `values[codes[i]]`. If it `omits_rare` slices, their rows are in none.
+    The slices may spend a `share` of their δ. With groups, they split it as if there were
+    `n_possible` of them, and if it `omits_first_groups`, one group of each is in none.
     """
 
     columns: tuple[SliceColumn, ...]
     values: list[Any]
     codes: Array
     omits_rare: bool = False
+    share: float = 1.0
+    n_possible: int | None = None
+    omits_first_groups: bool = False
 
     @classmethod
     def of(cls, cells: pd.Series, column: SliceColumn) -> "Slices":
@@ -66,7 +82,8 @@ class Slices:
             CROSSED.join(str(part.values[code]) for part, code in zip(parts, row, strict=True))
             for row in combinations
         ]
-        return cls(tuple(column for part in parts for column in part.columns), values, codes)
+        columns = tuple(column for part in parts for column in part.columns)
+        return cls(columns, values, codes, share=prod(part.share for part in parts))
 
     @property
     def name(self) -> str:
@@ -77,6 +94,16 @@ class Slices:
     def scope(self) -> dict[str, Any]:
         """Give the fields of a `Scope` that every statement about these slices has."""
         return {"by": self.name, "sliced_by": self.columns, "omits_slices": self.omits_rare}
+
+    @property
+    def share_of_each(self) -> float:
+        """Give the part of δ for each slice at which all of them hold together."""
+        return self.share / (self.n_possible or len(self))
+
+    @property
+    def are_too_many(self) -> bool:
+        """Tell whether there are more slices than can be shown or, with groups, paid for."""
+        return len(self.values if self.omits_first_groups else self) > MOST_SLICES
 
     def without_rare(self, fewest: int, of_all_rows: pd.DataFrame | None = None) -> "Slices":
         """Take the rows of slices with fewer than so many out of all slices.
@@ -102,27 +129,95 @@ class Slices:
             yield self.values[code], self.codes == code
 
 
-def slicings_of(table: pd.DataFrame | None, groups: Array | None = None) -> list[Slices]:
-    """Slice the rows by each column of the table and, if there are several, by their crossing."""
+def slicings_of(
+    table: pd.DataFrame | None, groups: Array | None = None, is_paid_for: bool = True
+) -> list[Slices]:
+    """Slice the rows by each column of the table and, if there are several, by their crossing.
+
+    A run of the first release has no bins, and its choice of slices is not paid for out of δ.
+    """
     if table is None:
         return []
-    singles = [_sliced_by(table[name], groups) for name in table.columns]
+    if not is_paid_for:
+        return _with_crossing([Slices.of(table[name], SliceColumn(str(name))) for name in table])
+    # The rows or groups take turns in a random order, and the rows of a group share its turn.
+    draws = np.arange(len(table)) if groups is None else groups
+    turns = np.random.default_rng(0).permutation(int(draws.max()) + 1)[draws]
+    if groups is None:
+        return _with_crossing([_of_rows(table[name], turns) for name in table])
+    slicings = _with_crossing([_of_groups(table[name], turns) for name in table])
+    return [_with_possible_slices(slices, turns) for slices in slicings]
+
+
+def n_slicings(slicings: Sequence[Slices]) -> int:
+    """Count the ways of slicing that were asked for, with a crossing that is too large to show."""
+    n_columns = sum(len(slices.columns) == 1 for slices in slicings)
+    return n_columns + (n_columns > 1)
+
+
+def _with_crossing(singles: list[Slices]) -> list[Slices]:
+    """Add the crossing of these columns' slices, if there are several columns."""
     return [*singles, Slices.crossing(singles)] if len(singles) > 1 else singles
 
 
-def _sliced_by(cells: pd.Series, groups: Array | None) -> Slices:
-    """Slice rows by one column, which is cut into bins if it has too many numbers or dates."""
-    name = str(cells.name)
+def _of_rows(cells: pd.Series, turns: Array) -> Slices:
+    """Slice independent rows by a column's values, or by bins if it has too many ordered ones."""
+    first_turns = np.flatnonzero(~cells.iloc[np.argsort(turns)].duplicated())
+    values = as_ordered(cells) if len(first_turns) > _FEW_VALUES else None
+    if values is None:
+        return _by_values(cells, share=1.0)
+    if len(first_turns) <= MOST_SLICES:
+        return _by_values(cells, share=0.5)
+    n_pilot = _pilot_size(turns)
+    if first_turns[MOST_SLICES] < n_pilot:
+        return _by_bins(cells, values, turns < n_pilot, share=1.0)
+    # Counted rows have decided for bins. The pilot goes on until it rules out a few values.
+    n_pilot = max(n_pilot, first_turns[_FEW_VALUES] + 1)
+    return _by_bins(cells, values, turns < n_pilot, share=0.5)
+
+
+def _of_groups(cells: pd.Series, turns: Array) -> Slices:
+    """Slice grouped rows by a column's values, or by bins if it has too many ordered ones."""
     values = as_ordered(cells) if cells.nunique(dropna=False) > MOST_SLICES else None
     if values is None:
-        return Slices.of(cells, SliceColumn(name))
+        return _by_values(cells, _FOR_VALUES)
+    return _by_bins(cells, values, turns < _pilot_size(turns), _FOR_BINS)
+
+
+def _pilot_size(turns: Array) -> int:
+    """Count the rows or groups that set the edges of bins."""
+    return min(_MOST_PILOT_DRAWS, int(np.ceil(_PILOT_SHARE * (turns.max() + 1))))
+
+
+def _by_values(cells: pd.Series, share: float) -> Slices:
+    """Make a slice of each value."""
+    return replace(Slices.of(cells, SliceColumn(str(cells.name))), share=share)
+
+
+def _by_bins(cells: pd.Series, values: pd.Series, is_pilot: Array, share: float) -> Slices:
+    """Cut the cells, which hold these ordered `values`, into bins at the pilot's quartiles."""
+    slices = Slices.of(cells, SliceColumn(str(cells.name), edges_from(values[is_pilot])))
     # Rows that set the edges would bias the bins' bounds, so they are counted in none.
-    draws = np.arange(len(cells)) if groups is None else groups
-    n_draws = int(draws.max()) + 1
-    n_pilot = min(_MOST_PILOT_DRAWS, int(np.ceil(_PILOT_SHARE * n_draws)))
-    is_pilot = np.random.default_rng(0).permutation(n_draws)[draws] < n_pilot
-    slices = Slices.of(cells, SliceColumn(name, edges_from(values[is_pilot])))
-    return replace(slices, codes=np.where(is_pilot, OUTSIDE, slices.codes))
+    return replace(slices, codes=np.where(is_pilot, OUTSIDE, slices.codes), share=share)
+
+
+def _with_possible_slices(slices: Slices, turns: Array) -> Slices:
+    """Pay for the slices that other groups might have had.
+
+    A group can have rows in several slices, so its outcomes in one may tell of which others exist.
+    """
+    edges = slices.columns[0].edges
+    if edges and len(slices.columns) == 1:
+        # The pilot has fixed the bins, beside which there is only the slice of blanks.
+        return replace(slices, n_possible=len(bin_names(edges)) + 1)
+    # The first group to have a slice makes it known, and only the later ones are counted in it.
+    first_turns = pd.Series(turns).groupby(slices.codes).transform("min").to_numpy()
+    return replace(
+        slices,
+        codes=np.where(turns == first_turns, OUTSIDE, slices.codes),
+        n_possible=_HARMONIC_SUM * max(2, len(slices.values)),
+        omits_first_groups=True,
+    )
 
 
 def _as_plain(value: Any) -> Any:

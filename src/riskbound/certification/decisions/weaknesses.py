@@ -16,7 +16,7 @@ from riskbound.certification.decisions.segments import (
     segment_in_words,
     weak_segments,
 )
-from riskbound.certification.decisions.slices import OUTSIDE, Slices
+from riskbound.certification.decisions.slices import OUTSIDE, Slices, n_slicings
 from riskbound.certification.scope import OTHER_ROWS, SEGMENT, SliceColumn
 from riskbound.data import Data
 from riskbound.inputs import Array, take
@@ -24,7 +24,7 @@ from riskbound.quantities.metrics import ERROR, GAPS
 
 _FOR_GAPS = 0.8
 _SEARCHED_SHARE = 1 / 3
-_MOST_ROWS_SEARCHED = 5000
+_MOST_SEARCHED = 5000
 _MOST_COLUMNS_SEARCHED = 1000
 
 
@@ -32,7 +32,7 @@ def gaps_that_exist(scoring: Scoring, slicings: Sequence[Slices]) -> list[Certif
     """Bound each of the goal's gaps from below, for each way of slicing the rows."""
     gaps = [metric for metric in scoring.limits.goal.metrics if metric.is_gap]
     compared = [slices for slices in slicings if len(slices) > 1]
-    delta = _FOR_GAPS * scoring.claim.budget.delta / max(1, len(gaps) * len(compared))
+    delta = _FOR_GAPS * scoring.claim.budget.delta / max(1, len(gaps) * n_slicings(slicings))
     return [scoring.gaps(slices).evidence(gap, delta) for slices in compared for gap in gaps]
 
 
@@ -40,8 +40,10 @@ def searched_rows(data: Data) -> Array:
     """Mark the rows that are searched for weak segments, and so are not counted for those."""
     groups = data.group_codes
     draws = np.arange(len(data)) if groups is None else groups
-    share = min(_SEARCHED_SHARE, _MOST_ROWS_SEARCHED / len(data))
-    return np.asarray(np.random.default_rng(1).random(draws.max() + 1)[draws] < share)
+    # The number of draws is fixed, while that of their rows may tell of their outcomes.
+    n_draws = int(draws.max()) + 1
+    share = min(_SEARCHED_SHARE, _MOST_SEARCHED / n_draws)
+    return np.asarray(np.random.default_rng(1).random(n_draws)[draws] < share)
 
 
 def segments_in(data: Data, wrong: Array) -> list[Segment]:
@@ -49,7 +51,9 @@ def segments_in(data: Data, wrong: Array) -> list[Segment]:
     X = data.X
     if sparse.issparse(X) or X.ndim != 2 or not 0 < X.shape[1] <= _MOST_COLUMNS_SEARCHED:
         return []
-    return weak_segments(take(X, np.flatnonzero(searched_rows(data))), wrong)
+    # Large groups may have far more rows than the search needs.
+    step = max(1, round(len(wrong) / _MOST_SEARCHED))
+    return weak_segments(take(X, np.flatnonzero(searched_rows(data))[::step]), wrong[::step])
 
 
 def segments_that_are_weak(
