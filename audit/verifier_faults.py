@@ -15,6 +15,7 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.enclosure import Enclosure
 from riskbound.verification.families import linear, rivals, votes
 from riskbound.verification.families.blend import verifier as blend
+from riskbound.verification.families.kernel import ball
 from riskbound.verification.families.kernel import verifier as kernel
 from riskbound.verification.families.network import verifier as network
 from riskbound.verification.families.trees import verifier as trees
@@ -128,7 +129,7 @@ FAULTS = {
     f"one-vs-one: {_IGNORES}": (ignoring(linear.Plane, "verifier"), "one-vs-one"),
     "one-vs-one: most duels are enough": (afterwards(rivals.Pairwise, most_duels), "one-vs-one"),
     f"kernels: {_IGNORES}": (ignoring(kernel.KernelVerifier), "RBF kernel"),
-    "kernels: no curvature": (partial(around, kernel, "expand", no_curvature), "RBF kernel"),
+    "kernels: no curvature": (partial(around, ball, "expand", no_curvature), "RBF kernel"),
     f"votes: {_IGNORES}": (ignoring(votes.Vote, "verifier"), "hard vote"),
     "votes: one too many": (afterwards(votes.MembersVerifier, one_vote_more), "hard vote"),
     f"trees: {_IGNORES}": (ignoring(trees.TreeVerifier), "boosted trees"),

@@ -14,7 +14,7 @@ from riskbound.report.density import density_of
 from riskbound.report.illustrations import illustrations_of
 
 FEATURES = ["area", "age"]
-OF_CLASSIFIERS = r"class|guess|flag|threshold|confusion|wrong|\binf\b|\bnan\b"
+OF_CLASSIFIERS = r"class|guess|flag|threshold|confusion|wrong|error gap|\binf\b|\bnan\b"
 
 
 def houses(n, seed):

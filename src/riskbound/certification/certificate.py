@@ -13,6 +13,7 @@ from riskbound.certification.scope import (
     Condition,
     Scope,
     SliceColumn,
+    as_worded,
     conditions_in_words,
     confidence_in_words,
     limit_in_words,
@@ -453,8 +454,7 @@ def certificate_from(stored: Mapping[str, Any]) -> Certificate:
 
 def title_of(certificate: Certificate) -> str:
     """Say in a few words what a certificate bounds, as in "error on class bad under attack"."""
-    is_of_misses = certificate.scope.level is not None and certificate.bounded.metric == ERROR
-    words = ["share missed" if is_of_misses else certificate.bounded.metric.title]
+    words = [as_worded(certificate.bounded.metric, certificate.scope).title]
     if certificate.label is not None:
         words.append(f"on class {certificate.label}")
     if certificate.slice is not None:

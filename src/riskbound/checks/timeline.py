@@ -62,9 +62,10 @@ class Timeline:
             # Rows of one group are alike, so one at random stands for them.
             shuffled = np.random.default_rng(0).permutation(rows)
             rows = shuffled[np.unique(self.groups[shuffled], return_index=True)[1]]
-        losses = {"error": wrong[rows]}
+        error = "share missed" if self.is_regression else "error"
+        losses = {error: wrong[rows]}
         if not np.array_equal(wrong, unsafe):
-            losses["error under attack"] = unsafe[rows]
+            losses[f"{error} under attack"] = unsafe[rows]
         classes = None if self.is_regression else y[rows]
         for dates in self.dates:
             for name, loss in losses.items():

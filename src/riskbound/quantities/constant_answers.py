@@ -16,8 +16,7 @@ def misses_of_constant(rows: Outcomes, weights: Array) -> float:
     if rows.residuals is not None:
         targets = rows.residuals.targets
         return 1 - _most_held(targets - size, targets + size, weights)
-    commonest_first = np.sort(np.bincount(rows.classes, weights))[::-1]
-    held = np.append(0, np.cumsum(commonest_first)) / weights.sum()
+    held = _held_by_commonest(rows, weights)
     # A size between two whole numbers is a random mix of those two sets.
     return float(1 - np.interp(size, np.arange(len(held)), held))
 
@@ -52,6 +51,20 @@ def half_width_of_constant(rows: Outcomes, weights: Array) -> float:
     ends = np.searchsorted(up_to, up_to - weights[order] + wanted)
     starts = np.flatnonzero(ends < len(targets))
     return max(0.0, float((targets[ends[starts]] - targets[starts]).min() / 2))
+
+
+def size_of_constant(rows: Outcomes, weights: Array) -> float:
+    """Give the least half-width, or set size, of a constant answer that holds as many rows."""
+    if rows.residuals is not None:
+        return half_width_of_constant(rows, weights)
+    held = _held_by_commonest(rows, weights)
+    return float(np.interp(np.average(rows.right, weights=weights), held, np.arange(len(held))))
+
+
+def _held_by_commonest(rows: Outcomes, weights: Array) -> Array:
+    """Give the share of rows in none of the classes, in the commonest, in the two commonest..."""
+    commonest_first = np.sort(np.bincount(rows.classes, weights))[::-1]
+    return np.append(0, np.cumsum(commonest_first[commonest_first > 0]) / weights.sum())
 
 
 def _most_held(starts: Array, ends: Array, weights: Array) -> float:

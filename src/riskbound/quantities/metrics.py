@@ -72,6 +72,7 @@ ERROR = Metric(
     lambda c: [(c.wrong, c.right)],
     _error_of_guess,
     is_of_class=False,
+    article="an",
     depends_on_shares=True,
 )
 RECALL = Metric(

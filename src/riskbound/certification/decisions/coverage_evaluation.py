@@ -76,15 +76,18 @@ class CoverageEvaluation(Evaluation):
         scoring = CoverageScoring(claim, limits, observed, data.y, groups, predictor.name, by_class)
         scorecard = scoring.scorecard(slicings)
         is_informative = self._beats_guessing(observed, None, groups)
+        verdicts = self._verdicts(scorecard, scoring, is_informative)
+        is_missed = any(each.requirement.is_joint and not each.is_met for each in verdicts)
         return Decision(
             certificate=scoring.headline(scorecard),
             beats_guessing=is_informative,
             goal=goal,
             metric_bounds=scorecard.certificates,
-            verdicts=self._verdicts(scorecard, scoring, is_informative),
+            verdicts=verdicts,
             weaknesses=self._weaknesses(scoring, slicings, None),
             clean_counts=observed.clean.counts,
             worst_counts=observed.at_worst.counts,
+            rows_needed=self._rows_needed(observed, None, groups) if is_missed else None,
             is_threshold_chosen=self.is_widened,
         )
 

@@ -15,6 +15,7 @@ from riskbound.certification.decisions.shares import shares_of
 from riskbound.certification.spec import HOLDOUT
 from riskbound.inputs import Array
 from riskbound.quantities import Population, Quantity
+from riskbound.quantities.constant_answers import size_of_constant
 from riskbound.quantities.metric import Metric
 from riskbound.quantities.metrics import ERROR, HALF_WIDTH
 
@@ -32,12 +33,14 @@ class CoverageScoring(Scoring):
         """Give the scorecard's bound on the misses, with the mean size and any classes' bounds."""
         on_all_rows = scorecard[ERROR.name]
         clean = self.observed.clean
+        at_worst = self.observed.at_worst
         assert clean.sizes is not None
         parameters = {
             **on_all_rows.parameters,
             "delta": shares_of(self.limits.goal).joint * self.claim.budget.delta,
-            "errors": self.observed.at_worst.counts.wrong,
+            "errors": at_worst.counts.wrong,
             "mean_size": float(np.average(clean.sizes, weights=row_weights(clean, self.groups))),
+            "constant_size": size_of_constant(at_worst, row_weights(at_worst, self.groups)),
         }
         companions = on_all_rows.companions
         if self.limits.goal.sets is not None and self.groups is None:
