@@ -279,7 +279,7 @@ def test_a_planted_fault_in_an_offset_is_caught(monkeypatch):
 
     monkeypatch.setattr(export_model, "set_of", faulty)
     with pytest.raises(ValueError, match=r"Nothing was exported.* another set"):
-        sets_of(LogisticRegression()).export("model.onnx")
+        sets_of(scaled(LogisticRegression())).export("model.onnx")
 
 
 @pytest.mark.slow

@@ -24,6 +24,14 @@ _ROUNDING = 1e-9
 _SHARE_OF_WIDTH = 1e-4
 _SHARE_OF_SIZE = 1e-11
 _ERRORS_ONLY = 3
+_SINGLE_PRECISION = (
+    " Sets that were made on a library's scores in single precision cannot be reproduced. For "
+    "XGBoost, certify the file that save_model writes."
+)
+_CANCELLING = (
+    " Rounding does that where large terms cancel, as with a kernel on unscaled columns. Put a "
+    "scaler before such a model."
+)
 
 
 class Reference(Protocol):
@@ -108,7 +116,8 @@ def _compare_classes(outputs: list[Array], model: VerifiableModel, run: Referenc
     labels, *others = outputs
     _require_none(_as_text(labels) != _as_text(run.predict(X)), "another label")
     if others:
-        _require_none(_differ(others[0], run.scores(X)), "another score")
+        advice = _SINGLE_PRECISION if isinstance(model.core, Sets) else ""
+        _require_none(_differ(others[0], run.scores(X)), "another score", advice)
     if (shares := linked_probabilities(model, X)) is not None:
         _require_none(np.asarray(_differ(others[1], shares).any(axis=1)), "another probability")
     if isinstance(model.core, Sets):
@@ -123,9 +132,9 @@ def _compare_intervals(outputs: list[Array], run: Reference, X: Rows) -> None:
     size = np.abs(expected) + np.median(np.abs(expected))
     # Against large labels alone, a difference could look small and yet be much of the width.
     leeway = _SHARE_OF_WIDTH * (most - least) + _SHARE_OF_SIZE * size
-    _require_none(~(np.abs(prediction - expected) <= leeway), "another prediction")
-    _require_none(~((lower <= least) & (most <= upper)), "a narrower interval")
-    _require_none(np.maximum(least - lower, upper - most) > leeway, "a wider interval")
+    _require_none(~(np.abs(prediction - expected) <= leeway), "another prediction", _CANCELLING)
+    _require_none(~((lower <= least) & (most <= upper)), "a narrower interval", _CANCELLING)
+    _require_none(np.maximum(least - lower, upper - most) > leeway, "a wider interval", _CANCELLING)
 
 
 def _inputs(exported: Exportable, X: Rows, values: Array) -> dict[str, Array]:
@@ -146,10 +155,10 @@ def _differ(given: Array, expected: Array) -> Array:
     return ~np.isclose(given, expected, rtol=_ROUNDING, atol=_ROUNDING * typical)
 
 
-def _require_none(differs: Array, output: str) -> None:
+def _require_none(differs: Array, output: str, advice: str = "") -> None:
     if differs.any():
         raise UnexportableError(
             f"In onnxruntime, the model gives {output} than the run does on "
             f"{differs.sum():,} of {len(differs):,} test rows, so the certificate would not be "
-            "about that file."
+            f"about that file.{advice}"
         )

@@ -20,7 +20,6 @@ from riskbound.verification.families.linear import Linear
 from riskbound.verification.families.network.model import Network
 from riskbound.verification.families.regression import HIGHER, LOWER, Regression
 from riskbound.verification.families.trees.leaf_sums import LeafSums
-from riskbound.verification.files.stored_form import RegressorFile
 from riskbound.verification.model import Family, VerifiableModel
 
 
@@ -67,8 +66,6 @@ def _output(graph: Graph, core: Family, table: Table) -> Rounded:
             return reduce(partial(linked, graph), core.links, _output(graph, core.scorer, table))
         case Predicted():
             return _output(graph, core.regression, table)
-        case RegressorFile() if core.is_readable:
-            return _after_model(graph, core.parts[0], table)
         case Mean():
             return _mean(graph, core, table)
         case Median():

@@ -10,6 +10,8 @@ from riskbound.export.families import best_two, without_form
 from riskbound.export.graph import Graph, Tensor
 from riskbound.export.probes import Probes
 from riskbound.preprocessing.step import UnverifiableError
+from riskbound.serialization import from_arrays, to_arrays
+from riskbound.verification.families.blend.links import Scaled
 from riskbound.verification.families.blend.member import Member
 from riskbound.verification.families.blend.model import Blend
 from riskbound.verification.families.sets import Sets
@@ -40,8 +42,8 @@ def with_plain_scores(model: VerifiableModel, schema: Schema, profile: Profile) 
     if not (isinstance(sets, Sets) and isinstance(file := sets.scorer, ModelFile)):
         return model
     try:
-        plain = verifiable_scorer(file.loaded)
-    except UnverifiableError:
+        plain: VerifiableModel = from_arrays(to_arrays(verifiable_scorer(file.loaded)))
+    except (UnverifiableError, ValueError):
         raise without_form(file) from None
     assert isinstance(plain.core, Scorer)
     restated = replace(
@@ -54,5 +56,8 @@ def with_plain_scores(model: VerifiableModel, schema: Schema, profile: Profile) 
     link = with_probability_link(plain, unwrap(file.loaded), X).probability_link
     if link is None:
         raise without_form(file)
+    if isinstance(link, Scaled) and not sets.by_ratio:
+        # A shift changes no difference, but would round a narrow lead into a tie.
+        link = replace(link, shift=0.0)
     shares = Blend((Member(plain, link),), np.zeros(len(file.classes_)), file.classes_)
     return replace(model, core=replace(sets, scorer=shares))
