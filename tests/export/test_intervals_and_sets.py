@@ -107,7 +107,8 @@ def test_the_members_of_adaptive_intervals_share_one_coding(members):
         model = read_model(
             RobustBoostingRegressor(n_estimators=4, random_state=0).fit(X[TRAINING], y[TRAINING])
         )
-        return replace(model, core=replace(model.core, links=links), library=None)
+        core = replace(model.core, links=(*model.core.links, *links))
+        return replace(model, core=core, library=None)
 
     fitted = {
         "low": trees(0.8 * PROGRESS),

@@ -1,12 +1,13 @@
 """A support vector machine's scores as ONNX operators."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from riskbound.export.graph import ROUNDING, Graph, Tensor
-from riskbound.inputs import Array, dense
+from riskbound.inputs import Array, Matrix, dense
 from riskbound.verification.families.kernel.support_model import SupportModel
 
 # Expanding ‖x - s‖² costs gamma ‖s‖² rounding errors in the exponent. In a column that reaches
@@ -32,7 +33,7 @@ def pair_score_errors(graph: Graph, svm: SupportModel, features: Tensor) -> Tens
     n_in_sum = len(weights) + 2
     if kernel.degree is not None:
         positive = replace(kernel, coef0=abs(kernel.coef0))
-        absolute = replace(svm, vectors=abs(svm.vectors), kernel=positive)
+        absolute = replace(svm, vectors=cast(Matrix, abs(svm.vectors)), kernel=positive)
         values = _kernel_values(graph, absolute, graph.apply("Abs", features))
         sums = graph.apply("MatMul", graph.columns(values, svm.support), weights)
         n_operations = kernel.degree * n_in_product + n_in_sum
