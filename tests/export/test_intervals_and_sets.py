@@ -163,6 +163,8 @@ def test_a_constant_takes_text_and_blanks():
     X = untidy_patients()
     outputs = assert_holds_the_runs_intervals(run_of(DummyRegressor(), X), X, within=0)
     assert outputs["prediction"] == pytest.approx(PROGRESS[TRAINING].mean())
+    with pytest.raises(ValueError, match="Give the run that it came from"):
+        certify_table(X.assign(y=PROGRESS), label="y", model="model.onnx")
 
 
 @pytest.mark.slow
@@ -257,6 +259,8 @@ def test_a_named_model_gives_sets_with_an_offset_for_each_class():
     facts = metadata("model.onnx")
     assert (facts["sets"], facts["each_class"]) == ("0.7", "true")
     assert json.loads(facts["classes"]) == ["high", "low", "middle"]
+    with pytest.raises(ValueError, match="Give the run that it came from"):
+        certify_table(table, model="model.onnx")
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from riskbound.data import Data, ReadOptions
 from riskbound.inputs import Array, Estimator, Seed, as_rows
 from riskbound.predictors.fitted import FittedModel, name_of
 from riskbound.quantities.goal import Goal
+from riskbound.records.certification import CertificationRecord
 from riskbound.runs import pipeline
 from riskbound.runs.provenance import Provenance, name_of_column
 from riskbound.runs.run import Run
@@ -59,8 +60,8 @@ class CertifiedCoverage(Generic[_Model]):
         return self.run.passed
 
     def __str__(self) -> str:
-        verdicts = self.run.findings.decision.verdicts
-        return "\n".join([*map(str, verdicts), str(self.certificate)])
+        findings: CertificationRecord = self.run.findings
+        return "\n".join([*map(str, findings.decision.verdicts), str(self.certificate)])
 
     def __repr__(self) -> str:
         return f"CertifiedCoverage({self.model!r}, {self.certificate!r})"

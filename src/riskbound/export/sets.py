@@ -19,7 +19,7 @@ from riskbound.verification.files.stored_form import ModelFile
 from riskbound.verification.model import Scorer, VerifiableModel
 from riskbound.verification.probabilities import with_probability_link
 from riskbound.verification.scores import PROBABILITY, verifiable_scorer
-from riskbound.verification.set_classifier import _LEAST_RATIO
+from riskbound.verification.set_classifier import LEAST_RATIO
 from riskbound.wrappers import unwrap
 
 
@@ -27,7 +27,7 @@ def set_of(graph: Graph, sets: Sets, scores: Tensor) -> Tensor:
     """Mark the classes in each row's set, as `SetClassifier.predict_set` does."""
     scores = graph.finite(scores)
     if sets.by_ratio:
-        scores = graph.apply("Log", graph.apply("Max", scores, _LEAST_RATIO))
+        scores = graph.apply("Log", graph.apply("Max", scores, LEAST_RATIO))
     best, second = map(graph.as_column, best_two(graph, scores))
     best_other = graph.apply("Where", graph.apply("Equal", scores, best), second, best)
     return graph.apply("LessOrEqual", graph.apply("Sub", best_other, scores), 1.0 * sets.offsets)

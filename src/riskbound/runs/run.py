@@ -254,10 +254,10 @@ class Run(Wrapper):
         self.folder = target
 
     def export(self, path: str | PathLike[str], force: bool = False) -> None:
-        """Write the model, with its coding and threshold, as an ONNX file that needs no riskbound.
+        """Write the model, with its coding and any threshold, intervals or sets, as an ONNX file.
 
-        Nothing is written unless onnxruntime answers as `predict` does on test rows, or if an
-        assumption is violated. `force` replaces a file.
+        The file needs no riskbound. Nothing is written unless onnxruntime answers as the run does
+        on test rows, or if an assumption is violated. `force` replaces a file.
         """
         target = Path(path)
         require_room_for_export(target, force)

@@ -25,7 +25,7 @@ from riskbound.verification.scores import (
 from riskbound.wrappers import Wrapper, layers, unwrap
 
 _ROUNDING = 1e-12
-_LEAST_RATIO = 1e-300
+LEAST_RATIO = 1e-300
 
 
 class SetClassifier(Wrapper):
@@ -83,7 +83,7 @@ class SetClassifier(Wrapper):
         scores = class_scores(self.scorer, as_rows(X, allow_flat=True), None)
         # It refuses a score that is missing or infinite.
         Ranking.of(scores, None)
-        return np.log(scores.clip(min=_LEAST_RATIO)) if self.by_ratio else scores
+        return np.log(scores.clip(min=LEAST_RATIO)) if self.by_ratio else scores
 
     def __repr__(self) -> str:
         return f"SetClassifier({type(unwrap(self).core).__name__}, {len(self.classes_)} classes)"

@@ -208,6 +208,11 @@ def outputs_of(graph: OnnxGraph) -> tuple[str, str]:
         code = output.type.tensor_type.elem_type
         (labels if code and graph.dtype(code).kind in "biuO" else scores).append(output.name)
     if len(labels) > 1 or (not labels and len(scores) != 1):
+        if graph.model.producer_name == "riskbound":
+            raise ValueError(
+                "riskbound exported it with intervals or sets, which are not read back from a "
+                "graph. Give the run that it came from as the model"
+            )
         raise ValueError(
             f"it is unclear which of its outputs decides: {', '.join(labels + scores)}. Export "
             "it with one output of labels or of scores"
