@@ -93,7 +93,8 @@ def test_a_skewed_target_with_many_zeros_gets_a_band():
     y = np.where(noise > 0, (1.1 + X[:, 0]) * noise**2, 0)
     found, half_width = fitted("trees", X, y)
     assert found.settings["widths"] == "band"
-    assert half_width < 1.1 * np.quantile(y, 0.9) / 2
+    # Each row's own interval from 0 to its 90th percentile has this mean half-width.
+    assert half_width == pytest.approx(1.1 * norm.ppf(0.9) ** 2 / 2, rel=0.1)
 
 
 @pytest.mark.slow
