@@ -23,7 +23,7 @@ from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree
 from riskbound.verification.model import VerifiableModel
 
-MOST_ROWS = 200_000
+MOST_ROWS = 150_000
 _DEPTHS = 2, 4, 6
 _DEEPEST = 8
 _DEPTH_OF_A_BAND = 4
@@ -36,12 +36,17 @@ _MOST_TUNING_ROUNDS = 150
 _PATIENCE = 8
 _LEAST_PROGRESS = 1e-3
 _RATE = 0.07
-_FASTEST_RATE = 0.3
+_FASTEST_RATE = 0.12
 # The best number of rounds grows as this power of the training rows.
 _GROWTH_OF_ROUNDS = 0.35
 # A final model gets as many rounds as this work allows, in rows times rounds, within these ends.
 _WORK = 3e6
-_ROUNDS_ALLOWED = 120, 500
+_ROUNDS_ALLOWED = 220, 500
+# A round costs over twice as much under attack, which also leaves less to learn.
+_ROUNDS_ALLOWED_UNDER_ATTACK = 120, 500
+# With so many rows there is little noise to resist, and each node may choose from more columns.
+_MANY_ROWS = 30_000
+_MORE_COLUMNS = 1.75
 # Training faces the box around an L1 or L2 ball, which overstates the attack by an unknown factor.
 _STRENGTHS_IN_A_BALL = 1.0, 0.5, 0.2
 
@@ -174,13 +179,16 @@ class TreeLearner:
 
         more_rows = n_rows / np.sum(~validation.folds[0])
         distance = _TUNING_RATE * growth.n_rounds * more_rows**_GROWTH_OF_ROUNDS
-        allowed = int(np.clip(_WORK / n_rows, *_ROUNDS_ALLOWED))
+        ends = _ROUNDS_ALLOWED if stand_in.attack is None else _ROUNDS_ALLOWED_UNDER_ATTACK
+        allowed = int(np.clip(_WORK / n_rows, *ends))
         n_rounds = min(math.ceil(distance / _RATE), allowed)
         # Four times the rows fill one more level.
         depth = min(stand_in.max_depth + int(math.log(more_rows, 4)), _DEEPEST)
         settings = {"max_depth": depth, "n_estimators": n_rounds}
         rate = min(round(distance / n_rounds, 3), _FASTEST_RATE)
         final = clone(stand_in).set_params(learning_rate=rate, **settings)
+        if n_rows > _MANY_ROWS:
+            final.max_features *= _MORE_COLUMNS
         shown = settings | ({"training_attack": strength} if strength != 1 else {})
         ranges = validation.ranges(growth.models, validation.compared)
         return Trial(Candidate(final, shown), stand_in, ranges)
