@@ -70,11 +70,10 @@ def test_a_target_that_is_nearly_always_0_gets_the_constant():
     assert (found.name, half_width) == ("DummyRegressor", 0)
 
 
-@pytest.mark.parametrize("model", ["trees", Ridge()])
-def test_widths_follow_the_noise(model):
+def test_widths_follow_the_noise():
     X, noise = draws()
     y = 3 * X[:, 0] + noise * np.where(X[:, 1] > 0, 1, 0.1)
-    found, half_width = fitted(model, X, y, 0.005)
+    found, half_width = fitted("trees", X, y, 0.005)
     # One width for all rows leaves a fifth of the noisy half out.
     assert half_width < 0.9 * norm.ppf(0.9)
     quiet, noisy = np.diff(found.model.with_offset(0.01).predict_interval([[0, -0.5], [0, 0.5]]))
@@ -102,7 +101,7 @@ def test_the_targets_units_do_not_matter():
     X, noise = draws()
     y = np.sin(4 * X[:, 0]) + 0.2 * noise
     expected = fitted("trees", X, y, 0.02, n=50)[1]
-    for unit, origin in [(1e-15, 0), (1e20, 0), (1, 1e3)]:
+    for unit, origin in [(1e-15, 0), (1e100, 0), (1, 1e9)]:
         half_width = fitted("trees", X, origin + unit * y, 0.02, n=50)[1]
         assert half_width / unit == pytest.approx(expected, rel=0.02)
 
@@ -152,6 +151,7 @@ def test_enough_draws_are_left_to_set_the_offset(level):
     assert training_draws(10**6, level, 0.05) == 700_000
 
 
-def test_an_unknown_name_is_refused():
-    with pytest.raises(ValueError, match="Choose auto, linear, trees"):
-        fitted("rbf", *draws())
+def test_a_users_estimator_gets_no_band_that_could_read_other_columns():
+    X, noise = draws()
+    found, _ = fitted(Ridge(), X, noise * np.where(X[:, 1] > 0, 1, 0.1))
+    assert not found.model.is_adaptive

@@ -41,8 +41,8 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
     confidence_level : the probability that the statement is true, 0.95 by default.
     random_state : decides the split. Trying several and keeping the best voids the bound.
     n_jobs : workers for tuning. The result does not depend on it.
-    tolerance, cap, require : as for `certify_interval`. Widths adapt to the row where that makes
-        them narrower on average, unless a half-width is required.
+    tolerance, cap, require : as for `certify_interval`. A named model's widths adapt to the row
+        where that makes them narrower on average, unless a half-width is required.
     assume : overrules a check on the rows, as for `certify`.
 
     Attributes

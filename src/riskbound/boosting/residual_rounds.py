@@ -53,7 +53,7 @@ class ResidualBoosting(Grower):
         squares nor the verifier's allowance for rounding depend on the targets' own units.
         """
         start = weighted_quantile(self.y, self.weights, self.quantile)
-        return TargetLink(factor=spread(self.y, self.weights), shift=start)
+        return TargetLink(factor=spread(self.y, self.weights), shift=start, is_double=True)
 
     def rounds(self, n_threads: int = 1) -> Generator[Round, None, None]:
         """Yield round after round, without end."""

@@ -1,7 +1,6 @@
 """Train a regressor and the shape of its intervals, on rows that no bound counts."""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -56,18 +55,15 @@ def fit_intervals(
 ) -> FittedIntervals:
     """Fit a named model or a user's estimator for narrow intervals at `level`, under `threat`.
 
-    If it `may_adapt`, a band or a scale is added where that is narrower on held-out rows.
+    If it `may_adapt`, a named model gets a band or a scale where that is narrower on held-out rows.
     """
-    if isinstance(estimator, str) and estimator not in REGRESSORS:
-        raise ValueError(f"Unknown regressor {estimator!r}. Choose {', '.join(REGRESSORS)}.")
+    if not isinstance(estimator, str):
+        # A band of ours might read a column that the user's estimator leaves out for good reason.
+        own = IntervalRegressor(training.fit(estimator))
+        return FittedIntervals(own, str(Candidate(estimator, {})), {})
     search = _Search(_with_mean_weight_1(training), threat, level, seed, n_jobs)
-    if isinstance(estimator, str):
-        candidate, adaptation = search.named(estimator, may_adapt)
-        model = search.rows_for(candidate).fit(candidate.estimator)
-    else:
-        candidate = Candidate(estimator, {})
-        model = training.fit(estimator)
-        adaptation = search.around(candidate) if may_adapt else None
+    candidate, adaptation = search.named(estimator, may_adapt)
+    model = search.rows_for(candidate).fit(candidate.estimator)
     if adaptation is None:
         return FittedIntervals(IntervalRegressor(model), str(candidate), dict(candidate.params))
     rows = search.rows_for(adaptation.low.candidate) if isinstance(adaptation, Band) else training
@@ -140,14 +136,6 @@ class _Search:
         if name == "auto" and self._constant_half_width() <= discount * half_width:
             return Candidate(_constant(self._training, validation.level), {}), None
         return best.candidate, adaptation
-
-    def around(self, own: Candidate) -> Band | Scale | None:
-        """Choose any adaptation for a user's estimator."""
-        if self._suits_trees and self._has_rows_to_adapt:
-            # It may need more rows than a fold has, or read columns that our trees cannot.
-            with suppress(ValueError, TypeError):
-                return self._adaptation(self._validation.trial(own), True)
-        return None
 
     def rows_for(self, candidate: Candidate) -> Sample:
         """Give the rows that train one of our own models: as many as repay their time."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import exp10, expit, logit
@@ -9,9 +10,8 @@ from scipy.special import exp10, expit, logit
 from riskbound.inputs import Array
 from riskbound.serialization import Storable
 
-_SINGLE = np.finfo(np.float32)
-# A library may work in float32, so each stage is widened by this share of the sizes of its terms.
-_ROUNDING = 8 * float(_SINGLE.eps)
+# Each stage is widened by so many units of rounding, of the sizes of its terms.
+_ROUNDINGS = 8
 
 _Function = Callable[[Array], Array]
 # Each function, with its inverse. All rise, except that the square falls below 0.
@@ -30,11 +30,15 @@ _FUNCTIONS: dict[str, tuple[_Function, _Function]] = {
 
 @dataclass(frozen=True, eq=False)
 class TargetLink(Storable, kind="target_link"):
-    """The map `function(factor * z + shift)` of a raw output z, with a positive factor."""
+    """The map `function(factor * z + shift)` of a raw output z, with a positive factor.
+
+    A library may work it out in float32, unless it `is_double`.
+    """
 
     function: str = "identity"
     factor: float = 1.0
     shift: float = 0.0
+    is_double: bool = False
 
     def __post_init__(self) -> None:
         if self.function not in _FUNCTIONS or not self.factor > 0:
@@ -52,13 +56,13 @@ class TargetLink(Storable, kind="target_link"):
     @np.errstate(over="ignore")
     def enclosed(self, low: Array, high: Array) -> tuple[Array, Array]:
         """Bound what a library, with its rounding, makes of raw outputs within these bounds."""
-        spare = _ROUNDING * abs(self.shift)
-        low = _widened(self.factor * low, -1) + self.shift - spare
-        high = _widened(self.factor * high, 1) + self.shift + spare
+        spare = self._rounding * abs(self.shift)
+        low = self._widened(self.factor * low, -1) + self.shift - spare
+        high = self._widened(self.factor * high, 1) + self.shift + spare
         if not self.is_rising:
             low, high = np.abs(np.clip(0, low, high)), np.maximum(-low, high)
         function = _FUNCTIONS[self.function][0]
-        return _widened(function(low), -1), _widened(function(high), 1)
+        return self._widened(function(low), -1), self._widened(function(high), 1)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def backward(self, values: Array, sign: int) -> Array:
@@ -66,13 +70,21 @@ class TargetLink(Storable, kind="target_link"):
 
         That leaves room for what `enclosed` adds. A value below all that can be given gets -inf.
         """
-        inner = _FUNCTIONS[self.function][1](_widened(_widened(values, sign), sign))
+        inner = _FUNCTIONS[self.function][1](self._widened(self._widened(values, sign), sign))
         inner = np.where(np.isnan(inner), -np.inf, inner)
-        scaled = inner - self.shift + sign * 2 * _ROUNDING * abs(self.shift)
-        return np.asarray(_widened(_widened(scaled, sign), sign) / self.factor)
+        scaled = inner - self.shift + sign * 2 * self._rounding * abs(self.shift)
+        return np.asarray(self._widened(self._widened(scaled, sign), sign) / self.factor)
 
+    @property
+    def _floats(self) -> "np.finfo[Any]":
+        return np.finfo(np.float64 if self.is_double else np.float32)
 
-def _widened(values: Array, sign: int) -> Array:
-    """Move values up or down by as much as float32 can round them, underflow or overflow."""
-    moved = values * (1 + sign * np.sign(values) * _ROUNDING) + sign * float(_SINGLE.tiny)
-    return np.where(sign * moved > float(_SINGLE.max), sign * np.inf, moved)
+    @property
+    def _rounding(self) -> float:
+        return _ROUNDINGS * float(self._floats.eps)
+
+    def _widened(self, values: Array, sign: int) -> Array:
+        """Move values up or down by as much as they can be rounded, underflow or overflow."""
+        moved = values * (1 + sign * np.sign(values) * self._rounding)
+        moved = moved + sign * float(self._floats.tiny)
+        return np.where(sign * moved > float(self._floats.max), sign * np.inf, moved)

@@ -117,4 +117,8 @@ def _linked(model: Estimator, link: TargetLink) -> VerifiableModel:
     """Pass a fitted regressor's predictions through a link."""
     plain = read_model(model)
     assert isinstance(plain.core, Regression)
-    return replace(plain, core=replace(plain.core, links=(*plain.core.links, link)), library=None)
+    return replace(
+        plain,
+        core=replace(plain.core, links=(*plain.core.links, replace(link, is_double=True))),
+        library=None,
+    )
