@@ -1,6 +1,7 @@
 """Labelled rows in a random order, and the one way in which they are split: first, and rest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,12 @@ class Sample:
     @property
     def n_units(self) -> int:
         """Count the independent draws: the groups, or else the rows."""
-        return len(np.unique(self.units))
+        return len(self._draws)
+
+    @cached_property
+    def _draws(self) -> Array:
+        """List the numbers of the draws, in order."""
+        return np.flatnonzero(np.bincount(self.units))
 
     @property
     def is_weighted(self) -> Array:
@@ -106,14 +112,14 @@ class Sample:
 
     def split(self, n_units: int) -> tuple["Sample", "Sample"]:
         """Split the sample into its first `n_units` draws and the rest."""
-        first = np.isin(self.units, np.unique(self.units)[:n_units])
+        first = np.isin(self.units, self._draws[:n_units])
         return self[first], self[~first]
 
     def with_first(self, positions: Array) -> "Sample":
         """Reserve the pilot and, next in order, the draws with a row at these positions."""
         if not len(positions):
             return self
-        draws = np.unique(self.units)
+        draws = self._draws
         is_reserved = np.isin(draws, self.among(positions).units)
         is_reserved[: pilot_size(len(draws))] = True
         places = np.argsort(np.argsort(~is_reserved, kind="stable"))

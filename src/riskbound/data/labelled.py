@@ -185,7 +185,7 @@ class Data:
     @property
     def copies(self) -> Array:
         """List the positions of the rows that were left out as copies of others."""
-        return np.setdiff1d(np.arange(self.multiplicity.sum()), self.positions)
+        return np.flatnonzero(np.bincount(self.positions, minlength=self.multiplicity.sum()) == 0)
 
     def option(self, name: str, value: Any) -> str:
         """Write an option as this user would give it: beside X and y, a column goes by value."""

@@ -30,6 +30,15 @@ from riskbound.verification.worst_residuals import WorstResiduals
 class CoverageRule(Rule):
     """Intervals or sets, which grow with their offsets."""
 
+    def observe(self, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Observed:
+        return self.observe_verified(self.worst_misses(X, y, threat), X, y, goal, threat)
+
+    @abstractmethod
+    def observe_verified(
+        self, rows: Any, X: Rows, y: Array, goal: Goal, threat: ThreatModel
+    ) -> Observed:
+        """Work out each row's outcome, from what `worst_misses` gave at any offsets."""
+
     @property
     @abstractmethod
     def offsets(self) -> tuple[float, ...]:
@@ -69,8 +78,9 @@ class Interval(CoverageRule):
     def model_at(self, offsets: dict[Any, float]) -> IntervalRegressor:
         return self.model.with_offset(offsets[None])
 
-    def observe(self, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Observed:
-        rows = self.worst_misses(X, y, threat)
+    def observe_verified(
+        self, rows: WorstResiduals, X: Rows, y: Array, goal: Goal, threat: ThreatModel
+    ) -> Observed:
         predictions = rows.point.predictions
         residuals = Residuals(y, predictions, predictions, predictions, goal.tolerance, goal.cap)
         offset = self.model.offset
@@ -129,8 +139,9 @@ class ClassSet(CoverageRule):
         by_class = [offsets.get(None, offsets.get(label)) for label in model.classes_.tolist()]
         return SetClassifier(model.estimator_, model.scorer, np.array(by_class), model.by_ratio)
 
-    def observe(self, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Observed:
-        rows = self.worst_misses(X, y, threat)
+    def observe_verified(
+        self, rows: WorstLags, X: Rows, y: Array, goal: Goal, threat: ThreatModel
+    ) -> Observed:
         offsets = self.model.offsets[rows.truth]
         predictions = predict(self.model, X)
         missed = rows.clean > offsets

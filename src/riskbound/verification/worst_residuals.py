@@ -9,6 +9,7 @@ from riskbound.verification.ranges import PredictionRange
 
 _SINGLE_ROUNDING = 1e-6
 _DOUBLE_ROUNDING = 1e-13
+_MOST_SEARCHED = 4000
 
 
 class WorstResiduals:
@@ -58,6 +59,11 @@ class WorstResiduals:
 
     def holds(self, offset: float, rows: Array) -> Array:
         """Mark those of the marked rows whose interval is proven to hold the true value."""
+        # Only the rows that nearly pass without a search can decide the width.
+        beyond = self.enough[self.enough > offset]
+        if len(beyond) > _MOST_SEARCHED:
+            rows = rows & (self.enough <= np.partition(beyond, _MOST_SEARCHED)[_MOST_SEARCHED])
+        rows = rows & (self.clean <= offset)
         y = self._y
         room = offset * self._least_scale
         ceiling = np.where(rows & (self.point.high > y + room), y + room, np.inf)

@@ -1,6 +1,6 @@
 """Widen intervals or sets on rows that never shaped the model, and prove what they miss."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from riskbound.bounds.guessing import SHARE_OF_DELTA, beats_constant, beats_gues
 from riskbound.certification.claim import Claim
 from riskbound.certification.decisions.coverage import (
     CoverageTest,
+    WorstMisses,
     coverage_tests,
     least_offset,
     require_enough_rows,
@@ -45,6 +46,8 @@ class CoverageEvaluation(Evaluation):
     """
 
     is_widened: bool = True
+    # What `widened` has verified, by the predictor that it gave, so that it is not done again.
+    _verified: dict[Predictor, WorstMisses] = field(default_factory=dict, init=False)
 
     def require_enough_rows(self) -> None:
         """Refuse a goal that these rows could prove of no model."""
@@ -61,14 +64,19 @@ class CoverageEvaluation(Evaluation):
         rows = rule.worst_misses(predictor.rule_inputs(data), data.y, threat)
         tests = self._tests(self._completed(rule.half_width is not None))
         offsets = {label: least_offset(rows, test) for label, test in tests.items()}
-        return predictor.widened(self.goal, offsets)
+        predictor = predictor.widened(self.goal, offsets)
+        self._verified[predictor] = rows
+        return predictor
 
     def decide(self, predictor: Predictor, choice: ThresholdChoice | None = None) -> Decision:
         data = self.data
         groups = data.group_codes
         rule = predictor.coverage_rule(self.goal)
         goal = self._completed(rule.half_width is not None)
-        observed = predictor.observe(data, goal, self.claim.threat)
+        X = predictor.rule_inputs(data)
+        threat = self.claim.threat
+        rows = self._verified.get(predictor) or rule.worst_misses(X, data.y, threat)
+        observed = rule.observe_verified(rows, X, data.y, goal, threat)
         slicings = self._slicings(groups)
         claim = self._about_slices(self._about_rule(self._after_counting(observed), rule), slicings)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from riskbound.certification.selection.intervals import linear, trees
 from riskbound.certification.selection.intervals.adaptation import Band, Scale
 from riskbound.certification.selection.intervals.validation import Trial, Validation, thinned
 from riskbound.certification.splits import Sample
-from riskbound.inputs import Trainable
+from riskbound.inputs import Estimator, Trainable
 from riskbound.stages import begin
 from riskbound.threat import ThreatModel
 from riskbound.verification.interval_regressor import IntervalRegressor
@@ -63,12 +63,10 @@ def fit_intervals(
         return FittedIntervals(own, str(Candidate(estimator, {})), {})
     search = _Search(_with_mean_weight_1(training), threat, level, seed, n_jobs)
     candidate, adaptation = search.named(estimator, may_adapt)
-    model = search.rows_for(candidate).fit(candidate.estimator)
-    if adaptation is None:
-        return FittedIntervals(IntervalRegressor(model), str(candidate), dict(candidate.params))
-    rows = search.rows_for(adaptation.low.candidate) if isinstance(adaptation, Band) else training
-    adapted = IntervalRegressor(model, 0.0, **adaptation.fit(rows))
-    return FittedIntervals(adapted, str(candidate), {**candidate.params, "widths": adaptation.name})
+    settings = dict(candidate.params)
+    if adaptation is not None:
+        settings["widths"] = adaptation.name
+    return FittedIntervals(search.fitted(candidate, adaptation), str(candidate), settings)
 
 
 def training_draws(n_draws: int, level: float, delta: float) -> int:
@@ -98,7 +96,7 @@ class _Search:
         self, training: Sample, threat: ThreatModel, level: float, seed: int, n_jobs: int | None
     ) -> None:
         self._training = training
-        self._validation = Validation(training, threat, level)
+        self._validation = Validation(training, threat, level, n_jobs)
         self._seed = seed
         self._n_jobs = n_jobs
 
@@ -137,12 +135,22 @@ class _Search:
             return Candidate(_constant(self._training, validation.level), {}), None
         return best.candidate, adaptation
 
-    def rows_for(self, candidate: Candidate) -> Sample:
-        """Give the rows that train one of our own models: as many as repay their time."""
+    def fitted(self, candidate: Candidate, adaptation: Band | Scale | None) -> IntervalRegressor:
+        """Train the chosen model, and the further ones of any adaptation."""
+        if not isinstance(adaptation, Band):
+            scale = None if adaptation is None else adaptation.fit()
+            return IntervalRegressor(self._fit(candidate), scale=scale)
+        members = candidate, adaptation.low.candidate, adaptation.high.candidate
+        point, *ends = self._validation.run([partial(self._fit, member) for member in members])
+        low, high = adaptation.shifted(ends)
+        return IntervalRegressor(point, low=low, high=high)
+
+    def _fit(self, candidate: Candidate) -> Estimator:
+        """Train one of our own models, on as many rows as repay their time."""
         if not hasattr(candidate.estimator, "steps"):
-            return thinned(self._training, trees.MOST_ROWS)
+            return thinned(self._training, trees.MOST_ROWS).fit(candidate.estimator)
         rows = thinned(self._training, linear.MOST_ROWS)
-        return rows.tamed(rows)
+        return rows.tamed(rows).fit(candidate.estimator)
 
     @property
     def _has_rows_to_adapt(self) -> bool:

@@ -1,6 +1,6 @@
 """Two ways to adapt an interval to its row: a band between quantiles, and a fitted scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,13 +58,10 @@ class Band:
             bands.append(cls(low, high, shifts, _half_width(validation, point.ranges, *ends)))
         return min(bands, key=lambda band: band.half_width)
 
-    def fit(self, training: Sample) -> dict[str, Estimator]:
-        """Fit the members of an `IntervalRegressor`, and give them by name."""
-        low, high = (training.fit(end.candidate.estimator) for end in (self.low, self.high))
-        return {
-            "low": _linked(low, TargetLink(shift=self.shifts[0])),
-            "high": _linked(high, TargetLink(shift=self.shifts[1])),
-        }
+    def shifted(self, ends: Sequence[Estimator]) -> list[VerifiableModel]:
+        """Move the fitted models of the low and the high end by their shifts."""
+        pairs = zip(ends, self.shifts, strict=True)
+        return [_linked(end, TargetLink(shift=shift)) for end, shift in pairs]
 
 
 @dataclass(frozen=True)
@@ -98,10 +95,10 @@ class Scale:
             scales.append(cls(trial, errors, power, offset * clean.mean()))
         return min(scales, key=lambda scale: scale.half_width)
 
-    def fit(self, training: Sample) -> dict[str, Estimator]:
-        """Fit the member of an `IntervalRegressor`, on the rows that have a held-out error."""
+    def fit(self) -> VerifiableModel:
+        """Fit the model of the scale, on the rows that have a held-out error."""
         model = self.errors.fit(self.trial.candidate.estimator)
-        return {"scale": _linked(model, TargetLink("exp", self.power))}
+        return _linked(model, TargetLink("exp", self.power))
 
 
 def _half_width(validation: Validation, point: Ranges, low: Ranges, high: Ranges) -> float:

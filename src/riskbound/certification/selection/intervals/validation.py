@@ -1,13 +1,14 @@
 """Folds of the training rows, on which regressors are compared by their intervals' width."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from riskbound.certification.selection.candidates import Candidate
 from riskbound.certification.splits import Sample
 from riskbound.inputs import Array, Estimator, Trainable
+from riskbound.parallel import run_in_threads
 from riskbound.threat import ThreatModel
 from riskbound.verification.ranges import PredictionRange
 
@@ -20,6 +21,8 @@ _ROWS_TO_COMPARE = 900
 _FEWEST_ROWS = 12
 # One order statistic is noisy, so a width averages those at these multiples of the miss rate.
 _MISS_RATES = np.linspace(0.5, 1.3, 9)
+
+_Result = TypeVar("_Result")
 
 
 class Ranges(NamedTuple):
@@ -53,12 +56,15 @@ class Validation:
     There are no folds if the rows are too few.
     """
 
-    def __init__(self, training: Sample, threat: ThreatModel, level: float) -> None:
+    def __init__(
+        self, training: Sample, threat: ThreatModel, level: float, n_jobs: int | None = None
+    ) -> None:
         n_columns = training.source.shape[1] if training.source.ndim == 2 else 1
         most = int(np.clip(_MOST_CELLS // n_columns, _ROWS_OF_A_WIDE_TABLE, _MOST_ROWS))
         self.sample = sample = thinned(training, most).detached()
         self.threat = threat
         self.level = level
+        self._n_jobs = n_jobs
         self.folds: list[Array] = []
         _, first_rows, units = np.unique(sample.units, return_index=True, return_inverse=True)
         places = (first_rows * _N_FOLDS // len(sample))[units]
@@ -67,6 +73,10 @@ class Validation:
         sizes = np.cumsum([fold.sum() for fold in self.folds], dtype=int)
         self.compared = self.folds[: 1 + int(np.searchsorted(sizes, _ROWS_TO_COMPARE))]
         self.y = sample.y[: sum(fold.sum() for fold in self.compared)]
+
+    def run(self, tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
+        """Run short tasks side by side in threads, and give their results in order."""
+        return run_in_threads(tasks, (), self._n_jobs, size=0)
 
     def ranges(self, models: Sequence[Estimator], folds: Sequence[Array]) -> Ranges:
         """Bound the predictions on each fold, by the model that was fitted without it."""
