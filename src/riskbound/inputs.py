@@ -1,7 +1,7 @@
 """What callers hand in (rows, labels, numbers), checked and put in one shape."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any, Protocol, Self, TypeAlias, TypeVar, cast, overload
 
@@ -140,7 +140,7 @@ def as_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     if type_of_target(labels, input_name="y") == "continuous":
         raise ValueError(
             f"Unknown label type: {name} is continuous, and a classifier needs classes. "
-            "Choose another label, or cut this one into bins."
+            "For a regression, use certify_interval or CertifiedRegressor."
         )
     return labels
 
@@ -164,6 +164,14 @@ def as_targets(y: Any, n_rows: int, name: str = "y") -> Array:
     if len(infinite := np.flatnonzero(np.isinf(targets))):
         raise ValueError(f"{name} is infinity at row {infinite[0]}. Correct or drop such rows.")
     return targets
+
+
+def in_order_of(columns: Sequence[Any] | None, X: Any) -> Rows:
+    """Validate rows, and put a frame's columns in this order if it has them all."""
+    rows = as_rows(X, allow_flat=True)
+    if isinstance(rows, pd.DataFrame) and columns and set(columns) <= set(rows):
+        return rows.loc[:, list(columns)]
+    return rows
 
 
 def as_groups(groups: Any, n_rows: int) -> Array | None:

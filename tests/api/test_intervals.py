@@ -1,3 +1,4 @@
+import warnings
 from itertools import product
 
 import numpy as np
@@ -155,6 +156,22 @@ def test_refitting_the_callers_model_leaves_the_certified_one_alone():
     assert np.array_equal(found.model.predict_interval(X), before)
 
 
+def test_a_model_without_names_gets_a_frames_columns_in_the_certified_order():
+    X, y = sample(100)
+    X = pd.DataFrame(X, columns=["a", "b"])
+    with warnings.catch_warnings(action="ignore"):
+        model = certify_interval(true_plane(), X, y).model
+        assert np.array_equal(model.predict_interval(X[["b", "a"]]), model.predict_interval(X))
+
+
+def test_the_label_may_stay_in_the_frame():
+    X, y = sample(600)
+    X = pd.DataFrame(X, columns=["a", "b"])
+    model = Ridge().fit(X[:100], y[:100])
+    table = X.assign(price=y.round(1))[100:]
+    assert certify_interval(model, table, table.price)
+
+
 def test_the_rows_that_set_a_width_cannot_set_another():
     X, y = sample(200)
     found = certify_interval(true_plane(), X, y)
@@ -174,6 +191,8 @@ def test_the_rows_that_set_a_width_cannot_set_another():
         ({"require": "within_tolerance>=0.5"}, "needs a tolerance"),
         ({"require": "max_rise<=1"}, "needs an attack"),
         ({"require": "half_width<=10%"}, "not in percent"),
+        ({"require": "half_width<=9 in every slice"}, "would prove nothing of a slice"),
+        ({"require": "mae<=0.49", "cap": 0.5}, "met by the cap"),
         ({"require": "error<=0.2"}, "To limit how far the model is off"),
         ({"require": "recall>=0.5"}, "is for classes"),
     ],
@@ -196,6 +215,12 @@ def test_bad_targets_are_refused(spoil, message):
     X, y = sample(100)
     with pytest.raises(ValueError, match=message):
         certify_interval(true_plane(), X, spoil(y))
+
+
+def test_a_models_own_predictions_are_not_taken_for_labels():
+    X, _ = sample(100)
+    with pytest.raises(ValueError, match="copy of the other"):
+        certify_interval(true_plane(), X, true_plane().predict(X).round(5))
 
 
 def test_a_model_of_the_other_task_is_refused():

@@ -76,6 +76,41 @@ def test_a_column_of_predictions_gets_an_interval():
     assert run.verify(rows)
 
 
+def test_labels_that_were_partly_filled_in_from_the_predictions_are_refused():
+    rows = table(200).eval("guess = a - 2 * b")
+    rows.loc[::3, "price"] = rows.guess
+    with pytest.raises(ValueError, match="seem filled in"):
+        certify_table(rows, label="price", predictions="guess")
+
+
+def test_test_rows_give_an_estimate_of_the_misses(folder):
+    rows = table(300, 3)
+    run = certify_table(table(400, 2), model=folder, test=rows)
+    lower, upper = run.predict_interval(rows).T
+    assert run.record["test"]["error"] == pytest.approx(1 - rows.price.between(lower, upper).mean())
+
+
+@pytest.mark.slow
+def test_a_run_still_knows_the_training_rows_that_its_models_leaves_show():
+    lightgbm = pytest.importorskip("lightgbm")
+    training = table(600, 1)
+    model = lightgbm.LGBMRegressor(n_estimators=30, verbose=-1, n_jobs=1)
+    run = certify_table(
+        table(200), label="price", model=model.fit(training[["a", "b"]], training.price)
+    )
+    with pytest.warns(UserWarning, match="its leaves record"):
+        assert not certify_table(training, model=run).passed
+
+
+@pytest.mark.slow
+def test_a_booster_that_adds_in_float32_can_be_stored():
+    xgboost = pytest.importorskip("xgboost")
+    model = xgboost.XGBRegressor(n_estimators=20, max_depth=3, n_jobs=1).fit(*sample(300, 1))
+    for options in ({"cap": 5}, {"attack": Attack({0: (-0.3, 0)})}):
+        stored = certify_interval(model, *sample(300), **options).run.as_stored()
+        assert stored.certificate.bound <= 0.1
+
+
 def test_the_half_width_holds_around_predictions_that_a_library_rounds():
     xgboost = pytest.importorskip("xgboost")
     rows = table(400).eval("price = price + 1e7")

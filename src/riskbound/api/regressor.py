@@ -53,6 +53,7 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
     best_params_ : that model's settings.
     training_rows_, counted_rows_ : positions in X of the rows that trained it, and of those that
         set its width.
+    meets_requirements_, verdict_ : whether all are proven, and that in sentences. None without any.
     run_ : all of that as a `Run`, which saves, writes a report and says whether it passed.
 
     References
@@ -136,8 +137,10 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
         self.best_params_ = dict(proof.settings)
         self.training_rows_ = np.sort(proof.data.positions[proof.training_rows])
         self.counted_rows_ = np.sort(proof.data.positions[proof.counted_rows])
-        if proof.decision.met is False:
-            warnings.warn(f"A requirement is not proven. {proof.decision.summary}", stacklevel=2)
+        self.meets_requirements_ = proof.decision.met
+        self.verdict_ = proof.decision.summary if proof.decision.verdicts else None
+        if self.meets_requirements_ is False:
+            warnings.warn(f"A requirement is not proven. {self.verdict_}", stacklevel=2)
         return self
 
     @property

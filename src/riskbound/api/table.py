@@ -44,7 +44,7 @@ def certify_table(data: Any, *, label: Any = None, model: Any = _AUTO, **options
     Parameters
     ----------
     data : a path, a pandas, polars or Arrow frame, or "breast-cancer", "digits" or "wine".
-    label : the column of classes. By default it is the last that the model does not read.
+    label : the column of classes or numbers. By default, the last that the model does not read.
     model : what to certify. A name such as "auto", "linear" or "trees", or an unfitted estimator,
         is trained on some of the rows. A fitted estimator, a model's file, a `Run` or a run's
         folder must never have seen them.
@@ -135,6 +135,8 @@ def _by_option_name(given: dict[str, Any]) -> dict[str, Any]:
         if name not in known:
             close = get_close_matches(argument, [*known, *_SYNONYMS, "attack"], n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
+            if argument == "level":
+                hint = " Give the level as interval= or sets=."
             raise TypeError(f"certify_table has no option {argument!r}.{hint}")
         if name != argument and name in given:
             raise TypeError(f"Give either {name} or {argument}: they are the same option.")
@@ -146,5 +148,6 @@ def _test_rows(source: ModelSource, test: Source, prepared: Certifiable, schema:
     """Read the test table with these columns, and refuse one whose classes are not the data's."""
     rows = source.read_test(test, schema, prepared.provenance.is_as_read)
     remark_on_table(rows.notes)
-    require_same_classes(rows.y, prepared.data.y, str(test))
+    if not rows.is_regression:
+        require_same_classes(rows.y, prepared.data.y, str(test))
     return rows

@@ -16,15 +16,18 @@ from riskbound.certification.proof import Proof, about_model, is_attack_harmless
 from riskbound.certification.spec import Spec
 from riskbound.checks.seen_before import beyond_chance, memories_to_inherit
 from riskbound.data import Data, Findings
-from riskbound.inputs import Array, Rows, Seed
+from riskbound.inputs import Array, Rows, Seed, column_names
 from riskbound.predictors.fitted import FittedModel
 from riskbound.predictors.predictor import Predictor, Setting
 from riskbound.predictors.remarks import rare_class
 from riskbound.predictors.rules import scorer_for
 from riskbound.quantities.goal import Goal
 from riskbound.seen import value_keys
+from riskbound.verification.interval_regressor import IntervalRegressor
+from riskbound.verification.set_classifier import SetClassifier
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_scores import ScoredRows
+from riskbound.wrappers import unwrap
 
 
 class Pilot(NamedTuple):
@@ -92,6 +95,8 @@ def prove_fitted(predictor: Predictor, data: Data, spec: Spec, pilot: Pilot | No
     is_shaped = decision.is_threshold_chosen and model is not None
     if is_shaped:
         vars(model).update(goal_=decision.goal, seen_rows_=memory_of(data, model))
+    if isinstance(model, IntervalRegressor | SetClassifier) and unwrap(model).feature_names is None:
+        model.columns_ = column_names(data.X)
     counted = evaluation.data
     remarks = predictor.remarks(counted, setting.threat, is_attack_harmless(decision.certificate))
     if decision.goal is None:

@@ -39,7 +39,10 @@ class Opening(NamedTuple):
 def open_training(
     ledger: Ledger, attack: Attack, is_named: bool, rng: np.random.Generator
 ) -> Opening:
-    """Check the attack against a ledger's rows, spend its δ, and shuffle the rows."""
+    """Check the attack against a ledger's rows, spend its δ, and shuffle the rows for splitting.
+
+    A model that `is_named`, such as "auto", is one of ours, and needs rows that it can code.
+    """
     data = ledger.data
     # The radii are measured later. All else about the attack can be checked now.
     unmeasured = attack.unmeasured_on(data.X)

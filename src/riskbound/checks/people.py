@@ -95,6 +95,14 @@ def _refuse_replicates(inspection: Inspection) -> None:
         )
 
 
+def _is_label_itself(column: Column, inspection: Inspection) -> bool:
+    """Tell whether a column that the model ignores holds a regression's targets."""
+    data = inspection.data
+    if column.is_feature or not (data.is_regression and column.is_numeric):
+        return False
+    return np.array_equal(column.sample, data.y[inspection.sampled_rows])
+
+
 def _draws(inspection: Inspection) -> Array:
     """List all rows or, since what matters is one person in several groups, one row a group."""
     if (groups := inspection.data.group_codes) is None:
@@ -107,6 +115,7 @@ def _suspects(inspection: Inspection) -> Iterator[tuple[Column, str]]:
     sampled = inspection.sampled_rows
     draws = _draws(inspection)
     columns = [each for each in inspection.columns if not inspection.is_vouched_for(each)]
+    columns = [each for each in columns if not _is_label_itself(each, inspection)]
     for column in columns:
         is_named = _PERSON.fullmatch("".join(column.words)) and not re.search(
             r"\d", str(column.name)

@@ -44,7 +44,7 @@ def too_good_to_be_new(inspection: Inspection) -> str | None:
     assert inspection.use.model is not None
     predictions = predict(inspection.use.model, take(data.X, rows))
     if data.is_regression and (
-        sign := _known_by_heart(take(data.X, rows), data.y[rows], predictions)
+        sign := known_by_heart(take(data.X, rows), data.y[rows], predictions)
     ):
         return sign
     if not can_learn:
@@ -55,7 +55,7 @@ def too_good_to_be_new(inspection: Inspection) -> str | None:
     return _too_often_right(X, inspection.labels[rows], np.mean(predictions != data.y[rows]))
 
 
-def _known_by_heart(X: Rows, y: Array, predictions: Array) -> str | None:
+def known_by_heart(X: Rows, y: Array, predictions: Array) -> str | None:
     """Say so if a regressor meets some targets exactly, and is well off most of the others.
 
     Rows or targets that repeat may be met by nature, so only those that stand alone count.

@@ -5,6 +5,7 @@ from dataclasses import replace
 from riskbound.options import option
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import (
+    COVERAGE,
     ERROR,
     GAPS,
     HALF_WIDTH,
@@ -20,6 +21,11 @@ USUAL_LEVEL = 0.9
 
 def task_of(goal: Goal) -> bool | None:
     """Tell whether a goal is one of a regression, or None if either task could have it."""
+    if COVERAGE in goal.named and not goal.abstain and (goal.level or goal.regression_options):
+        raise ValueError(
+            "The metric coverage is for a classifier that abstains. How many rows the intervals or "
+            "sets cover is their level, which needs no requirement."
+        )
     of_classes = goal.class_options
     if goal.sets is not None and of_classes:
         raise ValueError(
@@ -85,7 +91,7 @@ def with_coverage_metrics(
 
 
 def require_open_questions(goal: Goal, max_error: float | None) -> None:
-    """Refuse a limit on the misses where the width is chosen to meet one, so none could fail."""
+    """Refuse a limit on the share missed, which could not fail as the width is chosen for one."""
     limits = [repr(str(each)) for each in goal.requirements if each.is_joint]
     if max_error is not None:
         limits.append(option("max_error"))

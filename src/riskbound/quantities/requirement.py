@@ -7,7 +7,13 @@ from decimal import Decimal
 
 from riskbound.options import option
 from riskbound.quantities.metric import Metric
-from riskbound.quantities.metrics import BRIER, REGRESSION_METRICS, SELECTION_RATE, metric_named
+from riskbound.quantities.metrics import (
+    BRIER,
+    HALF_WIDTH,
+    REGRESSION_METRICS,
+    SELECTION_RATE,
+    metric_named,
+)
 
 _FORM = re.compile(r"([\w -]+?) *(>=?|<=?|≥|≤) *(\d*\.?\d+(?:e[-+]?\d{1,2})?) *(%?)")
 _EVERY_SLICE = re.compile(r" +(in|on|for) +(every|each) +slice$")
@@ -42,6 +48,12 @@ class Requirement:
         requirement = cls(metric, float(Decimal(number) / (100 if percent else 1)), n_clauses > 0)
         if requirement.in_every_slice and metric.between_slices is not None:
             raise ValueError(f"In {text!r}, {metric.name} compares the slices, and no one has it.")
+        if requirement.in_every_slice and metric == HALF_WIDTH:
+            raise ValueError(
+                f"{text!r} would prove nothing of a slice, whose intervals are as wide as all "
+                "others and may miss far more. Require 'error<=0.15 in every slice' beside a "
+                "half-width on all rows."
+            )
         if (sign[0] in "<≤") != (metric.side == "upper"):
             raise ValueError(
                 f"{text!r} asks for a bad {metric.title}. Did you mean '{requirement}'?"

@@ -59,7 +59,7 @@ def size_beside_constant(decision: Decision) -> list[str]:
     if headline.half_width is None:
         size = f"The {kind}s vary by row: {size_in_words(headline)} (an estimate)."
     rival = f"The best constant {kind}, which reads no column,"
-    if (constant := constant_size(decision)) is not None:
+    if constant := constant_size(decision):
         rival += f" needs {written_size(headline, constant)} to cover as many rows. It"
     same = "width" if headline.sets is None else "size"
     vacuous = ", so the bound is vacuous" if headline.vacuous else ""

@@ -88,7 +88,7 @@ def _add_classes(table: pd.DataFrame, run: Run, X: Rows, predictions: Array) -> 
 def _add_sets(table: pd.DataFrame, run: Run, X: Rows) -> None:
     """Add each row's set of classes as text, and its size."""
     members = run.predict_set(X)
-    names = np.asarray(run.estimator_.classes_).astype(str)
+    names = run.set_classes.astype(str)
     separator = _BETWEEN_CLASSES
     while any(separator in name for name in names):
         separator += _BETWEEN_CLASSES

@@ -39,6 +39,8 @@ from riskbound.threat import Attack
 
 # Another machine may round differently.
 _TOLERANCE = 1e-7
+# Of the labels' size: a library may add in float32 what the stored model adds in doubles.
+_SINGLE_SUMS = 2e-6
 # Two certificates of one run bound the same number if they agree in these.
 _SUBJECT = (
     "quantity", "metric", "side", "label", "positive", "costs", "by", "slice", "threshold",
@@ -91,7 +93,10 @@ def bound_differences(run: StoredRun, rows: Data, is_altered: bool) -> list[str]
     if run.record.decision.goal is None:
         bounds = {each.bounded: each.bound for each in with_companions(decision.certificate)}
         return differences + _error_differences(run, bounds, is_altered)
-    return differences + _scorecard_differences(run, decision, is_altered)
+    in_units = 0.0
+    if rows.is_regression:
+        in_units = _SINGLE_SUMS * float(np.quantile(np.abs(rows.y), 0.99))
+    return differences + _scorecard_differences(run, decision, is_altered, in_units)
 
 
 def _redrawn(run: StoredRun, rows: Data) -> _Redrawn:
@@ -203,8 +208,13 @@ def _error_differences(
     return list(dict.fromkeys(differences))
 
 
-def _scorecard_differences(run: StoredRun, new: Decision, is_altered: bool) -> list[str]:
-    """Compare the scorecard and the verdict of a run with those that were worked out again."""
+def _scorecard_differences(
+    run: StoredRun, new: Decision, is_altered: bool, in_units: float
+) -> list[str]:
+    """Compare the scorecard and the verdict of a run with those that were worked out again.
+
+    Bounds in the label's units may differ by `in_units`.
+    """
     stored = run.record.decision
     headline = stored.certificate
     summed_up = (
@@ -212,7 +222,7 @@ def _scorecard_differences(run: StoredRun, new: Decision, is_altered: bool) -> l
         replace(headline.clean, bound=run.values["clean_bound"]),
     )
     differences = _differences([headline, *summed_up], [new.certificate], is_altered)
-    differences += _differences(stored.scorecard, new.scorecard, is_altered)
+    differences += _differences(stored.scorecard, new.scorecard, is_altered, in_units)
     differences += _differences(stored.weaknesses, new.weaknesses, is_altered)
     differences += _calibration_differences(stored.calibration, new.calibration, is_altered)
     if stored.met and not new.met:
@@ -253,7 +263,10 @@ def _calibration_differences(
 
 
 def _differences(
-    stored: Iterable[Certificate], new: Iterable[Certificate], is_altered: bool
+    stored: Iterable[Certificate],
+    new: Iterable[Certificate],
+    is_altered: bool,
+    in_units: float = 0.0,
 ) -> list[str]:
     """Compare stored certificates, and their companions, with new ones on the same numbers."""
     bounds = {_subject(certificate): certificate.bound for certificate in with_companions(*new)}
@@ -263,8 +276,7 @@ def _differences(
         if _subject(certificate) not in bounds:
             return [f"{name} is not about this model and these rows."]
         recomputed = bounds[_subject(certificate)]
-        # A bound in the label's units may be as small as any fixed allowance.
-        allowance = 0.0 if certificate.bounded.metric.is_in_units else _TOLERANCE
+        allowance = in_units if certificate.bounded.metric.is_in_units else _TOLERANCE
         differences += _difference(
             name, certificate.bound, recomputed, certificate.side, is_altered, allowance
         )

@@ -14,7 +14,7 @@ from riskbound.certification.certificate import Certificate
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.intake import memory_of
 from riskbound.certification.proof import about_model
-from riskbound.inputs import Array, Estimator, Rows, as_rows, column_names
+from riskbound.inputs import Array, Estimator, Rows, as_rows, column_names, in_order_of
 from riskbound.options import option
 from riskbound.options.groups import Layout
 from riskbound.preprocessing.step import UnverifiableError
@@ -182,6 +182,12 @@ class Run(Wrapper):
             return np.array([self._frame_labels.get(each, each) for each in predictions.tolist()])
         return predictions
 
+    @property
+    def set_classes(self) -> Array:
+        """List the class of each column of `predict_set`, written as `predict` writes it."""
+        classes = np.asarray(self.estimator_.classes_).tolist()
+        return np.array([self._frame_labels.get(each, each) for each in classes])
+
     def predict_interval(self, X: Any) -> Array:
         """Give each row's certified interval, in an array of shape (n_rows, 2)."""
         intervals = IntervalRegressor.within(self.estimator_)
@@ -190,7 +196,7 @@ class Run(Wrapper):
         return intervals.predict_interval(self._rows(X))
 
     def predict_set(self, X: Any) -> Array:
-        """Mark the classes in each row's certified set, with a column for each of the model's."""
+        """Mark the classes in each row's certified set, by the columns of `set_classes`."""
         sets = SetClassifier.within(self.estimator_)
         if sets is None:
             raise ValueError(f"This run gives no sets. Certify it with {option('sets', 0.9)}.")
@@ -198,10 +204,7 @@ class Run(Wrapper):
 
     def _rows(self, X: Any) -> Rows:
         """Validate rows, and order a frame's columns as the certified ones, by any kind of name."""
-        rows = as_rows(X, allow_flat=self._checksum is not None)
-        if isinstance(rows, pd.DataFrame) and self._columns and set(self._columns) <= set(rows):
-            return rows.loc[:, self._columns]
-        return rows
+        return in_order_of(self._columns, as_rows(X, allow_flat=self._checksum is not None))
 
     def scores(self, X: Any) -> Array:
         """Give, for each row, the number that is compared with the `threshold`, or else with 0.

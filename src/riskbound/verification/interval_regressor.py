@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.inputs import Array, Estimator, as_rows
+from riskbound.inputs import Array, Estimator, in_order_of
 from riskbound.seen import SeenRows
 from riskbound.verification.engine import predict_numbers
 from riskbound.verification.families.intervals import IntervalModel
@@ -27,6 +27,8 @@ class IntervalRegressor(Wrapper):
     predicts_numbers = True
     # Declared for the type `Estimator`, and never set.
     classes_: Any
+    # Of the certified frame, if the model itself knows its columns by position alone.
+    columns_: list[Any] | None = None
     seen_rows_: SeenRows | None = None
     certificate_: Any
     goal_: Any
@@ -78,11 +80,11 @@ class IntervalRegressor(Wrapper):
 
     def predict(self, X: Any) -> Array:
         """Predict each row's value."""
-        return predict_numbers(self.estimator_, as_rows(X, allow_flat=True))
+        return predict_numbers(self.estimator_, in_order_of(self.columns_, X))
 
     def predict_interval(self, X: Any) -> Array:
         """Give each row's lower and upper end, in an array of shape (n_rows, 2)."""
-        X = as_rows(X, allow_flat=True)
+        X = in_order_of(self.columns_, X)
         lower = upper = predict_numbers(self.estimator_, X)
         if self.low is not None:
             lower = np.minimum(lower, predict_numbers(self.low, X))

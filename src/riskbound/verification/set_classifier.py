@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound.inputs import Array, Estimator, Rows, as_rows, class_index
+from riskbound.inputs import Array, Estimator, Rows, class_index, in_order_of
 from riskbound.options import option
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.seen import SeenRows
@@ -42,6 +42,8 @@ class SetClassifier(Wrapper):
     certificate_, goal_, seen_rows_ : what was proven of it, and the rows that set its offsets.
     """
 
+    # Of the certified frame, if the model itself knows its columns by position alone.
+    columns_: list[Any] | None = None
     seen_rows_: SeenRows | None = None
     certificate_: Any
     goal_: Any
@@ -72,7 +74,7 @@ class SetClassifier(Wrapper):
 
     def predict(self, X: Any) -> Array:
         """Predict each row's one best class."""
-        return predict(self.estimator_, as_rows(X, allow_flat=True)).astype(self.classes_.dtype)
+        return predict(self.estimator_, in_order_of(self.columns_, X)).astype(self.classes_.dtype)
 
     def predict_set(self, X: Any) -> Array:
         """Mark the classes in each row's set, in an array of shape (n_rows, n_classes)."""
@@ -80,7 +82,7 @@ class SetClassifier(Wrapper):
 
     def scores(self, X: Any) -> Array:
         """Give the scores that the sets compare, with a column for each class."""
-        scores = class_scores(self.scorer, as_rows(X, allow_flat=True), None)
+        scores = class_scores(self.scorer, in_order_of(self.columns_, X), None)
         # It refuses a score that is missing or infinite.
         Ranking.of(scores, None)
         return np.log(scores.clip(min=LEAST_RATIO)) if self.by_ratio else scores

@@ -58,7 +58,7 @@ class WorstResiduals:
         return np.asarray(self._spans / 2 + offset * self._scale)
 
     def holds(self, offset: float, rows: Array) -> Array:
-        """Mark those of the marked rows whose interval is proven to hold the true value."""
+        """Narrow the mask `rows` to those whose interval is proven to hold the true value."""
         # Only the rows that nearly pass without a search can decide the width.
         beyond = self.enough[self.enough > offset]
         if len(beyond) > _MOST_SEARCHED:

@@ -99,7 +99,7 @@ class CoverageTest:
         return ratio_limit(shares, 1 - shares, self.delta) <= self.rate
 
     def least_ceiling(self, amounts: Array) -> float:
-        """Find the least of the amounts that passes, if each row with a higher one is a miss."""
+        """Given a number for each row, find the least ceiling that so few exceed that it passes."""
         if not self.is_possible:
             return np.inf
         if self._codes is None:

@@ -23,14 +23,17 @@ from riskbound.certification.decisions.shares import shares_of
 from riskbound.certification.decisions.threshold_choice import ThresholdChoice
 from riskbound.certification.decisions.weaknesses import searched_rows
 from riskbound.inputs import Array
+from riskbound.options import option
 from riskbound.predictors.coverage_rules import CoverageRule
 from riskbound.predictors.observed import Observed
 from riskbound.predictors.predictor import Predictor
 from riskbound.quantities.coverage_goal import with_coverage_metrics
 from riskbound.quantities.goal import Goal
-from riskbound.quantities.metrics import ERROR
+from riskbound.quantities.metrics import ERROR, MAE
+from riskbound.quantities.outcomes import Outcomes
 from riskbound.verification.files.loading import without_prediction_rule
 
+_MOST_CAPPED = 0.1
 _WIDENED_HERE = "Only the {} was chosen on the counted rows, and every bound pays for that."
 
 
@@ -85,6 +88,8 @@ class CoverageEvaluation(Evaluation):
         scorecard = scoring.scorecard(slicings)
         is_informative = self._beats_guessing(observed, None, groups)
         verdicts = self._verdicts(scorecard, scoring, is_informative)
+        if any(each.is_met and each.requirement.metric.name == MAE.name for each in verdicts):
+            _require_roomy_cap(observed.at_worst)
         is_missed = any(each.requirement.is_joint and not each.is_met for each in verdicts)
         return Decision(
             certificate=scoring.headline(scorecard),
@@ -162,3 +167,15 @@ class CoverageEvaluation(Evaluation):
         test = beats_constant if self.data.is_regression else beats_guessing
         level = SHARE_OF_DELTA * self.claim.budget.delta
         return test(observed.predictions, self.data.y, groups, level)
+
+
+def _require_roomy_cap(outcomes: Outcomes) -> None:
+    """Refuse a cap that so many errors reach that it, and not the model, keeps their mean low."""
+    assert outcomes.residuals is not None
+    share = np.mean(outcomes.residuals.capped_errors == 1)
+    if share > _MOST_CAPPED:
+        raise ValueError(
+            f"On {share:.0%} of the counted rows the error reaches the cap, so the requirement on "
+            f"mae would be met by the cap and not by the model. Raise {option('cap')} above all "
+            "but rare errors."
+        )

@@ -67,7 +67,7 @@ class LeafSums(Scorer):
     # Gives the scores of the model that these were read from.
     library_scores: Callable[[Any], Array] | None = field(default=None, compare=False)
     # How many training rows reached each leaf, or NaN where that is not known.
-    leaf_sizes: Array | None = field(default=None, compare=False)
+    leaf_sizes: Array | None = None
     takes_row_margins = True
 
     @classmethod
