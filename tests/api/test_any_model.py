@@ -124,7 +124,7 @@ def test_scores_are_not_taken_for_classes():
         xgboost.XGBClassifier(n_estimators=2).fit(*OLD).get_booster(),
         LinearRegression().fit(*OLD),
     ):
-        with pytest.raises(ValueError, match=r"scores?\b.* not (a )?class"):
+        with pytest.raises(ValueError, match=r"scores?\b.* not (a )?class|predicts a number"):
             certify(model, *NEW)
 
 

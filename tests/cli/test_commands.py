@@ -80,7 +80,7 @@ def test_a_built_in_set_with_all_methods(command):
     ("arguments", "message"),
     [
         (["--label", "sort"], "no column 'sort'. Choose from a, b, kind"),
-        (["--label", "a"], "continuous"),
+        (["--label", "a", "--sets", "0.9"], "continuous"),
         (["--classes", "yes"], "only one class"),
         (["--classes", "yes,maybe"], "no class 'maybe'"),
         (["--eps", "-1"], "cannot be negative"),

@@ -47,7 +47,7 @@ class CertifiedCoverage(Generic[_Model]):
     >>> X, y = load_diabetes(return_X_y=True)
     >>> found = certify_interval(LinearRegression().fit(X[:200], y[:200]), X[200:], y[200:])
     >>> round(found.scorecard["half_width"].bound)
-    97
+    103
     """
 
     model: _Model

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from riskbound.verification.families.trees.nodes import Tree
 
 # Below this many cells for a level, handing work to threads takes longer than it saves.
 _WORTH_THREADS = 200_000
-_MOST_REPLIES = 8
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -37,6 +36,8 @@ class Grower:
     rate: float
     max_features: float
     seed: int
+    # How often the attacker replies to a tree's leaves before those are final.
+    most_replies: ClassVar[int] = 8
 
     @cached_property
     def _n_drawn(self) -> int:
@@ -67,7 +68,7 @@ class Grower:
         `run` shares out the work, and `parts` divides the rows among its threads.
         """
         n_nodes = self._split(tree, codes, seed, run, len(parts))
-        n_replies = min(self.depth - 1, _MOST_REPLIES) if self.is_attacked else 0
+        n_replies = min(self.depth - 1, self.most_replies) if self.is_attacked else 0
         refit_leaves(tree, codes, is_positive, n_nodes, n_replies)
         leaves = run(partial(worst_leaves, tree, codes, is_positive), parts)
         return n_nodes, tree.value[np.concatenate(list(leaves))]

@@ -44,6 +44,8 @@ class ResidualBoosting(Grower):
     quantile: float
     tube: float
     penalty: float
+    # Further replies take a third longer, and narrow no interval.
+    most_replies = 2
 
     @cached_property
     def link(self) -> TargetLink:
