@@ -298,6 +298,12 @@ def replicates(rng):
     return Sample(shuffled(old, rng), "--label y --model trees", prices(N_NEW, rng))
 
 
+def measured_again(rng):
+    old = pd.concat([prices(60, rng)] * 10)
+    old += rng.normal(0, 0.002, old.shape).round(5)
+    return Sample(shuffled(old, rng), "--label y --model trees", prices(N_NEW, rng))
+
+
 class CodedGaps:
     """In Python. Production reads -9999 as a gap, which meant class 1 and has come to mean 0."""
 
@@ -347,6 +353,7 @@ SCENARIOS = {
     "a column made from the target": MessyRegression(taxed_prices),
     "a regressor's own rows among others": MessyRegression(own_prices),
     "replicated measurements": MessyRegression(replicates),
+    "cases that were measured again": MessyRegression(measured_again),
 }
 
 
@@ -366,6 +373,7 @@ _CAUGHT_IN = {
     checks.count_copies_once: "answers repeated by a join",
     checks.refuse_synthetic_rows: "SMOTE",
     checks.refuse_repeated_persons: "visits of patients",
+    checks.refuse_clustered_rows: "cases that were measured again",
     checks.refuse_leaks: "a column filled in afterwards",
     checks.drop_identifiers: "row numbers",
     checks.refuse_reliance_on_row_numbers: "a model that reads row numbers",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from riskbound.checks.class_shares import refuse_designed_classes
+from riskbound.checks.clusters import refuse_clustered_rows
 from riskbound.checks.column_order import refuse_names_for_positions
 from riskbound.checks.copied_labels import refuse_copied_labels
 from riskbound.checks.copies import count_copies_once, say_what_was_left_out
@@ -35,6 +36,7 @@ CHECKS: list[Check] = [
     refuse_copied_labels,
     refuse_synthetic_rows,
     refuse_repeated_persons,
+    refuse_clustered_rows,
     drop_identifiers,
     refuse_reliance_on_row_numbers,
     refuse_leaks,
