@@ -69,9 +69,9 @@ def untidy_patients():
     return X
 
 
-def run_of(model, X=NUMBERS, y=PROGRESS):
+def run_of(model, X=NUMBERS, y=PROGRESS, **options):
     model.fit(X[TRAINING], y[TRAINING])
-    return certify_interval(model, X[COUNTED], y[COUNTED]).run
+    return certify_interval(model, X[COUNTED], y[COUNTED], **options).run
 
 
 def assert_holds_the_runs_intervals(run, X, within=1e-7):
@@ -201,7 +201,8 @@ def test_a_links_value_and_error_enclose_numpys(function, error):
 def millions():
     """Labels in the millions, which a linear model predicts to a hundredth."""
     noise = np.random.default_rng(0).normal(0, 0.005, len(NUMBERS))
-    return run_of(LinearRegression(), y=5e6 + NUMBERS @ [1e4, -3e4, 7e3, 1e5] + noise)
+    y = 5e6 + NUMBERS @ [1e4, -3e4, 7e3, 1e5] + noise
+    return run_of(LinearRegression(), y=y, assume="own-labels")
 
 
 @pytest.mark.slow
