@@ -207,6 +207,15 @@ def as_generator(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
+def own_stream(random_state: Seed) -> np.random.Generator:
+    """Make a generator whose draws are not those that a caller gets from the same seed.
+
+    Rows must be split independently of their values. A caller may have shuffled or simulated them
+    with this very seed, and the seed's own first permutation would put them back in order.
+    """
+    return np.random.default_rng(as_generator(random_state).integers(2**63))
+
+
 def take(X: _SomeRows, index: Array | slice) -> _SomeRows:
     """Select the rows at these positions."""
     return cast(_SomeRows, X.iloc[index] if isinstance(X, pd.DataFrame) else X[index])

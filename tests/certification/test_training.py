@@ -13,6 +13,7 @@ from riskbound import CertifiedClassifier, LobagClassifier
 from riskbound.certification.selection.fallback import loses_to_constant
 from riskbound.certification.selection.wild_cells import TameRange
 from riskbound.certification.splits import Sample
+from riskbound.inputs import own_stream
 from riskbound.models.constant import ConstantClassifier
 from riskbound.solvers import libsvm
 from riskbound.threat import Attack
@@ -48,7 +49,7 @@ def test_heavy_tails_are_not_wild(public_data):
 )
 def test_a_wild_cell_neither_ruins_a_model_nor_escapes_the_count(name, method, position):
     X, y = blobs()
-    row = Sample.shuffled(X, y, None, None, np.random.default_rng(0)).index[position]
+    row = Sample.shuffled(X, y, None, None, own_stream(0)).index[position]
     wild = X.copy()
     wild[row, 0] = -1e9 if y[row] else 1e9
     model = CertifiedClassifier(name, method=method, eps=0.1, random_state=0).fit(wild, y)
@@ -62,7 +63,7 @@ def test_a_wild_cell_neither_ruins_a_model_nor_escapes_the_count(name, method, p
 
 def test_a_run_without_its_wild_row_says_so_and_verifies(command, tmp_path):
     X, y = blobs(60)
-    X[Sample.shuffled(X, y, None, None, np.random.default_rng(0)).index[0], 0] = 9999
+    X[Sample.shuffled(X, y, None, None, own_stream(0)).index[0], 0] = 9999
     pd.DataFrame(X, columns=["a", "b"]).assign(y=y).to_csv(data := tmp_path / "t.csv", index=False)
     out = command(
         "certify", data, "--model", "sparse", "--assume", "no-leak", "--out", tmp_path / "run"
@@ -86,7 +87,7 @@ def test_an_intercept_at_a_tie_loses_to_a_constant(intercept, loses):
     X, y = blobs()
     model = ConstantClassifier(1).fit(X, y)
     model.coef_[:], model.intercept_[:] = 1e-9, intercept
-    training = Sample.shuffled(X, y, None, None, np.random.default_rng(0))
+    training = Sample.shuffled(X, y, None, None, own_stream(0))
     assert loses_to_constant(model, 0.5, training, Attack(10).on(X)) == loses
 
 

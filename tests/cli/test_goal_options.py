@@ -111,6 +111,7 @@ def test_costs_and_abstention_are_stored(certified, command):
     assert (record["threshold"], record["meets_requirements"]) == (None, None)
     assert command("verify", "run", "loans.csv")[0] == 0
 
+    table(1000, 1).to_csv("fresh.csv", index=False)
     asked = "--abstain", "--require", "error<=0.1", "--eps", "0.5", "--two-sided"
     record = certified("fresh.csv", "--model", "run", *asked, "--out", "passing")
     assert [each["side"] for each in record["scorecard"]] == ["upper", "lower", "lower", "upper"]

@@ -35,7 +35,8 @@ def test_a_run_keeps_whole_numbers_and_limits(command, tmp_path):
     table = workers(400, 0)
     table.to_csv(data, index=False)
     asked = "--model", "linear", "--eps", 1.5, "--fixed", "pay", *DECLARED, "--examples"
-    status, out, errors = command("certify", data, *asked, "--out", folder)
+    # With this split the model reads the count, so there are attacks to show.
+    status, out, errors = command("certify", data, *asked, "--seed", 2, "--out", folder)
     assert status == 0, errors
     assert WORDS in " ".join(out.split())
     run = load_run(folder)

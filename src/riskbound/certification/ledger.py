@@ -10,7 +10,7 @@ from riskbound.certification.extremes import findings_on_radii, with_extremes_fi
 from riskbound.certification.scope import Scope
 from riskbound.certification.splits import Sample, pilot_size
 from riskbound.data import Data, Findings
-from riskbound.inputs import Array, Seed, as_generator, failure_probability
+from riskbound.inputs import Array, Seed, failure_probability, own_stream
 from riskbound.quantities import Population
 from riskbound.serialization import as_json_value
 from riskbound.threat import Attack, ThreatModel
@@ -115,4 +115,4 @@ class Ledger:
     def _shuffled(self, seed: Seed) -> Sample:
         """Put the rows in the order that the seed draws, with each group's together."""
         data = self.data
-        return Sample.shuffled(data.X, data.y, None, data.group_codes, as_generator(seed))
+        return Sample.shuffled(data.X, data.y, None, data.group_codes, own_stream(seed))

@@ -13,7 +13,7 @@ from riskbound.certification.extremes import findings_on_radii, with_extremes_fi
 from riskbound.certification.ledger import Ledger
 from riskbound.certification.splits import Sample
 from riskbound.data import Findings
-from riskbound.inputs import Array, numeric_columns, require_finite
+from riskbound.inputs import Array, numeric_columns, own_stream, require_finite
 from riskbound.stages import announced
 from riskbound.threat import Attack
 from riskbound.verification.categories import require_known_categories
@@ -57,7 +57,7 @@ def open_training(
     doubts = Findings(warnings=announced(unmeasured.doubts(data.X)))
     claim = ledger.claim(unmeasured).noting(doubts)
 
-    sample = Sample.for_training(data, rng)
+    sample = Sample.for_training(data, own_stream(rng))
     if not data.is_regression:
         _require_two_classes(sample)
     if sample.n_units < _FEWEST_ROWS:

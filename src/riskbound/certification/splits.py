@@ -64,9 +64,6 @@ class Sample:
         A copy that was left out does not change the others' order.
         """
         draws = data.positions if data.groups is None else data.group_codes
-        if data.is_regression:
-            # The seed's own first permutation would undo a caller's shuffle by the same seed.
-            rng = np.random.default_rng(rng.integers(2**63))
         return cls.shuffled(data.X, data.y, data.weights, draws, rng, data.times)
 
     @property

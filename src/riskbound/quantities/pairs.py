@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskbound.inputs import Array
+from riskbound.inputs import Array, own_stream
 from riskbound.quantities.outcomes import Counts, Outcomes
 
 
@@ -13,7 +13,7 @@ def pairs_of_groups(outcomes: Outcomes, groups: Array) -> Counts:
     that side's class count, and together they weigh 1.
     """
     assert outcomes.scores is not None
-    is_for_positives = np.random.default_rng(0).random(groups.max(initial=0) + 1) < 0.5
+    is_for_positives = own_stream(0).random(groups.max(initial=0) + 1) < 0.5
     counts = is_for_positives[groups] == outcomes.is_positive
     scores = outcomes.scores[counts]
     is_positive = outcomes.is_positive[counts]

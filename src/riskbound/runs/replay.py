@@ -24,7 +24,7 @@ from riskbound.certification.methods.evidence import Evidence
 from riskbound.certification.spec import HOLDOUT
 from riskbound.certification.splits import Sample
 from riskbound.data import Data
-from riskbound.inputs import as_generator
+from riskbound.inputs import as_generator, own_stream
 from riskbound.predictors.reported import attackable, predictor_for
 from riskbound.predictors.rules import scorer_for
 from riskbound.quantities import Quantity
@@ -103,13 +103,14 @@ def _redrawn(run: StoredRun, rows: Data) -> _Redrawn:
     """Draw the split again from the seed, and check that it is the one that the run stores."""
     headline = run.certificate
     rng = as_generator(run.record.origin.seed)
+    shuffling = own_stream(rng) if run.conventions.shuffles_by_own_stream else rng
     training_rows = run.row_arrays["training"]
     # Only training splits the rows by time, or minds where copies stood.
     is_trained = len(training_rows) > 0 or headline.method != HOLDOUT
     if is_trained:
-        sample = Sample.for_training(rows, rng)
+        sample = Sample.for_training(rows, shuffling)
     else:
-        sample = Sample.shuffled(rows.X, rows.y, None, rows.group_codes, rng)
+        sample = Sample.shuffled(rows.X, rows.y, None, rows.group_codes, shuffling)
     extreme_rows = run.row_arrays["extreme_rows"]
     if len(extreme_rows) and not are_extreme(rows.X, extreme_rows):
         raise _WrongSplitError("Rows were kept out of the count for extreme values, and hold none.")

@@ -58,12 +58,13 @@ _RARE_SLICES = "Slices of fewer than {} rows are not shown, since they would sho
 
 @dataclass(frozen=True)
 class Conventions:
-    """The choices in making a scorecard that a run stores, so that `verify` makes the same."""
+    """The choices in splitting rows and making a scorecard that a run stores for `verify`."""
 
     breaks_ties: bool = True
     fewest_in_slice: int = FEWEST_NAMED
     tight_means: bool = True
     pays_for_slicing: bool = True
+    shuffles_by_own_stream: bool = True
 
 
 def asks_beyond_error(goal: Goal, data: Data) -> bool:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from riskbound.certification.decisions.bins import as_ordered, bin_names, binned, edges_from
 from riskbound.certification.scope import CROSSED, SliceColumn
-from riskbound.inputs import Array
+from riskbound.inputs import Array, own_stream
 from riskbound.serialization import as_json_value
 
 MOST_SLICES = 50
@@ -142,7 +142,7 @@ def slicings_of(
         return _with_crossing([Slices.of(table[name], SliceColumn(str(name))) for name in table])
     # The rows or groups take turns in a random order, and the rows of a group share its turn.
     draws = np.arange(len(table)) if groups is None else groups
-    turns = np.random.default_rng(0).permutation(int(draws.max()) + 1)[draws]
+    turns = own_stream(0).permutation(int(draws.max()) + 1)[draws]
     if groups is None:
         return _with_crossing([_of_rows(table[name], turns) for name in table])
     slicings = _with_crossing([_of_groups(table[name], turns) for name in table])

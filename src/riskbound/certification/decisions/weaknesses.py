@@ -19,7 +19,7 @@ from riskbound.certification.decisions.segments import (
 from riskbound.certification.decisions.slices import OUTSIDE, Slices, n_slicings
 from riskbound.certification.scope import OTHER_ROWS, SEGMENT, SliceColumn
 from riskbound.data import Data
-from riskbound.inputs import Array, take
+from riskbound.inputs import Array, own_stream, take
 from riskbound.quantities.metrics import ERROR, GAPS
 
 _FOR_GAPS = 0.8
@@ -43,7 +43,7 @@ def searched_rows(data: Data) -> Array:
     # The number of draws is fixed, while that of their rows may tell of their outcomes.
     n_draws = int(draws.max()) + 1
     share = min(_SEARCHED_SHARE, _MOST_SEARCHED / n_draws)
-    return np.asarray(np.random.default_rng(1).random(n_draws)[draws] < share)
+    return np.asarray(own_stream(1).random(n_draws)[draws] < share)
 
 
 def segments_in(data: Data, wrong: Array) -> list[Segment]:

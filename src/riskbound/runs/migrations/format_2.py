@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-# How that release made a scorecard.
+# How that release split its rows and made a scorecard.
 _FIRST_CONVENTIONS = {
     "breaks_ties": False,
     "fewest_in_slice": 0,
     "tight_means": False,
     "pays_for_slicing": False,
+    "shuffles_by_own_stream": False,
 }
 # It stored XGBoost's rule for predicting as a sentence that starts so, with further clauses.
 _RULE = "In use, the model answers with "
