@@ -36,7 +36,7 @@ def bounds(name, moves, classes, model, seed):
     rows = load(str(find(f"{name}.csv.gz")), ReadOptions())
     X, X_test, y, y_test = train_test_split(rows.X, rows.y, test_size=0.5, random_state=seed)
     threat = Attack(moves, classes=classes).on(X, X)
-    given = Attack.from_dict(threat.to_dict())
+    given = Attack.from_threat(threat)
     box = Attack(
         {
             X.columns[j]: [(-move.radius, move.radius), *move.categories, *[None] * move.may_blank]
