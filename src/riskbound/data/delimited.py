@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from riskbound.data.headers import below_title, find_header, has_second_header
-from riskbound.data.numerals import decimal_mark
-from riskbound.data.records import filled_width, find_rows, records
+from riskbound.data.numerals import as_strings, decimal_mark
+from riskbound.data.plain_lines import PlainRows, plain_rows
+from riskbound.data.records import Record, TableRows, filled_width, find_rows, records
 from riskbound.data.schema import Schema
 from riskbound.data.sniffing import find_separator
-from riskbound.data.source import Cells, ReadOptions, listed
+from riskbound.data.source import Cells, ReadOptions, listed, require_within_limits
 from riskbound.data.text import bounded_lines, require_few_lines
 from riskbound.options import option
 
@@ -80,10 +81,13 @@ def read_delimited(
             )
     with open_text() as stream:
         require_few_lines(stream, width)
-    with open_text() as stream:
-        positions, numbers, footer = find_rows(
-            stream, separator, top, has_header, width, row_name, notes
-        )
+    plain = None if is_sheet else _plain_rows(open_text, separator, top, has_header, width)
+    if plain is None:
+        with open_text() as stream:
+            found = find_rows(stream, separator, top, has_header, width, row_name, notes)
+    else:
+        found = TableRows(plain.positions, plain.positions + 1, footer=[])
+    positions, numbers, footer = found
     if footer:
         notes.append(f"Left out the notes under the table, in {row_name.lower()} {listed(footer)}.")
     is_labelled = reading.label is not None
@@ -113,9 +117,14 @@ def read_delimited(
             )
         return frame
 
-    frame, kept, unnamed = _named(
-        parse(list(range(width))).set_axis(np.asarray(numbers)), names, earlier
-    )
+    def text_in(column: int) -> pd.Series:
+        """Give the cells of a column as text, with NaN for an empty one."""
+        if plain is None or column != width - 1:
+            return parse([column], str).iloc[:, 0]
+        cells = as_strings(pd.Series(plain.last_cells)).str.lstrip(" ")
+        return cells.mask(cells == "")
+
+    frame, kept, unnamed = _named(parse(list(range(width))).set_axis(numbers), names, earlier)
     dialect = {"separator": separator, "decimal": decimal, "header": has_header}
     return Cells(
         frame,
@@ -125,8 +134,21 @@ def read_delimited(
         dialect={name: value for name, value in dialect.items() if value is not None},
         is_decimal_given=reading.decimal is not None and not is_sheet,
         unnamed_first=unnamed,
-        text_at=lambda j: parse([kept[j]], str).iloc[:, 0],
+        text_at=lambda j: text_in(kept[j]),
     )
+
+
+def _plain_rows(
+    open_text: Opener, separator: str, top: list[Record], has_header: bool, width: int
+) -> PlainRows | None:
+    """Find the rows quickly, if each of them and of the records above them is a plain line."""
+    if top[0].line != top[0].position + 1:
+        return None
+    with open_text() as stream:
+        rows = plain_rows(stream, separator, top[0].position + has_header, width)
+    if rows is not None:
+        require_within_limits(len(rows.positions), width)
+    return rows
 
 
 def _sample(open_text: Opener) -> list[str]:

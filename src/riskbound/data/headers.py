@@ -1,6 +1,7 @@
 """Find the header and any title above it, also where DuckDB's sniffer would lose or add a row."""
 
 import re
+from itertools import chain
 from statistics import mode
 from typing import NamedTuple
 
@@ -107,6 +108,8 @@ def _guess_header(rows: Table) -> HeaderGuess:
         # Files that were joined end to end repeat their header.
         rows = [rows[0], *(row for row in rows[1:] if row != rows[0])]
     first = [cell.strip() for cell in rows[0]]
+    if _are_new_words_above_numbers(rows):
+        return HeaderGuess(True, is_sure=True)
     categorical = categories(rows[1:])
     filled = {j: cells for j in outer_columns(len(first)) if (cells := filled_cells(rows[1:], j))}
     under_numbers = {first[j]: cells for j, cells in filled.items() if looks_numeric(first[j])}
@@ -125,6 +128,20 @@ def _guess_header(rows: Table) -> HeaderGuess:
         return HeaderGuess(True, is_sure=False)
     is_label_named = bool(named_categories) and not is_repeated
     return HeaderGuess(is_label_named and _are_names(under_numbers), is_sure=False)
+
+
+def _are_new_words_above_numbers(rows: Table) -> bool:
+    """Tell whether the first row is the usual header, which needs no sniffer.
+
+    Its cells are words that occur nowhere below, and one of them stands above numbers alone.
+    """
+    first = {cell.strip() for cell in rows[0]}
+    if first & MISSING or any(map(looks_numeric, first)):
+        return False
+    if not first.isdisjoint(map(str.strip, chain.from_iterable(rows[1:]))):
+        return False
+    columns = (filled_cells(rows[1:SNIFFED_LINES], j) for j in outer_columns(len(rows[0])))
+    return any(cells and all(map(looks_numeric, cells)) for cells in columns)
 
 
 def _has_text_above_numbers(rows: Table, columns: list[int]) -> bool:

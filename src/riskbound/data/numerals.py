@@ -137,9 +137,11 @@ def plain(text: pd.Series, decimal: str) -> pd.Series:
 
 def parsed(text: pd.Series, decimal: str) -> pd.Series:
     """Read text as floats, with NaN where it is not a number."""
-    text = plain(text, decimal)
+    codes, distinct = pd.factorize(as_strings(text))
+    spelled = plain(pd.Series(distinct), decimal)
     # to_numeric finds the numbers, but only float reads every digit of them.
-    return text.where(pd.to_numeric(text, errors="coerce").notna()).astype(float)
+    numbers = spelled.where(pd.to_numeric(spelled, errors="coerce").notna()).astype(float)
+    return pd.Series(np.append(numbers, np.nan)[codes], text.index, name=text.name)
 
 
 def units(texts: Sequence[str]) -> dict[str, str]:

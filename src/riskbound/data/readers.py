@@ -12,9 +12,9 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
+import sklearn
 from python_calamine import CalamineError
 from scipy import sparse
-from sklearn import datasets
 
 from riskbound.data.amounts import FRACTION, POINTS
 from riskbound.data.arff import read_arff
@@ -44,11 +44,8 @@ from riskbound.data.text import decoded
 from riskbound.data.workbook import read_workbook
 from riskbound.options import option
 
-BUILT_IN = {
-    "breast-cancer": datasets.load_breast_cancer,
-    "digits": datasets.load_digits,
-    "wine": datasets.load_wine,
-}
+# By their loaders' names, since scikit-learn imports its `datasets` only when they are used.
+BUILT_IN = {"breast-cancer": "load_breast_cancer", "digits": "load_digits", "wine": "load_wine"}
 _DAMAGED = (
     ValueError, OSError, EOFError, OverflowError, csv.Error, zipfile.BadZipFile, zlib.error,
     lzma.LZMAError, CalamineError,
@@ -70,7 +67,7 @@ def read(source: Source, reading: ReadOptions, earlier: Schema | None = None) ->
         return _frame(source, reading, earlier)
     path = path_of(source)
     if source in BUILT_IN and not path.is_file():
-        bunch = BUILT_IN[source](as_frame=True)
+        bunch = getattr(sklearn.datasets, BUILT_IN[source])(as_frame=True)
         frame = bunch.data.assign(**{"class": bunch.target_names[bunch.target]})
         return Cells(numbered(frame), image_shape=(8, 8) if source == "digits" else None)
     if not (path.is_file() or path.is_dir()):
@@ -214,7 +211,7 @@ def _openml(identifier: str, reading: ReadOptions, earlier: Schema | None) -> Ce
     if not identifier.isdecimal():
         raise ValueError(f"openml: takes a data set's number, as in openml:44; got {identifier!r}.")
     try:
-        bunch = datasets.fetch_openml(data_id=int(identifier), n_retries=0)
+        bunch = sklearn.datasets.fetch_openml(data_id=int(identifier), n_retries=0)
     except OSError as error:
         raise ValueError(
             f"Cannot fetch data set {identifier} from OpenML ({error}). If you are offline, "

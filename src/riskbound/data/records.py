@@ -6,11 +6,13 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import IO, NamedTuple
 
+import numpy as np
+
 from riskbound.data import text
 from riskbound.data.footers import MOST_FOOTER_ROWS, is_note
 from riskbound.data.numerals import looks_numeric
 from riskbound.data.source import folded, listed, require_within_limits
-from riskbound.inputs import MISSING
+from riskbound.inputs import MISSING, Array
 from riskbound.options import option
 
 Table = Sequence[Sequence[str]]
@@ -86,8 +88,8 @@ def categories(rows: Table) -> dict[int, set[str]]:
 class TableRows(NamedTuple):
     """The rows' positions among a file's records and their numbers in it, and any notes' below."""
 
-    positions: "array[int]"
-    numbers: "array[int]"
+    positions: Array
+    numbers: Array
     footer: list[int]
 
 
@@ -101,7 +103,9 @@ def find_rows(
     notes: list[str],
 ) -> TableRows:
     """Find the records that are rows. One of another width is refused, unless it is a last note."""
-    rows = TableRows(array("q"), array("q"), [])
+    positions = array("q")
+    numbers = array("q")
+    footer: list[int] = []
     starts = array("q")
     categorical = categories([sampled.cells for sampled in top[has_header:] if not sampled.spanned])
     first = top[0].position + has_header
@@ -122,23 +126,23 @@ def find_rows(
                 if len(ragged) > MOST_FOOTER_ROWS:
                     raise _ragged(ragged, width, row_name, is_whole_list=False)
                 continue
-            rows.positions.append(position)
-            rows.numbers.append(line)
+            positions.append(position)
+            numbers.append(line)
     first_cells = {sampled.cells[0] for sampled in top if len(sampled.cells) >= width}
     for line, cells in reversed(list(ragged.items())):
-        is_last = bool(rows.numbers) and line > rows.numbers[-1]
+        is_last = bool(numbers) and line > numbers[-1]
         if not (is_last and is_note(cells, width) and cells[0] not in first_cells):
             raise _ragged(ragged, width, row_name, is_whole_list=True)
-        rows.footer.insert(0, line)
+        footer.insert(0, line)
         del ragged[line]
-    if not rows.numbers:
+    if not numbers:
         raise ValueError("it has no rows under its header.")
-    require_within_limits(len(rows.numbers), width)
+    require_within_limits(len(numbers), width)
     if starts:
         notes.append(
             f"Quoted cells span several lines in {len(starts):,} rows, first from line {starts[0]}."
         )
-    return rows
+    return TableRows(np.asarray(positions), np.asarray(numbers), footer)
 
 
 def _ragged(

@@ -95,9 +95,16 @@ def _sniff_separator(lines: list[str], settings: str) -> str | None:
     for likelier, others in outranked.items():
         if all(likelier in line for line in lines):
             lines = [re.sub(others, "", line) for line in lines]
-    separator = sniff(lines, settings).separator
+    separator = _only_separator(lines) or sniff(lines, settings).separator
     is_common = 2 * sum(separator in line for line in lines) >= len(lines)
     return separator if separator and is_common else None
+
+
+def _only_separator(lines: Sequence[str]) -> str | None:
+    """Give the separator without the sniffer, if there is no other and all lines have as many."""
+    counts = {mark: {line.count(mark) for line in lines} for mark in ",;|\t"}
+    present = [mark for mark in counts if any(counts[mark])]
+    return present[0] if len(present) == 1 and len(counts[present[0]]) == 1 else None
 
 
 def _count_numbers(lines: Sequence[str], separator: str) -> int:
