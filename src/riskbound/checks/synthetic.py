@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from riskbound.checks.columns import Column
 from riskbound.checks.inspection import Inspection
 from riskbound.checks.interpolation import decimals_of, is_between_up_to_rounding, least_offset
+from riskbound.checks.neighbours import neighbours_of_first
 from riskbound.inputs import Array, take, to_float
 
 _FEWEST_ROWS = 30
@@ -141,22 +141,18 @@ def _signs(values: Array, n_tried: int, scales: Array, units: Array) -> _Signs:
     n_rounded = 0
     tried = values[:n_tried]
     unscaled = values * (scales / scales.max())
-    for row, as_given in zip(tried, unscaled, strict=False):
-        distances = cdist(row[None], values)[0]
-        others = np.flatnonzero(distances > 0)
-        if len(others) < 2:
+    neighbours = neighbours_of_first(values, n_tried, _FAR_NEIGHBOUR)
+    # An oversampler that is given unscaled columns finds other neighbours.
+    neighbours_as_given = neighbours_of_first(unscaled, n_tried, _NEIGHBOURS)
+    for row, (nearest, distances), (also, _) in zip(
+        tried, neighbours, neighbours_as_given, strict=True
+    ):
+        if len(nearest) < 2:
             continue
-        count = min(_FAR_NEIGHBOUR, len(others))
-        nearest = others[np.argpartition(distances[others], count - 1)[:count]]
-        nearest = nearest[np.argsort(distances[nearest])]
         offsets.append(least_offset(values[nearest[:_NEIGHBOURS]] - row))
-        # An oversampler that is given unscaled columns finds other neighbours.
-        distances_as_given = cdist(as_given[None], unscaled)[0][others]
-        count = min(_NEIGHBOURS, count)
-        also = others[np.argpartition(distances_as_given, count - 1)[:count]]
         steps = values[np.union1d(nearest[:_NEIGHBOURS], also)] - row
         n_rounded += is_between_up_to_rounding(steps, units)
-        n_beside += distances[nearest[0]] < _NEAR * distances[nearest[-1]]
+        n_beside += distances[0] < _NEAR * distances[-1]
     n_within = np.sum(np.array(offsets)[:, None] < _TOLERANCES, axis=0)
     between = np.append(n_within, n_rounded) / len(tried)
     # In a small class the far neighbour may lie in another cluster, and in a plane all lie close.
