@@ -103,9 +103,8 @@ def every_other_value(honest, cuts, box, steps):
     return honest(cuts, box, 2 * steps)
 
 
-def pointwise(n, delta):
-    counts = np.arange(n)
-    return np.append(beta.isf(delta, counts + 1, n - counts), 1)
+def pointwise(hits, misses, delta):
+    return beta.isf(delta, hits + 1, misses) if misses else 1.0
 
 
 def rows_with_a_gap_dropped(honest, *given):
@@ -175,7 +174,7 @@ FAULTS = {
         "a count, forest",
     ),
     "the curve: each size on its own": (
-        partial(patch.object, curve, "simultaneous_limits", pointwise),
+        partial(patch.object, curve, "simultaneous_limit", pointwise),
         "the curve, linear",
     ),
     "files: rows with a gap are dropped": (

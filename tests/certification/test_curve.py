@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy.stats import ksone
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from riskbound import CurveDisplay, certify, certify_curve, certify_predictions, robust_error
 from riskbound.bounds import clopper_pearson
@@ -20,6 +22,29 @@ def test_the_band_spends_its_delta_and_no_more(n):
         crossing_probability(limits), abs=0.006
     )
     assert 0.18 < crossing_probability(limits) <= 0.2 + 1e-9
+
+
+@pytest.mark.parametrize("n", [63, 64, 65, 700, 3000])
+def test_a_straight_band_is_crossed_as_smirnov_says(n):
+    gap = 1.2 / np.sqrt(n)
+    limits = np.minimum(1, np.arange(n) / n + gap)
+    assert crossing_probability(limits) == pytest.approx(ksone.sf(gap, n), abs=1e-9)
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(max_depth=3), LinearSVC()])
+def test_only_a_curve_on_a_grid_is_a_union_over_its_steps(model):
+    X, y = WORLD.sample(600, 1)
+    curve = certify_curve(model.fit(*WORLD.sample(200, 0)), X, y, eps=0.2)
+    table = curve.to_frame(np.linspace(0, 5, 400))
+    counts = np.rint(600 * table["empirical"]).astype(int)
+    expected = simultaneous_limits(600, 1 - 0.95)[counts]
+    if isinstance(model, DecisionTreeClassifier):
+        assert counts.nunique() <= 18
+        union = [clopper_pearson(k, 600, confidence_level=1 - 0.05 / 18) for k in counts]
+        assert np.all(union <= expected)
+        expected = union
+    assert table["bound"].tolist() == pytest.approx(list(expected))
+    assert curve.at(1.25).empirical == robust_error(model, X, y, eps=0.25).upper
 
 
 def test_the_band_of_many_rows_is_a_union_over_the_counts():

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from riskbound import notebook
-from riskbound.bounds.band import simultaneous_limits
+from riskbound.bounds.band import simultaneous_limit, usual_divisor
+from riskbound.bounds.binomial import binomial_limit
 from riskbound.bounds.rounding import decimals_up, percent_up
 from riskbound.certification.budget import Budget
 from riskbound.certification.certificate import Certificate
@@ -22,7 +23,7 @@ from riskbound.inputs import Array, Estimator, Rows, as_rows
 from riskbound.predictors.fitted import FittedModel, name_of
 from riskbound.quantities import Quantity
 from riskbound.threat import Attack
-from riskbound.verification.distance import safe_distances
+from riskbound.verification.distance import distances_on_grid, exact_distances, has_distance_formula
 from riskbound.verification.engine import predict
 
 
@@ -59,6 +60,8 @@ class CertifiedCurve:
     _claim: Claim
     _y: Array
     _model: str
+    # How many different counts the sizes can have, if the distances lie on a grid.
+    _n_steps: int | None = None
 
     @property
     def confidence_level(self) -> float:
@@ -116,10 +119,19 @@ class CertifiedCurve:
     def _values(self, sizes: Array) -> tuple[Array, Array]:
         """Give the observed error and its bound at each of these sizes."""
         counts = np.searchsorted(np.sort(self.distances), sizes, side="left")
-        limits = simultaneous_limits(len(self._y), self._claim.budget.delta)[counts]
+        distinct, places = np.unique(counts, return_inverse=True)
+        limits = np.array([self._limit(count) for count in distinct.tolist()])
+        return counts / len(self._y), limits[places]
+
+    def _limit(self, count: int) -> float:
+        """Bound the error at a size at which so many rows are not proven safe."""
+        n = len(self._y)
+        delta = self._claim.budget.delta
         if self._claim.findings.violations:
-            limits = np.ones(len(sizes))
-        return counts / len(self._y), limits
+            return 1.0
+        if self._n_steps is not None and self._n_steps <= usual_divisor(n):
+            return binomial_limit(count, n - count, delta / self._n_steps)
+        return simultaneous_limit(count, n - count, delta)
 
 
 def certify_curve(
@@ -177,8 +189,14 @@ def curve_of(
     grid = np.linspace(0, 2, 17) if sizes is None else np.unique(np.asarray(sizes, dtype=float))
     if not len(grid) or not np.all((grid >= 0) & np.isfinite(grid)):
         raise ValueError(f"sizes must be finite numbers of at least 0; got {sizes!r}.")
-    distances = safe_distances(model, X, y, claim.threat, grid, is_thorough)
+    n_steps = None
+    if has_distance_formula(model, X, claim.threat):
+        distances = exact_distances(model, X, y, claim.threat)
+    else:
+        distances = distances_on_grid(model, X, y, claim.threat, grid, is_thorough)
+        # One more at 0, and one beyond the grid.
+        n_steps = int(np.count_nonzero(grid)) + 2
     largest = float(grid[-1])
     if sizes is None and (finite := distances[np.isfinite(distances)]).size:
         largest = float(np.quantile(finite, 0.9)) or largest
-    return CertifiedCurve(distances, largest, claim, y, name_of(model))
+    return CertifiedCurve(distances, largest, claim, y, name_of(model), n_steps)

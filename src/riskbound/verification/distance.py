@@ -4,8 +4,9 @@ import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.threat import ThreatModel
-from riskbound.verification.engine import Verification
+from riskbound.verification.engine import Verification, predict
 from riskbound.verification.model import ClassVerifier
+from riskbound.verification.registry import read_model
 
 
 class _Measuring(Verification):
@@ -19,27 +20,47 @@ class _Measuring(Verification):
         self.distances[rows] = verifier.distances()
 
 
-def safe_distances(
-    model: Estimator, X: Rows, y: Array, threat: ThreatModel, grid: Array, is_thorough: bool
-) -> Array:
-    """Find for each row a multiple of the attack up to and at which it is proven safe.
+def has_distance_formula(model: Estimator, X: Rows, threat: ThreatModel) -> bool:
+    """Tell whether a formula gives the distances, which depends on the model and the attack alone.
 
-    The distance is -inf for a misclassified row. Where no formula gives it, it is 0 or a value of
-    the `grid`.
+    X only shows what a row looks like.
+    """
+    row = take(X, slice(1))
+    any_class = np.asarray(read_model(model).classes_[:1])
+    measured = _Measuring(model, row, any_class, threat.for_every_class())
+    return not np.isnan(measured.distances[0])
+
+
+def exact_distances(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> Array:
+    """Give by formula each row's multiple of the attack up to and at which it is proven safe.
+
+    The distance is -inf for a misclassified row.
     """
     measured = _Measuring(model, X, y, threat)
-    distances = np.where(measured.wrong, -np.inf, np.fmax(measured.distances, 0))
-    # Where no formula is known, each row's place in the grid is found by halving.
-    open_ = np.isnan(measured.distances) & ~measured.wrong
-    spans = [(np.flatnonzero(open_), grid[grid > 0])]
+    return np.where(measured.wrong, -np.inf, np.fmax(measured.distances, 0))
+
+
+def distances_on_grid(
+    model: Estimator, X: Rows, y: Array, threat: ThreatModel, grid: Array, is_thorough: bool
+) -> Array:
+    """Find for each row the largest multiple of the attack in the `grid` at which it is safe.
+
+    The distance is 0 if there is none, -inf for a misclassified row, and inf for one that does not
+    attack.
+    """
+    is_wrong = predict(model, X) != y
+    distances = np.where(is_wrong, -np.inf, np.where(threat.attacks(y), 0.0, np.inf))
+    sizes = grid[grid > 0]
+    # Most rows withstand the largest size, so it is tried first. Halving places the others.
+    spans = [(np.flatnonzero(distances == 0), sizes, len(sizes) - 1)]
     while spans:
-        rows, sizes = spans.pop()
+        rows, sizes, tried = spans.pop()
         if len(rows) and len(sizes):
-            middle = len(sizes) // 2
-            scaled = threat.scaled(sizes[middle])
+            scaled = threat.scaled(sizes[tried])
             safe = Verification(
                 model, take(X, rows), y[rows], scaled, is_thorough=is_thorough
             ).proven
-            distances[rows[safe]] = sizes[middle]
-            spans += [(rows[safe], sizes[middle + 1 :]), (rows[~safe], sizes[:middle])]
+            distances[rows[safe]] = sizes[tried]
+            for part, left in (rows[safe], sizes[tried + 1 :]), (rows[~safe], sizes[:tried]):
+                spans.append((part, left, len(left) // 2))
     return distances
