@@ -19,7 +19,7 @@ from distributed import Client
 from riskbound.parallel import run_tasks
 from riskbound.parallel.cells import CellStore, resumable
 from riskbound.parallel.cluster import on_cluster
-from riskbound.report import pages
+from riskbound.report import study_pages
 
 ROWS = ["digits", "--classes", "3,8", "--json"]
 SWEEP = ["sweep", *ROWS, "--eps", "5%,10%", "--radius", "1,3,10", "--n", "60", "--draws", "4"]
@@ -151,7 +151,7 @@ def test_a_disk_that_fills_later_loses_nothing(command, tmp_path, monkeypatch):
     (tmp_path / "run").mkdir()
     (tmp_path / "run/sweep.json").write_text(earlier := '{"versions": {"riskbound": "0.1.0"}}')
     with monkeypatch.context() as patched:
-        patched.setattr(pages, "_rendered", no_room)
+        patched.setattr(study_pages, "rendered", no_room)
         assert command(*arguments)[0] == 2
     assert [each.read_text() for each in tmp_path.rglob("*.*")] == [earlier]
     status, _, errors = command(*arguments)

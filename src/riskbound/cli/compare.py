@@ -102,7 +102,7 @@ def compare(
         )
         remark_on_table(record.data.notes)
     if results.out is not None:
-        from riskbound.report.files import write_comparison
+        from riskbound.report.comparison_files import write_comparison
 
         with new_folder(results.out, results.force) as folder:
             write_comparison(folder, record.for_outsiders())

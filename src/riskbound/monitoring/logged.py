@@ -15,6 +15,7 @@ from riskbound.monitoring.record import record_of
 from riskbound.monitoring.update import without_batch
 from riskbound.records.monitoring import MonitorUpdate
 from riskbound.records.origin import Origin
+from riskbound.report import pages
 from riskbound.runs.folder import HISTORY, UnwritableError, new_file
 from riskbound.runs.stored import REPORT, StoredRun
 
@@ -52,9 +53,6 @@ class LoggedRun:
 
     def write_page(self) -> str | None:
         """Draw the history. It returns any failure in words, so that no alarm goes unshown."""
-        # Drawing takes matplotlib, which is slow to import.
-        from riskbound.report import pages
-
         try:
             # Another writer may have come between, and the page must be that of the whole log.
             with locked_log(self.run) as log, new_file(self.folder / HISTORY) as page:

@@ -108,12 +108,11 @@ def reliability(calibration: Calibration, positive_rows: str) -> Chart:
 
 def attack_curve(curve: pd.DataFrame, headline: Certificate) -> Chart:
     """Draw the error as the attack grows. The curve's own bound starts past the headline's size."""
-    certified_size = float(headline.bounded.attacked)
     sizes = curve["size"].tolist()
     steps = []
     # Between two sizes, only the bound at the larger one is known to hold.
     for start, end, bound in zip(sizes, sizes[1:], curve["bound"][1:], strict=False):
-        if start > certified_size:
+        if start > 1:
             steps += [(start, bound), (end, bound)]
     return Chart(
         "The proven and the observed error, rising with the size of the attack",
@@ -121,7 +120,7 @@ def attack_curve(curve: pd.DataFrame, headline: Certificate) -> Chart:
         Axis.up_to("error", max(curve["bound"].max(), headline.bound)),
         [
             Series("line", "observed", "observed", _points(curve, "size", "empirical")),
-            Series("dots", "proven", "this report's bound", [(certified_size, headline.bound)]),
+            Series("dots", "proven", "this report's bound", [(1, headline.bound)]),
             Series("line", "proven", "proven for larger attacks", steps),
         ],
     )

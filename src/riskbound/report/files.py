@@ -1,4 +1,4 @@
-"""Fill the output folder of a comparison or a study: JSON, CSV, pictures and the page."""
+"""Fill the output folder of a study: JSON, CSV, pictures and the page."""
 
 import json
 from collections.abc import Mapping
@@ -8,9 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from riskbound.records.comparison import ComparisonRecord
 from riskbound.records.studies import DiagnosisRecord, ReproductionRecord, SweepRecord
-from riskbound.report import pages
+from riskbound.report import study_pages
 from riskbound.report.canvas import drawn
 from riskbound.report.plots import DefenceDisplay, DiagnosisDisplay, SweepDisplay
 from riskbound.report.text import as_csv
@@ -20,12 +19,6 @@ _PAGE = "report.html"
 _DPI = 150
 
 
-def write_comparison(folder: Path, record: ComparisonRecord) -> None:
-    """Write a comparison's JSON and its page."""
-    _write(folder / "comparison.json", json.dumps(record.to_dict(), indent=2))
-    _write(folder / _PAGE, pages.comparison_page(record))
-
-
 def write_sweep(folder: Path, record: SweepRecord) -> None:
     """Write a sweep's JSON, table, picture and page."""
     sweep = record.sweep
@@ -33,7 +26,7 @@ def write_sweep(folder: Path, record: SweepRecord) -> None:
     _write(folder / "sweep.csv", as_csv(sweep.table))
     display = DefenceDisplay(sweep) if isinstance(sweep, DefenceSweep) else SweepDisplay(sweep)
     drawn(display).savefig(folder / "sweep.png", dpi=_DPI)
-    _write(folder / _PAGE, pages.sweep_page(record))
+    _write(folder / _PAGE, study_pages.sweep_page(record))
 
 
 def write_diagnosis(folder: Path, record: DiagnosisRecord) -> None:
@@ -41,7 +34,7 @@ def write_diagnosis(folder: Path, record: DiagnosisRecord) -> None:
     _write(folder / "diagnosis.json", json.dumps(record.to_dict(), indent=2))
     _write(folder / "diagnosis.csv", as_csv(record.diagnosis.to_frame()))
     drawn(DiagnosisDisplay(record.diagnosis)).savefig(folder / "diagnosis.png", dpi=_DPI)
-    _write(folder / _PAGE, pages.diagnosis_page(record))
+    _write(folder / _PAGE, study_pages.diagnosis_page(record))
 
 
 def write_reproduction(
@@ -58,7 +51,7 @@ def write_reproduction(
         _write(folder / f"reproduction-{name}.csv", as_csv(frame))
     for name, figure in figures.items():
         figure.savefig(folder / f"reproduction-{name}.png", dpi=_DPI)
-    _write(folder / _PAGE, pages.reproduction_page(record, figures))
+    _write(folder / _PAGE, study_pages.reproduction_page(record, figures))
     listed = replace(record, files=sorted(path.name for path in folder.iterdir()))
     _write(folder / "reproduction.json", json.dumps(listed.to_dict(), indent=2))
     return listed

@@ -12,7 +12,7 @@ from riskbound.certification.ledger import Ledger
 from riskbound.certification.proof import Proof, is_attack_harmless
 from riskbound.certification.spec import HOLDOUT
 from riskbound.data import Data
-from riskbound.inputs import Array, Estimator, Rows, numeric_columns, take
+from riskbound.inputs import Array, Estimator, Rows, own_stream
 from riskbound.predictors.coverage_rules import coverage_rule
 from riskbound.predictors.fitted import name_of
 from riskbound.predictors.rules import scorer_for
@@ -26,6 +26,7 @@ from riskbound.report.coverage_illustrations import (
 from riskbound.report.examples import FEW_COLUMNS, Example, attack_examples
 from riskbound.report.shuffling import FEATURES_SHOWN, MOST_COLUMNS_SHUFFLED, with_column_shuffled
 from riskbound.threat import Attack, ThreatModel
+from riskbound.verification.distance import has_distance_formula
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.interval_regressor import IntervalRegressor
 from riskbound.verification.registry import read_model
@@ -37,6 +38,11 @@ _CELLS_EXAMINED = 2_000_000
 _MOST_ROWS_EXAMINED = 500
 _MOST_ROWS_DRAWN = 20_000
 _LARGEST_SIZE_SHOWN = 10.0
+# Without a formula, the curve verifies each of its rows about twice.
+_ONE_ROW_IN_CURVE = 4
+# The curve over thresholds verifies each of its rows at many levels.
+_ONE_ROW_IN_TRADE_OFF = 10
+_ROWS_ON_EACH_SIDE = 1000
 
 
 @dataclass(eq=False)
@@ -47,7 +53,7 @@ class Illustrations:
     ----------
     model : what kind of model it is, in a sentence.
     is_reported : whether its predictions or their safety were reported, and not worked out here.
-    curve, curve_attack : the certified error at each multiple of an attack, and that in words.
+    curve : the certified error at each multiple of the attack.
     reliance : for some columns, the shares of the examined rows whose prediction changes if it is
         `shuffled`, and that an attack on it `alone` may turn from right to wrong.
     gains : each column's share of what the attacker gains, where too many move to try each.
@@ -59,7 +65,6 @@ class Illustrations:
     is_reported: bool = False
     trade_off: pd.DataFrame | None = None
     curve: pd.DataFrame | None = None
-    curve_attack: str = ""
     reliance: pd.DataFrame | None = None
     gains: pd.Series | None = None
     coverage: CoverageIllustrations = field(default_factory=CoverageIllustrations)
@@ -123,6 +128,11 @@ def _some_counted_rows(proof: Proof, most: int) -> Data:
     return proof.data[np.random.default_rng(0).permutation(proof.counted_rows)[:n_rows]]
 
 
+def _sample(rows: Data, n_rows: int) -> Data:
+    """Draw up to so many rows, whatever they hold."""
+    return rows[np.sort(own_stream(0).permutation(len(rows))[:n_rows])]
+
+
 def _add_coverage(shown: Illustrations, proof: Proof) -> None:
     """Illustrate intervals or sets and, if examples are asked for, find attacks on them."""
     headline = proof.certificate
@@ -156,21 +166,16 @@ def _model_in_words(model: Estimator) -> str:
 def _add_curve(
     shown: Illustrations, model: Estimator, proof: Proof, counted: Data, threat: ThreatModel
 ) -> None:
-    """Bound the error at every multiple of the attack or, if there is none, of a usual one."""
+    """Bound the error at every multiple of the attack."""
     headline = proof.certificate
-    if headline.threshold is not None or headline.costs:
+    if headline.threshold is not None or headline.costs or not threat.radii.any():
         return
-    shown.curve_attack = headline.attack
-    if not threat.is_active and len(proof.training_rows) and numeric_columns(counted.X).any():
-        usual = Attack("0.1sd", norm=headline.attack_norm, feature_range=headline.feature_range)
-        threat = usual.on(counted.X, take(proof.data.X, proof.training_rows))
-        shown.curve_attack = str(threat)
-    if not threat.radii.any():
-        return
+    if len(counted) > _MOST_ROWS_DRAWN and not has_distance_formula(model, counted.X, threat):
+        counted = _sample(counted, max(_MOST_ROWS_DRAWN, len(counted) // _ONE_ROW_IN_CURVE))
     # The curve is a statement of its own, at the headline's share of a δ of its own.
     claim = Ledger(counted, headline.confidence_level, proof.tries).claim(threat)
     claim = replace(claim, budget=claim.budget.shared(max(1, len(proof.by_method))))
-    # A model that was certified without an attack need not be one that can be verified.
+    # A larger attack may reach values at which the model's steps cannot be verified.
     with suppress(UnverifiableError):
         curve = curve_of(model, counted.X, counted.y, claim, is_thorough=False)
         largest = float(np.clip(curve.largest, 1, _LARGEST_SIZE_SHOWN))
@@ -180,12 +185,18 @@ def _add_curve(
 def _add_trade_off(
     shown: Illustrations, model: Estimator, proof: Proof, counted: Data, threat: ThreatModel
 ) -> None:
-    """Bound what every other threshold would give, if the goal is one that thresholds bear on."""
+    """Estimate what other thresholds would give, if the goal is one that thresholds bear on."""
     goal = proof.decision.goal
     if goal is None or not (goal.abstain or goal.positive is not None):
         return
     if proof.certificate.threshold is None and not has_scores(model, threat.is_active):
         return
+    rarer_share = 0.5
+    if goal.positive is not None:
+        positive_share = goal.is_positive(counted.y).mean()
+        rarer_share = max(min(positive_share, 1 - positive_share), 1 / len(counted))
+    enough = round(_ROWS_ON_EACH_SIDE / rarer_share)
+    counted = _sample(counted, max(enough, len(counted) // _ONE_ROW_IN_TRADE_OFF))
     scored = ScoredRows(scorer_for(model, counted.X, threat), counted.X, counted.y, goal, threat)
     budget = Ledger(counted, proof.certificate.confidence_level, proof.tries).spend()
     shown.trade_off = trade_off(scored, budget.delta)

@@ -4,7 +4,6 @@ import base64
 import io
 
 import numpy as np
-from matplotlib.image import imsave
 
 from riskbound.inputs import Array
 
@@ -15,6 +14,9 @@ def picture(values: Array, shape: tuple[int, ...], scale_by: Array | None = None
     The shades span the range of `scale_by`. Without it the values are a change, with white for
     none.
     """
+    # It is slow to import, and few reports have pictures.
+    from matplotlib.image import imsave
+
     pixels = np.nan_to_num(values).reshape(shape)
     buffer = io.BytesIO()
     if scale_by is None:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def fingerprints_among(seen: Array, schema: Schema, X: Rows) -> Array:
 
 def _fingerprints(contents: Iterator[bytes]) -> Array:
     """Hash each of these contents into a number of 8 bytes."""
-    digests = (hashlib.blake2b(each, digest_size=8).digest() for each in contents)
+    digests = [hashlib.blake2b(each, digest_size=8).digest() for each in contents]
     return np.frombuffer(b"".join(digests), dtype="<u8")
 
 
@@ -68,14 +69,23 @@ def _as_bytes(X: Rows) -> Iterator[bytes]:
     if not X.shape[1]:
         yield from [b""] * len(X)
         return
-    texts = (
-        pd.DataFrame(X).loc[:, ~numeric_columns(X)].astype(object).fillna("").to_numpy().tolist()
-    )
+    is_text = ~numeric_columns(X)
     for block in blocks(*X.shape):
+        rows = take(X, block)
         # Adding 0 turns -0 into 0, and infinity, which no cell may hold, stands for a blank.
-        values = np.nan_to_num(to_float(take(X, block)) + 0.0, nan=np.inf).astype("<f8")
-        for row, words in zip(values, texts[block], strict=True):
-            yield row.tobytes() + json.dumps(words).encode()
+        values = np.add(to_float(rows), 0.0, order="C")
+        if not np.isfinite(values).all():
+            values = np.nan_to_num(values, nan=np.inf)
+        numbers = values.astype("<f8", copy=False).view(f"V{8 * X.shape[1]}").ravel().tolist()
+        yield from map(operator.add, numbers, _texts_as_json(pd.DataFrame(rows).loc[:, is_text]))
+
+
+def _texts_as_json(texts: pd.DataFrame) -> Iterable[bytes]:
+    """Write each row of text as a JSON list, with "" for a missing value."""
+    if not texts.shape[1]:
+        return [b"[]"] * len(texts)
+    rows = texts.astype(object).fillna("").to_numpy().tolist()
+    return (json.dumps(row).encode() for row in rows)
 
 
 def data_hash(rows: Data, fingerprints: Array) -> str:

@@ -99,6 +99,16 @@ def bound_differences(run: StoredRun, rows: Data, is_altered: bool) -> list[str]
     return differences + _scorecard_differences(run, decision, is_altered, in_units)
 
 
+def scope_differences(run: StoredRun, rows: Data) -> list[str]:
+    """List what is untrue of the stored split and sentences, without working out any bound."""
+    try:
+        _redrawn(run, rows)
+    except _WrongSplitError as error:
+        return [str(error)]
+    threat = Attack.from_threat(run.certificate.threat).on(attackable(rows.X))
+    return sentence_differences(run, threat)
+
+
 def _redrawn(run: StoredRun, rows: Data) -> _Redrawn:
     """Draw the split again from the seed, and check that it is the one that the run stores."""
     headline = run.certificate

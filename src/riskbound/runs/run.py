@@ -308,7 +308,7 @@ class Run(Wrapper):
             if REPORT not in self._stored.files:
                 raise ValueError(f"{self._stored} no longer holds its {REPORT}.")
             return self._stored.files[REPORT].decode()
-        # Drawing takes matplotlib, which is slow to import.
+        # Only a report needs these, and the templates' engine.
         from riskbound.report.illustrations import illustrations_of
         from riskbound.report.pages import certification_page
 

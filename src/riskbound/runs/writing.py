@@ -1,9 +1,8 @@
 """Turn a certification into a run's files, and refuse files that would not bear it out."""
 
 import json
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -13,11 +12,11 @@ from riskbound.certification.decisions.evaluation import Conventions
 from riskbound.certification.proof import Proof
 from riskbound.data import Data
 from riskbound.drift.profile import MOST_ROWS, Numbers, Profile
-from riskbound.inputs import Array, blocks, take
+from riskbound.inputs import Array, Rows, take
 from riskbound.runs.draft import Draft
+from riskbound.runs.faithful import UnfaithfulError, require_faithful
 from riskbound.runs.hashes import data_hash, loose_fingerprints, row_fingerprints, seal, sha256
 from riskbound.runs.model_file import model_to_bytes, npz_bytes, reading_like
-from riskbound.runs.replay import bound_differences
 from riskbound.runs.storable import storable_model
 from riskbound.runs.stored import (
     FORMAT,
@@ -35,7 +34,7 @@ from riskbound.serialization import as_json_value
 from riskbound.sketch import Sketch
 from riskbound.verification.engine import predict
 
-_SINGLE_SUMS = 1e-4
+_ROWS_TO_CHOOSE_FORM = 1000
 
 
 def stored_run(draft: Draft, page: str | None = None) -> StoredRun:
@@ -48,19 +47,31 @@ def stored_run(draft: Draft, page: str | None = None) -> StoredRun:
             "A run stores its seed, so that its split can be drawn again. Certify with a whole "
             "number as random_state."
         )
-    certified = draft.proof
-    draft = _with_plain_model(draft) if draft.provenance.is_as_read else tabulated(draft)
+    if not draft.provenance.is_as_read:
+        return _checked_run(tabulated(draft), draft.proof, page)
+    X = draft.proof.data.X
+    step = X.shape[0] // _ROWS_TO_CHOOSE_FORM
+    if step > 1:
+        # Some rows nearly always show which form reproduces the model, and all counted ones check.
+        with suppress(UnfaithfulError):
+            some = take(X, slice(None, None, step))
+            return _checked_run(_with_plain_model(draft, some), draft.proof, page)
+    return _checked_run(_with_plain_model(draft, X), draft.proof, page)
+
+
+def _checked_run(draft: Draft, certified: Proof, page: str | None) -> StoredRun:
+    """Make the files of a draft in its stored form, if they bear out what was `certified`."""
     run = StoredRun(_files(draft, page))
-    _require_faithful(run, draft.proof, certified)
+    require_faithful(run, draft.proof, certified)
     return run
 
 
-def _with_plain_model(draft: Draft) -> Draft:
-    """Put the model of rows that the reader gave into the form that is stored."""
+def _with_plain_model(draft: Draft, X: Rows) -> Draft:
+    """Put the model of rows that the reader gave into a stored form that reproduces it on X."""
     proof = draft.proof
     if proof.model is None:
         return draft
-    model = storable_model(proof.model, proof.data.X, proof.certificate.threat)
+    model = storable_model(proof.model, X, proof.certificate.threat)
     if draft.provenance.earlier is None:
         model = reading_like(model, proof.data.schema)
     return replace(draft, proof=replace(proof, model=model))
@@ -97,13 +108,15 @@ def _files(draft: Draft, page: str | None) -> dict[str, bytes]:
         "request": _request(draft),
         "reading": asdict(draft.provenance.reading),
         "columns": asdict(data.schema),
-        "split": vars(Split(proof.counted_rows.tolist(), data.ignored_in_copies)),
+        "split": vars(Split([], data.ignored_in_copies)),
         "hashes": asdict(hashes),
     }
     if proof.decision.plan is not None:
         values["plan"] = proof.decision.plan
     values["conventions"] = asdict(Conventions())
     values = as_json_value(values)
+    # These are plain already, and may be a million.
+    values["split"]["counted_rows"] = proof.counted_rows.tolist()
     sealed = json.dumps({**values, "seal": seal(values)}, indent=1, allow_nan=False)
     return {RECORD: sealed.encode(), **files}
 
@@ -183,37 +196,3 @@ def _profile(proof: Proof) -> Profile:
     names = list(map(data.schema.name, range(data.X.shape[1])))
     profile = Profile.of(counted if data.times else data.X, predictions, data.groups, names)
     return replace(profile, labels=Numbers.of(data.y[some])) if data.is_regression else profile
-
-
-def _require_faithful(run: StoredRun, stored: Proof, certified: Proof) -> None:
-    """Refuse a run whose model, as it is stored and on its rows, is not the certified one."""
-    differences = []
-    if run.model is not None and certified.model is not None:
-        count_differing: Callable[[Array, Array], int] = _count_differing_numbers
-        if not certified.data.is_regression:
-            spelling = dict(zip(certified.data.y.tolist(), stored.data.y.tolist(), strict=True))
-            count_differing = partial(_count_differing_classes, spelling)
-        n_differing = 0
-        counted = certified.counted_rows
-        for block in blocks(len(counted), stored.data.X.size // len(stored.data)):
-            before = predict(certified.model, take(certified.data.X, counted[block]))
-            after = predict(run.model, take(stored.data.X, counted[block]))
-            n_differing += count_differing(before, after)
-        if n_differing:
-            differences = [f"It answers {n_differing:,} counted rows otherwise."]
-    if differences := differences or bound_differences(run, stored.data, is_altered=False):
-        raise ValueError(
-            f"The stored model would differ from the certified one, so nothing was written. "
-            f"{differences[0]} Centre or drop columns of very large values."
-        )
-
-
-def _count_differing_classes(spelling: dict[Any, Any], before: Array, after: Array) -> int:
-    """Count the predicted classes that differ by more than the reader's `spelling` of them."""
-    pairs = zip(before.tolist(), after.tolist(), strict=True)
-    return sum(spelling.get(old, old) != new for old, new in pairs)
-
-
-def _count_differing_numbers(before: Array, after: Array) -> int:
-    """Count the predicted numbers that differ by more than sums in float32 explain."""
-    return int(np.sum(np.abs(after - before) > _SINGLE_SUMS * np.abs(before).max()))
