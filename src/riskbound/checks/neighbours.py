@@ -36,6 +36,6 @@ def neighbours_of_first(values: Array, n_rows: int, count: int) -> Iterator[Neig
 def _candidates(rough: Array, rounding: Array, count: int) -> Array:
     """List the rows that may be among the nearest, given squared distances up to `rounding`."""
     least = rough - rounding
-    n_maybe_equal = np.count_nonzero(least <= 0)
+    n_maybe_equal = int(np.count_nonzero(least <= 0))
     last = min(n_maybe_equal + count, len(rough)) - 1
     return np.flatnonzero(least <= np.partition(rough + rounding, last)[last])
