@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.svm import SVC
+from sklearn.svm import SVC, _libsvm
 
 from riskbound.inputs import Array, LibraryModel
 
@@ -54,14 +54,44 @@ def declared_kind(model: object) -> str | None:
     return getattr(model, "_estimator_type", None)
 
 
-class CheckedSVC(SVC):
-    """Skips checking the same labels anew, which takes as long as a small fit itself."""
+class PrecomputedSVC(SVC):
+    """Fits a kernel matrix and labels that are known to be valid, straight in libsvm.
 
-    def _validate_targets(self, y: Array) -> Array:
-        """Number the classes from 0, without scikit-learn's checks on the labels."""
+    scikit-learn's checks take as long as a small fit, and keep other threads waiting. It gets the
+    attributes that describe the solution, and cannot predict.
+    """
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> "PrecomputedSVC":
+        """Solve the SVM's problem for the kernel matrix X."""
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.class_weight_ = np.ones(len(self.classes_))
-        return codes.astype(float)
+        _libsvm.set_verbosity_wrap(0)
+        self.support_, _, self._n_support, weights, intercepts, _, _, self.fit_status_, _ = (
+            _libsvm.fit(
+                np.ascontiguousarray(X, dtype=float),
+                codes.astype(float),
+                kernel="precomputed",
+                sample_weight=np.ascontiguousarray(sample_weight, dtype=float),
+                class_weight=np.ones(len(self.classes_)),
+                C=self.C,
+                tol=self.tol,
+                shrinking=self.shrinking,
+                max_iter=self.max_iter,
+                cache_size=self.cache_size,
+            )
+        )
+        self._warn_from_fit_status()
+        if not (np.isfinite(weights).all() and np.isfinite(intercepts).all()):
+            raise ValueError("The SVM's coefficients are not finite. Scale the features first.")
+        # With two classes scikit-learn flips libsvm's signs.
+        sign = -1 if len(self.classes_) == 2 else 1
+        self.dual_coef_ = sign * weights
+        self.intercept_ = sign * intercepts
+        return self
+
+    @property
+    def n_support_(self) -> Array:
+        """Count the support vectors of each class."""
+        return np.asarray(self._n_support)
 
 
 def link_name(model: LibraryModel) -> str:

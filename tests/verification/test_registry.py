@@ -199,9 +199,12 @@ def test_scikit_learns_private_attributes_mean_what_we_take_them_to(cancer):
     sklearn_internals.set_intercept(svm, 0.7)
     np.testing.assert_allclose(svm.decision_function(X), expected)
     labels = np.take(["b", "a"], y)
-    quick, plain = (kind().fit(X, labels) for kind in (sklearn_internals.CheckedSVC, SVC))
-    np.testing.assert_array_equal(quick.decision_function(X), plain.decision_function(X))
-    assert hasattr(SVC, "_validate_targets")
+    for classes in (labels, np.arange(len(y)) % 3):
+        given = X @ X.T, classes, 1.0 + np.arange(len(y)) % 2
+        quick = sklearn_internals.PrecomputedSVC(C=0.01).fit(*given)
+        plain = SVC(C=0.01, kernel="precomputed").fit(*given)
+        for name in ("classes_", "support_", "n_support_", "dual_coef_", "intercept_"):
+            np.testing.assert_array_equal(getattr(quick, name), getattr(plain, name))
 
     table = pd.DataFrame({"a": list("xyzx"), "b": list("uvuv"), "c": 1.0})
     step = make_column_transformer((OneHotEncoder(drop="first"), ["b", "a"])).fit(table)

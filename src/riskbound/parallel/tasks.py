@@ -1,8 +1,8 @@
 """Run independent tasks on shared data."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -59,11 +59,22 @@ def run_in_threads(
     This suits tasks that mostly run compiled code: threads need no start and no copies. Unless the
     data have a large `size` in cells, storing them would take longer than redoing them.
     """
-    backend = joblib.parallel_config("threading") if _is_backend_open() else nullcontext()
     storing = nullcontext() if size > _WORTH_STORING else using_store(None)
-    # Threads share BLAS's limit and the filters of warnings, and restore them out of turn.
-    with threads_for(0), warnings.catch_warnings(), backend, storing:
+    with preferring_threads(), storing:
         return run_tasks(tasks, shared, n_jobs if len(tasks) > 1 else 1)
+
+
+@contextmanager
+def preferring_threads() -> Iterator[None]:
+    """Run the tasks of this block in threads, unless the caller has chosen a back end."""
+    is_open = _is_backend_open()
+    # Threads share BLAS's limit and the filters of warnings, and restore them out of turn.
+    with (
+        threads_for(0),
+        warnings.catch_warnings(),
+        joblib.parallel_config("threading") if is_open else nullcontext(),
+    ):
+        yield
 
 
 def _is_backend_open() -> bool:

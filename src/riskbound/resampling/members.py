@@ -17,7 +17,7 @@ from riskbound.verification.families.kernel.support_model import SupportModel, p
 from riskbound.verification.families.votes import Constant
 from riskbound.wrappers import ask, routing_by_name, seeded, weight_parameter
 
-_RESAMPLES_PER_TASK = 10
+_RESAMPLES_PER_TASK = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from sklearn import clone, config_context
 from sklearn.svm import SVC
 
 from riskbound.inputs import Array, Estimator, LibraryModel, Matrix
-from riskbound.sklearn_internals import CheckedSVC
-from riskbound.solvers.libsvm import capped, fit_interruptibly
+from riskbound.sklearn_internals import PrecomputedSVC
+from riskbound.solvers.libsvm import fit_interruptibly, iteration_cap
 from riskbound.verification.families.kernel.kernels import Kernel, gamma_of
 from riskbound.verification.families.kernel.support_model import SupportModel
 from riskbound.verification.readers.scikit_learn import is_svm
@@ -135,11 +135,15 @@ class SharedKernel:
         params = {
             name: settings[name] for name in ("C", "tol", "shrinking", "max_iter", "cache_size")
         }
+        if params["max_iter"] == -1:
+            params["max_iter"] = iteration_cap(int(counts.sum()))
         if self.base is None:
             params |= {name: settings[name] for name in ("kernel", "degree", "coef0")}
-        svm = CheckedSVC(**{"kernel": "precomputed", "gamma": kernel.gamma, **params})
+            svm = SVC(gamma=kernel.gamma, **params)
+        else:
+            svm = PrecomputedSVC(**params)
         with config_context(assume_finite=True):
-            fit_interruptibly(capped(svm, int(counts.sum())), inputs, y, sample_weight=weights)
+            fit_interruptibly(svm, inputs, y, sample_weight=weights)
         model = SupportModel.of(svm, kernel, None, rows)
         limits = settings["C"] * weights[svm.support_, None]
         return model, bool(np.any(np.abs(model.weights) >= limits * (1 - 1e-9)))

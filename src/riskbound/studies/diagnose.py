@@ -1,11 +1,13 @@
 """Bias and variance over an SVM's settings, and whether bagging pays."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from scipy import sparse
 from scipy.stats import binomtest
 from sklearn.base import clone
@@ -26,7 +28,7 @@ from riskbound.inputs import (
     take,
     to_float,
 )
-from riskbound.parallel import Progress, run_tasks
+from riskbound.parallel import Progress, preferring_threads, run_tasks
 from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.resampling.decomposition import count_votes, zero_one
 from riskbound.resampling.lobag import best_setting, default_grid, results_table
@@ -44,6 +46,7 @@ _MOST_TEST_ROWS = 10_000
 _FEWEST_ROWS = 20
 _ROWS_PER_TASK = 2750
 _FOLDS = 5
+_MOST_THREADS = 4
 _SIGNIFICANT = 0.05
 
 
@@ -201,22 +204,24 @@ def diagnose(
     bags = bootstrap(n, check_int("n_rounds", n_rounds, least=2), rng)
     rows = np.arange(n)
     resamples = [*bags, *(rows[rows % _FOLDS != fold] for fold in range(_FOLDS)), rows]
-    members, _ = fit_members(
-        [clone(base).set_params(**each) for each in settings],
-        Training(values[:n], codes[:n]),
-        resamples,
-        [0] * len(resamples),
-        n_jobs=n_jobs,
-        merge_repeats=True,
-        progress=progress,
-    )
+    with _suitable_workers(n_jobs):
+        members, _ = fit_members(
+            [clone(base).set_params(**each) for each in settings],
+            Training(values[:n], codes[:n]),
+            resamples,
+            [0] * len(resamples),
+            n_jobs=n_jobs,
+            merge_repeats=True,
+            progress=progress,
+        )
     unseen = out_of_bag(resamples, len(codes))
     in_bags = slice(n_rounds)
     in_folds = slice(n_rounds, -1)
     starts = range(0, len(codes), _ROWS_PER_TASK)
     tasks = [partial(_answers, slice(start, start + _ROWS_PER_TASK)) for start in starts]
     everyone = [member for each in members for member in each]
-    flat = np.hstack(run_tasks(tasks, (everyone, values, len(classes)), n_jobs, progress))
+    with _suitable_workers(n_jobs):
+        flat = np.hstack(run_tasks(tasks, (everyone, values, len(classes)), n_jobs, progress))
     answers = flat.reshape(len(settings), len(resamples), -1)
     votes = [count_votes(each[in_bags], len(classes), unseen[in_bags]) for each in answers]
     table = results_table(settings, [each[:n] for each in votes], codes[:n])
@@ -240,6 +245,11 @@ def diagnose(
     is_biased = np.all([zero_one(votes[i], truth)["bias"] for i in useful], axis=0)
     is_biased &= votes[0].any(axis=1)
     return Diagnosis(table, comparison, np.sort(order[is_biased]), n, len(codes) - n)
+
+
+def _suitable_workers(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Choose threads, which need no start, unless so many would queue for the interpreter."""
+    return preferring_threads() if effective_n_jobs(n_jobs) <= _MOST_THREADS else nullcontext()
 
 
 def _answers(rows: slice, members: list[Estimator], values: Matrix, n_classes: int) -> Array:
