@@ -1,30 +1,101 @@
-"""sweep and diagnose with two workers against one. MNIST 5 v 6; starting the workers counts."""
+"""Two cores against one, with results that must be identical. It takes about two minutes.
 
+Starting the workers counts. Words on the command line choose the lines that hold them.
+"""
+
+import sys
+import warnings
+from functools import cache, partial
+
+import numpy as np
 import pandas as pd
 from joblib.externals.loky import get_reusable_executor
 from shared_data import images
+from sklearn.datasets import make_classification
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 from timing import HEADER, report, timed
+from xgboost import XGBClassifier
 
-from riskbound import diagnose, sweep
+from riskbound import certify, certify_table, diagnose, robust_error, sweep
 
-X, y = images("mnist.npz", [5, 6])
+N_TRAINING = 4000
+
+
+@cache
+def digits():
+    return images("mnist.npz", [5, 6])
+
+
+@cache
+def on_digits(kind):
+    """A model of MNIST 5 v 6, and the rows that it has not seen."""
+    X, y = digits()
+    model = {
+        "trees": XGBClassifier(n_estimators=200, max_depth=5, learning_rate=0.1, n_jobs=1),
+        "network": MLPClassifier((64, 64), max_iter=15, random_state=0),
+    }[kind]
+    return model.fit(X[:N_TRAINING], y[:N_TRAINING] - 5), X[N_TRAINING:], y[N_TRAINING:] - 5
+
+
+def sweeping():
+    settings = {"eps": [0.02, 0.05, 0.1, 0.2, 0.3], "radius": [1, 10], "random_state": 0}
+    return lambda n_jobs: sweep(*digits(), n_jobs=n_jobs, **settings).table
+
+
+def diagnosing():
+    return lambda n_jobs: diagnose(*digits(), standardize=False, n_jobs=n_jobs).table
+
+
+def attacking(kind, n_rows, eps):
+    model, X, y = on_digits(kind)
+    robust_error(model, X[:100], y[:100], eps=eps)
+
+    def work(n_jobs):
+        found = robust_error(model, X[:n_rows], y[:n_rows], eps=eps, n_jobs=n_jobs)
+        return np.column_stack([found.proven, found.fooled, found.examples])
+
+    return work
+
+
+def certifying(kind, n_rows, eps):
+    model, X, y = on_digits(kind)
+    robust_error(model, X[:100], y[:100], eps=eps)
+    return lambda n_jobs: [certify(model, X[:n_rows], y[:n_rows], eps=eps, n_jobs=n_jobs).bound]
+
+
+def predicting(n_rows):
+    X, y = make_classification(n_rows, 20, n_informative=10, weights=[0.6], random_state=0)
+    X = pd.DataFrame(X).add_prefix("x")
+    model = XGBClassifier(n_estimators=100, max_depth=4, n_jobs=1)
+    model.fit(X[:N_TRAINING], y[:N_TRAINING])
+    counted = X.assign(label=y)[N_TRAINING : 2 * N_TRAINING]
+    run = certify_table(counted, label="label", model=model, eps=0.1)
+    return lambda n_jobs: run.stable(X, n_jobs=n_jobs)
+
+
+# Each entry prepares its work, which takes the number of cores.
 WORK = {
-    "`sweep`, 12 settings": lambda n_jobs: sweep(
-        X, y, eps=[0.02, 0.05, 0.1, 0.2, 0.3], radius=[1, 10], random_state=0, n_jobs=n_jobs
-    ),
-    "`diagnose`, 25 settings": lambda n_jobs: diagnose(
-        X, y, standardize=False, random_state=0, n_jobs=n_jobs
-    ),
+    "`sweep`, 12 settings": sweeping,
+    "`diagnose`, 25 settings": diagnosing,
+    "`robust_error`, 200 trees, 3,000 digits": partial(attacking, "trees", 3000, 0.02),
+    "`certify`, 200 trees, 3,000 digits": partial(certifying, "trees", 3000, 0.02),
+    "`robust_error`, a network, 500 digits": partial(attacking, "network", 500, 0.03),
+    "`certify`, a network, 500 digits": partial(certifying, "network", 500, 0.03),
+    "`stable`, 100 trees, 300,000 rows": partial(predicting, 300_000),
 }
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     threadpool_limits(1)
     print(HEADER)
-    for name, work in WORK.items():
-        one, serial = timed(lambda: work(1))  # noqa: B023
-        for start in ("", ", workers already running"):
-            two, parallel = timed(lambda: work(2))  # noqa: B023
-            pd.testing.assert_frame_equal(serial.table, parallel.table, check_exact=True)
-            report(f"{name}, two cores{start}", "one core", one, two)
-        get_reusable_executor().shutdown()
+    for name, prepare in WORK.items():
+        if all(word in name for word in sys.argv[1:]):
+            work = prepare()
+            one, serial = timed(partial(work, 1))
+            two, parallel = timed(partial(work, 2))
+            pd.testing.assert_frame_equal(
+                pd.DataFrame(serial), pd.DataFrame(parallel), check_exact=True
+            )
+            report(f"{name}, two cores", "one core", one, two)
+            get_reusable_executor().shutdown()

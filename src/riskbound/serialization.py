@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -87,6 +87,21 @@ def from_arrays(arrays: Mapping[str, Array]) -> Any:
         return shared[value["sparse"]]
 
     return build(json.loads(arrays["description"].item()))
+
+
+def with_stored_fields_only(value: Any) -> Any:
+    """Copy a model without what is never stored, such as the library's object it was read from."""
+    if type(value) is tuple:
+        return tuple(map(with_stored_fields_only, value))
+    if not (isinstance(value, Storable) and is_dataclass(value)):
+        return value
+    kept = {
+        each.name: with_stored_fields_only(getattr(value, each.name))
+        if each.compare
+        else each.default
+        for each in fields(value)
+    }
+    return replace(value, **kept)
 
 
 def sparse_rows(arrays: Mapping[str, Array], prefix: str) -> Any:

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from riskbound import Attack, find_attacks, robust_error
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.serialization import from_arrays, to_arrays
-from riskbound.verification import engine, registry
+from riskbound.verification import registry
 from riskbound.verification.categories import threat_model_for
 from riskbound.verification.families.kernel import combinations
 from riskbound.verification.families.kernel.verifier import KernelVerifier
@@ -349,7 +349,7 @@ def test_a_result_depends_neither_on_other_rows_nor_on_earlier_calls(model, monk
     bounds.stays_below((levels + bounds.high) / 2)
     assert (bounds.anew().stays_below(levels) == first).all()
     assert (bounds.anew(is_thorough=False).stays_below(levels) <= first).all()
-    monkeypatch.setattr(engine, "_CELLS_AT_ONCE", 6)
+    monkeypatch.setattr("riskbound.verification.chunks._CELLS_AT_ONCE", 6)
     assert (range_of(model, ROWS[::-1], Attack(EPS)).stays_below(levels[::-1]) == first[::-1]).all()
 
 

@@ -8,6 +8,7 @@ from riskbound.certification.spec import Spec
 from riskbound.checks.use import as_assumptions
 from riskbound.data import Data
 from riskbound.inputs import Estimator, Seed, as_labels, as_rows
+from riskbound.parallel import using_workers
 from riskbound.predictors.fitted import FittedModel
 from riskbound.predictors.reported import Reported
 from riskbound.quantities.goal import Goal
@@ -30,6 +31,7 @@ def certify(
     time: Any = None,
     assume: Any = None,
     random_state: Seed = 0,
+    n_jobs: int | None = None,
 ) -> Certificate:
     """Bound a fitted model's error on new rows, from rows that it never saw.
 
@@ -52,6 +54,7 @@ def certify(
     assume : the name of a check to overrule, such as "distinct-rows" or "feature:age", or a list.
         The certificate lists it as an assumption. docs/checks.md has the names.
     random_state : picks the rows on which a radius in sd or % is measured. Those are not counted.
+    n_jobs : the threads that verify the rows. The result does not depend on it.
 
     Returns
     -------
@@ -81,7 +84,8 @@ def certify(
         assume=as_assumptions(assume),
     )
     provenance = Provenance(call="riskbound.certify")
-    return pipeline.certify(FittedModel.of(model), data, spec, provenance).record.certificate
+    with using_workers(n_jobs):
+        return pipeline.certify(FittedModel.of(model), data, spec, provenance).record.certificate
 
 
 def certify_metrics(

@@ -13,6 +13,7 @@ from riskbound.certification.training import Untrained
 from riskbound.checks.use import as_assumptions
 from riskbound.data import Data, ReadOptions
 from riskbound.inputs import Array, Seed, Trainable, as_rows
+from riskbound.parallel import using_workers
 from riskbound.quantities.goal import Goal
 from riskbound.runs import pipeline
 from riskbound.runs.provenance import Provenance, name_of_column
@@ -40,7 +41,7 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
     attack : an `Attack`, in place of `eps`.
     confidence_level : the probability that the statement is true, 0.95 by default.
     random_state : decides the split. Trying several and keeping the best voids the bound.
-    n_jobs : workers for tuning. The result does not depend on it.
+    n_jobs : workers for tuning and verifying. The result does not depend on it.
     tolerance, cap, require : as for `certify_interval`. A named model's widths adapt to the row
         where that makes them narrower on average, unless a half-width is required.
     assume : overrules a check on the rows, as for `certify`.
@@ -126,7 +127,10 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
             model_name=estimator if isinstance(estimator, str) else type(estimator).__name__,
             reading=ReadOptions(label=name_of_column(y), groups=name_of_column(groups)),
         )
-        draft = pipeline.certify(Untrained(estimator, n_jobs=self.n_jobs), data, spec, provenance)
+        with using_workers(self.n_jobs):
+            draft = pipeline.certify(
+                Untrained(estimator, n_jobs=self.n_jobs), data, spec, provenance
+            )
 
         proof = draft.proof
         assert isinstance(proof.model, IntervalRegressor)

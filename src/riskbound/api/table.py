@@ -12,6 +12,8 @@ from riskbound.data.classes import require_same_classes
 from riskbound.options import option
 from riskbound.options.groups import CertifyOptions
 from riskbound.options.spelling import PYTHON_NAMES
+from riskbound.parallel import using_workers
+from riskbound.records.gate import PolicyOrigin
 from riskbound.report import gate
 from riskbound.runs import pipeline
 from riskbound.runs.draft import Draft
@@ -77,6 +79,8 @@ def certify_table(data: Any, *, label: Any = None, model: Any = _AUTO, **options
     remove_earlier_verdicts(options)
     attack = options.pop("attack", None)
     named = {"label": label, "model": None if model is _AUTO else model, **_by_option_name(options)}
+    # Where the rows are verified changes no result, so nothing that is stored learns of it.
+    scheduler = CertifyOptions(scheduler=named.pop("scheduler", None)).scheduler
     given = {name: value for name, value in named.items() if value is not None}
     source, policy = source_under_policy(given, attack)
     asked = source.request.options
@@ -84,6 +88,13 @@ def certify_table(data: Any, *, label: Any = None, model: Any = _AUTO, **options
     require_room_for_gate(asked, inputs)
     require_room(asked.out, asked.force, inputs)
 
+    with using_workers(asked.n_jobs(0, are_threads=True), scheduler):
+        return _certified(data, source, policy)
+
+
+def _certified(data: Any, source: ModelSource, policy: PolicyOrigin | None) -> Run:
+    """Read the table, certify the source's model on it, and write what was asked for."""
+    asked = source.request.options
     with ExitStack() as stack:
         table = stack.enter_context(opened_table(data))
         begin("Reading the data")

@@ -19,6 +19,7 @@ from riskbound.certification.training import Untrained
 from riskbound.checks.use import as_assumptions
 from riskbound.data import Data, ReadOptions
 from riskbound.inputs import Array, Rows, Seed, Trainable, as_rows
+from riskbound.parallel import using_workers
 from riskbound.quantities.goal import Goal
 from riskbound.runs import pipeline
 from riskbound.runs.provenance import Provenance, name_of_column
@@ -66,7 +67,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     positive, metrics, two_sided : as for `certify_metrics`. By default, all metrics that apply.
     confidence_level : the probability that the statement is true, 0.95 by default.
     random_state : decides the split. Trying several and keeping the best voids the bound.
-    n_jobs : workers for tuning, through joblib. The result does not depend on it.
+    n_jobs : workers for tuning and verifying. The result does not depend on it.
     prevalence : the positive class's real share, if the rows were drawn class by class.
     assume : overrules a check on the rows, as for `certify`.
 
@@ -180,7 +181,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
             reading=ReadOptions(label=name_of_column(y), groups=name_of_column(groups)),
         )
         untrained = Untrained(estimator, self.param_grid, self.n_jobs)
-        draft = pipeline.certify(untrained, data, spec, provenance)
+        with using_workers(self.n_jobs):
+            draft = pipeline.certify(untrained, data, spec, provenance)
         self.run_ = Run(draft)
         self._keep(draft.proof)
         if self.meets_requirements_ is False:
@@ -263,9 +265,9 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
     def stable(self, X: Any) -> Array:
         """Mark the rows whose prediction is proven to stay the same under the certified attack."""
         check_is_fitted(self, "estimator_")
-        return stable_predictions(
-            self.estimator_, rows_as_fitted(self, X), self.certificate_.threat
-        )
+        with using_workers(self.n_jobs):
+            rows = rows_as_fitted(self, X)
+            return stable_predictions(self.estimator_, rows, self.certificate_.threat)
 
     def _ask(self, method: str, X: Any) -> Array:
         """Call a method of the certified model on these rows."""

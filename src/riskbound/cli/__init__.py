@@ -3,11 +3,13 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import shlex
 import sys
 import traceback
 import warnings
+from itertools import pairwise
 
 import typer
 
@@ -66,7 +68,9 @@ def main(arguments: list[str] | None = None) -> int:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings(), spelled_as_flags(shlex.join(["riskbound", *arguments])):
+    # Dask logs a traceback for what our error says in a line.
+    logging.getLogger("distributed.client").disabled = True
+    with warnings.catch_warnings(), spelled_as_flags(_as_recorded(arguments)):
         warnings.showwarning = lambda message, *_: _complain("warning", message)
         try:
             status = app(arguments, prog_name="riskbound", standalone_mode=False)
@@ -91,6 +95,16 @@ def main(arguments: list[str] | None = None) -> int:
                 "riskbound shows where.",
             )
     return 2
+
+
+def _as_recorded(arguments: list[str]) -> str:
+    """Write the command as a record keeps it: without a scheduler, which changes no result."""
+    kept = [
+        word
+        for before, word in pairwise(["", *arguments])
+        if "--scheduler" not in (before, word.partition("=")[0])
+    ]
+    return shlex.join(["riskbound", *kept])
 
 
 def _complain(kind: str, message: object) -> None:

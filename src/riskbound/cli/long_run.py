@@ -1,6 +1,5 @@
 """What the long commands share: they resume, and they may run on a cluster."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -12,8 +11,6 @@ from riskbound.parallel.cluster import on_cluster
 @contextmanager
 def long_run(scheduler: str | None = None) -> Iterator[None]:
     """Keep finished work on disk within this block, and send tasks to any Dask `scheduler`."""
-    # Dask logs a traceback for what on_cluster says in a line.
-    logging.getLogger("distributed.client").disabled = True
     try:
         with nullcontext() if scheduler is None else on_cluster(scheduler), resumable(_resumed):
             yield

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from riskbound.cli.options import DataSource, RunFolder, as_declared, text
-from riskbound.options.groups import Layout, Output
+from riskbound.options.groups import Cluster, Layout, Output
 from riskbound.options.parsers import items
 
 
@@ -19,10 +19,12 @@ def predict(
         list[str] | None, text("COLS", "Further columns to copy, beside identifiers and groups.")
     ] = None,
     force: Annotated[bool, as_declared(Output, "force")] = False,
+    workers: Cluster,
     layout: Layout,
 ) -> None:
     """Give each row's interval, or its class and whether that is proven stable under attack."""
     from riskbound.cli.progress import working
+    from riskbound.parallel import using_workers
     from riskbound.report.text import as_csv
     from riskbound.runs.folder import new_file, require_room_for_predictions
     from riskbound.runs.predictions import predictions_for
@@ -33,7 +35,8 @@ def predict(
     stored.required_model()
     if out is not None:
         require_room_for_predictions(out, force, [data])
-    with working("Reading the data"):
+    n_jobs = -1 if workers.jobs is None else workers.jobs
+    with using_workers(n_jobs, workers.scheduler), working("Reading the data"):
         table = as_csv(predictions_for(stored, data, reading_from(layout), items(keep or [])))
     if out is None:
         _print_csv(table)

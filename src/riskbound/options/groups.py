@@ -192,7 +192,7 @@ class Workers(OptionGroup):
 class Cluster(Workers):
     """How many cores to use, or which cluster."""
 
-    scheduler: str | None = declare_text("ADDRESS", "Run on this Dask cluster instead.")
+    scheduler: str | None = declare_text("ADDRESS", "Spread the work over this Dask cluster.")
 
     def n_jobs(self, n_cells: float, are_threads: bool = False) -> int:
         return -1 if self.scheduler else super().n_jobs(n_cells, are_threads)
@@ -202,7 +202,7 @@ class Cluster(Workers):
 @dataclass(frozen=True, kw_only=True)
 class CertifyOptions(
     Layout,
-    Workers,
+    Cluster,
     ReportOptions,
     Output,
     GateOptions,

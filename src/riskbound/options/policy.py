@@ -16,7 +16,7 @@ from riskbound.options.gate import VERDICT_FILES
 from riskbound.options.groups import CertifyOptions
 from riskbound.options.spelling import PYTHON_NAMES, option
 
-_NOT_IN_A_POLICY = "config", "data", "json"
+_NOT_IN_A_POLICY = "config", "data", "json", "scheduler"
 _EXPECTED = {
     Form.TEXT: "one value: text in quotes, or a number",
     Form.INTEGER: "a whole number, without quotes",

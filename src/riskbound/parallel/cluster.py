@@ -33,11 +33,21 @@ class Parcel:
         return str(joblib.hash(self.contents))
 
 
+def active_client() -> Any:
+    """Give the Dask client of joblib's active back end, or None if that is another."""
+    return getattr(joblib.parallel.get_active_backend()[0], "client", None)
+
+
 def sent_once(parcel: Parcel, n_jobs: int | None) -> Any:
     """Return the parcel or, under Dask, a handle to it that each worker resolves once."""
-    client = getattr(joblib.parallel.get_active_backend()[0], "client", None)
+    client = active_client()
     if client is None or joblib.effective_n_jobs(n_jobs) == 1:
         return parcel
+    return sent_to(client, parcel)
+
+
+def sent_to(client: Any, parcel: Parcel) -> Any:
+    """Send a parcel to a cluster, unless it was the last one sent, and return a handle to it."""
     key = f"parcel-{parcel.digest}"
     if client not in _last_sent or _last_sent[client][0].key != key:
         # As a task, unlike scattered data, the scheduler can send it again if its holders die.
@@ -57,6 +67,20 @@ def sent_once(parcel: Parcel, n_jobs: int | None) -> Any:
 @contextmanager
 def on_cluster(address: str) -> Iterator[None]:
     """Send the parallel work in this block to the Dask scheduler at `address`."""
+    advice = "run the command again to resume"
+    with connected(address, advice) as client, joblib.parallel_config("dask", client=client):
+        # Told of one thread, joblib would do the work on this machine instead.
+        backend = joblib.parallel.get_active_backend()[0]
+        backend.effective_n_jobs = lambda n_jobs: max(2, sum(client.nthreads().values()))
+        yield
+
+
+@contextmanager
+def connected(address: str, advice: str = "try again") -> Iterator[Any]:
+    """Give a client of the Dask scheduler at `address`, whose workers have the same code.
+
+    If the cluster fails within the block, the error ends with the `advice`.
+    """
     if find_spec("distributed") is None:
         raise ValueError(
             f"{option('scheduler')} needs Dask. Install the extra: pip install '.[dask]'."
@@ -79,19 +103,13 @@ def on_cluster(address: str) -> Iterator[None]:
             ) from None
         _require_same_code(client)
         try:
-            with joblib.parallel_config("dask", client=client):
-                # Told of one thread, joblib would do the work on this machine instead.
-                backend = joblib.parallel.get_active_backend()[0]
-                backend.effective_n_jobs = lambda n_jobs: max(2, sum(client.nthreads().values()))
-                yield
+            yield client
         except CancelledError:
-            raise ValueError(
-                f"Lost the scheduler at {address}. Run the command again to resume."
-            ) from None
+            raise ValueError(f"Lost the scheduler at {address}. {advice.capitalize()}.") from None
         except KilledWorker:
             raise ValueError(
                 "One task killed several workers, most likely for lack of memory. Give them more, "
-                "and run the command again to resume."
+                f"and {advice}."
             ) from None
         finally:
             _last_sent.pop(client, None)

@@ -44,6 +44,8 @@ class FittedModel(Predictor):
     name: str = field()
     known_rows: SeenRows | None = None
     premises: Findings = field(default_factory=Findings)
+    scored: ScoredRows | None = None
+    brackets_may_suffice: bool = True
 
     @classmethod
     def of(cls, model: Estimator) -> "FittedModel":
@@ -113,20 +115,27 @@ class FittedModel(Predictor):
     def widened(self, goal: Goal, offsets: dict[Any, float]) -> Predictor:
         return replace(self, model=self.coverage_rule(goal).model_at(offsets))
 
+    def scoring_by(self, scored: ScoredRows | None, brackets_may_suffice: bool) -> Predictor:
+        return replace(self, scored=scored, brackets_may_suffice=brackets_may_suffice)
+
     def observe(self, data: Data, goal: Goal, threat: ThreatModel) -> Observed:
         X = data.X
         y = data.y
         if goal.level is not None:
             return self.coverage_rule(goal).observe(X, y, goal, threat)
         nobody = ThreatModel.none()
-        rule = rule_of(self.model, goal)
-        scorer = scorer_for(self.model, X, threat) if AUC in goal.metrics else None
+        scored = self.scored
+        if scored is None and AUC in goal.metrics:
+            scorer = scorer_for(self.model, X, threat)
+            may_suffice = self.brackets_may_suffice
+            scored = ScoredRows(scorer, X, y, goal, threat, brackets_may_suffice=may_suffice)
+        rule = rule_of(self.model, goal, scored)
 
         def ranked(outcomes: Outcomes, rows: Rows, faced: ThreatModel) -> Outcomes:
-            if scorer is None:
+            if scored is None or AUC not in goal.metrics:
                 return outcomes
-            scores = ScoredRows(scorer, rows, y, goal, faced).roughly()
-            return replace(outcomes, scores=scores.worst)
+            scores = scored if faced.is_active else ScoredRows(scored.scorer, rows, y, goal, faced)
+            return replace(outcomes, scores=scores.for_ranking())
 
         observed = rule.observe(X, y, goal, threat)
         if not hasattr(self.model, "classes_") and observed.clean.wrong.all():

@@ -13,6 +13,7 @@ from riskbound.quantities.goal import Goal
 from riskbound.seen import SeenRows
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.threshold_classifier import ThresholdClassifier
+from riskbound.verification.worst_scores import ScoredRows
 
 
 class Setting(NamedTuple):
@@ -60,6 +61,13 @@ class Predictor(ABC):
     @abstractmethod
     def remarks(self, data: Data, threat: ThreatModel, is_attack_harmless: bool) -> tuple[str, ...]:
         """Say what makes a true bound on these rows worth less than it seems."""
+
+    def scoring_by(self, scored: ScoredRows | None, brackets_may_suffice: bool) -> "Predictor":
+        """Tell it how to bound its scores on the rows that it is about to observe.
+
+        `scored` holds those rows, if its threshold was chosen on them.
+        """
+        return self
 
     def goal_for_threshold(
         self, goal: Goal, data: Data, threat: ThreatModel, is_needed: bool

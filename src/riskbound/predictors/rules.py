@@ -10,6 +10,7 @@ import pandas as pd
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.predictors.observed import Observed, outcomes_of
 from riskbound.quantities.goal import Goal
+from riskbound.quantities.outcomes import Outcomes
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import Verification, predict
 from riskbound.verification.scores import NoScoresError, scorer_of
@@ -53,32 +54,40 @@ class BestClass(Rule):
         if len(getattr(self.model, "classes_", ())) > 2 and np.any(is_off_side & ~is_stable):
             with suppress(NoScoresError):
                 scored = ScoredRows(scorer_of(self.model, X, threat), X, y, goal, threat)
-                may_be_flagged = scored.at(0.0).confused | ~is_off_side
+                may_be_flagged = scored.only_at(0.0).confused | ~is_off_side
                 at_worst = replace(at_worst, confused=at_worst.confused & may_be_flagged)
         return Observed(clean, at_worst, clean, predictions)
 
 
 @dataclass(frozen=True)
 class Threshold(Rule):
-    """Flag the positive class where its score reaches the `value`, or else abstain below it."""
+    """Flag the positive class where its score reaches the `value`, or else abstain below it.
+
+    `scored` holds the rows that will be observed under attack, if others need their scores too.
+    """
 
     value: float
+    scored: ScoredRows | None = None
 
     def observe(self, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Observed:
-        clean, at_worst = (
-            ScoredRows(scorer_for(self.model, X, faced), X, y, goal, faced).at(self.value)
-            for faced in (ThreatModel.none(), threat)
-        )
+        def facing(faced: ThreatModel) -> Outcomes:
+            if faced.is_active and self.scored is not None:
+                return self.scored.at(self.value)
+            rows = ScoredRows(scorer_for(self.model, X, faced), X, y, goal, faced)
+            return rows.only_at(self.value)
+
+        clean = facing(ThreatModel.none())
+        at_worst = facing(threat)
         return Observed(clean, at_worst, clean, predict(self.model, X))
 
 
-def rule_of(model: Estimator, goal: Goal) -> Rule:
+def rule_of(model: Estimator, goal: Goal, scored: ScoredRows | None = None) -> Rule:
     """Find the rule that a model predicts by, as far as the goal is about it."""
     thresholded = ThresholdClassifier.within(model)
     if thresholded is None or (goal.positive is None and not goal.abstain):
         return BestClass(model)
     assert thresholded.positive == goal.positive
-    return Threshold(model, thresholded.threshold)
+    return Threshold(model, thresholded.threshold, scored)
 
 
 def scorer_for(model: Estimator, X: Rows, threat: ThreatModel) -> Estimator:

@@ -15,7 +15,7 @@ from riskbound.predictors.remarks import with_columns_of
 from riskbound.report.shuffling import FEATURES_SHOWN
 from riskbound.threat import ThreatModel
 from riskbound.threat.worst_case import best_moves
-from riskbound.verification.engine import Verification, predict
+from riskbound.verification.engine import VisitingVerification, predict
 from riskbound.verification.error import attack_rows
 from riskbound.verification.model import ClassVerifier
 
@@ -116,7 +116,7 @@ def _on_fractions(data: Data, after: Rows, columns: list[int]) -> list[str]:
     ]
 
 
-class _Gains(Verification):
+class _Gains(VisitingVerification):
     """What each feature's move takes off each row's margin, to first order."""
 
     def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:

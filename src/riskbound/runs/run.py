@@ -17,6 +17,7 @@ from riskbound.certification.proof import about_model
 from riskbound.inputs import Array, Estimator, Rows, as_rows, column_names, in_order_of
 from riskbound.options import option
 from riskbound.options.groups import Layout
+from riskbound.parallel import using_workers
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.quantities.goal import Goal
 from riskbound.records.certification import CertificationRecord
@@ -219,18 +220,21 @@ class Run(Wrapper):
             thresholded = ThresholdClassifier(model, scorer, self.certificate.positive, 0.0)
         return thresholded.scores(X)
 
-    def stable(self, X: Any) -> Array:
+    def stable(self, X: Any, *, n_jobs: int | None = None, scheduler: str | None = None) -> Array:
         """Mark the rows whose prediction is proven to stay the same under the certified attack.
 
         A row's true class is unknown here, so every row is taken to attack, also if the certificate
         is about attackers of some classes only. To abstain is not stable. Nor is any prediction of
         a model that only an outside verifier can verify.
+
+        The rows are verified in `n_jobs` threads, or on the cluster of a Dask `scheduler`.
         """
         if self.certificate.interval is not None:
             raise ValueError("A predicted number moves with its input. Ask for predict_interval.")
         X = self._rows(X)
         try:
-            return stable_predictions(self.estimator_, X, self.certificate.threat)
+            with using_workers(n_jobs, scheduler):
+                return stable_predictions(self.estimator_, X, self.certificate.threat)
         except UnverifiableError:
             if not self._trusts_verifier:
                 raise

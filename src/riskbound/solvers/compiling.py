@@ -54,22 +54,35 @@ def _digest_of_compiled_sources() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, compiled_sources()))).hexdigest()[:12]
 
 
-def compiled(loop: Loop) -> Loop:
+def compiled(loop: Loop, **options: bool) -> Loop:
     """Compile a loop to machine code, which is kept on disk if any folder can be written."""
     # numba names a cache after the function, and checks only that function's own file for changes.
     loop.__qualname__ += f"_{_digest_of_compiled_sources()}"
     try:
-        return cast(Loop, _jit(cache=True)(loop))
+        return cast(Loop, _jit(cache=True, **options)(loop))
     except RuntimeError:
-        return cast(Loop, _jit(cache=False)(loop))
+        return cast(Loop, _jit(cache=False, **options)(loop))
 
 
-def subroutine(loop: Loop) -> Loop:
+def subroutine(loop: Loop, **options: bool) -> Loop:
     """Compile a loop that only compiled code calls.
 
     Without a way in from Python, it compiles in far less time.
     """
-    return cast(Loop, _jit(no_cpython_wrapper=True)(loop))
+    return cast(Loop, _jit(no_cpython_wrapper=True, **options)(loop))
+
+
+def compiled_in_place(loop: Loop) -> Loop:
+    """Compile a loop that allocates no array, and returns none.
+
+    It then needs no counting of references, which takes most of the time to compile others.
+    """
+    return compiled(loop, _nrt=False)
+
+
+def subroutine_in_place(loop: Loop) -> Loop:
+    """Compile a subroutine that allocates no array, for loops that are `compiled_in_place`."""
+    return subroutine(loop, _nrt=False)
 
 
 @subroutine

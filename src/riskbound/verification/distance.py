@@ -4,12 +4,12 @@ import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, take
 from riskbound.threat import ThreatModel
-from riskbound.verification.engine import Verification, predict
+from riskbound.verification.engine import Verification, VisitingVerification, predict
 from riskbound.verification.model import ClassVerifier
 from riskbound.verification.registry import read_model
 
 
-class _Measuring(Verification):
+class _Measuring(VisitingVerification):
     """A quick verification that also keeps each row's distance, where a formula gives it."""
 
     def __init__(self, model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> None:

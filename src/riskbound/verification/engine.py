@@ -1,69 +1,109 @@
 """Which rows a fitted model gets wrong, and which are proven right under every attack."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, as_given, class_index, require_finite, take
+from riskbound.parallel import in_threads, spread
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.chunks import batches, chunks_of
 from riskbound.verification.families.regression import regression_in
 from riskbound.verification.model import ClassVerifier, VerifiableModel
 from riskbound.verification.options import Options
 from riskbound.verification.registry import read_model
-from riskbound.wrappers import Unwrapped, ask, is_regressor, unwrap
+from riskbound.wrappers import ask, is_regressor, unwrap
 
 _CELLS_AT_ONCE = 8_000_000
 _HARDLY = 1e-9
 _MOST_COMPARED = 100
 
+# Turns a chunk's positions and class into its attacked rows and class.
+_Attacker = Callable[[tuple[Array, int]], tuple[AttackedRows, int]]
+
 
 class Verification:
     """A model's predictions on some rows, and which of them are proven right under an attack.
 
-    `margin_lower_bounds` is positive on the `proven` rows, and lower nearer to defeat.
+    `margin_lower_bounds` is positive on the `proven` rows, and lower nearer to defeat. Without
+    labels `y`, the predictions stand for them.
     """
 
     def __init__(
-        self, model: Estimator, X: Rows, y: Array, threat: ThreatModel, *, is_thorough: bool = True
+        self,
+        model: Estimator,
+        X: Rows,
+        y: Array | None,
+        threat: ThreatModel,
+        *,
+        is_thorough: bool = True,
     ) -> None:
         require_classifier(model)
         if threat.is_active:
             require_finite(X, allow_nan=True)
         self.predictions = predict(model, X)
+        y = self.predictions if y is None else y
         self.wrong: Array = self.predictions != y
         self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)
         self.options = Options({})
         if threat.is_active:
             with attackers_categories():
-                self._verify(model, X, y, threat, is_thorough, self.predictions)
+                self._verify(model, X, y, threat, is_thorough)
         self.proven: Array = self.margin_lower_bounds > 0
         if np.any(self.proven & self.wrong):
             raise misread(model)
 
     def _verify(
-        self,
-        model: Estimator,
-        X: Rows,
-        y: Array,
-        threat: ThreatModel,
-        is_thorough: bool,
-        predictions: Array,
+        self, model: Estimator, X: Rows, y: Array, threat: ThreatModel, is_thorough: bool
     ) -> None:
-        """Bound the margin of each attacked row from below, batch by batch."""
-        plain, options = read_for(model, X, threat, predictions if is_thorough else None)
+        """Bound the margin of each attacked row from below, chunk by chunk, on the workers."""
+        plain, self.options = read_for(model, X, threat, None)
         parts = unwrap(model)
-        self.options = options
-        for rows, verifier in _verifiers(parts, plain, X, y, threat, options, is_thorough):
-            self.margin_lower_bounds[rows] = verifier.margin_lower_bounds
-            self.visit(rows, verifier)
 
+        def attacked(chunk: tuple[Array, int]) -> tuple[AttackedRows, int]:
+            rows, true_class = chunk
+            return self.options.attacked(parts, take(X, rows), threat, is_thorough), true_class
+
+        chunks = _chunks(plain, X, y, threat, self.options, is_thorough)
+        with self._started(plain, attacked, chunks) as results:
+            if is_thorough:
+                _require_same_model(model, plain, self.options, X, self.predictions, threat)
+            for (rows, _), result in zip(chunks, results, strict=True):
+                self._keep(rows, result)
+
+    def _started(
+        self, plain: VerifiableModel, attacked: _Attacker, chunks: list[tuple[Array, int]]
+    ) -> AbstractContextManager[Iterator[Any]]:
+        """Start to verify the chunks, wherever the workers are."""
+        return spread(_lower_bounds, plain, attacked, chunks)
+
+    def _keep(self, rows: Array, result: Any) -> None:
+        """Keep what was found for one chunk."""
+        self.margin_lower_bounds[rows] = result
+
+
+class VisitingVerification(Verification, ABC):
+    """A verification that goes on to use each chunk's verifier, and so stays on this machine."""
+
+    def _started(
+        self, plain: VerifiableModel, attacked: _Attacker, chunks: list[tuple[Array, int]]
+    ) -> AbstractContextManager[Iterator[Any]]:
+        return in_threads(lambda chunk: plain.verifier(*attacked(chunk)), chunks)
+
+    def _keep(self, rows: Array, result: Any) -> None:
+        self.margin_lower_bounds[rows] = result.margin_lower_bounds
+        self.visit(rows, result)
+
+    @abstractmethod
     def visit(self, rows: Array, verifier: ClassVerifier) -> None:
-        """Let a subclass use the verifier of these rows while it is at hand."""
+        """Use the verifier of these rows. The calls come in order, and in the caller's thread."""
 
 
 def require_classifier(model: Estimator) -> None:
@@ -92,43 +132,47 @@ def read_for(
     """
     plain = read_model(model)
     options = Options.of(unwrap(model), plain, X, threat, partial(predict, model))
-    if predictions is not None and not isinstance(model, VerifiableModel):
-        _require_same_predictions(model, plain, X, predictions, threat)
-        if options.values:
-            probes = options.probes(X)
-            _require_same_predictions(model, plain, probes, predict(model, probes), threat)
+    if predictions is not None:
+        _require_same_model(model, plain, options, X, predictions, threat)
     return plain, options
 
 
-def batches(X: Rows, classes: Array, options: Options) -> Iterator[tuple[Array, int]]:
-    """Yield the positions of some rows of one class at a time, with that class.
+def _require_same_model(
+    model: Estimator,
+    plain: VerifiableModel,
+    options: Options,
+    X: Rows,
+    predictions: Array,
+    threat: ThreatModel,
+) -> None:
+    """Check what was read against the model, on the rows X and on the attacker's options."""
+    if isinstance(model, VerifiableModel):
+        return
+    _require_same_predictions(model, plain, X, predictions, threat)
+    if options.values:
+        probes = options.probes(X)
+        _require_same_predictions(model, plain, probes, predict(model, probes), threat)
 
-    Rows of class -1 are left out.
-    """
-    # Each discrete column may need a probe for each row.
-    n_batches = -(-X.size * (1 + len(options.values)) // _CELLS_AT_ONCE)
-    for true_class in np.unique(classes[classes >= 0]).tolist():
-        of_class = np.flatnonzero(classes == true_class)
-        n_of_class = int(np.clip(round(n_batches * len(of_class) / len(classes)), 1, len(of_class)))
-        yield from ((rows, true_class) for rows in np.array_split(of_class, n_of_class))
 
-
-def _verifiers(
-    parts: Unwrapped,
+def _chunks(
     plain: VerifiableModel,
     X: Rows,
     y: Array,
     threat: ThreatModel,
     options: Options,
     is_thorough: bool,
-) -> Iterator[tuple[Array, ClassVerifier]]:
-    """Yield batches of attacking rows of one class that the model knows, each with its verifier."""
+) -> list[tuple[Array, int]]:
+    """List chunks of attacking rows of one class that the model knows, each with that class."""
     truth = np.where(threat.attacks(y), class_index(plain.classes_, y), -1)
-    for rows, true_class in batches(X, truth, options):
-        yield (
-            rows,
-            plain.verifier(options.attacked(parts, take(X, rows), threat, is_thorough), true_class),
-        )
+    whole = list(batches(X, truth, options))
+    if not is_thorough:
+        return whole
+    return [(part, k) for rows, k in whole for part in chunks_of(rows, len(y), plain.core)]
+
+
+def _lower_bounds(plain: VerifiableModel, rows: AttackedRows, true_class: int) -> Array:
+    """Bound the margins of some attacked rows of one class from below."""
+    return plain.verifier(rows, true_class).margin_lower_bounds
 
 
 def _require_same_predictions(
@@ -152,11 +196,12 @@ def _require_same_predictions(
         elif len(odd := np.flatnonzero(plain_predictions != theirs)):
             ball = threat if threat.is_active else Attack(0.0).on(rows)
             hardly = ball.weakened_to_ball().scaled(_HARDLY)
-            verifiers = _verifiers(
-                parts, plain, take(rows, odd), plain_predictions[odd], hardly, Options({}), False
-            )
-            if any(np.any(verifier.margin_lower_bounds > 0) for _, verifier in verifiers):
-                raise misread(model)
+            differing = take(rows, odd)
+            chunks = _chunks(plain, differing, plain_predictions[odd], hardly, Options({}), False)
+            for chosen, predicted in chunks:
+                attacked = AttackedRows.of(parts, take(differing, chosen), hardly, False)
+                if np.any(_lower_bounds(plain, attacked, predicted) > 0):
+                    raise misread(model)
 
 
 def _require_within_rounding(

@@ -8,9 +8,14 @@ import numpy as np
 
 from riskbound.bounds.rounding import digits_up
 from riskbound.inputs import Array, Estimator, Rows, as_given, as_labels, as_rows
+from riskbound.parallel import using_workers
 from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.categories import threat_model_for
-from riskbound.verification.engine import Verification, predict, require_classifier
+from riskbound.verification.engine import (
+    VisitingVerification,
+    predict,
+    require_classifier,
+)
 from riskbound.verification.model import ClassVerifier
 from riskbound.verification.replay import Replay
 
@@ -78,6 +83,7 @@ def robust_error(
     attack_norm: Any = "inf",
     feature_range: Any = None,
     attack: Attack | None = None,
+    n_jobs: int | None = None,
 ) -> RobustError:
     """Bound the share of these rows that an attacker can get a fitted model to misclassify.
 
@@ -95,6 +101,7 @@ def robust_error(
     feature_range : (low, high), optional
         Numbers or one a feature. No value is moved out of this range, or further out of it.
     attack : an `Attack`, in place of these three.
+    n_jobs : the threads that verify the rows. The result does not depend on it.
 
     References
     ----------
@@ -125,7 +132,8 @@ def robust_error(
         warnings.warn(
             f"The model reads {names} as categories, which cannot be moved.", stacklevel=2
         )
-    result = attack_rows(model, X, y, threat)
+    with using_workers(n_jobs):
+        result = attack_rows(model, X, y, threat)
     return replace(result, examples=as_given(result.examples))
 
 
@@ -137,7 +145,7 @@ def attack_rows(model: Estimator, X: Rows, y: Array, threat: ThreatModel) -> Rob
     return RobustError(replay.examples(), fooled, search.proven, float(search.wrong.mean()))
 
 
-class _CounterexampleSearch(Verification):
+class _CounterexampleSearch(VisitingVerification):
     """A verification that also tries attacks on `predict`, wherever nothing was proven."""
 
     def __init__(self, model: Estimator, y: Array, replay: Replay) -> None:

@@ -1,21 +1,27 @@
 """How far the attacker can bring one class's margin down, worked out as far as it is asked."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, require_finite, take
+from riskbound.parallel import in_threads, spread
 from riskbound.threat import ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.engine import attackers_categories, batches, read_for
+from riskbound.verification.chunks import batches, chunks_of
+from riskbound.verification.engine import attackers_categories, read_for
 from riskbound.verification.families.thresholded import padded
-from riskbound.verification.model import Scorer, VerifiableModel
+from riskbound.verification.model import Bracket, Scorer, VerifiableModel
 from riskbound.wrappers import unwrap
 
 _HALVINGS = 60
+# An order statistic is found to within these shares of the range of all margins, or of those
+# around it. The second moves the rate of rows below it by about half a percent of itself.
 _CLOSE_ENOUGH = 1e-5
+_SHARE_OF_NEIGHBOURS = 0.01
 
 
 class Margins:
@@ -50,24 +56,37 @@ class Margins:
             with attackers_categories():
                 self._prepare(X, np.where(attack, classes, -1), threat)
         self._start = self.low.copy(), self.high.copy()
+        # All copies share it. It is worked out once, and depends on no level.
+        self._bracket: list[tuple[Array, Array]] = []
+
+    @property
+    def _core(self) -> Scorer:
+        """Give the scorer's classifier."""
+        return cast(Scorer, self._scorer.core)
 
     def _prepare(self, X: Rows, classes: Array, threat: ThreatModel) -> None:
         """Bound each margin quickly, and keep the batches whose bounds are not yet exact."""
         plain, options = read_for(self._scorer, X, threat, None)
-        for rows, row_class in batches(X, classes, options):
-            moved = options.attacked(unwrap(plain), take(X, rows), threat, True).through(
-                plain.steps
-            )
-            margins, is_exact = cast(Scorer, self._scorer.core).least_margins(moved, row_class)
-            least = margins[:, self._rivals & (np.arange(len(self._rivals)) != row_class)].min(
-                axis=1
-            )
-            # Strictly below, since a margin of exactly 0 is a tie that may go to a rival.
-            self.low[rows] = np.nextafter(np.minimum(-padded(-least), self.high[rows]), -np.inf)
-            if is_exact:
-                self.high[rows] = self.low[rows]
-            else:
-                self._batches.append((rows, row_class, moved))
+
+        def bounded(batch: tuple[Array, int]) -> tuple[AttackedRows, Array, bool]:
+            rows, row_class = batch
+            moved = options.attacked(unwrap(plain), take(X, rows), threat, True)
+            moved = moved.through(plain.steps)
+            return moved, *self._core.least_margins(moved, row_class)
+
+        whole = list(batches(X, classes, options))
+        with in_threads(bounded, whole) as found:
+            for (rows, row_class), (moved, margins, is_exact) in zip(whole, found, strict=True):
+                self.low[rows] = _just_below(self._least(margins, row_class), self.high[rows])
+                if is_exact:
+                    self.high[rows] = self.low[rows]
+                else:
+                    self._batches.append((rows, row_class, moved))
+
+    def _least(self, margins: Array, row_class: int) -> Array:
+        """Give each row's least margin over a rival, from its margins over all classes."""
+        is_rival = self._rivals & (np.arange(len(self._rivals)) != row_class)
+        return np.asarray(margins[:, is_rival].min(axis=1))
 
     def anew(self, is_thorough: bool = True) -> "Margins":
         """Copy the bounds without what earlier calls settled, so that results can be repeated."""
@@ -76,19 +95,50 @@ class Margins:
         fresh.is_thorough = is_thorough
         return fresh
 
+    def bracketed(self) -> "Margins":
+        """Close in on all margins from both sides, by a short search that is run only once."""
+        if not self._bracket:
+            low, high = (each.copy() for each in self._start)
+            for rows, row_class, found in self._each_chunk(_bracket, low < high):
+                if found is not None:
+                    least = _just_below(self._least(found.low, row_class), high[rows])
+                    low[rows] = np.maximum(low[rows], least)
+                    high[rows] = np.clip(self._least(found.high, row_class), low[rows], high[rows])
+            self._bracket.append((low, high))
+        low, high = self._bracket[0]
+        self.low = np.maximum(self.low, low)
+        self.high = np.minimum(self.high, high)
+        return self
+
     def settle(self, level: float) -> Array:
         """Prove for as many margins as possible that they exceed this level, and return `low`."""
         required = padded(np.where(self._rivals, level, -np.inf))
-        for rows, row_class, moved in self._batches:
-            if len(open_ := np.flatnonzero((self.low[rows] <= level) & (level < self.high[rows]))):
-                part = replace(moved.rows(open_), is_thorough=self.is_thorough)
-                verifier = cast(Scorer, self._scorer.core).margin_verifier(
-                    part, row_class, required
-                )
-                holds = verifier.margin_lower_bounds > 0
-                self.low[rows[open_[holds]]] = np.nextafter(level, np.inf)
-                self.high[rows[open_[~holds]]] = level
+        is_open = (self.low <= level) & (level < self.high)
+        for rows, _, holds in self._each_chunk(_exceeds, is_open, required):
+            self.low[rows[holds]] = np.nextafter(level, np.inf)
+            self.high[rows[~holds]] = level
         return self.low
+
+    def _each_chunk(
+        self, work: Callable[..., Any], is_chosen: Array, *further: Any
+    ) -> list[tuple[Array, int, Any]]:
+        """Do the work on chunks of the chosen rows, and give each one's rows, class and result."""
+        n_chosen = int(is_chosen.sum())
+        chunks = [
+            (part, rows, row_class, moved)
+            for rows, row_class, moved in self._batches
+            for part in chunks_of(np.flatnonzero(is_chosen[rows]), n_chosen, self._core)
+        ]
+
+        def arguments_of(chunk: tuple[Array, Array, int, AttackedRows]) -> tuple[Any, ...]:
+            part, _, row_class, moved = chunk
+            return replace(moved.rows(part), is_thorough=self.is_thorough), row_class, *further
+
+        if not chunks:
+            return []
+        with spread(work, self._core, arguments_of, chunks) as results:
+            pairs = zip(chunks, results, strict=True)
+            return [(rows[part], row_class, found) for (part, rows, row_class, _), found in pairs]
 
     def settle_all(self, levels: Array) -> Array:
         """Give each row's lower bound on its attacked margin, made exact as to these `levels`.
@@ -105,12 +155,41 @@ class Margins:
 
     def order_statistic(self, rank: int) -> float:
         """Find nearly the highest level that all margins but `rank` are proven to reach."""
+        self.bracketed()
         reach = float(np.ptp(self.high)) or 1.0
-        tolerance = _CLOSE_ENOUGH * reach
+        tolerance = max(_CLOSE_ENOUGH * reach, _SHARE_OF_NEIGHBOURS * self._spread_around(rank))
+        hope = np.inf
         for _ in range(_HALVINGS):
             low, high = (np.partition(each, rank)[rank] for each in (self.low, self.high))
             if high - low <= tolerance:
                 break
-            self.settle((low + high) / 2 if low > -np.inf else high - reach)
-            reach *= 2
+            if hope == np.inf:
+                # Mostly the attacks that were found are the worst ones, and one proof shows it.
+                hope = high - 0.9 * tolerance
+                self.settle(hope)
+            else:
+                self.settle((low + high) / 2 if low > -np.inf else high - reach)
+                reach *= 2
         return float(np.partition(self.low, rank)[rank])
+
+    def _spread_around(self, rank: int) -> float:
+        """Measure how far apart the margins lie that have nearly this rank."""
+        last = len(self.high) - 1
+        width = max(1, min(rank, last - rank) // 4)
+        ordered = np.sort(self.high)
+        return float(ordered[min(rank + width, last)] - ordered[max(rank - width, 0)])
+
+
+def _just_below(least: Array, high: Array) -> Array:
+    """Lower some bounds strictly, since a margin of exactly 0 is a tie that may go to a rival."""
+    return np.asarray(np.nextafter(np.minimum(-padded(-least), high), -np.inf))
+
+
+def _bracket(scorer: Scorer, rows: AttackedRows, row_class: int) -> Bracket | None:
+    """Close in on the margins of some attacked rows of one class."""
+    return scorer.bracket(rows, row_class)
+
+
+def _exceeds(scorer: Scorer, rows: AttackedRows, row_class: int, required: Array) -> Array:
+    """Mark the attacked rows of one class whose margins are proven to exceed the required."""
+    return np.asarray(scorer.margin_verifier(rows, row_class, required).margin_lower_bounds > 0)

@@ -29,6 +29,13 @@ class Range(NamedTuple):
     is_exact: bool
 
 
+class Bracket(NamedTuple):
+    """By row and rival: no attack takes the margin below `low`, and no proof passes `high`."""
+
+    low: Array
+    high: Array
+
+
 class Change(NamedTuple):
     """A change to some raw rows.
 
@@ -124,6 +131,9 @@ class Score(Protocol):
     def least_values(self, rows: AttackedRows) -> Array:
         """Bound this score from below on the attacked rows, without a search."""
 
+    def values_reached(self, rows: AttackedRows) -> Array:
+        """Give the least score that a short attack reaches on each of the rows."""
+
 
 class Family(Storable, ABC):
     """A kind of model. docs/architecture.md says how to add one.
@@ -154,6 +164,11 @@ class Family(Storable, ABC):
         """List the models that it hands its rows to, if it reads no feature itself."""
         return ()
 
+    @property
+    def fewest_rows_in_chunk(self) -> int:
+        """Give how many rows take long enough to verify to be worth a verifier of their own."""
+        return min((each.core.fewest_rows_in_chunk for each in self.parts), default=32)
+
     def categories(self, feature: int) -> Sequence[float] | None:
         """List the codes that it tells from all others in this feature; None for a number."""
         return None
@@ -176,9 +191,6 @@ class Family(Storable, ABC):
 class Scorer(Family):
     """A family that names the class of the highest score, so that thresholds apply to it."""
 
-    # Whether `margin_verifier` takes a row of required margins for each row too.
-    takes_row_margins: ClassVar[bool] = False
-
     @property
     def has_scores(self) -> bool:
         """Tell whether this model has a score for each class, which some of a family lack."""
@@ -194,7 +206,7 @@ class Scorer(Family):
     ) -> ClassVerifier:
         """Verify that the margin of `true_class` over each other class exceeds the `required`.
 
-        `required` has an entry for each class, which may be -inf.
+        `required` has an entry for each class, which may be -inf, or such a row for each row.
         """
 
     @abstractmethod
@@ -203,6 +215,13 @@ class Scorer(Family):
 
         The second result tells whether the bounds are exact.
         """
+
+    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket | None:
+        """Close in on the least margins of `true_class` from both sides, by a short search.
+
+        That spares most of the searches at single levels. A family that has none gives None.
+        """
+        return None
 
     def margin_range(self, rows: AttackedRows) -> Range:
         """Bound the margin of the second of two classes from both sides, quickly."""

@@ -6,16 +6,17 @@ from copy import copy
 import numpy as np
 
 from riskbound.inputs import Array, Estimator, Rows, require_finite, take
+from riskbound.parallel import spread
 from riskbound.threat import ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.chunks import batches, chunks_of
 from riskbound.verification.engine import (
     attackers_categories,
-    batches,
     misread,
     predict_numbers,
     read_for,
 )
-from riskbound.verification.families.regression import regression_in
+from riskbound.verification.families.regression import Regression, regression_in
 from riskbound.verification.model import HIGHER, LOWER, ClassVerifier, carried_back
 from riskbound.verification.replay import Replay
 from riskbound.wrappers import unwrap
@@ -53,9 +54,15 @@ class PredictionRange:
         """Read the model, check what was read, and bound each prediction quickly."""
         plain, self._options = read_for(self._model, self._X, self._threat, self.predictions)
         self._steps, self._regression = regression_in(plain)
-        for rows, attacked in self._batches(np.ones(len(self.low), dtype=bool)):
-            self.low[rows], self.high[rows], is_exact = self._regression.prediction_range(attacked)
-            self.is_exact &= is_exact
+        chunks = self._chunks(np.ones(len(self.low), dtype=bool))
+        enclose = Regression.prediction_range
+        with spread(
+            enclose, self._regression, lambda rows: (self._attacked(rows),), chunks
+        ) as ends:
+            for rows, (low, high, is_exact) in zip(chunks, ends, strict=True):
+                self.low[rows] = low
+                self.high[rows] = high
+                self.is_exact &= is_exact
         if not np.all((self.low <= self.predictions) & (self.predictions <= self.high)):
             raise misread(self._model)
 
@@ -110,10 +117,19 @@ class PredictionRange:
     def _proven(self, is_open: Array, side: int, levels: Array) -> Array:
         """Mark those of the open rows that a search proves to stay on this side of their level."""
         proven = np.zeros(len(levels), dtype=bool)
-        if not self.is_exact:
-            with attackers_categories():
-                for rows, verifier in self._verifiers(is_open, side, levels):
-                    proven[rows] = verifier.margin_lower_bounds > 0
+        if self.is_exact:
+            return proven
+
+        def arguments_of(rows: Array) -> tuple[AttackedRows, int, Array]:
+            return self._attacked(rows), side, levels[rows]
+
+        chunks = self._chunks(is_open)
+        with (
+            attackers_categories(),
+            spread(_stays, self._regression, arguments_of, chunks) as found,
+        ):
+            for rows, stays in zip(chunks, found, strict=True):
+                proven[rows] = stays
         return proven
 
     def _attacks(self, side: int, levels: Array) -> Rows:
@@ -132,20 +148,32 @@ class PredictionRange:
     def _verifiers(
         self, is_chosen: Array, side: int, levels: Array
     ) -> Iterator[tuple[Array, ClassVerifier]]:
-        """Yield batches of the chosen rows, each with the verifier of their levels."""
-        for rows, attacked in self._batches(is_chosen):
+        """Yield chunks of the chosen rows, each with the verifier of their levels."""
+        for rows in self._chunks(is_chosen):
+            attacked = self._attacked(rows)
             verifier = self._regression.level_verifier(attacked, side, levels[rows])
             yield rows, carried_back(verifier, attacked.enclosures)
 
-    def _batches(self, is_chosen: Array) -> Iterator[tuple[Array, AttackedRows]]:
-        """Yield the positions of some chosen rows at a time, and the attack on their features.
-
-        No batch is kept, since searches need few of the rows, and memory is then that of one.
-        """
+    def _chunks(self, is_chosen: Array) -> list[Array]:
+        """Split the positions of the chosen rows into chunks."""
         if not len(chosen := np.flatnonzero(is_chosen)):
-            return
-        parts = unwrap(self._model)
+            return []
         X = self._X if is_chosen.all() else take(self._X, chosen)
-        for rows, _ in batches(X, np.zeros(len(chosen), dtype=int), self._options):
-            attacked = self._options.attacked(parts, take(X, rows), self._threat, self.is_thorough)
-            yield chosen[rows], attacked.through(self._steps)
+        whole = [chosen[rows] for rows, _ in batches(X, np.zeros_like(chosen), self._options)]
+        if not self.is_thorough:
+            return whole
+        return [part for rows in whole for part in chunks_of(rows, len(chosen), self._regression)]
+
+    def _attacked(self, rows: Array) -> AttackedRows:
+        """Describe the attack on the features of these rows.
+
+        It is not kept, since searches need few of the rows, and memory is then that of a chunk.
+        """
+        part = take(self._X, rows)
+        attacked = self._options.attacked(unwrap(self._model), part, self._threat, self.is_thorough)
+        return attacked.through(self._steps)
+
+
+def _stays(regression: Regression, rows: AttackedRows, side: int, levels: Array) -> Array:
+    """Mark the attacked rows whose prediction is proven to stay on this side of their level."""
+    return np.asarray(regression.level_verifier(rows, side, levels).margin_lower_bounds > 0)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from riskbound.inputs import Array, Estimator, Rows
 from riskbound.threat import Attack, ThreatModel
-from riskbound.verification.engine import Verification, predict
+from riskbound.verification.engine import Verification
 from riskbound.wrappers import unwrap
 
 
@@ -16,8 +16,8 @@ def stable_predictions(model: Estimator, X: Rows, certified: ThreatModel) -> Arr
     """
     X = as_certified(model, X, certified)
     threat = Attack.from_threat(certified).on(X).for_every_class()
-    predictions = predict(model, X)
-    return np.asarray(Verification(model, X, predictions, threat).proven & pd.notna(predictions))
+    verified = Verification(model, X, None, threat)
+    return np.asarray(verified.proven & pd.notna(verified.predictions))
 
 
 def as_certified(model: Estimator, X: Rows, certified: ThreatModel) -> Rows:

@@ -18,6 +18,12 @@ from riskbound.verification.threshold_classifier import position_of
 _ROUNDING = 1e-13
 _SHORTENING = 1e-3
 _TINY = 1e-300
+_LEVELS = 127
+_TIE = 1e-7
+# Brackets are narrow if on average they hold this share of the rows' scores, or half a score. For
+# the AUC, searching within them must be unable to raise it by more than the second share.
+_NARROW = 0.025
+_AUC_GIVEN_UP = 0.008
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +54,11 @@ class WorstScores:
     def worst(self) -> Array:
         """Give each row's most harmful score: the lowest if it is positive, else the highest."""
         return np.where(self._labelled.is_positive, self.low, self.high)
+
+    @property
+    def auc(self) -> float:
+        """Give the share of pairs of a positive and another row that stay in the right order."""
+        return float(1 - replace(self._labelled, scores=self.worst).counts.misranked)
 
     @cached_property
     def _labelled(self) -> Outcomes:
@@ -97,11 +108,26 @@ class WorstScores:
 
 
 class ScoredRows:
-    """Labelled rows under a model's scores. They are verified at the thresholds asked for."""
+    """Labelled rows under a model's scores. They are verified at the thresholds asked for.
+
+    For many thresholds, each row's worst score is first bracketed by a short search. If
+    `brackets_may_suffice`, and they are narrow, no more is proven until one threshold asks for it.
+    """
 
     def __init__(
-        self, scorer: Estimator, X: Rows, y: Array, goal: Goal, threat: ThreatModel
+        self,
+        scorer: Estimator,
+        X: Rows,
+        y: Array,
+        goal: Goal,
+        threat: ThreatModel,
+        *,
+        brackets_may_suffice: bool = True,
     ) -> None:
+        self.scorer = scorer
+        self._brackets_may_suffice = brackets_may_suffice
+        self._at: dict[float, Outcomes] = {}
+        self._on_grid: dict[int, WorstScores] = {}
         self.goal = goal
         self.y = y
         position = position_of(goal.positive, scorer)
@@ -135,34 +161,105 @@ class ScoredRows:
             rows, others = margins_of(attacks & self._is_first, truth, classes != position)
             self._is_first[rows] = others.settle(0.0) > 0
 
-    def across(self, thresholds: Array, is_thorough: bool = True) -> WorstScores:
-        """Bound the scores as tightly as can be proven at these thresholds.
+    def at(self, threshold: float) -> Outcomes:
+        """Verify the rows at one of several thresholds, and give each one's worst outcome there."""
+        if threshold not in self._at:
+            self._at[threshold] = self._settled(np.array([threshold])).at(threshold)
+        return self._at[threshold]
+
+    def only_at(self, threshold: float) -> Outcomes:
+        """Verify the rows at the one threshold that matters, for which brackets do not pay."""
+        falling, rising = (margins.anew() for _, margins in (self._falling, self._rising))
+        return self._settle(falling, rising, np.array([threshold])).at(threshold)
+
+    def across(self, thresholds: Array) -> WorstScores:
+        """Bound the scores so that little more can be proven at these thresholds.
 
         The bounds are sound at all other thresholds too.
         """
-        falling, lows = self._falling
-        rising, highs = self._rising
+        return self._from_brackets if self._are_brackets_narrow else self._settled(thresholds)
+
+    def roughly(self, n_levels: int = _LEVELS) -> WorstScores:
+        """Bound the scores quickly, and about as closely as so many levels among them would."""
+        return self._from_brackets if self._are_brackets_narrow else self._by_grid(n_levels)
+
+    def for_ranking(self) -> Array:
+        """Bound each row's most harmful score, closely enough for the AUC."""
+        proven, hoped = (each.auc for each in (self._from_brackets, self._hoped))
+        is_close = self._brackets_may_suffice and proven >= (1 - _AUC_GIVEN_UP) * hoped
+        return (self._from_brackets if is_close else self._by_grid(_LEVELS)).worst
+
+    def _by_grid(self, n_levels: int) -> WorstScores:
+        """Search briefly at levels that cover the scores, and where an attack may take them."""
+        if n_levels not in self._on_grid:
+            scores = self.clean_scores
+            spread = np.ptp(scores) or 1.0
+            usual = np.quantile(scores, np.linspace(0, 1, n_levels - n_levels // 4))
+            ends = scores.min() - spread / 2, scores.max() + spread / 2
+            levels = np.append(usual, np.linspace(*ends, n_levels // 4))
+            self._on_grid[n_levels] = self._settled(levels, is_thorough=False)
+        return self._on_grid[n_levels]
+
+    def _bracketed(self, is_thorough: bool = True) -> list[Margins]:
+        """Give the falling and the rising margins, with their brackets and nothing else proven."""
+        sides = self._falling, self._rising
+        return [margins.anew(is_thorough).bracketed() for _, margins in sides]
+
+    @cached_property
+    def _from_brackets(self) -> WorstScores:
+        """Give the scores that the brackets prove."""
+        return self._scores_of(*(margins.low for margins in self._bracketed()))
+
+    @cached_property
+    def _hoped(self) -> WorstScores:
+        """Give the scores at the brackets' other ends, which are no bounds: no proof beats them."""
+        return self._scores_of(*(margins.high for margins in self._bracketed()))
+
+    @cached_property
+    def _are_brackets_narrow(self) -> bool:
+        """Tell whether a row's bracket holds few of the scores, on average."""
+        if not self._brackets_may_suffice:
+            return False
+        proven, hoped = (
+            each.low if self.goal.abstain else each.worst
+            for each in (self._from_brackets, self._hoped)
+        )
+        # A row of a class that the model lacks is at infinity.
+        if not (is_known := np.isfinite(hoped)).any():
+            return True
+        proven = proven[is_known]
+        hoped = hoped[is_known]
+        # Ties, which trees have many of, lie on the ends and not within.
+        doubt = _TIE * np.ptp(hoped)
+        ordered = np.sort(hoped)
+        starts = np.searchsorted(ordered, np.minimum(proven, hoped) + doubt)
+        ends = np.searchsorted(ordered, np.maximum(proven, hoped) - doubt)
+        # Rows that an attack takes beyond all others show nothing by that count.
+        is_vast = np.abs(proven - hoped) > np.ptp(hoped)
+        n_within = np.where(is_vast, len(ordered), np.maximum(ends - starts, 0))
+        return bool(n_within.mean() <= max(_NARROW * len(ordered), 0.5))
+
+    def _settled(self, thresholds: Array, is_thorough: bool = True) -> WorstScores:
+        """Bound the scores as tightly as can be proven at these thresholds, from their brackets."""
+        falling, rising = self._bracketed(is_thorough)
+        return self._settle(falling, rising, thresholds)
+
+    def _settle(self, falling: Margins, rising: Margins, thresholds: Array) -> WorstScores:
+        """Prove what can be proven of both kinds of margin at these thresholds."""
+        both_ways = np.append(thresholds, -thresholds) if self.goal.abstain else thresholds
+        return self._scores_of(falling.settle_all(both_ways), rising.settle_all(-thresholds))
+
+    def _scores_of(self, falling: Array, rising: Array) -> WorstScores:
+        """Turn lower bounds on the falling and the rising margins into bounds on the scores."""
         low = self.clean_scores.copy()
         high = self.clean_scores.copy()
-        both_ways = np.append(thresholds, -thresholds) if self.goal.abstain else thresholds
-        low[falling] = lows.anew(is_thorough).settle_all(both_ways)
-        high[rising] = -highs.anew(is_thorough).settle_all(-thresholds)
+        low[self._falling[0]] = falling
+        high[self._rising[0]] = -rising
         if self.goal.abstain:
             high = np.select(
                 [self._is_first, self._both_are_wrong], [-low, np.maximum(high, -low)], high
             )
         return WorstScores(self.goal, self.y, low, high, self._is_first)
-
-    def at(self, threshold: float) -> Outcomes:
-        """Verify the rows at one threshold, and give each one's worst outcome there."""
-        return self.across(np.array([threshold])).at(threshold)
-
-    def roughly(self, n_levels: int = 127) -> WorstScores:
-        """Bound the scores quickly, at levels that cover them and where an attack may take them."""
-        spread = np.ptp(self.clean_scores) or 1.0
-        usual = np.quantile(self.clean_scores, np.linspace(0, 1, n_levels - n_levels // 4))
-        ends = self.clean_scores.min() - spread / 2, self.clean_scores.max() + spread / 2
-        return self.across(np.append(usual, np.linspace(*ends, n_levels // 4)), is_thorough=False)
 
     def allowing(self, n_confused: int, of_positives: bool) -> float:
         """Find the best threshold for the other side that confuses `n_confused` rows at most.

@@ -65,6 +65,7 @@ class Conventions:
     tight_means: bool = True
     pays_for_slicing: bool = True
     shuffles_by_own_stream: bool = True
+    brackets_may_suffice: bool = True
 
 
 def asks_beyond_error(goal: Goal, data: Data) -> bool:
@@ -91,7 +92,14 @@ class Evaluation:
 
     def threshold_choice(self, scorer: Estimator, plan: Plan | None) -> ThresholdChoice:
         """Prepare to choose, on these rows, a threshold on the scores of the `scorer`."""
-        rows = ScoredRows(scorer, self.data.X, self.data.y, self.goal, self.claim.threat)
+        rows = ScoredRows(
+            scorer,
+            self.data.X,
+            self.data.y,
+            self.goal,
+            self.claim.threat,
+            brackets_may_suffice=self.conventions.brackets_may_suffice,
+        )
         return choice_for(
             rows,
             self._joint_delta,
@@ -128,6 +136,8 @@ class Evaluation:
         goal = self.goal
         if has_goal:
             goal = predictor.goal_with_metrics(goal, data, self.claim.threat)
+        scored = None if choice is None else choice.rows
+        predictor = predictor.scoring_by(scored, self.conventions.brackets_may_suffice)
         observed = predictor.observe(data, goal, self.claim.threat)
         observed = self._with_probabilities(observed, predictor, goal)
         claim = self._after_counting(observed)

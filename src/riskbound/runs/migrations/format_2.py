@@ -10,6 +10,7 @@ _FIRST_CONVENTIONS = {
     "tight_means": False,
     "pays_for_slicing": False,
     "shuffles_by_own_stream": False,
+    "brackets_may_suffice": False,
 }
 # It stored XGBoost's rule for predicting as a sentence that starts so, with further clauses.
 _RULE = "In use, the model answers with "

@@ -31,7 +31,6 @@ class _Ranged(Scorer):
     """A scorer of two classes that bounds its margin from both sides at once."""
 
     classes_ = SIDES
-    takes_row_margins = True
 
     def predict(self, X: Rows) -> Array:
         return np.asarray(self.scores(X).argmax(axis=1))
@@ -64,6 +63,10 @@ class Predicted(_Ranged, kind="predicted"):
     @property
     def parts(self) -> tuple[VerifiableModel, ...]:
         return self.regression.parts
+
+    @property
+    def fewest_rows_in_chunk(self) -> int:
+        return self.regression.fewest_rows_in_chunk
 
     def categories(self, feature: int) -> Sequence[float] | None:
         return self.regression.categories(feature)

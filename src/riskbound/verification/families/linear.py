@@ -94,6 +94,10 @@ class Plane:
         """Bound this score from below on the attacked rows."""
         return np.asarray(self.verifier(rows).margin_lower_bounds)
 
+    def values_reached(self, rows: AttackedRows) -> Array:
+        """Give the least score on the attacked rows, which the bound on a plane attains."""
+        return self.least_values(rows)
+
 
 class PlaneVerifier:
     """The worst case of a plane on attacked rows.

@@ -48,6 +48,10 @@ class Regression(Family, kind="regression"):
     def parts(self) -> tuple[VerifiableModel, ...]:
         return self.scorer.parts
 
+    @property
+    def fewest_rows_in_chunk(self) -> int:
+        return self.scorer.fewest_rows_in_chunk
+
     def categories(self, feature: int) -> Sequence[float] | None:
         return self.scorer.categories(feature)
 

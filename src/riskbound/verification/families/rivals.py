@@ -13,6 +13,7 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.model import (
     HIGHER,
     LOWER,
+    Bracket,
     Change,
     ClassVerifier,
     MarginVerifier,
@@ -22,6 +23,8 @@ from riskbound.verification.model import (
 )
 
 _RIVALS_TRIED = 3
+_KERNEL_ROWS_IN_CHUNK = 250
+_PLANE_ROWS_IN_CHUNK = 50_000
 
 
 class Rivals(ClassVerifier):
@@ -81,6 +84,15 @@ class SmoothScorer(Scorer):
     def each_class(self) -> Sequence[Score]:
         """Give each class's score, or a single one for the second's margin over the first."""
 
+    @property
+    def fewest_rows_in_chunk(self) -> int:
+        return _PLANE_ROWS_IN_CHUNK if self.is_affine else _KERNEL_ROWS_IN_CHUNK
+
+    @property
+    def is_affine(self) -> bool:
+        """Tell whether all of its scores are planes."""
+        return all(each.is_affine for each in self.each_class())
+
     def scores(self, X: Rows) -> Array:
         require_finite(X)
         scores = np.column_stack([each(to_float(X)) for each in self.each_class()])
@@ -90,6 +102,12 @@ class SmoothScorer(Scorer):
         self, rows: AttackedRows, true_class: int, required: Array
     ) -> ClassVerifier:
         margins = _margin_scores(self.each_class(), true_class).items()
+        if required.ndim == 2:
+            asked = [(margin, required[:, k]) for k, margin in margins]
+            return Rivals(
+                [each.verifier(rows, levels) for each, levels in asked if levels.max() > -np.inf],
+                rows,
+            )
         kept = [margin.lowered(required[k]) for k, margin in margins if required[k] > -np.inf]
         return Rivals([each.verifier(rows) for each in kept], rows)
 
@@ -101,13 +119,16 @@ class SmoothScorer(Scorer):
                 bounds[:, k] = margin.verifier(rows).margin_lower_bounds
         return bounds, is_exact
 
+    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket:
+        low, high = np.full((2, rows.raw.shape[0], len(self.classes_)), np.inf)
+        for k, margin in _margin_scores(self.each_class(), true_class).items():
+            low[:, k] = np.fmax(margin.least_values(rows), -np.inf)
+            high[:, k] = np.fmin(margin.values_reached(rows), np.inf)
+        return Bracket(low, high)
+
     def margin_range(self, rows: AttackedRows) -> Range:
         score = _margin_scores(self.each_class(), HIGHER)[LOWER]
         return Range(score.least_values(rows), -(-score).least_values(rows), score.is_affine)
-
-    def level_verifier(self, rows: AttackedRows, true_class: int, levels: Array) -> ClassVerifier:
-        score = _margin_scores(self.each_class(), true_class)[1 - true_class]
-        return Rivals([score.verifier(rows, levels)], rows)
 
 
 def _margin_scores(each_class: Sequence[Score], true_class: int) -> dict[int, Score]:

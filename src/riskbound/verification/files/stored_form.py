@@ -17,7 +17,14 @@ from riskbound.verification.families.regression import SIDES, Regression, regres
 from riskbound.verification.files.loading import LoadedModel, opened, with_classes
 from riskbound.verification.files.onnx_classifier import OnnxClassifier
 from riskbound.verification.files.use import ModelUse
-from riskbound.verification.model import ClassVerifier, Range, Scorer, VerifiableModel, carried_back
+from riskbound.verification.model import (
+    Bracket,
+    ClassVerifier,
+    Range,
+    Scorer,
+    VerifiableModel,
+    carried_back,
+)
 from riskbound.verification.probabilities import with_probability_link
 from riskbound.verification.registry import read_model
 from riskbound.verification.scores import MARGIN, NoScoresError, class_scores, score_name
@@ -93,6 +100,10 @@ class ModelFile(Scorer, kind="model_file"):
     def least_margins(self, rows: AttackedRows, true_class: int) -> tuple[Array, bool]:
         assert isinstance(self._plain.core, Scorer)
         return self._plain.core.least_margins(rows.through(self._plain.steps), true_class)
+
+    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket | None:
+        assert isinstance(self._plain.core, Scorer)
+        return self._plain.core.bracket(rows.through(self._plain.steps), true_class)
 
 
 class RegressorFile(ModelFile, kind="regressor_file"):

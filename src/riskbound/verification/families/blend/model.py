@@ -12,7 +12,7 @@ from riskbound.preprocessing.step import OTHERWISE, UnverifiableError
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.blend.member import Member
 from riskbound.verification.families.blend.verifier import BlendVerifier
-from riskbound.verification.model import Scorer, VerifiableModel
+from riskbound.verification.model import Bracket, Scorer, VerifiableModel
 
 # Relative to 1 plus a margin: beyond a library's rounding, and far short of a wrong link.
 _AGREEMENT = 1e-3
@@ -27,7 +27,6 @@ class Blend(Scorer, kind="blend"):
     classes_: Array
     # Gives those sums as the model does that this was read from.
     library_values: Callable[[Any], Array] | None = field(default=None, compare=False)
-    takes_row_margins = True
 
     @property
     def parts(self) -> tuple[VerifiableModel, ...]:
@@ -76,3 +75,7 @@ class Blend(Scorer, kind="blend"):
     def least_margins(self, rows: AttackedRows, true_class: int) -> tuple[Array, bool]:
         verifier = self.margin_verifier(rows, true_class, np.full(len(self.classes_), -np.inf))
         return verifier.least_margins, verifier.is_exact
+
+    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket:
+        verifier = self.margin_verifier(rows, true_class, np.full(len(self.classes_), -np.inf))
+        return verifier.bracket()

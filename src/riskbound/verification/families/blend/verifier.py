@@ -9,16 +9,16 @@ from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.blend.member import Member
 from riskbound.verification.families.votes import MembersVerifier
-from riskbound.verification.model import Change, ClassVerifier
+from riskbound.verification.model import Bracket, Change, ClassVerifier
 
 _ROUNDS = 12
 _QUICK_ROUNDS = 2
 _HALVINGS = 24
-# Shares of what a bracket has to spare above a level: how much further a failed proof lowers it,
-# and how far a level is rounded up where rows must share their required margins.
+# A failed proof lowers a bracket further, by this share of what it had to spare above the level.
 _GIVEN_UP = 0.01
-_COARSE = 0.25
 _LEAST_SPARE = 1e-4
+# A member must find its attack also where its bracket has closed.
+_JUST_ABOVE = 1e-9
 
 
 class _Brackets:
@@ -40,6 +40,16 @@ class _Brackets:
             self.open[i] &= not is_exact
         self.high = np.where(self.open, self.high, self.low)
 
+    def close_in(self, rows: Array) -> None:
+        """Tighten both ends of these rows' open brackets, if the member has a short search."""
+        for i in np.flatnonzero(self.open.any(axis=1)).tolist():
+            if (found := self.member.scorer.bracket(self.rows.rows(rows), i)) is not None:
+                low = self.low[rows, i]
+                high = self.high[rows, i]
+                low = np.where(self.open[i], np.clip(found.low, low, high), low)
+                self.low[rows, i] = low
+                self.high[rows, i] = np.clip(found.high, low, high)
+
     def between(self, rows: Array, shares: Array) -> Array:
         """Give the levels at these shares of the way up each open bracket, and else `low`."""
         low = self.low[rows]
@@ -59,9 +69,6 @@ class _Brackets:
             start = starts[is_asked, i, k]
             high = self.high[asked, i, k]
             spare = high - level + _LEAST_SPARE * (level - start)
-            if not self.member.scorer.takes_row_margins:
-                grid = 2.0 ** np.floor(np.log2(_COARSE * spare + 1e-12))
-                level = np.ceil(level / grid) * grid
             holds = self._exceeds(asked, i, k, level)
             self.low[asked[holds], i, k] = level[holds]
             self.high[asked[~holds], i, k] = np.minimum(high, level - _GIVEN_UP * spare)[~holds]
@@ -69,15 +76,11 @@ class _Brackets:
 
     def _exceeds(self, rows: Array, leader: int, rival: int, levels: Array) -> Array:
         """Tell for which rows one class's margin over a rival is proven to exceed its level."""
-        scorer = self.member.scorer
-        is_proven = np.zeros(len(rows), dtype=bool)
+        if not len(rows):
+            return np.zeros(0, dtype=bool)
         required = np.where(np.arange(len(self.open)) == rival, levels[:, None], -np.inf)
-        alike = levels * (not scorer.takes_row_margins)
-        for part in (np.flatnonzero(alike == each) for each in np.unique(alike)):
-            asked = required[part if scorer.takes_row_margins else part[0]]
-            verifier = scorer.margin_verifier(self.rows.rows(rows[part]), leader, asked)
-            is_proven[part] = verifier.margin_lower_bounds > 0
-        return is_proven
+        verifier = self.member.scorer.margin_verifier(self.rows.rows(rows), leader, required)
+        return np.asarray(verifier.margin_lower_bounds > 0)
 
     def attacker(self, whole: AttackedRows, rows: Array, target: int) -> ClassVerifier:
         """Make a verifier that attacks the member's margins as far as they are thought to fall."""
@@ -88,10 +91,10 @@ class _Brackets:
         low = self.between(rows, np.zeros(len(rows)))[:, target]
         high = self.high[rows, target]
         with np.errstate(invalid="ignore"):
-            required = np.where(self.read[target], high + _GIVEN_UP * (high - low), -np.inf)
+            above = _GIVEN_UP * (high - low) + _JUST_ABOVE * (1 + np.abs(high))
+            required = np.where(self.read[target], high + above, -np.inf)
         if self.member.link.has_zero_class:
             required[:] = np.append(np.zeros(len(self.read) - 1), -np.inf)
-        required = required if scorer.takes_row_margins else np.median(required, axis=0)
         return replace(self.member.model, core=scorer).verifier(whole.rows(rows), target, required)
 
 
@@ -116,15 +119,32 @@ class BlendVerifier(ClassVerifier):
         self._required = np.broadcast_to(required, self.least_margins.shape)
         open_ = np.arange(len(self.least_margins))
         self.margin_lower_bounds = self._spare(open_)
-        for _ in range(0 if self.is_exact else _ROUNDS if rows.is_thorough else _QUICK_ROUNDS):
-            open_ = open_[self.margin_lower_bounds[open_] <= 0]
-            open_ = open_[self._spare(open_, np.ones(len(open_))) > 0]
-            if not len(open_):
+        if self.is_exact or not len(open_ := self._undecided(open_)):
+            return
+        for member in self._members:
+            member.close_in(open_)
+        self.margin_lower_bounds[open_] = self._spare(open_)
+        for _ in range(_ROUNDS if rows.is_thorough else _QUICK_ROUNDS):
+            if not len(open_ := self._undecided(open_)):
                 break
             shares = self._needed_shares(open_)
             for member in self._members:
                 member.narrow(open_, shares)
             self.margin_lower_bounds[open_] = self._spare(open_)
+
+    def bracket(self) -> Bracket:
+        """Close in on each member's least margins, and give the blend's at both ends."""
+        for member in self._members:
+            member.close_in(np.arange(len(self.least_margins)))
+        return Bracket(
+            self._least_margins([member.low for member in self._members]),
+            self._least_margins([member.high for member in self._members]),
+        )
+
+    def _undecided(self, rows: Array) -> Array:
+        """Keep those of the rows that are not proven, and that narrower brackets may yet prove."""
+        rows = rows[self.margin_lower_bounds[rows] <= 0]
+        return rows[self._spare(rows, np.ones(len(rows))) > 0] if len(rows) else rows
 
     def _least_margins(self, least: list[Array]) -> Array:
         """Bound the blend's margin over each class, given lower bounds on the members' margins."""

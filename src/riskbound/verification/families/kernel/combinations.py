@@ -28,7 +28,7 @@ class CombinationsVerifier:
     ) -> None:
         counts = [len(span) + 1 for span in choices.spans]
         everyone = np.arange(len(choices.own))
-        self._picks = _harmful_picks(score, rows, counts)
+        self._picks = harmful_picks(score, rows, choices)
         self._first = KernelVerifier(score, rows.picked(self._picks), levels)
         self._shifts = self._first.change(everyone).shifts
         self.margin_lower_bounds = bounds = self._first.margin_lower_bounds.copy()
@@ -83,12 +83,12 @@ def _reach_of_picks(choices: Choices) -> Array:
     return reach
 
 
-def _harmful_picks(score: KernelSum, rows: AttackedRows, counts: list[int]) -> Array:
+def harmful_picks(score: KernelSum, rows: AttackedRows, choices: Choices) -> Array:
     """Choose, column by column, the pick that lowers each row's score most."""
     picks = rows.no_picks(rows.raw.shape[0])
-    for g, count in enumerate(counts):
+    for g, span in enumerate(choices.spans):
         scores = []
-        for pick in range(count):
+        for pick in range(len(span) + 1):
             picks[:, g] = pick
             scores.append(score(rows.picked(picks).features))
         picks[:, g] = np.argmin(scores, axis=0)

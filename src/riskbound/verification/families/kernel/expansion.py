@@ -2,9 +2,11 @@
 
 from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.kernel.attack import KernelAttack
 from riskbound.verification.families.kernel.ball import BallBounds
 from riskbound.verification.families.kernel.combinations import (
     CombinationsVerifier,
+    harmful_picks,
     least_over_picks,
 )
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
@@ -26,3 +28,9 @@ class Expansion(KernelSum):
         if rows.choices is None:
             return BallBounds(self, rows).least_values()
         return least_over_picks(self, rows, rows.choices)
+
+    def values_reached(self, rows: AttackedRows) -> Array:
+        """Give the least score that a short attack reaches, after a harmful pick in each column."""
+        if rows.choices is not None:
+            rows = rows.picked(harmful_picks(self, rows, rows.choices))
+        return KernelAttack(self, rows).values_reached()

@@ -98,6 +98,10 @@ class SupportModel(SmoothScorer, kind="svm"):
     def has_scores(self) -> bool:
         return len(self.classes_) == 2
 
+    @property
+    def is_affine(self) -> bool:
+        return self.kernel == LINEAR
+
     def each_class(self) -> list[Score]:
         return [self.score()]
 

@@ -5,20 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound.inputs import Array, dense
-from riskbound.threat.worst_case import best_moves, room
+from riskbound.threat.worst_case import room
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.kernel.ball import BallBounds
+from riskbound.verification.families.kernel.attack import KernelAttack
 from riskbound.verification.families.kernel.bounds import RowProver, rounding_share
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.model import Change
 
-_STEPS = 1.0, 1.0, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05
-_RESTARTS = 3
 # While tuning, only so many rows get the costly bound, and none is split.
 _QUICK_EFFORT = 30
 
 
-class KernelVerifier(BallBounds):
+class KernelVerifier(KernelAttack):
     """A cheap bound on all rows, an attack on those left, then sharper bounds row by row.
 
     With `levels`, each row's score must exceed its own level, in place of 0.
@@ -100,51 +98,3 @@ class KernelVerifier(BallBounds):
             room(self.attacked.threat, raw[None, moving], side, moving)[0] for side in (1, -1)
         )
         return -down, up
-
-    def _attack(self, raw: Array, Z: Array, levels: Array) -> tuple[Array, Array]:
-        """Take Frank-Wolfe steps from several starts, and give the least margin and its move."""
-        threat = self.attacked.threat
-        least = np.full(len(Z), np.inf)
-        best = np.zeros(raw.shape)
-        for restart in range(_RESTARTS):
-            rows = np.flatnonzero(least > 0)
-            moves = self._start(restart, raw[rows], Z[rows])
-            for step in (*_STEPS[restart:], 0.0) if len(rows) else ():
-                values, gradients = self._value_and_gradient(
-                    Z[rows] + moves @ self.attacked.jacobian
-                )
-                values = values - levels[rows]
-                better = values < least[rows]
-                least[rows[better]] = values[better]
-                best[rows[better]] = moves[better]
-                moves += step * (best_moves(threat, raw[rows], self._to_raw(gradients)) - moves)
-        return least, best
-
-    def _start(self, restart: int, raw: Array, Z: Array) -> Array:
-        """Give the moves from which this restart of the attack begins.
-
-        First comes the row itself, then a move towards the nearest opposing vector, then a fixed
-        random corner.
-        """
-        if restart == 0 or not len(raw):
-            return np.zeros(raw.shape)
-        if restart == 1:
-            pulls = self.score.kernel(Z, self.score.vectors) * self.score.weights
-            away = self._to_raw(Z - self.score.vectors[pulls.argmin(axis=1)])
-        else:
-            # The same for every row, so that a row's verdict does not depend on its neighbours.
-            away = np.random.default_rng(restart).standard_normal((raw.shape[1],))
-        return best_moves(self.attacked.threat, raw, away)
-
-    def _value_and_gradient(self, Z: Array) -> tuple[Array, Array]:
-        """Compute each row's score, and its gradient up to a constant factor."""
-        kernel = self.score.kernel
-        vectors = self.score.vectors
-        weights = self.score.weights
-        if kernel.degree is None:
-            terms = kernel(Z, vectors) * weights
-            totals = terms.sum(axis=1)
-            return totals + self.score.b, terms @ vectors - totals[:, None] * Z
-        inner = kernel.gamma * (Z @ vectors.T) + kernel.coef0
-        slopes = inner ** max(kernel.degree - 1, 0) * weights
-        return inner**kernel.degree @ weights + self.score.b, slopes @ vectors

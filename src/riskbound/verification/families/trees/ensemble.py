@@ -6,11 +6,18 @@ from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.verifier import TreeVerifier
-from riskbound.verification.model import HIGHER, LOWER, ClassVerifier, Range
+from riskbound.verification.model import HIGHER, LOWER, Bracket, ClassVerifier, Range
+
+# So many walks down a tree take some ten times as long as setting up a verifier.
+_WALKS_IN_CHUNK = 100_000
 
 
 class Trees(LeafSums, kind="trees"):
     """Sums of leaves, with their verifier. Users' .skops files name this class and its module."""
+
+    @property
+    def fewest_rows_in_chunk(self) -> int:
+        return max(super().fewest_rows_in_chunk, _WALKS_IN_CHUNK // len(self.outputs))
 
     def verifier(self, rows: AttackedRows, true_class: int) -> ClassVerifier:
         return self.margin_verifier(rows, true_class, None)
@@ -24,6 +31,9 @@ class Trees(LeafSums, kind="trees"):
         return self.margin_verifier(
             rows, true_class, np.full(len(self.base), -np.inf)
         ).least_margins, False
+
+    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket:
+        return self.margin_verifier(rows, true_class, np.full(len(self.base), -np.inf)).bracket()
 
     def margin_range(self, rows: AttackedRows) -> Range:
         if self.values.shape[1] > 1 or np.any(self.outputs != HIGHER):

@@ -22,6 +22,7 @@ from riskbound.inputs import (
     take_columns,
     to_float,
 )
+from riskbound.parallel import in_threads
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.verification.families.regression import SIDES
 from riskbound.verification.families.trees.nodes import Nodes, Tree, add_leaves
@@ -68,7 +69,6 @@ class LeafSums(Scorer):
     library_scores: Callable[[Any], Array] | None = field(default=None, compare=False)
     # How many training rows reached each leaf, or NaN where that is not known.
     leaf_sizes: Array | None = None
-    takes_row_margins = True
 
     @classmethod
     def of(
@@ -146,8 +146,13 @@ class LeafSums(Scorer):
         if self.integers_in_float32 and isinstance(X, np.ndarray) and X.dtype.kind in "iu":
             X = X.astype(np.float32)
         X, scores = to_float(X), np.tile(self.base, (X.shape[0], 1))
-        for rows in blocks(len(scores), len(self.columns) + len(self.outputs)):
+
+        def add_to(rows: slice) -> None:
             add_leaves(self.nodes, self.values, self.outputs, self.used(X[rows]), scores[rows])
+
+        parts = list(blocks(len(scores), len(self.columns) + len(self.outputs)))
+        with in_threads(add_to, parts) as finished:
+            list(finished)
         return scores
 
     def predict(self, X: Rows) -> Array:

@@ -1,17 +1,20 @@
 """Trees as flat arrays, and the compiled walks down them."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled, subroutine
+from riskbound.solvers.compiling import compiled_in_place, subroutine_in_place
 
 # The sides of a split, as bits.
 LEFT = 1
 RIGHT = 2
 BOTH = 3
+
+# numba compiles a subroutine anew for each type of its arguments, so some calls cast them to one.
+Index = int | np.integer[Any]
 
 
 class Tree(NamedTuple):
@@ -90,8 +93,8 @@ def after_float32(threshold: Array, is_strict: bool = False) -> Array:
     return np.where(np.isfinite(threshold), largest, threshold)
 
 
-@subroutine
-def goes_left(nodes: Nodes, node: int, value: float) -> bool:
+@subroutine_in_place
+def goes_left(nodes: Nodes, node: Index, value: float) -> bool:
     """Tell whether a number, a category's code or a missing value goes left at this node."""
     if np.isnan(value):
         return bool(nodes.gap_left[node])
@@ -103,7 +106,7 @@ def goes_left(nodes: Nodes, node: int, value: float) -> bool:
     return False
 
 
-@compiled
+@compiled_in_place
 def add_leaves(nodes: Nodes, values: Array, outputs: Array, X: Array, scores: Array) -> None:
     """Add the leaf that each row reaches in each tree to the row's `scores`.
 
@@ -111,7 +114,7 @@ def add_leaves(nodes: Nodes, values: Array, outputs: Array, X: Array, scores: Ar
     """
     for tree in range(len(nodes.roots)):
         for row in range(len(X)):
-            node = nodes.roots[tree]
+            node = np.int32(nodes.roots[tree])
             while nodes.feature[node] >= 0:
                 value = X[row, nodes.feature[node]]
                 threshold = nodes.threshold[node]
@@ -123,7 +126,7 @@ def add_leaves(nodes: Nodes, values: Array, outputs: Array, X: Array, scores: Ar
                 scores[row, outputs[tree] + k] += values[nodes.left[node], k]
 
 
-@compiled
+@compiled_in_place
 def least_margins(
     nodes: Nodes,
     values: Array,
@@ -136,14 +139,15 @@ def least_margins(
     by_options: Array,
     margins: Array,
     highest: Array,
+    stack: Array,
+    least: Array,
 ) -> None:
     """Add each tree's worst leaf in each row's box to the row's margin over each class.
 
     Where leaves have one value, it also adds each tree's highest leaf in the box to `highest`.
+    It works in a `stack` with room for all nodes, and in `least`, which is as wide as a leaf.
     """
-    stack = np.empty(len(nodes.feature) + 1, np.int32)
     width = values.shape[1]
-    least = np.empty(width)
     most = -np.inf
     for tree in range(len(nodes.roots)):
         for row in range(len(low)):

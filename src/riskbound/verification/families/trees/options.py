@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled
+from riskbound.solvers.compiling import compiled_in_place
 from riskbound.verification.families.trees.nodes import LEFT, RIGHT, Nodes, goes_left
 
 
@@ -48,13 +48,13 @@ class OptionSplits(NamedTuple):
         return int(np.count_nonzero(np.diff(self.sides)) + np.count_nonzero(self.reached))
 
 
-@compiled
+@compiled_in_place
 def _send(
     nodes: Nodes, table: Array, first: Array, starts: Array, sides: Array, reached: Array
 ) -> None:
     """Fill in the side that each option takes at each node, and the sides `reached` there."""
     for node in range(len(reached)):
         for k in range(starts[node + 1] - starts[node]):
-            is_left = goes_left(nodes, node, table[first[node] + k, nodes.feature[node]])
+            is_left = goes_left(nodes, np.int32(node), table[first[node] + k, nodes.feature[node]])
             sides[starts[node] + k] = LEFT if is_left else RIGHT
             reached[node] |= sides[starts[node] + k]

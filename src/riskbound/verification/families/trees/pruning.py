@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import subroutine
-from riskbound.verification.families.trees.nodes import BOTH, LEFT, RIGHT, Nodes, goes_left
+from riskbound.solvers.compiling import subroutine_in_place
+from riskbound.verification.families.trees.nodes import BOTH, LEFT, RIGHT, Index, Nodes, goes_left
 from riskbound.verification.families.trees.options import OptionSplits
 
 # A move may cost this much of the attacker's budget of 1, which leaves room for rounding.
@@ -28,7 +28,10 @@ class Box(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Arrays that are used again for every row. Missing values can at most double the nodes."""
+    """Arrays that are used again for every row, so that compiled code allocates none.
+
+    Missing values can at most double the nodes.
+    """
 
     cut: Array
     children: Array
@@ -38,11 +41,20 @@ class Workspace(NamedTuple):
     stack: Array
     stack_costs: Array
     numbering: Array
+    waiting: Array
+    roots: Array
+    variable: Array
+    starts: Array
+    places: Array
+    origin: Array
+    costs: Array
 
     @classmethod
-    def for_trees(cls, n_nodes: int, n_cuts: int, options: OptionSplits) -> "Workspace":
+    def for_trees(cls, nodes: Nodes, n_cuts: int, options: OptionSplits) -> "Workspace":
         """Allocate enough room to prune trees of so many nodes and cuts."""
-        size = 2 * n_nodes + 2 + options.n_further_nodes
+        size = 2 * len(nodes.feature) + 2 + options.n_further_nodes
+        n_places = n_cuts + len(options.owner) + len(options.columns)
+        n_variables = 2 * len(options.owner) + len(options.first_cut)
         return cls(
             np.empty(size, np.int32),
             np.empty(2 * size, np.int32),
@@ -51,7 +63,14 @@ class Workspace(NamedTuple):
             np.empty(size),
             np.empty((size, 4), np.int32),
             np.empty((size, 2)),
-            np.full(n_cuts + len(options.owner) + len(options.columns), -1, np.int32),
+            np.full(n_places, -1, np.int32),
+            np.empty(BOTH + 1, np.int32),
+            np.empty(len(nodes.roots), np.int32),
+            np.empty(n_places, np.int32),
+            np.empty(n_variables + 1, np.int32),
+            np.empty(n_places, np.int32),
+            np.empty(n_variables, np.int32),
+            np.empty(n_places + n_variables),
         )
 
 
@@ -70,51 +89,51 @@ class Pruned(NamedTuple):
     children: Array
     value: Array
     roots: Array
-    constant: float
     variable: Array
     starts: Array
-    places: Array
     origin: Array
     costs: Array
 
 
-@subroutine
-def crossing_cost(box: Box, feature: int, threshold: float, q: float) -> float:
+@subroutine_in_place
+def crossing_cost(box: Box, feature: Index, threshold: float, q: float) -> float:
     """Give the least share of the budget that takes a feature to the other side of a threshold."""
     distance = abs(threshold - box.centre[feature]) - box.errors[feature]
     distance -= 4e-16 * (abs(threshold) + box.units[feature])
-    if q == np.inf or distance <= 0 or box.units[feature] == 0:
+    if distance <= 0 or box.units[feature] == 0:
         return 0.0
-    return float((distance / box.units[feature]) ** q)
+    share = float(distance / box.units[feature])
+    return share if q == 1 else share * share
 
 
-@subroutine
+@subroutine_in_place
 def prune(
     nodes: Nodes,
     values: Array,
     doubts: Array,
     outputs: Array,
     places: Array,
-    cut_features: Array,
-    cut_thresholds: Array,
+    n_cuts: int,
     options: OptionSplits,
     box: Box,
     space: Workspace,
     true_class: int,
     rival: int,
-    q: float,
-) -> Pruned:
-    """Cut the trees that make up the margin of `true_class` over `rival` to the leaves in reach."""
+    q: float | None,
+) -> tuple[Index, int, float]:
+    """Cut the trees that make up the margin of `true_class` over `rival` to the leaves in reach.
+
+    It writes them into `space`, and returns the numbers of nodes and of trees that are left, and
+    the sum of the trees that have become a single leaf.
+    """
     cut = space.cut
     children = space.children
     stack = space.stack
-    n_cuts = len(cut_features)
-    roots = np.empty(len(nodes.roots), np.int32)
+    waiting = space.waiting
     n_roots = 0
-    n = 0
+    n = np.int64(0)
     constant = 0.0
     first_option = n_cuts + len(box.centre)
-    waiting = np.empty(BOTH + 1, np.int32)
     for tree in range(len(nodes.roots)):
         if values.shape[1] == 1 and outputs[tree] != true_class and outputs[tree] != rival:
             continue
@@ -154,9 +173,9 @@ def prune(
                     left = goes_left(nodes, node, box.low[f])
                     right = not left
                 elif (
-                    left
+                    q is not None
+                    and left
                     and right
-                    and q != np.inf
                     and not (box.may_vanish[f] or options.reached[node])
                 ):
                     cost = extra = crossing_cost(box, f, threshold, q)
@@ -210,10 +229,10 @@ def prune(
             if left and right:
                 _fill_slots(children, waiting[BOTH], n)
                 cut[n] = places[node]
-                _wait(children, waiting, 2 * n, LEFT)
-                _wait(children, waiting, 2 * n + 1, RIGHT)
+                for side in range(LEFT, RIGHT + 1):
+                    _wait(children, waiting, 2 * n + side - LEFT, side)
                 n += 1
-            for side in (LEFT, RIGHT):
+            for side in range(LEFT, RIGHT + 1):
                 moves = (side == LEFT) != (box.centre[f] <= nodes.threshold[node])
                 stack[n_open, 0] = nodes.left[node] if side == LEFT else nodes.right[node]
                 stack[n_open, 1] = waiting[side]
@@ -226,24 +245,20 @@ def prune(
             constant = constant + space.value[first]
             n = first
         else:
-            roots[n_roots] = first
+            space.roots[n_roots] = first
             n_roots += 1
-    variable, starts, used, origin, costs = _variables(
-        cut[:n], space.numbering, cut_features, cut_thresholds, options.columns, box, q
-    )
-    parts = cut[:n], children[: 2 * n], space.value[:n], roots[:n_roots]
-    return Pruned(*parts, constant, variable, starts, used, origin, costs)
+    return n, n_roots, constant
 
 
-@subroutine
-def _wait(children: Array, waiting: Array, slot: int, side: int) -> None:
+@subroutine_in_place
+def _wait(children: Array, waiting: Array, slot: Index, side: int) -> None:
     """Add a slot of `children` to the chain that waits for the node on this side."""
     children[slot] = waiting[side]
     waiting[side] = slot
 
 
-@subroutine
-def _fill_slots(children: Array, slot: int, node: int) -> None:
+@subroutine_in_place
+def _fill_slots(children: Array, slot: int, node: Index) -> None:
     """Write a node's number into every slot of the chain that starts at `slot`."""
     while slot >= 0:
         following = children[slot]
@@ -251,51 +266,57 @@ def _fill_slots(children: Array, slot: int, node: int) -> None:
         slot = following
 
 
-@subroutine
-def _variables(
-    cut: Array,
-    numbering: Array,
+@subroutine_in_place
+def number_variables(
+    n_nodes: Index,
     cut_features: Array,
     cut_thresholds: Array,
     option_columns: Array,
     box: Box,
-    q: float,
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Number the cuts that are left, in place, and group them by variable."""
-    for old_cut in cut:
-        if old_cut >= 0:
-            numbering[old_cut] = 0
-    used = np.flatnonzero(numbering == 0)
-    variable = np.empty(len(used), np.int32)
-    starts = np.empty(len(used) + 1, np.int32)
-    n = 0
-    last = -1
-    first_option = len(cut_features) + len(box.centre)
-    for c, place in enumerate(used):
-        feature = int(cut_features[place] if place < len(cut_features) else -2 - place)
-        if place >= first_option:
-            feature = -2 - first_option - int(option_columns[place - first_option])
-        if feature != last:
-            starts[n] = c
-            n += 1
-        numbering[place] = c
-        variable[c] = n - 1
-        last = feature
-    starts[n] = len(used)
-    for node in range(len(cut)):
+    space: Workspace,
+    q: float | None,
+) -> tuple[int, int]:
+    """Number the cuts of the pruned nodes, group them by variable, and return how many of each."""
+    cut = space.cut
+    numbering = space.numbering
+    origin = space.origin
+    costs = space.costs
+    for node in range(n_nodes):
         if cut[node] >= 0:
-            cut[node] = numbering[cut[node]]
-    origin = starts[:n].copy()
-    costs = np.zeros(len(used) + n)
-    for c, place in enumerate(used):
-        numbering[place] = -1
-        v = variable[c]
+            numbering[cut[node]] = 0
+    first_option = len(cut_features) + len(box.centre)
+    c = 0
+    v = -1
+    last = -1
+    for place in range(len(numbering)):
+        if numbering[place] < 0:
+            continue
+        feature = cut_features[place] if place < len(cut_features) else -2 - place
+        if place >= first_option:
+            feature = -2 - first_option - option_columns[place - first_option]
+        if feature != last:
+            v += 1
+            space.starts[v] = c
+            origin[v] = c
+            costs[c + v] = 0
+        last = feature
+        numbering[place] = c
+        space.places[c] = place
+        space.variable[c] = v
+        costs[c + v + 1] = 0
         if place < len(cut_features):
-            feature = cut_features[place]
             threshold = cut_thresholds[place]
             is_right = box.centre[feature] > threshold
             origin[v] += is_right
-            costs[c + v + (not is_right)] = crossing_cost(box, feature, threshold, q)
+            if q is not None:
+                costs[c + v + (not is_right)] = crossing_cost(box, np.int32(feature), threshold, q)
         elif place < first_option:
             origin[v] += box.centre[place - len(cut_features)] == 0
-    return variable, starts[: n + 1], used, origin, costs
+        c += 1
+    space.starts[v + 1] = c
+    for node in range(n_nodes):
+        if cut[node] >= 0:
+            cut[node] = numbering[cut[node]]
+    for used in range(c):
+        numbering[space.places[used]] = -1
+    return c, v + 1

@@ -11,14 +11,14 @@ from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import dual, norm
 from riskbound.threat.worst_case import room_in_units
 from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.trees.box_search import BoxSearch
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.nodes import least_margins
 from riskbound.verification.families.trees.options import OptionSplits
-from riskbound.verification.families.trees.pruning import Box, Workspace
-from riskbound.verification.families.trees.search import settle
-from riskbound.verification.families.trees.whole_cuts import is_copied, whole_cuts
+from riskbound.verification.families.trees.pruning import Box
+from riskbound.verification.families.trees.whole_cuts import is_copied
 from riskbound.verification.lineage import MIXED, NONE
-from riskbound.verification.model import Change, ClassVerifier
+from riskbound.verification.model import Bracket, Change, ClassVerifier
 
 # The bounds that may be worked out for one row and rival, and how many of them without multipliers.
 BUDGET = 10_000
@@ -46,7 +46,7 @@ class TreeVerifier(ClassVerifier):
             _require_whole_codes(trees, rows.choices.probes)
         self.trees = trees
         self.rows = rows
-        self.true_class = true_class
+        self.true_class = int(true_class)
         self.least_margins = np.empty(shape := (rows.raw.shape[0], len(trees.base)))
         self.highest_sums = np.empty(shape[0])
         self._required = None if required is None else np.broadcast_to(required, shape)
@@ -60,10 +60,14 @@ class TreeVerifier(ClassVerifier):
         self._picks = rows.no_picks(rows.raw.shape[0])
         self._options, self._mixed = _option_splits(trees, rows)
         self.margin_lower_bounds = np.empty(rows.raw.shape[0])
-        n_dense_columns = 0 if sparse.issparse(rows.raw) else rows.raw.shape[1]
-        width = max(n_dense_columns, 4 * len(trees.columns))
-        for block in blocks(rows.raw.shape[0], width):
-            self.margin_lower_bounds[block] = self._verify(np.arange(block.start, block.stop))
+        for chosen in self._blocks():
+            self.margin_lower_bounds[chosen] = self._verify(chosen)
+
+    def _blocks(self) -> Iterator[Array]:
+        """Split the rows' positions into blocks whose boxes fit in memory."""
+        raw = self.rows.raw
+        width = max(0 if sparse.issparse(raw) else raw.shape[1], 4 * len(self.trees.columns))
+        return (np.arange(block.start, block.stop) for block in blocks(raw.shape[0], width))
 
     def _verify(self, chosen: Array) -> Array:
         """Give each row a number that is positive only if it is proven safe.
@@ -80,7 +84,8 @@ class TreeVerifier(ClassVerifier):
         options = self._options
         highest = np.full(len(chosen), slack)
         reach = boxes.low, boxes.high, boxes.may_vanish, options.reached
-        least_margins(*forest, true_class, *reach, margins, highest)
+        room = np.empty(len(trees.nodes.feature) + 1, np.int32), np.empty(trees.values.shape[1])
+        least_margins(*forest, true_class, *reach, margins, highest, *room)
         self.highest_sums[chosen] = highest
         rivals = np.arange(len(trees.base))
         least_safe = np.where((rivals < true_class) == trees.ties_to_last, 0.0, _TINY)
@@ -92,34 +97,44 @@ class TreeVerifier(ClassVerifier):
             margins -= required
         is_open = margins < least_safe
         bounds = margins.min(axis=1)
-        is_proven: Array = np.asarray(~is_open.any(axis=1))
-
-        q = self.rows.threat.q if self._is_one_to_one else np.inf
-        budget = (
-            min(PLAIN_BUDGET, BUDGET),
-            max(0, BUDGET - PLAIN_BUDGET) if self.rows.is_thorough else 0,
-        )
-        space = Workspace.for_trees(len(trees.nodes.feature), len(trees.cuts[1]), options)
-        for row in np.flatnonzero(~is_proven).tolist():
-            box = Box(*(part[row] for part in boxes))
-            cuts = whole_cuts(trees.cuts, box, steps[row]) if steps[row].any() else trees.cuts
-            setting = *forest, *cuts, options, box, space
-            is_proven[row] = True
-            point = box.centre.copy()
-            for rival in np.argsort(margins[row]).tolist():
-                if not is_open[row, rival]:
-                    continue
-                offset = trees.base[true_class] - trees.base[rival] - slack - required[row, rival]
-                limits = least_safe[rival], slack, q, budget
-                is_safe, is_fooled = settle(
-                    *setting, true_class, rival, offset, *limits, point, self._picks[chosen[row]]
-                )
-                is_proven[row] &= is_safe
-                if is_fooled:
-                    break
-            if not is_proven[row]:
-                self._shifts[chosen[row]] = np.nan_to_num(point - box.centre)
+        offsets = trees.base[true_class] - trees.base - slack - required
+        is_proven = np.ones(len(chosen), dtype=bool)
+        if is_open.any():
+            # Each row's nearest rival comes first.
+            order = np.argsort(margins, axis=1)
+            rows, ranks = np.nonzero(np.take_along_axis(is_open, order, axis=1))
+            rivals = order[rows, ranks]
+            search = self._search(chosen, boxes, steps, rows, rivals, offsets[rows, rivals])
+            budgets = min(PLAIN_BUDGET, BUDGET), (BUDGET - PLAIN_BUDGET) * self.rows.is_thorough
+            is_proven[rows[~search.prove(least_safe[rivals], *budgets)]] = False
+            lost = np.flatnonzero(~is_proven)
+            shifts = np.nan_to_num(search.points[lost] - boxes.centre[lost])
+            self._shifts.update(zip(chosen[lost].tolist(), shifts, strict=True))
+            self._picks[chosen] = search.picks
         return np.asarray(np.where(is_proven, np.maximum(bounds, _TINY), np.minimum(bounds, 0)))
+
+    def bracket(self) -> Bracket:
+        """Search briefly for each row's least margin over each rival."""
+        trees = self.trees
+        low = self.least_margins.copy()
+        high = np.full(low.shape, np.inf)
+        offsets = trees.base[self.true_class] - trees.base - trees.rounding[0]
+        for chosen in self._blocks():
+            steps = self._whole_steps(chosen)
+            rows, rivals = np.nonzero(low[chosen] < np.inf)
+            boxes = self._boxes(chosen, steps)
+            search = self._search(chosen, boxes, steps, rows, rivals, offsets[rivals])
+            floors, high[chosen[rows], rivals] = search.minimise(PLAIN_BUDGET)
+            np.maximum.at(low, (chosen[rows], rivals), floors)
+        return Bracket(low, high)
+
+    def _search(
+        self, chosen: Array, boxes: Box, steps: Array, rows: Array, rivals: Array, offsets: Array
+    ) -> BoxSearch:
+        """Prepare a search for each of these pairs of a chosen row's position and a rival."""
+        q = float(self.rows.threat.q if self._is_one_to_one else np.inf)
+        setting = self.trees, self._options, self.true_class, q, boxes, steps
+        return BoxSearch(*setting, rows, rivals, offsets, self.rows.no_picks(len(chosen)))
 
     def _whole_steps(self, chosen: Array) -> Array:
         """Give the step by which each feature of these rows moves, or 0 if it moves freely.
