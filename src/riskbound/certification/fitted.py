@@ -164,7 +164,7 @@ def _with_threshold(
     plan = None
     if is_planned:
         assert pilot is not None
-        plan = planned(ScoredRows(scorer, pilot.X, pilot.y, goal, claim.threat).roughly())
+        plan = planned(ScoredRows(scorer, pilot.X, pilot.y, goal, claim.threat).for_planning())
     evaluation = _evaluation(ledger, claim, goal)
     choice = evaluation.threshold_choice(scorer, plan)
     thresholded = evaluation.thresholded(model, scorer, choice)

@@ -20,9 +20,11 @@ _SHORTENING = 1e-3
 _TINY = 1e-300
 _LEVELS = 127
 _TIE = 1e-7
-# Brackets are narrow if on average they hold this share of the rows' scores, or half a score. For
-# the AUC, searching within them must be unable to raise it by more than the second share.
-_NARROW = 0.025
+# Brackets suffice if on average they hold at most these shares of the rows' scores. What only
+# guides the tests at single thresholds may be coarser than what is reported.
+_NARROW = 0.02
+_NARROW_FOR_PLANS = 0.06
+# They suffice for the AUC if no search within them could raise it by more than this share.
 _AUC_GIVEN_UP = 0.008
 
 
@@ -177,11 +179,17 @@ class ScoredRows:
 
         The bounds are sound at all other thresholds too.
         """
-        return self._from_brackets if self._are_brackets_narrow else self._settled(thresholds)
+        if self._brackets_suffice(_NARROW_FOR_PLANS):
+            return self._from_brackets
+        return self._settled(thresholds)
 
     def roughly(self, n_levels: int = _LEVELS) -> WorstScores:
         """Bound the scores quickly, and about as closely as so many levels among them would."""
-        return self._from_brackets if self._are_brackets_narrow else self._by_grid(n_levels)
+        return self._from_brackets if self._brackets_suffice(_NARROW) else self._by_grid(n_levels)
+
+    def for_planning(self) -> WorstScores:
+        """Bound the scores closely enough to see which thresholds are worth a test."""
+        return self._from_brackets if self._brackets_suffice(_NARROW_FOR_PLANS) else self.roughly()
 
     def for_ranking(self) -> Array:
         """Bound each row's most harmful score, closely enough for the AUC."""
@@ -215,9 +223,8 @@ class ScoredRows:
         """Give the scores at the brackets' other ends, which are no bounds: no proof beats them."""
         return self._scores_of(*(margins.high for margins in self._bracketed()))
 
-    @cached_property
-    def _are_brackets_narrow(self) -> bool:
-        """Tell whether a row's bracket holds few of the scores, on average."""
+    def _brackets_suffice(self, share: float) -> bool:
+        """Tell whether the average bracket holds at most this share of the scores, or half one."""
         if not self._brackets_may_suffice:
             return False
         proven, hoped = (
@@ -237,7 +244,7 @@ class ScoredRows:
         # Rows that an attack takes beyond all others show nothing by that count.
         is_vast = np.abs(proven - hoped) > np.ptp(hoped)
         n_within = np.where(is_vast, len(ordered), np.maximum(ends - starts, 0))
-        return bool(n_within.mean() <= max(_NARROW * len(ordered), 0.5))
+        return bool(n_within.mean() <= max(share * len(ordered), 0.5))
 
     def _settled(self, thresholds: Array, is_thorough: bool = True) -> WorstScores:
         """Bound the scores as tightly as can be proven at these thresholds, from their brackets."""

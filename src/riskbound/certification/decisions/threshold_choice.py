@@ -62,7 +62,7 @@ class ThresholdChoice(ABC):
     @cached_property
     def _rough(self) -> tuple[WorstScores, Array]:
         """Bound the scores quickly, and list thresholds that are spread among them."""
-        scores = self.rows.roughly()
+        scores = self.rows.for_planning()
         return scores, scores.thresholds(N_THRESHOLDS)
 
     def _best(self, scores: WorstScores, thresholds: Sequence[float]) -> float:
@@ -76,8 +76,8 @@ class BestSeen(ThresholdChoice):
     """With nothing required, the threshold that does best on the rows."""
 
     def threshold(self) -> float:
-        scores, thresholds = self._rough
-        return self._best(scores, thresholds.tolist())
+        scores = self.rows.roughly()
+        return self._best(scores, scores.thresholds(N_THRESHOLDS).tolist())
 
 
 class OrderStatistic(ThresholdChoice):

@@ -28,7 +28,9 @@ def plan_from_training_rows(
         by_fold = run_tasks(tasks, shared, job.n_jobs)
     parts = [scores for scores in by_fold if scores is not None]
     if not parts:
-        parts = [ScoredRows(scorer, training.X, training.y, job.criterion.goal, threat).roughly()]
+        parts = [
+            ScoredRows(scorer, training.X, training.y, job.criterion.goal, threat).for_planning()
+        ]
     return planned(sum(parts[1:], parts[0]))
 
 
@@ -39,5 +41,5 @@ def _out_of_fold_scores(
     scorer = criterion.scorer(sample[~fold].fit(estimator), threat)
     unseen = sample[fold]
     with suppress(UnknownClassError):
-        return ScoredRows(scorer, unseen.X, unseen.y, criterion.goal, threat).roughly()
+        return ScoredRows(scorer, unseen.X, unseen.y, criterion.goal, threat).for_planning()
     return None
