@@ -60,9 +60,11 @@ def test_no_attack_goes_below_a_bracket(name, n_classes, q):
     scorer = verifiable_scorer(model)
     threat = Attack(0.15, norm=q).on(X)
     everyone = np.ones(n_classes, dtype=bool), np.ones(len(y), dtype=bool)
-    found = Margins(scorer, X, class_scores(scorer, X, None), y, *everyone, threat).bracketed()
+    margins = Margins(scorer, X, class_scores(scorer, X, None), y, *everyone, threat)
+    found, final = (margins.anew().bracketed(is_final) for is_final in (False, True))
     least = least_on_grid(scorer, X, y, 0.15, q)
-    assert np.all(found.low <= least)
+    assert np.all((found.low <= final.low) & (final.low <= least))
+    assert np.median(least - final.low) < 0.02 * np.ptp(least)
     assert np.median(found.high - found.low) < 0.1 * np.ptp(least)
     if name in ("trees", "forest") and q == np.inf:
         np.testing.assert_allclose([found.low, found.high], [least, least], atol=1e-6)

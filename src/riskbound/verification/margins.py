@@ -56,8 +56,8 @@ class Margins:
             with attackers_categories():
                 self._prepare(X, np.where(attack, classes, -1), threat)
         self._start = self.low.copy(), self.high.copy()
-        # All copies share it. It is worked out once, and depends on no level.
-        self._bracket: list[tuple[Array, Array]] = []
+        # All copies share these, which depend on no level.
+        self._brackets: dict[bool, Bracket] = {}
 
     @property
     def _core(self) -> Scorer:
@@ -95,19 +95,23 @@ class Margins:
         fresh.is_thorough = is_thorough
         return fresh
 
-    def bracketed(self) -> "Margins":
-        """Close in on all margins from both sides, by a short search that is run only once."""
-        if not self._bracket:
-            low, high = (each.copy() for each in self._start)
-            for rows, row_class, found in self._each_chunk(_bracket, low < high):
+    def bracketed(self, is_final: bool = False) -> "Margins":
+        """Close in on all margins from both sides, by a short search that is run only once.
+
+        If that `is_final`, it may work harder, and give up on what only a thorough search proves.
+        """
+        if is_final not in self._brackets:
+            start = self.anew().bracketed() if is_final else self.anew()
+            low = start.low
+            high = start.high
+            for rows, row_class, found in self._each_chunk(_bracket, low < high, is_final):
                 if found is not None:
                     least = _just_below(self._least(found.low, row_class), high[rows])
                     low[rows] = np.maximum(low[rows], least)
                     high[rows] = np.clip(self._least(found.high, row_class), low[rows], high[rows])
-            self._bracket.append((low, high))
-        low, high = self._bracket[0]
-        self.low = np.maximum(self.low, low)
-        self.high = np.minimum(self.high, high)
+            self._brackets[is_final] = Bracket(low, high)
+        self.low = np.maximum(self.low, self._brackets[is_final].low)
+        self.high = np.minimum(self.high, self._brackets[is_final].high)
         return self
 
     def settle(self, level: float) -> Array:
@@ -185,9 +189,9 @@ def _just_below(least: Array, high: Array) -> Array:
     return np.asarray(np.nextafter(np.minimum(-padded(-least), high), -np.inf))
 
 
-def _bracket(scorer: Scorer, rows: AttackedRows, row_class: int) -> Bracket | None:
+def _bracket(scorer: Scorer, rows: AttackedRows, row_class: int, is_final: bool) -> Bracket | None:
     """Close in on the margins of some attacked rows of one class."""
-    return scorer.bracket(rows, row_class)
+    return scorer.bracket(rows, row_class, is_final)
 
 
 def _exceeds(scorer: Scorer, rows: AttackedRows, row_class: int, required: Array) -> Array:

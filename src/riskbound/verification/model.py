@@ -30,7 +30,7 @@ class Range(NamedTuple):
 
 
 class Bracket(NamedTuple):
-    """By row and rival: no attack takes the margin below `low`, and no proof passes `high`."""
+    """No attack takes a margin below `low`, and no proof passes `high`."""
 
     low: Array
     high: Array
@@ -131,8 +131,8 @@ class Score(Protocol):
     def least_values(self, rows: AttackedRows) -> Array:
         """Bound this score from below on the attacked rows, without a search."""
 
-    def values_reached(self, rows: AttackedRows) -> Array:
-        """Give the least score that a short attack reaches on each of the rows."""
+    def bracket(self, rows: AttackedRows, is_final: bool) -> Bracket:
+        """Close in on the least value of this score from both sides, as `Scorer.bracket` does."""
 
 
 class Family(Storable, ABC):
@@ -216,10 +216,12 @@ class Scorer(Family):
         The second result tells whether the bounds are exact.
         """
 
-    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket | None:
+    def bracket(self, rows: AttackedRows, true_class: int, is_final: bool) -> Bracket | None:
         """Close in on the least margins of `true_class` from both sides, by a short search.
 
         That spares most of the searches at single levels. A family that has none gives None.
+        If it `is_final`, no thorough search follows. It may then do the work of a quick search at
+        every level, and lower `high` to what that can prove.
         """
         return None
 

@@ -179,9 +179,12 @@ class ScoredRows:
 
         The bounds are sound at all other thresholds too.
         """
-        if self._brackets_suffice(_NARROW_FOR_PLANS):
+        if not self._brackets_may_suffice:
+            return self._settled(thresholds)
+        if self._are_close(self._from_brackets, _NARROW_FOR_PLANS):
             return self._from_brackets
-        return self._settled(thresholds)
+        quick = self._by_grid(_LEVELS)
+        return quick if self._are_close(quick, _NARROW_FOR_PLANS) else self._settled(thresholds)
 
     def roughly(self, n_levels: int = _LEVELS) -> WorstScores:
         """Bound the scores quickly, and about as closely as so many levels among them would."""
@@ -205,13 +208,17 @@ class ScoredRows:
             usual = np.quantile(scores, np.linspace(0, 1, n_levels - n_levels // 4))
             ends = scores.min() - spread / 2, scores.max() + spread / 2
             levels = np.append(usual, np.linspace(*ends, n_levels // 4))
-            self._on_grid[n_levels] = self._settled(levels, is_thorough=False)
+            falling, rising = (
+                margins.anew(is_thorough=False).bracketed(is_final=self._brackets_may_suffice)
+                for _, margins in (self._falling, self._rising)
+            )
+            self._on_grid[n_levels] = self._settle(falling, rising, levels)
         return self._on_grid[n_levels]
 
-    def _bracketed(self, is_thorough: bool = True) -> list[Margins]:
+    def _bracketed(self) -> list[Margins]:
         """Give the falling and the rising margins, with their brackets and nothing else proven."""
         sides = self._falling, self._rising
-        return [margins.anew(is_thorough).bracketed() for _, margins in sides]
+        return [margins.anew().bracketed() for _, margins in sides]
 
     @cached_property
     def _from_brackets(self) -> WorstScores:
@@ -225,11 +232,12 @@ class ScoredRows:
 
     def _brackets_suffice(self, share: float) -> bool:
         """Tell whether the average bracket holds at most this share of the scores, or half one."""
-        if not self._brackets_may_suffice:
-            return False
+        return self._brackets_may_suffice and self._are_close(self._from_brackets, share)
+
+    def _are_close(self, scores: WorstScores, share: float) -> bool:
+        """Tell whether few scores lie between a row's bound and the best that can be hoped for."""
         proven, hoped = (
-            each.low if self.goal.abstain else each.worst
-            for each in (self._from_brackets, self._hoped)
+            each.low if self.goal.abstain else each.worst for each in (scores, self._hoped)
         )
         # A row of a class that the model lacks is at infinity.
         if not (is_known := np.isfinite(hoped)).any():
@@ -246,9 +254,9 @@ class ScoredRows:
         n_within = np.where(is_vast, len(ordered), np.maximum(ends - starts, 0))
         return bool(n_within.mean() <= max(share * len(ordered), 0.5))
 
-    def _settled(self, thresholds: Array, is_thorough: bool = True) -> WorstScores:
+    def _settled(self, thresholds: Array) -> WorstScores:
         """Bound the scores as tightly as can be proven at these thresholds, from their brackets."""
-        falling, rising = self._bracketed(is_thorough)
+        falling, rising = self._bracketed()
         return self._settle(falling, rising, thresholds)
 
     def _settle(self, falling: Margins, rising: Margins, thresholds: Array) -> WorstScores:

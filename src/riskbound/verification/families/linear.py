@@ -10,7 +10,7 @@ from riskbound.inputs import Array, Matrix, Rows, dense, require_finite, to_floa
 from riskbound.threat.worst_case import best_moves, largest_drops
 from riskbound.verification.attacked_rows import AttackedRows, Choices
 from riskbound.verification.families.rivals import HighestScore, SmoothScorer
-from riskbound.verification.model import Change
+from riskbound.verification.model import Bracket, Change
 
 _MOST_BLANKS_TO_ENUMERATE = 8
 
@@ -94,9 +94,10 @@ class Plane:
         """Bound this score from below on the attacked rows."""
         return np.asarray(self.verifier(rows).margin_lower_bounds)
 
-    def values_reached(self, rows: AttackedRows) -> Array:
-        """Give the least score on the attacked rows, which the bound on a plane attains."""
-        return self.least_values(rows)
+    def bracket(self, rows: AttackedRows, is_final: bool) -> Bracket:
+        """Give the least score on the attacked rows as both ends, since it is exact."""
+        least = self.least_values(rows)
+        return Bracket(least, least)
 
 
 class PlaneVerifier:

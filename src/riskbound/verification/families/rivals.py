@@ -119,12 +119,12 @@ class SmoothScorer(Scorer):
                 bounds[:, k] = margin.verifier(rows).margin_lower_bounds
         return bounds, is_exact
 
-    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket:
+    def bracket(self, rows: AttackedRows, true_class: int, is_final: bool) -> Bracket:
         low, high = np.full((2, rows.raw.shape[0], len(self.classes_)), np.inf)
         for k, margin in _margin_scores(self.each_class(), true_class).items():
-            low[:, k] = np.fmax(margin.least_values(rows), -np.inf)
-            high[:, k] = np.fmin(margin.values_reached(rows), np.inf)
-        return Bracket(low, high)
+            low[:, k], high[:, k] = margin.bracket(rows, is_final)
+        # A bound that overflowed says nothing.
+        return Bracket(np.fmax(low, -np.inf), np.fmin(high, np.inf))
 
     def margin_range(self, rows: AttackedRows) -> Range:
         score = _margin_scores(self.each_class(), HIGHER)[LOWER]

@@ -101,9 +101,9 @@ class ModelFile(Scorer, kind="model_file"):
         assert isinstance(self._plain.core, Scorer)
         return self._plain.core.least_margins(rows.through(self._plain.steps), true_class)
 
-    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket | None:
+    def bracket(self, rows: AttackedRows, true_class: int, is_final: bool) -> Bracket | None:
         assert isinstance(self._plain.core, Scorer)
-        return self._plain.core.bracket(rows.through(self._plain.steps), true_class)
+        return self._plain.core.bracket(rows.through(self._plain.steps), true_class, is_final)
 
 
 class RegressorFile(ModelFile, kind="regressor_file"):

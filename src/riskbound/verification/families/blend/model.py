@@ -76,6 +76,6 @@ class Blend(Scorer, kind="blend"):
         verifier = self.margin_verifier(rows, true_class, np.full(len(self.classes_), -np.inf))
         return verifier.least_margins, verifier.is_exact
 
-    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket:
+    def bracket(self, rows: AttackedRows, true_class: int, is_final: bool) -> Bracket:
         verifier = self.margin_verifier(rows, true_class, np.full(len(self.classes_), -np.inf))
-        return verifier.bracket()
+        return verifier.bracket(is_final)

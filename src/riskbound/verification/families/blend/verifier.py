@@ -40,10 +40,10 @@ class _Brackets:
             self.open[i] &= not is_exact
         self.high = np.where(self.open, self.high, self.low)
 
-    def close_in(self, rows: Array) -> None:
+    def close_in(self, rows: Array, is_final: bool = False) -> None:
         """Tighten both ends of these rows' open brackets, if the member has a short search."""
         for i in np.flatnonzero(self.open.any(axis=1)).tolist():
-            if (found := self.member.scorer.bracket(self.rows.rows(rows), i)) is not None:
+            if (found := self.member.scorer.bracket(self.rows.rows(rows), i, is_final)) is not None:
                 low = self.low[rows, i]
                 high = self.high[rows, i]
                 low = np.where(self.open[i], np.clip(found.low, low, high), low)
@@ -132,10 +132,10 @@ class BlendVerifier(ClassVerifier):
                 member.narrow(open_, shares)
             self.margin_lower_bounds[open_] = self._spare(open_)
 
-    def bracket(self) -> Bracket:
+    def bracket(self, is_final: bool) -> Bracket:
         """Close in on each member's least margins, and give the blend's at both ends."""
         for member in self._members:
-            member.close_in(np.arange(len(self.least_margins)))
+            member.close_in(np.arange(len(self.least_margins)), is_final)
         return Bracket(
             self._least_margins([member.low for member in self._members]),
             self._least_margins([member.high for member in self._members]),

@@ -23,8 +23,12 @@ class KernelAttack(BallBounds):
         for rows in self._blocks():
             raw = dense(self.attacked.raw[rows])
             Z = dense(self.attacked.features[rows])
-            least.append(self._attack(raw, Z, np.zeros(len(rows)), _SHORT_ATTACK)[0])
+            least.append(self._short_attack(raw, Z)[0])
         return np.concatenate(least)
+
+    def _short_attack(self, raw: Array, Z: Array) -> tuple[Array, Array]:
+        """Take the attack's first few steps, and give the least score and its move."""
+        return self._attack(raw, Z, np.zeros(len(Z)), _SHORT_ATTACK)
 
     def _attack(
         self,

@@ -144,12 +144,21 @@ class RowProver:
         """Try to prove the score positive without the costly step that lets curvatures cancel."""
         return self._bound(self.low, self.high, guess, jointly=False)[0] > 0
 
+    def floor(self, guess: Array) -> float:
+        """Give the best floor over the whole box, without splitting it."""
+        return self._bound(self.low, self.high, guess, jointly=self._may_bound_jointly)[0]
+
+    @property
+    def _may_bound_jointly(self) -> bool:
+        """Tell whether there is an eigenproblem, and of a size that can be solved."""
+        return 0 < min(len(self.low), len(self.score.weights)) <= _LARGEST_EIGENPROBLEM
+
     def search(self, guess: Array, may_split: bool) -> tuple[bool, Array]:
         """Try to prove the score positive, by splitting the box if `may_split`.
 
         It returns whether that worked, and else the most harmful move that was met.
         """
-        if min(len(self.low), len(self.score.weights)) > _LARGEST_EIGENPROBLEM or not len(self.low):
+        if not self._may_bound_jointly:
             return False, guess
         may_split &= len(self.low) <= _MOST_FEATURES_TO_SPLIT
         boxes = [(self.low, self.high, guess)]

@@ -1,5 +1,7 @@
 """A kernel sum as the score of a model, which knows the verifier that it needs."""
 
+import numpy as np
+
 from riskbound.inputs import Array
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.attack import KernelAttack
@@ -10,8 +12,8 @@ from riskbound.verification.families.kernel.combinations import (
     least_over_picks,
 )
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
-from riskbound.verification.families.kernel.verifier import KernelVerifier
-from riskbound.verification.model import MarginVerifier
+from riskbound.verification.families.kernel.verifier import KernelFloors, KernelVerifier
+from riskbound.verification.model import Bracket, MarginVerifier
 
 
 class Expansion(KernelSum):
@@ -29,8 +31,15 @@ class Expansion(KernelSum):
             return BallBounds(self, rows).least_values()
         return least_over_picks(self, rows, rows.choices)
 
-    def values_reached(self, rows: AttackedRows) -> Array:
-        """Give the least score that a short attack reaches, after a harmful pick in each column."""
+    def bracket(self, rows: AttackedRows, is_final: bool) -> Bracket:
+        """Give the cheap bound on this score, and the least value that a short attack reaches.
+
+        If it `is_final` and there are no picks, both ends are the best bound without splitting.
+        """
+        low = self.least_values(rows)
         if rows.choices is not None:
             rows = rows.picked(harmful_picks(self, rows, rows.choices))
-        return KernelAttack(self, rows).values_reached()
+        elif is_final:
+            low = np.fmax(low, KernelFloors(self, rows).floors())
+            return Bracket(low, low)
+        return Bracket(low, KernelAttack(self, rows).values_reached())

@@ -16,7 +16,48 @@ from riskbound.verification.model import Change
 _QUICK_EFFORT = 30
 
 
-class KernelVerifier(KernelAttack):
+class KernelFloors(KernelAttack):
+    """The bounds that are worked out row by row, and that let the terms' curvatures cancel."""
+
+    def floors(self) -> Array:
+        """Bound each row's score from below, by expanding it at the value that an attack reaches.
+
+        The prover bounds the score less that level, times a factor of at least 1. So where its
+        floor is negative, the score lies at most that far below the level.
+        """
+        floors = np.empty(self.attacked.raw.shape[0])
+        moving = self.geometry.moving
+        for rows in self._blocks():
+            raw = dense(self.attacked.raw[rows])
+            Z = dense(self.attacked.features[rows])
+            slack = self._slack(rows, Z) + self._rounding_of_levels
+            levels, moves = self._short_attack(raw, Z)
+            starts = moves[:, moving] / self.attacked.threat.radii[moving]
+            for i, row in enumerate(rows):
+                prover = self._prover(raw[i], Z[i], levels[i], slack[i])
+                floors[row] = levels[i] + np.minimum(prover.floor(starts[i]), 0)
+        return floors
+
+    @property
+    def _rounding_of_levels(self) -> float:
+        """Give the rounding that the prover misses where a level cancels the intercept."""
+        return rounding_share(self.attacked.coarsest) * abs(self.score.b)
+
+    def _prover(self, raw: Array, z: Array, level: float, slack: float) -> RowProver:
+        """Prepare to prove that one row's score exceeds a level by more than the `slack`."""
+        lowered = replace(self.score, b=self.score.b - level - slack)
+        return RowProver(lowered, self.geometry, z, *self._box(raw))
+
+    def _box(self, raw: Array) -> tuple[Array, Array]:
+        """Give the lowest and highest move of each moving column of one raw row, in radii."""
+        moving = self.geometry.moving
+        down, up = (
+            room(self.attacked.threat, raw[None, moving], side, moving)[0] for side in (1, -1)
+        )
+        return -down, up
+
+
+class KernelVerifier(KernelFloors):
     """A cheap bound on all rows, an attack on those left, then sharper bounds row by row.
 
     With `levels`, each row's score must exceed its own level, in place of 0.
@@ -61,16 +102,14 @@ class KernelVerifier(KernelAttack):
         else:
             levels = self._levels[rows]
             lower_bounds = self._least_values(raw, Z, slack) - levels
-            # The prover sizes its rounding by the intercept, which the level may cancel.
-            slack = slack + rounding_share(self.attacked.coarsest) * abs(self.score.b)
+            slack = slack + self._rounding_of_levels
         open_ = np.flatnonzero(~(lower_bounds > 0))
         if not len(open_):
             return lower_bounds
         lower_bounds[open_], moves = self._attack(raw[open_], Z[open_], levels[open_])
         for position, move in zip(open_, moves, strict=True):
             if lower_bounds[position] > 0:
-                lowered = replace(self.score, b=self.score.b - levels[position] - slack[position])
-                prover = RowProver(lowered, self.geometry, Z[position], *self._box(raw[position]))
+                prover = self._prover(raw[position], Z[position], levels[position], slack[position])
                 is_proven, move = self._prove(prover, move)
                 lower_bounds[position] *= is_proven
             if lower_bounds[position] <= 0:
@@ -90,11 +129,3 @@ class KernelVerifier(KernelAttack):
         is_proven, better = prover.search(start, may_split=self.attacked.is_thorough)
         move[moving] = better * radii[moving]
         return is_proven, move
-
-    def _box(self, raw: Array) -> tuple[Array, Array]:
-        """Give the lowest and highest move of each moving column of one raw row, in radii."""
-        moving = self.geometry.moving
-        down, up = (
-            room(self.attacked.threat, raw[None, moving], side, moving)[0] for side in (1, -1)
-        )
-        return -down, up

@@ -32,7 +32,7 @@ class Trees(LeafSums, kind="trees"):
             rows, true_class, np.full(len(self.base), -np.inf)
         ).least_margins, False
 
-    def bracket(self, rows: AttackedRows, true_class: int) -> Bracket:
+    def bracket(self, rows: AttackedRows, true_class: int, is_final: bool) -> Bracket:
         return self.margin_verifier(rows, true_class, np.full(len(self.base), -np.inf)).bracket()
 
     def margin_range(self, rows: AttackedRows) -> Range:
