@@ -18,6 +18,7 @@ from riskbound.verification.families.blend import verifier as blend
 from riskbound.verification.families.kernel import ball
 from riskbound.verification.families.kernel import verifier as kernel
 from riskbound.verification.families.network import verifier as network
+from riskbound.verification.families.trees import box_search
 from riskbound.verification.families.trees import verifier as trees
 
 
@@ -73,8 +74,9 @@ def units_keep_their_side(honest, graph, domain, *given):
     return honest(graph, domain._replace(down=1e-9 * domain.down, up=1e-9 * domain.up), *given)
 
 
-def lower_level(honest, *given):
-    return honest(*given[:-1], given[-1] - 0.5)
+def higher_than_proven(honest, *given):
+    found = honest(*given)
+    return found._replace(low=found.low + 0.5)
 
 
 def evenly(scale):
@@ -143,7 +145,7 @@ FAULTS = {
     ),
     f"calibration: {_IGNORES}": (ignoring(blend.BlendVerifier), "calibrated trees"),
     "calibration: a lower level is proven than is claimed": (
-        partial(around, blend._Brackets, "_exceeds", lower_level),
+        partial(around, trees.TreeVerifier, "bracket", higher_than_proven),
         "calibrated trees",
     ),
     f"monotone steps: {_IGNORES}": (evenly(1e-9), "a monotone step"),
@@ -170,7 +172,7 @@ FAULTS = {
         "a count, forest",
     ),
     "whole numbers: cuts are merged across a value": (
-        partial(around, trees, "whole_cuts", every_other_value),
+        partial(around, box_search, "whole_cuts", every_other_value),
         "a count, forest",
     ),
     "the curve: each size on its own": (

@@ -2,7 +2,8 @@
 
 One verification is `certify` of the model as it is, which checks the rows in the same way, or
 `robust_error`, which does not. The models are fitted to 600 rows of two classes of waveform, and
-each feature moves by 0.05 standard deviations, or by the first argument. It takes half a minute.
+each feature moves by 0.05 standard deviations, or by the first argument. It takes half a minute
+at the default.
 """
 
 import sys
