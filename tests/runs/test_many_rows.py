@@ -75,6 +75,14 @@ def test_a_curve_from_some_rows_counts_only_those(monkeypatch):
     )
 
 
+def test_a_curve_takes_only_as_many_rows_as_give_it_enough_errors(draft, monkeypatch):
+    monkeypatch.setattr(illustrations, "_MOST_ROWS_DRAWN", 10)
+    monkeypatch.setattr(illustrations, "_ENOUGH_ERRORS", 30)
+    proof = draft.proof
+    rows = illustrations._rows_for_curve(proof.model, proof.data, proof.certificate.threat)
+    assert len(rows) * proof.certificate.empirical == pytest.approx(30, rel=0.15)
+
+
 @pytest.mark.slow
 def test_a_usual_run_imports_nothing_that_it_does_not_use(tmp_path):
     table(200).to_csv(tmp_path / "rows.csv", index=False)

@@ -40,6 +40,9 @@ _MOST_ROWS_DRAWN = 20_000
 _LARGEST_SIZE_SHOWN = 10.0
 # Without a formula, the curve verifies each of its rows about twice.
 _ONE_ROW_IN_CURVE = 4
+# With so many errors, a bound is within 2.3% of what was observed.
+_ENOUGH_ERRORS = 15_000
+_ROWS_TO_FORECAST = 2000
 # The curve over thresholds verifies each of its rows at many levels.
 _ONE_ROW_IN_TRADE_OFF = 10
 _ROWS_ON_EACH_SIDE = 1000
@@ -128,11 +131,6 @@ def _some_counted_rows(proof: Proof, most: int) -> Data:
     return proof.data[np.random.default_rng(0).permutation(proof.counted_rows)[:n_rows]]
 
 
-def _sample(rows: Data, n_rows: int) -> Data:
-    """Draw up to so many rows, whatever they hold."""
-    return rows[np.sort(own_stream(0).permutation(len(rows))[:n_rows])]
-
-
 def _add_coverage(shown: Illustrations, proof: Proof) -> None:
     """Illustrate intervals or sets and, if examples are asked for, find attacks on them."""
     headline = proof.certificate
@@ -171,7 +169,7 @@ def _add_curve(
     if headline.threshold is not None or headline.costs or not threat.radii.any():
         return
     if len(counted) > _MOST_ROWS_DRAWN and not has_distance_formula(model, counted.X, threat):
-        counted = _sample(counted, max(_MOST_ROWS_DRAWN, len(counted) // _ONE_ROW_IN_CURVE))
+        counted = _rows_for_curve(model, counted, threat)
     # The curve is a statement of its own, at the headline's share of a δ of its own.
     claim = Ledger(counted, headline.confidence_level, proof.tries).claim(threat)
     claim = replace(claim, budget=claim.budget.shared(max(1, len(proof.by_method))))
@@ -180,6 +178,19 @@ def _add_curve(
         curve = curve_of(model, counted.X, counted.y, claim, is_thorough=False)
         largest = float(np.clip(curve.largest, 1, _LARGEST_SIZE_SHOWN))
         shown.curve = curve.to_frame(np.linspace(0, largest, 101))
+
+
+def _rows_for_curve(model: Estimator, counted: Data, threat: ThreatModel) -> Data:
+    """Draw a share of many rows, or fewer if those would hold more errors than a bound needs."""
+    order = own_stream(0).permutation(len(counted))
+    n_rows = len(counted) // _ONE_ROW_IN_CURVE
+    if n_rows > _MOST_ROWS_DRAWN:
+        # How many rows are counted must not depend on those rows, so others forecast the error.
+        others = counted[order[n_rows:][:_ROWS_TO_FORECAST]]
+        verified = Verification(model, others.X, others.y, threat, is_thorough=False)
+        if error := 1 - verified.proven.mean():
+            n_rows = min(n_rows, round(_ENOUGH_ERRORS / error))
+    return counted[np.sort(order[: max(n_rows, _MOST_ROWS_DRAWN)])]
 
 
 def _add_trade_off(
@@ -196,7 +207,8 @@ def _add_trade_off(
         positive_share = goal.is_positive(counted.y).mean()
         rarer_share = max(min(positive_share, 1 - positive_share), 1 / len(counted))
     enough = round(_ROWS_ON_EACH_SIDE / rarer_share)
-    counted = _sample(counted, max(enough, len(counted) // _ONE_ROW_IN_TRADE_OFF))
+    n_rows = max(enough, len(counted) // _ONE_ROW_IN_TRADE_OFF)
+    counted = counted[np.sort(own_stream(0).permutation(len(counted))[:n_rows])]
     scored = ScoredRows(scorer_for(model, counted.X, threat), counted.X, counted.y, goal, threat)
     budget = Ledger(counted, proof.certificate.confidence_level, proof.tries).spend()
     shown.trade_off = trade_off(scored, budget.delta)

@@ -30,7 +30,7 @@ def loose_fingerprints(X: Rows) -> Array:
         if sparse.issparse(X):
             return row_fingerprints(X.astype(np.float32))
         texts = np.flatnonzero(~numeric_columns(X)).tolist()
-        table = pd.DataFrame(to_float(X).astype(np.float32))
+        table = pd.DataFrame(to_float(X).astype(np.float32), copy=False)
     return row_fingerprints(table.assign(**{f"text {j}": spellings(X, j) for j in texts}))
 
 
