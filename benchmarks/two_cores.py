@@ -12,6 +12,7 @@ import pandas as pd
 from joblib.externals.loky import get_reusable_executor
 from shared_data import images
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 from timing import HEADER, report, timed
@@ -33,6 +34,7 @@ def on_digits(kind):
     X, y = digits()
     model = {
         "trees": XGBClassifier(n_estimators=200, max_depth=5, learning_rate=0.1, n_jobs=1),
+        "forest": RandomForestClassifier(200, max_depth=10, random_state=0),
         "network": MLPClassifier((64, 64), max_iter=15, random_state=0),
     }[kind]
     return model.fit(X[:N_TRAINING], y[:N_TRAINING] - 5), X[N_TRAINING:], y[N_TRAINING:] - 5
@@ -78,10 +80,11 @@ def predicting(n_rows):
 WORK = {
     "`sweep`, 12 settings": sweeping,
     "`diagnose`, 25 settings": diagnosing,
-    "`robust_error`, 200 trees, 3,000 digits": partial(attacking, "trees", 3000, 0.02),
-    "`certify`, 200 trees, 3,000 digits": partial(certifying, "trees", 3000, 0.02),
-    "`robust_error`, a network, 500 digits": partial(attacking, "network", 500, 0.03),
-    "`certify`, a network, 500 digits": partial(certifying, "network", 500, 0.03),
+    "`robust_error`, 200 boosted trees, 3,000 digits": partial(attacking, "trees", 3000, 0.02),
+    "`robust_error`, a forest of 200, 3,000 digits": partial(attacking, "forest", 3000, 0.02),
+    "`certify`, a forest of 200, 3,000 digits": partial(certifying, "forest", 3000, 0.02),
+    "`robust_error`, a network, 1,000 digits": partial(attacking, "network", 1000, 0.03),
+    "`certify`, a network, 1,000 digits": partial(certifying, "network", 1000, 0.03),
     "`stable`, 100 trees, 300,000 rows": partial(predicting, 300_000),
 }
 

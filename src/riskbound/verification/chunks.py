@@ -4,6 +4,7 @@ The chunks depend on the rows and the model alone, so every number of workers gi
 """
 
 from collections.abc import Iterator
+from math import isqrt
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from riskbound.verification.model import Family
 from riskbound.verification.options import Options
 
 _CELLS_AT_ONCE = 8_000_000
-# Each chunk takes some milliseconds to set up, so there are more only where memory needs them.
-_MOST_CHUNKS = 64
+# Up to so many chunks have a family's smallest size.
+_SMALLEST_CHUNKS = 9
 
 
 def batches(X: Rows, classes: Array, options: Options) -> Iterator[tuple[Array, int]]:
@@ -30,6 +31,11 @@ def batches(X: Rows, classes: Array, options: Options) -> Iterator[tuple[Array, 
 
 
 def chunks_of(rows: Array, n_in_all: int, family: Family) -> list[Array]:
-    """Split the positions of one batch's rows, which are among so many that are to be verified."""
-    size = max(family.fewest_rows_in_chunk, -(-n_in_all // _MOST_CHUNKS))
+    """Split the positions of one batch's rows, which are among so many that are to be verified.
+
+    More chunks keep the workers busy to the end, and each takes some milliseconds to set up. So
+    their number and their size both grow with the square root of the rows.
+    """
+    fewest = family.fewest_rows_in_chunk
+    size = max(fewest, isqrt(fewest * n_in_all // _SMALLEST_CHUNKS))
     return np.array_split(rows, max(1, len(rows) // size)) if len(rows) else []

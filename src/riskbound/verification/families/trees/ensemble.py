@@ -8,7 +8,7 @@ from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.verifier import TreeVerifier
 from riskbound.verification.model import HIGHER, LOWER, Bracket, ClassVerifier, Range
 
-# So many walks down a tree take some ten times as long as setting up a verifier.
+# So many walks down a tree take about as long as setting up a verifier.
 _WALKS_IN_CHUNK = 100_000
 
 
