@@ -1,6 +1,9 @@
-"""What the network verifier leaves undecided, beside one plain pass of linear relaxation."""
+"""What the network verifier leaves undecided: beside linear relaxations, and against its effort."""
 
+import time
 import warnings
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import numpy as np
 from shared_data import images, table
@@ -9,7 +12,12 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 from timing import timed
 
-from riskbound import robust_error
+from riskbound import Attack, robust_error
+from riskbound.verification.families.network import row_search, wide_ranges
+
+DEEP_RADII = {4: (0.02, 0.03), 6: (0.015, 0.02)}
+DEEP_ROWS = 25
+EFFORTS = 1, 2, 8
 
 
 def standardised(X, y):
@@ -50,12 +58,11 @@ def cases():
             yield name, layers, model, X[:n], y[:n], eps
 
 
-if __name__ == "__main__":
+def shallow():
     print("| data | layers | eps | rows | plain pass | ours | error at most | time | ratio |")
     print("| --- " * 9 + "|")
-    threadpool_limits(1)
     for name, layers, model, X, y, eps in cases():
-        robust_error(model, X[:50], y[:50], eps=eps)
+        robust_error(model, X[:300], y[:300], eps=eps)
         ours, found = timed(lambda: robust_error(model, X, y, eps=eps))  # noqa: B023
         theirs, proven = timed(lambda: plain_pass(model, X, y, eps))  # noqa: B023
         assert not np.any(proven & found.fooled)
@@ -65,3 +72,63 @@ if __name__ == "__main__":
             f"{found.upper:.1%} | {ours:.1f} s | {ours / theirs:.1f} |",
             flush=True,
         )
+
+
+def linear_stages_only():
+    """Leave the verifier with optimised slopes and splitting, in compiled loops."""
+    stack = ExitStack()
+    stack.enter_context(patch.object(wide_ranges, "_LARGE", np.inf))
+    stack.enter_context(patch.object(row_search, "_EARLY_SHARE", 0))
+    stack.enter_context(patch.object(row_search.RowSearch, "_relax", lambda *_: None))
+    return stack
+
+
+def row_by_row(model, X, y, eps, effort):
+    """Whether each row is proven, whether it is fooled, and its CPU seconds."""
+    attack = Attack(eps, feature_range=(0, 1), effort=effort)
+    results = np.zeros((len(y), 3))
+    for i in range(len(y)):
+        start = time.process_time()
+        found = robust_error(model, X[[i]], y[[i]], attack=attack)
+        results[i] = found.proven[0], found.fooled[0], time.process_time() - start
+    return results
+
+
+def is_undecided(results):
+    return ~results[:, :2].any(axis=1)
+
+
+def cell(results):
+    return f"{is_undecided(results).sum()} in {results[:, 2].sum():.0f} s"
+
+
+def deep():
+    efforts = " | ".join(f"effort {effort}" for effort in EFFORTS)
+    print(f"| layers of 256 | eps | rows | fooled | linear stages | {efforts} |")
+    print("| --- " * (5 + len(EFFORTS)) + "|")
+    X, y = images("mnist.npz", range(10), 31_000)
+    X = X.astype(np.float32)
+    for depth, radii in DEEP_RADII.items():
+        with warnings.catch_warnings(action="ignore"):
+            model = MLPClassifier((256,) * depth, max_iter=5, random_state=0)
+            model.fit(X[1000:], y[1000:])
+        for eps in radii:
+            with linear_stages_only():
+                linear = row_by_row(model, X[:DEEP_ROWS], y[:DEEP_ROWS], eps, 1)
+            cells = [cell(linear)]
+            results = np.zeros((DEEP_ROWS, 3))
+            for effort in EFFORTS:
+                # A row that is decided keeps its verdict and its time.
+                rows = np.flatnonzero(is_undecided(results))
+                results[rows] = row_by_row(model, X[rows], y[rows], eps, effort)
+                cells.append(cell(results))
+            assert not np.any(linear[:, :2] * results[:, 1::-1])
+            fooled = int(results[:, 1].sum())
+            print(f"| {depth} | {eps} | {DEEP_ROWS} | {fooled} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    threadpool_limits(1)
+    shallow()
+    print()
+    deep()

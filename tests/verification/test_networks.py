@@ -11,7 +11,7 @@ import skl2onnx
 from onnx import TensorProto, helper, numpy_helper
 from scipy.optimize import Bounds, LinearConstraint, milp
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from riskbound import Attack, certify, certify_threshold, find_attacks, load_model, robust_error
+from riskbound.verification.families.network import row_search, wide_ranges
 
 from helpers.applicants import HOMES, JOBS, TEXTS, applicants, by_enumeration
 from helpers.storing import STORED_DATA, assert_stored_alike
@@ -117,6 +118,19 @@ def test_categories_change_before_a_network():
     falls = by_enumeration(model, X, y, {"job": JOBS, "home": HOMES, "debt": [-1, -0.5, 0]})
     assert not np.any(found.proven & falls)
     assert np.mean(~found.proven & ~falls) <= 0.03
+
+
+def test_a_rows_verdict_does_not_depend_on_its_batch(monkeypatch):
+    monkeypatch.setattr(wide_ranges, "_LARGE", 0)
+    monkeypatch.setattr(row_search, "branch", lambda *_: (False, np.inf))
+    X, y = load_digits(return_X_y=True)
+    model, X, y = network(X[:500] / 16, y[:500] % 2, (24, 24)), X[500:516] / 16, y[500:516] % 2
+    together = robust_error(model, X, y, eps=0.06)
+    for i in range(len(y)):
+        alone = robust_error(model, X[[i]], y[[i]], eps=0.06)
+        assert alone.proven[0] == together.proven[i]
+        np.testing.assert_array_equal(alone.examples[0], together.examples[i])
+    assert together.proven.any()
 
 
 def test_other_activations_are_refused(wine):

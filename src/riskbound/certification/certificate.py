@@ -80,6 +80,7 @@ class Certificate:
         and `position`, whether it is `whole`, and its `low` and `high` limit or None.
     attacker : the true classes whose rows attack, or None for all.
     attack : all of that, in words.
+    effort : the multiple of its usual work that the verifier could spend on a row.
     fixed : the columns that it cannot move, by name or else by position.
     kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
         the statement is only about new rows like those that were kept.
@@ -181,6 +182,11 @@ class Certificate:
     def attacker(self) -> tuple[Any, ...] | None:
         """Give the true classes whose rows attack, or None for all."""
         return self.threat.attacker
+
+    @property
+    def effort(self) -> int:
+        """Give the multiple of its usual work that the verifier could spend on a row."""
+        return self.threat.effort
 
     @property
     def positive(self) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -59,6 +59,7 @@ class StoredCertificate:
     moves: tuple[dict[str, Any], ...] | None = None
     domains: tuple[dict[str, Any], ...] | None = None
     attacker: tuple[Any, ...] | None = None
+    effort: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 1
     kept_classes: tuple[Any, ...] | None = None
     labelled_only: bool = False
     period: str | None = None
@@ -139,4 +140,5 @@ def _threat(stored: StoredCertificate) -> ThreatModel:
         moves=moves,
         classes=stored.attacker,
         domains={each["position"]: ColumnDomain.from_dict(each) for each in stored.domains or ()},
+        effort=stored.effort,
     )

@@ -9,7 +9,7 @@ HEADINGS = {
     "What to prove": "positive threshold require cost prevalence abstain metrics two-sided by "
     "margin metric max-error confidence",
     "Intervals and sets": "interval tolerance cap sets each-class",
-    "The attacker": "eps move attacker norm feature-range fixed whole limits as-certified",
+    "The attacker": "eps move attacker norm feature-range fixed whole limits effort as-certified",
     "The model": "model model-classes challenger-classes champion-classes method predictions "
     "scores proven",
     "How production runs a model's file": "rounds missing model-categories first-index absent",

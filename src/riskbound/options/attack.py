@@ -56,6 +56,13 @@ class AttackOptions(OptionGroup):
         column_limits,
         (),
     )
+    effort: int | None = declare(
+        Form.INTEGER,
+        "N",
+        "Let the verifier spend N times its usual work on a row. That can prove rows which stay "
+        "undecided, and so count as errors. Default: 1.",
+        parsers.count,
+    )
 
     @property
     def is_attacked(self) -> bool:

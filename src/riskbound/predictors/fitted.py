@@ -149,7 +149,9 @@ class FittedModel(Predictor):
             fooled = rule.observe(attacked, y, goal, nobody).clean
             under_found_attacks = ranked(fooled, attacked, nobody)
         at_worst = ranked(observed.at_worst, X, threat)
-        observed = Observed(clean, at_worst, under_found_attacks, observed.predictions)
+        observed = replace(
+            observed, clean=clean, at_worst=at_worst, under_found_attacks=under_found_attacks
+        )
         if not goal.needs_best_case:
             return observed
         return observed.with_best_case(self._stable_mistakes(observed, data, threat))

@@ -21,6 +21,7 @@ class Observed:
     at_best : those in which the attacker mends every mistake that it may. Only some goals need it.
     is_clean_known : whether `clean` is exact, and not just the worst that the verdicts leave open.
     needed_offsets : for intervals or sets, the least offset that covers each row with no attacker.
+    n_undecided : how many rows are lost only because the verifier's budget ran out, if it is known.
     """
 
     clean: Outcomes
@@ -30,6 +31,7 @@ class Observed:
     at_best: Outcomes | None = None
     is_clean_known: bool = True
     needed_offsets: Array | None = None
+    n_undecided: int = 0
 
     def with_best_case(self, stays_wrong: Array) -> "Observed":
         """Add the view of an attacker who helps, given the mistakes that no change can alter."""

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.inputs import Array, Estimator, Rows, take
-from riskbound.options import option
+from riskbound.options import option, speaks_in_flags
 from riskbound.threat import ThreatModel
 from riskbound.verification.engine import predict
 
@@ -16,6 +16,7 @@ _ROWS_EXCHANGED = 2000
 _EXCHANGES = 3
 # Of the share that each class would have if all were equally common.
 _RARE = 0.3
+_MORE_EFFORT = 8
 
 
 def constant_predictions(predictions: Array) -> tuple[str, ...]:
@@ -42,6 +43,18 @@ def rare_class(y: Array) -> tuple[str, ...]:
         f"Class {rare} is rare ({share:.1%} of the counted rows), so a low error says little about "
         f"finding it. Ask for what matters, as in {option('positive', rare)} with "
         f"{option('require', 'recall>=0.7')}, or price the mistakes with {option('cost')}.",
+    )
+
+
+def undecided_rows(n_undecided: int, n_rows: int, threat: ThreatModel) -> tuple[str, ...]:
+    """Say what to ask for if the verifier's budget left rows undecided."""
+    if not n_undecided:
+        return ()
+    more = _MORE_EFFORT * threat.effort
+    asked = option("effort", more) if speaks_in_flags() else f"Attack(..., effort={more})"
+    return (
+        f"The verifier could neither prove nor attack {n_undecided:,} of the {n_rows:,} counted "
+        f"rows, and such rows count as errors. With {asked} it works longer and may prove more.",
     )
 
 

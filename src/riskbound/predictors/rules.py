@@ -56,7 +56,7 @@ class BestClass(Rule):
                 scored = ScoredRows(scorer_of(self.model, X, threat), X, y, goal, threat)
                 may_be_flagged = scored.only_at(0.0).confused | ~is_off_side
                 at_worst = replace(at_worst, confused=at_worst.confused & may_be_flagged)
-        return Observed(clean, at_worst, clean, predictions)
+        return Observed(clean, at_worst, clean, predictions, n_undecided=verified.n_undecided)
 
 
 @dataclass(frozen=True)

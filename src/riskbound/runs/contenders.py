@@ -323,6 +323,7 @@ def _certified_attack(challenger: _Side, champion: _Side, rows: Data, request: R
         attack = side.certified_attack
         if side.run is None or not attack.is_active:
             continue
+        attack = replace(attack, effort=options.effort or attack.effort)
         if side.run.schema.names is None or not isinstance(rows.X, pd.DataFrame):
             return attack
         order = rows.X.columns.get_indexer(pd.Index(side.run.schema.names))

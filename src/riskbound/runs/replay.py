@@ -39,6 +39,8 @@ from riskbound.threat import Attack
 
 # Another machine may round differently.
 _TOLERANCE = 1e-7
+# At this effort, the verifier of networks does all that it did in earlier releases.
+_SECOND_TRY = 4
 # Of the labels' size: a library may add in float32 what the stored model adds in doubles.
 _SINGLE_SUMS = 2e-6
 # Two certificates of one run bound the same number if they agree in these.
@@ -51,7 +53,7 @@ _SUBJECT = (
 _SHARED = (
     "attack", "eps", "attack_norm", "feature_range", "moves", "attacker", "fixed", "kept_classes",
     "labelled_only", "period", "provisos", "confidence_level", "assumptions", "violations",
-    "warnings", "model", "domains",
+    "warnings", "model", "domains", "effort",
 )  # fmt: skip
 
 
@@ -71,14 +73,26 @@ class _Redrawn(NamedTuple):
 def bound_differences(run: StoredRun, rows: Data, is_altered: bool) -> list[str]:
     """List the stored figures that the model and the run's own rows do not bear out.
 
-    Unless the run `is_altered`, a bound that now comes out tighter is no difference.
+    Unless the run `is_altered`, a bound that now comes out tighter is no difference. A search may
+    take another course on another machine or in another release, so it gets a second, longer try.
     """
+    threat = run.certificate.threat
+    differences = _differences_at(threat.effort, run, rows, is_altered)
+    if differences and threat.is_active and not is_altered:
+        more = _SECOND_TRY * threat.effort
+        return differences if _differences_at(more, run, rows, is_altered) else []
+    return differences
+
+
+def _differences_at(effort: int, run: StoredRun, rows: Data, is_altered: bool) -> list[str]:
+    """List the stored figures that verifiers with this effort do not bear out."""
     try:
         split = _redrawn(run, rows)
     except _WrongSplitError as error:
         return [str(error)]
     headline = run.certificate
     threat = Attack.from_threat(headline.threat).on(attackable(rows.X))
+    threat = replace(threat, effort=effort)
     claim = Ledger.replaying(rows, run.values["confidence_level"], run.asked.tries).claim(threat)
     claim = replace(claim, budget=claim.budget.shared(len(run.record.by_method)))
     differences = sentence_differences(run, threat)

@@ -28,6 +28,7 @@ def attack_from(options: AttackOptions, rows: Data) -> Attack:
         classes=typed_classes(options.attacker, rows) or None,
         whole=_typed_whole(options.whole, rows) or None,
         limits=_typed_limits(dict(options.limits), rows) or None,
+        effort=options.effort,
     )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from riskbound.inputs import Array, Rows, as_pandas, column_names, numeric_columns
-from riskbound.options import option
+from riskbound.options import option, parsers
 from riskbound.options.limits import column_limits
 from riskbound.threat.ball import Ball, exponent
 from riskbound.threat.domain import ColumnDomain
@@ -49,6 +49,8 @@ class Attack:
         numeric ones. A radius of 1.5 then moves by 1, and one of 0.7 not at all.
     limits : a dict by column of (lowest value, highest value), in which None is an open end.
         No value is moved out of its limits, or further out of them.
+    effort : a whole number, by default 1. The verifiers of networks, trees and kernels may spend
+        so many times their usual work on a row, which can prove rows that would stay undecided.
 
     References
     ----------
@@ -69,6 +71,7 @@ class Attack:
     fixed: Any = None
     whole: Any = None
     limits: Any = None
+    effort: int | None = None
 
     def __post_init__(self) -> None:
         if self._by_column is not None and self.norm is not None:
@@ -76,6 +79,8 @@ class Attack:
         if self._classes == ():
             raise ValueError("classes is empty, so nobody would attack. Leave it out for all.")
         self._limits_by_column()
+        if self.effort is not None:
+            parsers.count("effort", self.effort)
 
     @classmethod
     def of(
@@ -119,6 +124,7 @@ class Attack:
             classes=threat.attacker,
             whole=[j for j, domain in domains.items() if domain.is_whole] or None,
             limits={j: domain.limits for j, domain in domains.items() if domain.has_limits} or None,
+            effort=threat.effort if threat.effort > 1 else None,
         )
 
     @classmethod
@@ -200,7 +206,7 @@ class Attack:
 
     def filled_from(self, other: "Attack") -> "Attack":
         """Take the other attack's choice wherever this one has made none."""
-        names = ["moves", "norm", "feature_range", "whole", "limits"]
+        names = ["moves", "norm", "feature_range", "whole", "limits", "effort"]
         if self.moves is None:
             # Who attacks, and what is spared, go with the moves.
             names += ["classes", "fixed"]
@@ -350,7 +356,8 @@ class Attack:
         threat = ThreatModel(
             radii, q, low, high, names, self.relative, moves, self._classes, tuple(unmoved)
         )
-        return replace(threat, domains=self._domains(threat, numeric_columns(X)))
+        domains = self._domains(threat, numeric_columns(X))
+        return replace(threat, domains=domains, effort=int(self.effort or 1))
 
     def _domains(self, threat: ThreatModel, is_numeric: Array) -> dict[int, ColumnDomain]:
         """Gather, by position, which of a threat's columns are whole-numbered or have limits."""

@@ -41,6 +41,8 @@ class ThreatModel:
     # A warning for each column that was named and still cannot change.
     unmoved: tuple[str, ...] = ()
     domains: Mapping[int, ColumnDomain] = field(default_factory=dict)
+    # The multiple of their usual work that verifiers may spend on a row. It changes no allowed set.
+    effort: int = 1
 
     @classmethod
     def none(cls, q: float = np.inf) -> "ThreatModel":

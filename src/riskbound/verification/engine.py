@@ -33,7 +33,7 @@ class Verification:
     """A model's predictions on some rows, and which of them are proven right under an attack.
 
     `margin_lower_bounds` is positive on the `proven` rows, and lower nearer to defeat. Without
-    labels `y`, the predictions stand for them.
+    labels `y`, the predictions stand for them. `n_undecided` rows outlasted a search's budget.
     """
 
     def __init__(
@@ -53,6 +53,7 @@ class Verification:
         self.wrong: Array = self.predictions != y
         self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)
         self.options = Options({})
+        self.n_undecided = 0
         if threat.is_active:
             with attackers_categories():
                 self._verify(model, X, y, threat, is_thorough)
@@ -86,7 +87,8 @@ class Verification:
 
     def _keep(self, rows: Array, result: Any) -> None:
         """Keep what was found for one chunk."""
-        self.margin_lower_bounds[rows] = result
+        self.margin_lower_bounds[rows], n_undecided = result
+        self.n_undecided += n_undecided
 
 
 class VisitingVerification(Verification, ABC):
@@ -98,7 +100,7 @@ class VisitingVerification(Verification, ABC):
         return in_threads(lambda chunk: plain.verifier(*attacked(chunk)), chunks)
 
     def _keep(self, rows: Array, result: Any) -> None:
-        self.margin_lower_bounds[rows] = result.margin_lower_bounds
+        super()._keep(rows, (result.margin_lower_bounds, result.n_undecided))
         self.visit(rows, result)
 
     @abstractmethod
@@ -170,9 +172,10 @@ def _chunks(
     return [(part, k) for rows, k in whole for part in chunks_of(rows, len(y), plain.core)]
 
 
-def _lower_bounds(plain: VerifiableModel, rows: AttackedRows, true_class: int) -> Array:
-    """Bound the margins of some attacked rows of one class from below."""
-    return plain.verifier(rows, true_class).margin_lower_bounds
+def _lower_bounds(plain: VerifiableModel, rows: AttackedRows, true_class: int) -> tuple[Array, int]:
+    """Bound the margins of some attacked rows of one class from below, and count the undecided."""
+    verifier = plain.verifier(rows, true_class)
+    return verifier.margin_lower_bounds, verifier.n_undecided
 
 
 def _require_same_predictions(
@@ -200,7 +203,7 @@ def _require_same_predictions(
             chunks = _chunks(plain, differing, plain_predictions[odd], hardly, Options({}), False)
             for chosen, predicted in chunks:
                 attacked = AttackedRows.of(parts, take(differing, chosen), hardly, False)
-                if np.any(_lower_bounds(plain, attacked, predicted) > 0):
+                if np.any(_lower_bounds(plain, attacked, predicted)[0] > 0):
                     raise misread(model)
 
 

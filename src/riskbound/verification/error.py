@@ -89,7 +89,8 @@ def robust_error(
 
     For linear models and trees the result is exact, except that a row which the attacker can bring
     to a tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. For
-    kernels, votes, and under L1 or L2 for trees or whole numbers, some rows may stay undecided.
+    networks, kernels, votes, and under L1 or L2 for trees or whole numbers, some rows may stay
+    undecided. An `Attack` with a larger `effort` can decide more of them.
 
     Parameters
     ----------

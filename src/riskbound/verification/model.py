@@ -52,6 +52,8 @@ class ClassVerifier(ABC):
 
     # Positive only where that is proven. Lower means nearer to defeat.
     margin_lower_bounds: Array
+    # How many rows it gave up on with neither a proof nor an attack, if it keeps count.
+    n_undecided: int = 0
 
     @abstractmethod
     def attempts(self, rows: Array) -> Iterator[Change]:
@@ -73,6 +75,7 @@ class _BehindMonotoneSteps(ClassVerifier):
         self.inner = inner
         self.enclosures = enclosures
         self.margin_lower_bounds = inner.margin_lower_bounds
+        self.n_undecided = inner.n_undecided
 
     def attempts(self, rows: Array) -> Iterator[Change]:
         for shifts, picks in self.inner.attempts(rows):

@@ -33,6 +33,7 @@ from riskbound.inputs import FEWEST_NAMED, Array, Estimator
 from riskbound.options import option
 from riskbound.predictors.observed import Observed
 from riskbound.predictors.predictor import Predictor
+from riskbound.predictors.remarks import undecided_rows
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
 from riskbound.quantities.metrics import BRIER
@@ -152,6 +153,7 @@ class Evaluation:
         scoring = Scoring(claim, limits, observed, data.y, groups, predictor.name)
         is_informative = self._beats_guessing(observed, choice, groups)
         decision = Decision(certificate=scoring.error(), beats_guessing=is_informative)
+        decision = decision.remarking(undecided_rows(observed.n_undecided, len(data), claim.threat))
         if not has_goal:
             return decision
 

@@ -19,10 +19,11 @@ from riskbound.runs.sources.source import Certifiable
 from riskbound.serialization import as_json_value
 from riskbound.verification.engine import predict
 
-# These keys of a certificate only put the others into words, or name a file.
+# These keys of a certificate only put the others into words, name a file, or say how
+# long the search for them could be.
 _PROSE = (
     "statement", "assumptions", "provisos", "violations", "warnings", "remarks", "model", "attack",
-    "clean",
+    "clean", "effort",
 )  # fmt: skip
 
 

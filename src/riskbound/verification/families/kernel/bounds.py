@@ -153,7 +153,7 @@ class RowProver:
         """Tell whether there is an eigenproblem, and of a size that can be solved."""
         return 0 < min(len(self.low), len(self.score.weights)) <= _LARGEST_EIGENPROBLEM
 
-    def search(self, guess: Array, may_split: bool) -> tuple[bool, Array]:
+    def search(self, guess: Array, may_split: bool, effort: int) -> tuple[bool, Array]:
         """Try to prove the score positive, by splitting the box if `may_split`.
 
         It returns whether that worked, and else the most harmful move that was met.
@@ -162,7 +162,7 @@ class RowProver:
             return False, guess
         may_split &= len(self.low) <= _MOST_FEATURES_TO_SPLIT
         boxes = [(self.low, self.high, guess)]
-        for _ in range(_MOST_BOXES if may_split else 1):
+        for _ in range(effort * _MOST_BOXES if may_split else 1):
             low, high, near = boxes.pop()
             floor, near, blame = self._bound(low, high, near, jointly=True)
             if floor <= 0:

@@ -126,6 +126,8 @@ class KernelVerifier(KernelFloors):
         self._effort -= 1
         if self._effort < 0:
             return False, move
-        is_proven, better = prover.search(start, may_split=self.attacked.is_thorough)
+        is_proven, better = prover.search(
+            start, self.attacked.is_thorough, self.attacked.threat.effort
+        )
         move[moving] = better * radii[moving]
         return is_proven, move

@@ -11,6 +11,8 @@ from riskbound.verification.families.network.layers import Layer
 from riskbound.verification.families.network.verifier import NetworkVerifier
 from riskbound.verification.model import Scorer
 
+_WEIGHTS_IN_CHUNK = 2_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Network(Scorer, kind="network"):
@@ -49,6 +51,11 @@ class Network(Scorer, kind="network"):
             f"It is a neural network: {n_units:,} units each weigh a row's values, or what other "
             "units make of them, and give points."
         )
+
+    @property
+    def fewest_rows_in_chunk(self) -> int:
+        n_weights = sum(layer.weights.size for layer in self.layers)
+        return min(super().fewest_rows_in_chunk, 1 + _WEIGHTS_IN_CHUNK // n_weights)
 
     def verifier(self, rows: AttackedRows, true_class: int) -> NetworkVerifier:
         return self.margin_verifier(rows, true_class, np.zeros(len(self.classes_)))

@@ -30,6 +30,23 @@ class Graph(NamedTuple):
     bias: Array
     bias_errors: Array
 
+    def span(self, layer: int) -> slice:
+        """Locate this layer's units among all."""
+        return slice(self.starts[layer], self.starts[layer + 1])
+
+    def matrix(self, layer: int) -> Array:
+        """View this layer's weights as a matrix with a row for each of its units."""
+        return self._of_layer(self.weights, layer)
+
+    def error_matrix(self, layer: int) -> Array:
+        """View this layer's `weight_errors` as such a matrix."""
+        return self._of_layer(self.weight_errors, layer)
+
+    def _of_layer(self, values: Array, layer: int) -> Array:
+        """Cut this layer's matrix out of an array that has an entry for each weight."""
+        below, first, end = self.starts[layer - 1 : layer + 2]
+        return values[self.offsets[first] : self.offsets[end]].reshape(end - first, first - below)
+
 
 class Domain(NamedTuple):
     """Move j lies between -down[j] and up[j], and their q-norm is at most 1. Of the indicators from

@@ -17,14 +17,10 @@ from riskbound.verification.families.network.relaxation import (
     bound_units,
     optimise,
 )
-from riskbound.verification.families.network.search import attack, branch
+from riskbound.verification.families.network.row_search import RowSearch
+from riskbound.verification.families.network.wide_ranges import bound_wide_units, is_large
 from riskbound.verification.model import Change, ClassVerifier
 
-# For one row and rival: the multiplications that its bounds may take, and the most bounds.
-WORK = 100_000_000
-MOST_BOUNDS = 10_000
-_QUICK_BOUNDS = 30
-_TIGHTENING_STEPS = 6
 _TINY = float(np.finfo(float).tiny)
 _SINGLE = float(np.finfo(np.float32).eps)
 # Far more than our own sums of doubles can round away, relative to their terms.
@@ -58,6 +54,7 @@ class NetworkVerifier(ClassVerifier):
         self._spans = rows.choices.spans if rows.choices else []
         self._first_option = np.cumsum([len(self._moving), *map(len, self._spans)])
         self._graph = self._whole_graph()
+        self._is_large = is_large(self._graph)
         self._units = Units.empty(self._graph.starts[-1])
         self._points: dict[int, Array] = {}
         n_rows = rows.raw.shape[0]
@@ -100,9 +97,9 @@ class NetworkVerifier(ClassVerifier):
         features = dense(rows.features[chosen])
         sizes = np.abs(features) + rows.reach
         share = layer.n_operations * self._precision + _OWN_ROUNDING
-        errors = (share * sizes + rows.feature_errors(chosen)) @ layer.weight_sizes
+        errors = _row_by_row(share * sizes + rows.feature_errors(chosen), layer.weight_sizes)
         errors[sizes.max(axis=1) > _LARGEST] = np.inf
-        return features @ layer.weights + layer.bias, errors + share * layer.bias_sizes
+        return _row_by_row(features, layer.weights) + layer.bias, errors + share * layer.bias_sizes
 
     def _domains(self, chosen: Array) -> Iterator[tuple[int, Domain]]:
         """Yield each row with its domain, after filling that row into the shared graph.
@@ -142,7 +139,10 @@ class NetworkVerifier(ClassVerifier):
         margins = self.least_margins[row]
         top = len(graph.starts) - 2
         first = int(graph.starts[-2])
-        bound_units(graph, domain, units, 0)
+        if self._is_large:
+            bound_wide_units(graph, domain, units)
+        else:
+            bound_units(graph, domain, units, 0)
         if not np.all(units.error < _LARGEST * self._precision):
             return -np.inf
         # Scores that lie closer than this may get the same probability.
@@ -155,28 +155,13 @@ class NetworkVerifier(ClassVerifier):
         spare = margins - required
         if (least := float(spare.min())) > 0:
             return least
-        rivals = np.argsort(spare)[: np.count_nonzero(~(spare > 0))].tolist()
-        point = np.zeros(graph.starts[1])
-        needed = required + tie
-        self._points[row] = point
-        for rival in rivals:
-            aim(graph, units, top, true_unit, first + rival)
-            units.output[:] = 0
-            if (
-                attack(graph, domain, units, true_unit, first + rival, point, np.inf)
-                <= needed[rival]
-            ):
-                return least
-        budget = _QUICK_BOUNDS
-        if self.rows.is_thorough:
-            bound_units(graph, domain, units, _TIGHTENING_STEPS)
-            budget = int(np.clip(WORK // (len(graph.weights) + 1), budget, MOST_BOUNDS))
-        for rival in rivals:
-            limits = needed[rival], budget, point, np.inf
-            if not branch(graph, domain, units, true_unit, first + rival, *limits)[0]:
-                return least
-        del self._points[row]
-        return _TINY
+        search = RowSearch(graph, domain, units, self.true_class, required + tie, -spare)
+        rows = self.rows
+        if search.prove(rows.threat.effort) if rows.is_thorough else search.prove_quickly():
+            return _TINY
+        self._points[row] = search.point
+        self.n_undecided += not search.is_fooled
+        return least
 
     def attempts(self, rows: Array) -> Iterator[Change]:
         nothing = np.zeros(self._graph.starts[1])
@@ -189,3 +174,8 @@ class NetworkVerifier(ClassVerifier):
         for g, indicators in enumerate(options):
             picks[:, g] = np.round(indicators @ np.arange(1, indicators.shape[1] + 1))
         yield Change(shifts, picks)
+
+
+def _row_by_row(values: Array, matrix: Array) -> Array:
+    """Multiply each row on its own, since BLAS would round it by its place among the others."""
+    return np.asarray(np.ascontiguousarray(values)[:, None] @ matrix)[:, 0]

@@ -105,8 +105,10 @@ class TreeVerifier(ClassVerifier):
             rows, ranks = np.nonzero(np.take_along_axis(is_open, order, axis=1))
             rivals = order[rows, ranks]
             search = self._search(chosen, boxes, steps, rows, rivals, offsets[rows, rivals])
-            budgets = min(PLAIN_BUDGET, BUDGET), (BUDGET - PLAIN_BUDGET) * self.rows.is_thorough
+            further = self.rows.threat.effort * BUDGET - PLAIN_BUDGET
+            budgets = min(PLAIN_BUDGET, BUDGET), further * self.rows.is_thorough
             is_proven[rows[~search.prove(least_safe[rivals], *budgets)]] = False
+            self.n_undecided += search.n_open_rows()
             lost = np.flatnonzero(~is_proven)
             shifts = np.nan_to_num(search.points[lost] - boxes.centre[lost])
             self._shifts.update(zip(chosen[lost].tolist(), shifts, strict=True))

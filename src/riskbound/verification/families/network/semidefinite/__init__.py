@@ -1,0 +1,1 @@
+"""A semidefinite relaxation of a network, which sees how its units move together."""
