@@ -42,4 +42,3 @@ if __name__ == "__main__":
         beside_the_peer("MNIST 2 v 6", *images("mnist.npz", [2, 6]), 0.3, 100)
     for pair in ([2, 6], [1, 5]):
         on_mnist(pair, n_estimators=1000, max_features=0.1)
-    on_mnist(list(range(10)), n_estimators=100, max_depth=20, learning_rate=0.3, max_features=0.05)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import expit
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
@@ -31,6 +32,7 @@ def test_a_stump_is_the_best_by_brute_force(seed):
     rng, eps = np.random.default_rng(seed), np.array([0.0, 0.7, 1.2])
     X = rng.integers(9, size=(80, 3)).astype(float)
     y = X @ rng.normal(size=3) + rng.normal(size=80)
+    # With even classes, every row's hessian is their variance.
     y = y > np.median(y)
     gradients, best = y.mean() - y, (0, 0)
     for j, cut, right_is_higher in itertools.product(range(3), np.arange(-2, 10, 0.05), (0, 1)):
@@ -81,6 +83,58 @@ def test_a_weight_repeats_a_row(cancer):
     np.testing.assert_allclose(weighted.decision_function(X), repeated.decision_function(X))
 
 
+def test_a_sample_of_the_slopes_has_the_asked_size_and_their_sums():
+    rng = np.random.default_rng(0)
+    gradients = rng.normal(size=5000) * rng.exponential(size=5000) ** 2
+    slopes = grower.Slopes(np.arange(5000), gradients, np.abs(gradients) / 2)
+    samples = [slopes.sampled(500, rng) for _ in range(300)]
+    assert np.mean([len(each.rows) for each in samples]) == pytest.approx(500, rel=0.05)
+    assert all(np.abs(gradients).argmax() in each.rows for each in samples)
+    for sign in (-1, 1):
+        sums = [each.hessians[sign * each.gradients > 0].sum() for each in samples]
+        assert np.mean(sums) == pytest.approx(slopes.hessians[sign * gradients > 0].sum(), rel=0.01)
+
+
+def test_trees_on_a_tenth_of_the_rows_lose_little():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 4))
+    y = X[:, 0] * X[:, 1] + X[:, 2] > 0
+    models = (booster(max_samples=size, max_features=1.0, n_estimators=60) for size in (None, 800))
+    whole, sampled = (model.fit(X[:8000], y[:8000]).score(X[8000:], y[8000:]) for model in models)
+    assert whole > 0.93
+    assert whole != sampled > whole - 0.015
+
+
+def test_no_cut_is_spent_where_every_row_can_cross_it():
+    X = np.random.default_rng(0).random((400, 3))
+    bins = booster(eps=0.3, max_bins=6).prepared(X, X[:, 0] > 0.5, None).bins
+    cuts = bins.cuts[np.isfinite(bins.cuts)]
+    assert len(cuts) == 3 * 5
+    assert np.all((cuts > 0.3) & (cuts < 0.7))
+
+
+@pytest.mark.parametrize("depth", [3, 30])
+def test_the_training_loss_is_that_of_the_worst_leaves_by_plain_recursion(depth, cancer):
+    X, y = cancer[0][:150, :6], cancer[1][:150]
+    model = booster(eps=0.3, n_estimators=5, max_depth=depth, max_samples=100).fit(X, y)
+    nodes, values = model.trees_.nodes, model.trees_.values[:, 0]
+
+    def reached(node, row):
+        if nodes.feature[node] < 0:
+            return [values[nodes.left[node]]]
+        offset = row[nodes.feature[node]] - nodes.threshold[node]
+        sides = [nodes.left[node]] * bool(offset <= 0.3) + [nodes.right[node]] * bool(offset > -0.3)
+        return [value for side in sides for value in reached(side, row)]
+
+    scores = model.trees_.base[1] + np.array(
+        [
+            sum((min if label else max)(reached(root, row)) for root in nodes.roots)
+            for row, label in zip(X, y, strict=True)
+        ]
+    )
+    assert model.train_loss_[-1] == pytest.approx(log_loss(y, expit(scores)))
+
+
 def table(n, seed):
     """The label is whether exactly one holds: an odd ward, a gap in `dose`."""
     rng = np.random.default_rng(seed)
@@ -105,6 +159,10 @@ def test_categories_and_gaps_are_beyond_the_attacker():
         ({"max_features": 5}, "share of at most 1"),
         ({"n_estimators": 0}, "n_estimators"),
         ({"learning_rate": -1}, "learning_rate"),
+        ({"max_samples": 0.5}, "max_samples"),
+        ({"max_bins": 1}, "max_bins"),
+        ({"l2_regularization": 0}, "l2_regularization"),
+        ({"min_child_weight": -1}, "min_child_weight"),
         ({"eps": [0.1, 0.2]}, "eps"),
     ],
 )

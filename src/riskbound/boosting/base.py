@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskbound.boosting.binning import GAP
+from riskbound.boosting.grower import TreeSettings
 from riskbound.inputs import (
     Array,
     Matrix,
@@ -26,6 +27,7 @@ from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.families.trees.ensemble import Trees
 
 _DEEPEST = 30
+MOST_SAMPLES = 30_000
 
 
 class RobustBoostingModel(BaseEstimator):
@@ -36,6 +38,7 @@ class RobustBoostingModel(BaseEstimator):
     max_depth: int
     learning_rate: float
     max_features: float
+    max_samples: int | None
     random_state: Seed
     trees_: Trees
 
@@ -43,15 +46,17 @@ class RobustBoostingModel(BaseEstimator):
         """Build the attack that `attack`, or else `eps`, describes."""
         return Attack.of(self.attack, self.eps, "inf")
 
-    def _tree_settings(self) -> tuple[int, float, float, int]:
-        """Check and give the depth, the learning rate, the share of features, and a seed."""
+    def _tree_settings(self) -> TreeSettings:
+        """Check the settings that all boosted models have, and draw a seed."""
         if check_int("max_depth", self.max_depth) > _DEEPEST:
             raise ValueError(f"max_depth can be at most {_DEEPEST}; got {self.max_depth}.")
         if check_positive("max_features", self.max_features) > 1:
             raise ValueError(f"max_features is a share of at most 1; got {self.max_features!r}.")
         rate = check_positive("learning_rate", self.learning_rate)
+        if self.max_samples is not None:
+            check_int("max_samples", self.max_samples)
         seed = int(as_generator(self.random_state).integers(2**31))
-        return self.max_depth, rate, self.max_features, seed
+        return TreeSettings(int(self.max_depth), rate, self.max_features, self.max_samples, seed)
 
     def _learn_coding(self, X: Rows) -> ThreatModel:
         """Number the categories of the training rows, note those rows, and give their threat."""

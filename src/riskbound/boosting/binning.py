@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -23,8 +24,9 @@ _COLUMNS_AT_ONCE = 64
 class Bins:
     """The rows as codes, with the bins that each code can reach under attack.
 
-    Feature j is column `columns[j]`. A row with code c reaches its bins `ends[j, c]`, from the
-    lowest to the highest. Bin b lies left of `cuts[j][b]`. A category's bin is its number.
+    Feature j is column `columns[j]`, and row i has the code `codes[i, j]` there. Code c reaches the
+    bins `ends[j, c]`, from the lowest to the highest. Bin b lies left of `cuts[j, b]`, and the last
+    of them left of infinity. A category's bin is its number.
 
     Where a feature `may_blank`, the attackers can also make it missing. The categories that they
     can claim, `as_gaps`, count as missing values, which makes each change of category a blank.
@@ -37,7 +39,17 @@ class Bins:
     is_categorical: Array
     may_blank: Array
     as_gaps: list[list[int]]
-    cuts: list[Array]
+    cuts: Array
+
+    @cached_property
+    def n_bins(self) -> Array:
+        """Count each feature's bins."""
+        return np.asarray(self.ends[np.arange(len(self.ends)), self.n_codes - 1, 1] + np.int64(1))
+
+    @cached_property
+    def moves(self) -> Array:
+        """Mark the features in which the attack can take some row across a cut."""
+        return np.asarray((self.ends[:, :, 0] < self.ends[:, :, 1]).any(axis=1))
 
     @classmethod
     def of(
@@ -48,6 +60,7 @@ class Bins:
         threat: ThreatModel,
         categorical: Mapping[int, list[int]],
         rows_per_cut: int = _ROWS_PER_CUT,
+        max_bins: int = GAP,
     ) -> "Bins":
         """Choose cuts for each column, and code the rows by them.
 
@@ -60,7 +73,7 @@ class Bins:
             filled = np.diff(X.indptr)
             fullest = np.argsort(-filled, kind="stable")[: _MOST_SPARSE_CELLS // X.shape[0]]
             candidates = np.sort(fullest[filled[fullest] > 0])
-        n_cuts = max(_FEWEST_CUTS, int(weights.sum() // rows_per_cut))
+        n_cuts = min(max(_FEWEST_CUTS, int(weights.sum() // rows_per_cut)), max_bins - 1)
         codes = np.empty((len(candidates), X.shape[0]), dtype=np.uint8)
         falls, rises = threat.shares * threat.radii
         features: list[tuple[int, Array, int, Array]] = []
@@ -77,15 +90,18 @@ class Bins:
                     codes[len(features)] = column_codes
                     features.append((j, ends, column_codes[column_codes != GAP].max() + 1, cuts))
         columns = np.array([feature[0] for feature in features], dtype=int)
+        all_cuts = np.full((len(features), GAP), np.inf)
+        for place, (*_, cuts) in enumerate(features):
+            all_cuts[place, : len(cuts)] = cuts
         return cls(
             columns,
-            codes[: len(features)],
+            np.ascontiguousarray(codes[: len(features)].T),
             np.array([feature[1] for feature in features], dtype=np.uint8).reshape(-1, GAP + 1, 2),
             np.array([feature[2] for feature in features], dtype=np.int64),
             np.isin(columns, list(categorical)),
             np.isin(columns, list(threat.discrete)),
             [categorical.get(j, []) for j in columns.tolist()],
-            [feature[3] for feature in features],
+            all_cuts,
         )
 
 
@@ -127,7 +143,13 @@ def _code(
     if len(points) > 1:
         pooled, where = np.unique(np.concatenate([end for end, _ in points]), return_inverse=True)
         masses = np.bincount(where, np.concatenate([mass for _, mass in points]))
-    cuts = _cuts(pooled, masses, min(n_cuts, (GAP - len(groups)) // len(points)))
+    # A cut that every row can cross in one direction tells no rows apart.
+    lowest_top = min(group.ends[-1].min(initial=np.inf) for group in groups)
+    highest_bottom = max(group.ends[0].max(initial=-np.inf) for group in groups)
+    is_useful = (pooled >= lowest_top) & (pooled <= highest_bottom)
+    cuts = _cuts(
+        pooled[is_useful], masses[is_useful], min(n_cuts, (GAP - len(groups)) // len(points))
+    )
     pairs = [group.bins(cuts) for group in groups]
     distinct = np.unique(np.concatenate(pairs))
     ends[:GAP] = 0

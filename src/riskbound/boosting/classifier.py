@@ -1,6 +1,7 @@
 """Boosted trees that are trained against an attacker."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
@@ -9,8 +10,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from riskbound.boosting.base import RobustBoostingModel
-from riskbound.boosting.binning import Bins
+from riskbound.boosting.base import MOST_SAMPLES, RobustBoostingModel
+from riskbound.boosting.binning import GAP, Bins
 from riskbound.boosting.rounds import Boosting
 from riskbound.inputs import (
     Array,
@@ -18,12 +19,21 @@ from riskbound.inputs import (
     as_labels,
     as_weights,
     check_int,
+    check_positive,
     take,
 )
 from riskbound.models.base import class_weighted, require_target
 from riskbound.threat import Attack
 from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree
+
+# Files from before these parameters existed hold models that were trained so.
+_LATER_PARAMETERS = {
+    "max_samples": None,
+    "max_bins": GAP,
+    "l2_regularization": 1.0,
+    "min_child_weight": 1e-3,
+}
 
 
 class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
@@ -41,6 +51,11 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
     n_estimators : the rounds. Each adds a tree, or with more than two classes one for each.
     max_depth, learning_rate : of each tree
     max_features : the share of the columns that each node draws to choose from
+    max_samples : about how many rows a tree is grown on, or None for all. Where there are more,
+        those with a large gradient are the likelier to be drawn.
+    max_bins : the most bins into which a numeric column is cut. Few make deep trees faster.
+    l2_regularization : what is added to a leaf's summed hessians, which draws its value to 0
+    min_child_weight : the least sum of hessians on either side of a split
     class_weight : None, "balanced" or a dict from label to weight
     n_jobs : threads. The result does not depend on it.
 
@@ -73,6 +88,10 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
         max_depth: int = 4,
         learning_rate: float = 0.2,
         max_features: float = 0.3,
+        max_samples: int | None = MOST_SAMPLES,
+        max_bins: int = GAP,
+        l2_regularization: float = 1.0,
+        min_child_weight: float = 1e-3,
         class_weight: Any = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -83,9 +102,16 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
         self.max_depth = max_depth
         self.learning_rate = learning_rate
         self.max_features = max_features
+        self.max_samples = max_samples
+        self.max_bins = max_bins
+        self.l2_regularization = l2_regularization
+        self.min_child_weight = min_child_weight
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({**_LATER_PARAMETERS, **state})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the trees on dense or sparse rows, or on a frame.
@@ -127,7 +153,12 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
 
         It checks the settings, and sets the classes, the coding and the rows that were seen.
         """
-        settings = self._tree_settings()
+        settings = replace(
+            self._tree_settings(),
+            l2_regularization=check_positive("l2_regularization", self.l2_regularization),
+            min_child_weight=check_positive("min_child_weight", self.min_child_weight),
+        )
+        max_bins = check_int("max_bins", self.max_bins, least=2)
         require_target(self, y)
         X = self._checked(X, reset=True)
         y = as_labels(y, X.shape[0])
@@ -141,5 +172,5 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
         attackers = threat.attacks(self.classes_)
         values = self.coder_.transform(X)
         categorical = self.coder_.claimable(threat.discrete)
-        bins = Bins.of(values, weights, attackers[labels], threat, categorical)
-        return Boosting(bins, weights, *settings, labels, attackers)
+        bins = Bins.of(values, weights, attackers[labels], threat, categorical, max_bins=max_bins)
+        return Boosting(bins, weights, settings, labels, attackers)

@@ -1,26 +1,68 @@
-"""What boosting does for any loss: it grows a planted tree, and turns that into a `Tree`."""
+"""What boosting does for any loss: it grows a tree on rows' gradients, and makes a `Tree` of it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from riskbound.boosting.binning import GAP, Bins
-from riskbound.boosting.growing import (
-    Growth,
-    apply_splits,
-    find_splits,
-    refit_leaves,
-    worst_leaves,
-)
+from riskbound.boosting.growing import LEFT, Growth, Workspace, grow, worst_leaves
 from riskbound.inputs import Array
 from riskbound.verification.families.trees.nodes import Tree
 
-# Below this many cells for a level, handing work to threads takes longer than it saves.
-_WORTH_THREADS = 200_000
+# Below this many rows in all of a round's trees, threads take longer than they save.
+_WORTH_THREADS = 10_000
+_STEPS_TO_A_THRESHOLD = 3
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    """How each tree is grown, in the terms of the estimators' parameters."""
+
+    max_depth: int
+    learning_rate: float
+    max_features: float
+    max_samples: int | None
+    seed: int
+    l2_regularization: float = 1.0
+    min_child_weight: float = 1e-3
+
+
+class Slopes(NamedTuple):
+    """Rows with the gradient and the hessian of the loss at each."""
+
+    rows: Array
+    gradients: Array
+    hessians: Array
+
+    def sampled(self, size: int | None, rng: np.random.Generator) -> "Slopes":
+        """Keep about `size` rows, and weigh them so that every sum keeps its expectation.
+
+        A row's chance is in proportion to its gradient, up to 1. That gives the sums the least
+        variance (Ibragimov and Gusev, NeurIPS 2019).
+        """
+        if size is None or len(self.rows) <= size:
+            return self
+        sizes = np.abs(self.gradients)
+        threshold = sizes.sum() / size
+        for _ in range(_STEPS_TO_A_THRESHOLD):
+            threshold = np.minimum(sizes, threshold).sum() / size
+        kept = np.flatnonzero(threshold * rng.random(len(sizes)) < sizes)
+        factors = np.maximum(threshold / sizes[kept], 1)
+        return Slopes(
+            self.rows[kept], factors * self.gradients[kept], factors * self.hessians[kept]
+        )
+
+
+class Grown(NamedTuple):
+    """A tree with its leaves' values, and the sides on which its rows can make a cell missing."""
+
+    nodes: Growth
+    values: Array
+    blanks: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,82 +74,105 @@ class Grower:
 
     bins: Bins
     weights: Array
-    depth: int
-    rate: float
-    max_features: float
-    seed: int
+    settings: TreeSettings
     # How often the attacker replies to a tree's leaves before those are final.
-    most_replies: ClassVar[int] = 8
-
-    @cached_property
-    def _n_drawn(self) -> int:
-        """Count the features that each node draws to choose from."""
-        n_features = len(self.bins.codes)
-        return min(n_features, max(1, round(self.max_features * n_features)))
+    most_replies: ClassVar[int] = 5
 
     @cached_property
     def is_attacked(self) -> bool:
         """Tell whether an attack can take any row to another side of a cut."""
-        return bool(np.diff(self.bins.ends).any() or self.bins.may_blank.any())
+        return bool(self.bins.moves.any() or self.bins.may_blank.any())
 
-    def _is_worth_threads(self, n_rows: int) -> bool:
-        """Tell whether threads would speed up a round whose trees hold so many rows in all."""
-        return n_rows * self._n_drawn > _WORTH_THREADS
+    @cached_property
+    def _codes(self) -> Array:
+        """Give the codes of the rows that trees are grown on."""
+        return self.bins.codes
 
-    def _grow(
-        self,
-        tree: Growth,
-        codes: Array,
-        is_positive: Array,
-        seed: int,
-        run: Map,
-        parts: list[Array],
-    ) -> tuple[int, Array]:
-        """Grow a planted tree, and return its number of nodes and each row's worst leaf value.
+    @staticmethod
+    def _threads_worth_using(n_threads: int, n_rows: int) -> int:
+        """Count the threads for a round whose trees hold so many rows in all."""
+        return n_threads if n_rows > _WORTH_THREADS else 1
 
-        `run` shares out the work, and `parts` divides the rows among its threads.
-        """
-        n_nodes = self._split(tree, codes, seed, run, len(parts))
-        n_replies = min(self.depth - 1, self.most_replies) if self.is_attacked else 0
-        refit_leaves(tree, codes, is_positive, n_nodes, n_replies)
-        leaves = run(partial(worst_leaves, tree, codes, is_positive), parts)
-        return n_nodes, tree.value[np.concatenate(list(leaves))]
-
-    def _split(self, tree: Growth, codes: Array, seed: int, run: Map, n_parts: int) -> int:
-        """Split a planted tree level by level, and return its number of nodes."""
+    def _grow(self, slopes: Slopes, is_positive: Array, blanks: Array, seed: int) -> Grown:
+        """Grow a tree on a sample of these rows, and fit its leaves."""
         bins = self.bins
-        first = 0
-        n_nodes = 1
-        table = codes, bins.ends, bins.n_codes, bins.is_categorical
-        for level in range(self.depth + 1):
-            splits = np.empty((n_nodes - first, self._n_drawn if level < self.depth else 0, 5))
-            if splits.size:
-                search = partial(
-                    find_splits, tree, *table, first, seed, n_parts=n_parts, splits=splits
-                )
-                list(run(search, range(n_parts)))
-            first, n_nodes = n_nodes, apply_splits(tree, *table, first, splits)
-        return n_nodes
+        settings = self.settings
+        if settings.max_samples is not None and len(slopes.rows) > settings.max_samples:
+            slopes = slopes.sampled(settings.max_samples, np.random.default_rng(seed))
+        n_features = len(bins.columns)
+        n_drawn = min(n_features, max(1, round(settings.max_features * n_features)))
+        nodes = Growth.empty(len(slopes.rows), settings.max_depth)
+        n_nodes = grow(
+            nodes,
+            Workspace.of(*slopes, settings.max_depth, bins.n_codes, n_drawn),
+            self._codes,
+            bins.ends,
+            bins.n_codes,
+            bins.n_bins,
+            bins.is_categorical,
+            bins.moves,
+            blanks,
+            settings.max_depth,
+            settings.l2_regularization,
+            settings.min_child_weight,
+            seed,
+        )
+        return self._with_leaves(nodes.first(n_nodes), slopes, is_positive, blanks)
 
-    def _tree(self, grown: Growth, n: int, unit: float = 1.0) -> Tree:
-        """Turn the first `n` nodes of a grown tree into a `Tree` on the original columns.
+    def _with_leaves(
+        self, nodes: Growth, slopes: Slopes, is_positive: Array, blanks: Array
+    ) -> Grown:
+        """Fit the leaves' values to where the attacker would send the rows.
 
-        Its leaves were grown in multiples of `unit`.
+        The attacker picks from all the leaves that a row can reach. It replies to the values in
+        turns, and they are fitted to the mean of all replies.
         """
+        penalty = self.settings.l2_regularization
+        gradients, hessians = nodes.sums.T
+        values = -gradients / (hessians + penalty)
+        n_replies = min(self.settings.max_depth - 1, self.most_replies) if self.is_attacked else 0
+        for reply in range(n_replies):
+            # Leaves that differ by rounding alone must tie, or the order of rows would matter.
+            rounded = Grown(nodes, values.round(9), blanks)
+            leaves = self._worst_leaves(rounded, is_positive, slopes.rows)
+            gradients = gradients + np.bincount(leaves, slopes.gradients, len(gradients))
+            hessians = hessians + np.bincount(leaves, slopes.hessians, len(hessians))
+            values = -gradients / (hessians + (reply + 2) * penalty)
+        return Grown(nodes, values, blanks)
+
+    def _worst_leaves(self, tree: Grown, is_positive: Array, rows: Array) -> Array:
+        """Find each of these rows' worst leaf."""
+        leaves = np.empty(len(rows), np.int64)
+        stack = np.empty(self.settings.max_depth + 2, np.int64)
+        floors = np.empty((2, len(tree.values)))
+        nodes, values, blanks = tree
+        worst_leaves(nodes, values, self._codes, blanks, is_positive, rows, stack, floors, leaves)
+        return leaves
+
+    def _worst_values(self, tree: Grown, is_positive: Array, run: Map, parts: list[Array]) -> Array:
+        """Give every row's worst leaf value, with the `parts` of the rows shared out by `run`."""
+        leaves = run(partial(self._worst_leaves, tree, is_positive), parts)
+        return np.asarray(tree.values[np.concatenate(list(leaves))])
+
+    def _tree(self, grown: Grown, unit: float = 1.0) -> Tree:
+        """Turn a grown tree, whose leaves are multiples of `unit`, into a `Tree` on the columns."""
         bins = self.bins
-        feature = grown.feature[:n].copy()
-        threshold = np.zeros(n)
+        nodes = grown.nodes
+        is_leaf = nodes.feature < 0
+        splits = np.flatnonzero(~is_leaf)
+        used = nodes.feature[splits]
+        columns = np.full(len(is_leaf), -1, np.int32)
+        columns[splits] = bins.columns[used]
+        threshold = np.zeros(len(is_leaf))
+        threshold[splits] = bins.cuts[used, nodes.bin[splits]]
+        missing_go_left = nodes.sides[:, GAP] == LEFT
         listed = {}
-        splits = np.flatnonzero(feature >= 0)
-        for node, f, b in zip(
-            splits.tolist(), feature[splits].tolist(), grown.bin[splits].tolist(), strict=True
-        ):
-            if bins.is_categorical[f]:
-                sides = grown.sides[node].copy()
-                sides[bins.as_gaps[f]] = sides[GAP]
-                listed[node] = np.flatnonzero(sides[:GAP] == 1)
-            else:
-                threshold[node] = bins.cuts[f][b] if b < len(bins.cuts[f]) else np.inf
-        feature[splits], left = bins.columns[feature[splits]], grown.left[:n].copy()
-        values = unit * self.rate * np.where(feature < 0, grown.value[:n], 0)[:, None]
-        return Tree(feature, threshold, left, left + 1, grown.sides[:n, GAP] == 1, values, listed)
+        for node in splits[bins.is_categorical[used]].tolist():
+            f = nodes.feature[node]
+            goes_left = np.zeros(GAP, dtype=bool)
+            goes_left[: bins.n_codes[f]] = nodes.sides[node, : bins.n_codes[f]] == LEFT
+            goes_left[bins.as_gaps[f]] = missing_go_left[node]
+            listed[node] = np.flatnonzero(goes_left)
+        values = (unit * self.settings.learning_rate * is_leaf * grown.values)[:, None]
+        left = nodes.left.copy()
+        return Tree(columns, threshold, left, left + 1, missing_go_left, values, listed)

@@ -1,430 +1,301 @@
-"""The compiled steps that grow one tree, a level at a time.
-
-A row is positive if its gradient is below 0. The attacker wants it in the lower leaf, and any other
-row in the higher, so a row that can reach both sides of a split goes to its worse one.
-"""
+"""The compiled steps that grow one tree, and that walk each row down it to its worst leaf."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from riskbound.boosting.binning import GAP
+from riskbound.boosting.splitting import (
+    BIN,
+    FEATURE,
+    GAIN,
+    MISSING_GO_LEFT,
+    RIGHT_IS_HIGHER,
+    fill_histograms,
+    gain_by_chance,
+    rank_categories,
+    scan_feature,
+)
 from riskbound.inputs import Array
-from riskbound.solvers.compiling import compiled, subroutine
+from riskbound.solvers.compiling import compiled_in_place, subroutine_in_place
 
-PENALTY = 1.0
-_LEAST_HESSIAN = 1e-3
-_LEAST_GAIN = 1e-9
-# Gains that differ by rounding alone count as equal, so that the order of rows cannot matter.
-_CLEARLY = 1 + 1e-9
-# Drawn towards the mean, a rare category lands in the middle of the order.
-_CATEGORY_PENALTY = 10.0
-_GAIN, _FEATURE, _BIN, _RIGHT_IS_HIGHER, _GAP_LEFT = range(5)
-_EITHER = -1
+# The sides of a split that a row can reach, as bits.
+LEFT = 1
+RIGHT = 2
+BOTH = 3
+# A row that straddles a split goes to its worse side, and with this share of its weight to the
+# other too, since the attacker will turn there once the worse side has been mended.
+_SHARE_OF_THE_BETTER_SIDE = 0.5
+_LEAST_SHARE = 0.06
 
 
 class Growth(NamedTuple):
-    """A tree while it grows, as arrays that compiled code fills in.
+    """A tree's nodes, as arrays that compiled code fills in. A leaf has feature -1.
 
-    Node i holds `rows[spans[i, 0] : spans[i, 1]]`, whose gradients and hessians are `slopes`. A row
-    with code c may go left at node i if `sides[i, c]` has bit 1, and right if it has bit 2.
-    `blanks[f]` says whether negative rows, and positive ones, can make feature f missing.
+    A node's children are `left` and the next. `sides[i, c]` has the sides of node i that a row with
+    code c can reach, and `sums[i]` the gradients and hessians of the rows that it was grown on.
     """
 
-    rows: Array
-    slopes: Array
-    spans: Array
     feature: Array
     bin: Array
     left: Array
     sides: Array
-    value: Array
-    blanks: Array
+    sums: Array
 
     @classmethod
-    def empty(cls, n_rows: int, depth: int, blanks: Array) -> "Growth":
-        """Allocate the arrays for a tree of this depth on so many rows."""
-        size = min(2 ** (depth + 1), 2 * n_rows + 2)
-        return cls(
-            np.empty(n_rows, np.int32),
-            np.empty((n_rows, 2)),
-            np.empty((size, 2), np.int64),
-            np.empty(size, np.int32),
-            np.empty(size, np.int32),
-            np.empty(size, np.int32),
-            np.empty((size, GAP + 1), np.uint8),
-            np.empty(size),
-            blanks,
-        )
+    def empty(cls, n_rows: int, depth: int) -> "Growth":
+        """Allocate the nodes for a tree of this depth on so many rows."""
+        size = min(2 ** (depth + 1), 4 * n_rows + 4096)
+        feature, bins, left = np.zeros((3, size), np.int32)
+        return cls(feature, bins, left, np.zeros((size, GAP + 1), np.uint8), np.empty((size, 2)))
+
+    def first(self, n_nodes: int) -> "Growth":
+        """Keep the nodes that were used."""
+        return Growth(*(part[:n_nodes] for part in self))
 
 
-@compiled
-def plant(tree: Growth, residuals: Array, weights: Array, least_residual: float) -> None:
-    """Start a tree by giving its root the rows that the loss still cares for.
+class Workspace(NamedTuple):
+    """The memory that growing a tree needs. It is handed in, as allocating is slow to compile.
 
-    A residual is p - y.
+    Each node that is still to be split owns a span of entries: a row in `rows`, and in `slopes` its
+    gradient, its hessian, and the share of its weight that has come so far. `pending` lists those
+    nodes, each with its span and its depth.
     """
-    n = 0
-    for row in range(len(weights)):
-        size = abs(residuals[row])
-        if weights[row] > 0 and size > least_residual:
-            tree.rows[n] = row
-            tree.slopes[n, 0] = weights[row] * residuals[row]
-            tree.slopes[n, 1] = weights[row] * size * (1 - size)
-            n += 1
-    tree.spans[0, 0] = 0
-    tree.spans[0, 1] = n
+
+    rows: Array
+    slopes: Array
+    pending: Array
+    features: Array
+    histograms: Array
+    sums: Array
+    ranks: Array
+    best: Array
+
+    @classmethod
+    def of(
+        cls, rows: Array, gradients: Array, hessians: Array, depth: int, n_codes: Array, drawn: int
+    ) -> "Workspace":
+        """Allocate the memory to draw `drawn` features a node, and give the root these rows."""
+        n_entries = len(rows) * (depth + 1) + 1
+        space = cls(
+            np.empty(n_entries, np.int32),
+            np.empty((n_entries, 3)),
+            np.empty((depth + 2, 4), np.int64),
+            np.arange(len(n_codes)),
+            # An odd number of slots keeps the histograms from competing for one line of the cache.
+            np.empty((drawn, 4 * (int(n_codes.max(initial=0)) + 1 | 1))),
+            np.empty(2 * (GAP + 1)),
+            np.empty((GAP + 1, 2), np.uint8),
+            np.empty(5),
+        )
+        space.rows[: len(rows)] = rows
+        for column, values in enumerate((gradients, hessians, 1.0)):
+            space.slopes[: len(rows), column] = values
+        space.pending[0] = 0, 0, len(rows), 0
+        return space
 
 
-@compiled
-def find_splits(
+@compiled_in_place
+def grow(
     tree: Growth,
+    space: Workspace,
     codes: Array,
     ends: Array,
     n_codes: Array,
+    n_bins: Array,
     is_categorical: Array,
-    first: int,
+    moves: Array,
+    blanks: Array,
+    max_depth: int,
+    penalty: float,
+    least_hessian: float,
     seed: int,
-    part: int,
-    n_parts: int,
-    splits: Array,
-) -> None:
-    """Write to `splits` the best split of each node from `first`, on each feature that it draws.
+) -> int:
+    """Grow a tree depth first from the root in `space`, and return its number of nodes.
 
-    Of `n_parts` shares of the drawn features, it does number `part` alone.
+    `blanks[f]` says whether negative rows, and positive ones, can make feature f missing.
     """
-    histogram = np.empty(4 * (GAP + 1))
-    features = np.empty(len(codes), np.int64)
-    histogram[:] = 0
-    for f in range(len(codes)):
-        features[f] = f
-    sums = np.empty(4 * (GAP + 1))
-    order = np.empty(GAP, np.int64)
-    blanked = np.empty(4 * (GAP + 1))
-    for node in range(first, first + len(splits)):
-        start = tree.spans[node, 0]
-        stop = tree.spans[node, 1]
-        state = np.uint64(seed) * np.uint64(1_000_003) + np.uint64(node)
-        for place in range(splits.shape[1]):
-            for _ in range(2):
-                state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                state ^= state >> np.uint64(29)
-            other = place + np.int64(state >> np.uint64(33)) % (len(codes) - place)
-            features[place], features[other] = features[other], features[place]
-            if place % n_parts != part:
-                continue
+    rows, slopes, pending, features, histograms, sums, ranks, best = space
+    n_nodes = 1
+    n_pending = 1
+    while n_pending:
+        n_pending -= 1
+        node = pending[n_pending, 0]
+        start = pending[n_pending, 1]
+        stop = pending[n_pending, 2]
+        depth = pending[n_pending, 3]
+        gradient = 0.0
+        hessian = 0.0
+        for i in range(start, stop):
+            gradient += slopes[i, 0]
+            hessian += slopes[i, 1]
+        tree.sums[node, 0] = gradient
+        tree.sums[node, 1] = hessian
+        tree.feature[node] = -1
+        has_room = (depth < max_depth) & (n_nodes + 2 <= len(tree.feature))
+        if not (has_room & (hessian >= 2 * least_hessian)):
+            continue
+
+        _draw_features(features, len(histograms), seed * 1_000_003 + node)
+        fill_histograms(histograms, features, codes, rows, slopes, start, stop)
+        best[GAIN] = 0
+        best[FEATURE] = -1
+        sides = tree.sides[node]
+        for place in range(len(histograms)):
             f = features[place]
-            i = node - first
-            splits[i, place, _GAIN] = 0
-            splits[i, place, _FEATURE] = f
-            if stop - start < 2:
-                continue
-            _fill(histogram, codes, f, n_codes[f], tree.rows, tree.slopes, start, stop)
+            histogram = histograms[place]
+            reach = ends[f]
+            handicap = 0.0
             if is_categorical[f]:
-                _rank_categories(histogram, n_codes[f], order)
-            n_bins = int(np.int64(ends[f, n_codes[f] - 1, 1])) + 1
-            if not (tree.blanks[f, 0] or tree.blanks[f, 1]):
-                moves = _sum_bins(sums, histogram, ends, f, n_codes[f], is_categorical[f], order)
-                for side in range(1 + moves):
-                    _scan(sums, histogram, n_bins, side, moves, np.int64(_EITHER), splits, i, place)
-            else:
-                # Positive rows follow the missing values to a lower leaf, negative to a higher.
-                for positive in range(2):
-                    for k in range(len(histogram)):
-                        blanked[k] = histogram[k]
-                    for code in range(n_codes[f] * tree.blanks[f, positive]):
-                        for k in range(2 * positive, 2 * positive + 2):
-                            blanked[4 * GAP + k] += blanked[4 * code + k]
-                            blanked[4 * code + k] = 0
-                    _sum_bins(sums, blanked, ends, f, n_codes[f], is_categorical[f], order)
-                    for side in range(2):
-                        missing_side = int(side == positive)
-                        _scan(
-                            sums,
-                            blanked,
-                            n_bins,
-                            side,
-                            np.bool_(True),
-                            missing_side,
-                            splits,
-                            i,
-                            place,
-                        )
-            if is_categorical[f]:
-                splits[i, place, _GAIN] -= _gain_by_chance(histogram, n_codes[f])
+                rank_categories(histogram, n_codes[f], sums, ranks)
+                reach = ranks
+                handicap = gain_by_chance(histogram, n_codes[f], penalty)
+            if scan_feature(
+                histogram,
+                reach,
+                n_codes[f],
+                n_bins[f],
+                blanks[f],
+                moves[f],
+                handicap,
+                penalty,
+                least_hessian,
+                sums,
+                best,
+            ):
+                best[FEATURE] = f
+                for code in range(n_codes[f]):
+                    may_go_left = reach[code, 0] <= best[BIN]
+                    sides[code] = LEFT * may_go_left + RIGHT * (reach[code, 1] > best[BIN])
+        if best[FEATURE] < 0:
+            continue
+
+        f = int(best[FEATURE])
+        sides[GAP] = RIGHT - best[MISSING_GO_LEFT]
+        tree.feature[node] = f
+        tree.bin[node] = best[BIN]
+        tree.left[node] = n_nodes
+        right_is_higher = best[RIGHT_IS_HIGHER] > 0
+        # Below the last split nothing can be mended, so the worse side stays the worse.
+        spare = _SHARE_OF_THE_BETTER_SIDE if depth + 1 < max_depth else 0.0
+        left_stop, right_stop = _hand_down(
+            rows, slopes, start, stop, codes, f, sides, blanks[f], right_is_higher, spare
+        )
+        for is_right in range(2):
+            pending[n_pending, 0] = n_nodes
+            pending[n_pending, 1] = stop if is_right else start
+            pending[n_pending, 2] = right_stop if is_right else left_stop
+            pending[n_pending, 3] = depth + 1
+            n_pending += 1
+            n_nodes += 1
+    return n_nodes
 
 
-@subroutine
-def _sum_bins(
-    sums: Array,
-    histogram: Array,
-    ends: Array,
-    f: int,
-    n_codes: int,
-    is_categorical: bool,
-    order: Array,
-) -> bool:
-    """Sum the histogram by bin into `sums`, and tell whether the attack moves any row.
-
-    Each bin has its sums if the left leaf is higher, and then those if the right is.
-    """
-    for k in range(4 * (np.int64(ends[f, n_codes - 1, 1]) + 1)):
-        sums[k] = 0
-    moves = False
-    for code in range(n_codes):
-        low = order[code] if is_categorical else np.int64(ends[f, code, 0])
-        high = order[code] if is_categorical else np.int64(ends[f, code, 1])
-        moves |= bool(low < high)
-        for k in range(2):
-            sums[4 * low + k] += histogram[4 * code + k]
-            sums[4 * high + k] += histogram[4 * code + 2 + k]
-            sums[4 * high + 2 + k] += histogram[4 * code + k]
-            sums[4 * low + 2 + k] += histogram[4 * code + 2 + k]
-    return moves
+@subroutine_in_place
+def _draw_features(features: Array, n_drawn: int, seed: int) -> None:
+    """Move `n_drawn` features, drawn at random, to the front."""
+    state = np.uint64(seed)
+    for place in range(n_drawn):
+        for _ in range(2):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            state ^= state >> np.uint64(29)
+        other = place + np.int64((state >> np.uint64(33)) % np.uint64(len(features) - place))
+        drawn = features[other]
+        features[other] = features[place]
+        features[place] = drawn
 
 
-@subroutine
-def _gain_by_chance(histogram: Array, n_codes: int) -> float:
-    """Estimate what a split of a categorical feature would gain on noise alone.
-
-    Sorting k categories of noise and cutting them in two gains about 2/π for each.
-    """
-    count = 0.0
-    for code in range(n_codes):
-        hessian = histogram[4 * code + 1] + histogram[4 * code + 3]
-        count += hessian / (hessian + PENALTY)
-    return 2 / np.pi * max(0.0, count - 2)
-
-
-@subroutine
-def _fill(
-    histogram: Array,
-    codes: Array,
-    f: int,
-    n_codes: int,
+@subroutine_in_place
+def _hand_down(
     rows: Array,
     slopes: Array,
     start: int,
     stop: int,
-) -> None:
-    """Sum one node's gradients and hessians for each code of feature `f`, into `histogram`.
-
-    Each code has those of the negative rows, and then those of the positive.
-    """
-    for k in range(4 * n_codes):
-        histogram[k] = 0
-    for k in range(4 * GAP, 4 * GAP + 4):
-        histogram[k] = 0
-    for i in range(np.uint64(start), np.uint64(stop)):
-        place = np.uint64(4 * codes[np.uint64(f), np.uint64(rows[i])] + 2 * (slopes[i, 0] < 0))
-        histogram[place] += slopes[i, 0]
-        histogram[place + np.uint64(1)] += slopes[i, 1]
-
-
-@subroutine
-def _rank_categories(histogram: Array, n_codes: int, order: Array) -> None:
-    """Write to `order` each category's rank by the value that it would have as a leaf."""
-    keys = np.empty(n_codes)
-    for code in range(n_codes):
-        gradient = histogram[4 * code] + histogram[4 * code + 2]
-        hessian = histogram[4 * code + 1] + histogram[4 * code + 3]
-        keys[code] = np.rint(-1e9 * gradient / (hessian + _CATEGORY_PENALTY))
-    for code in range(n_codes):
-        order[code] = 0
-        for other in range(n_codes):
-            order[code] += (keys[other] < keys[code]) | (
-                (keys[other] == keys[code]) & (other < code)
-            )
-
-
-@subroutine
-def _scan(
-    sums: Array,
-    histogram: Array,
-    n_bins: int,
-    side: int,
-    moves: bool | np.bool_,
-    missing_side: int | np.int64,
-    splits: Array,
-    i: int,
-    place: int,
-) -> None:
-    """Try every cut between the bins, and keep the best in `splits[i, place]`.
-
-    If the feature `moves`, only cuts that make that `side` higher count. A `missing_side` of 1
-    sends the missing values left, and one of 0 right.
-    """
-    missing_g = histogram[4 * GAP] + histogram[4 * GAP + 2]
-    missing_h = histogram[4 * GAP + 1] + histogram[4 * GAP + 3]
-    gradient = missing_g
-    hessian = missing_h
-    has_missing = missing_g != 0 or missing_h != 0 or missing_side != _EITHER
-    for b in range(n_bins):
-        gradient, hessian = gradient + sums[4 * b + 2 * side], hessian + sums[4 * b + 2 * side + 1]
-    unsplit = gradient**2 / (hessian + PENALTY)
-    best_gain = splits[i, place, _GAIN]
-    for missing_left in range(1 + has_missing):
-        if missing_side == 1 - missing_left:
-            continue
-        g = missing_left * missing_g
-        h = missing_left * missing_h
-        last_best = -1
-        for b in range(n_bins):
-            bin_g = sums[4 * b + 2 * side]
-            bin_h = sums[4 * b + 2 * side + 1]
-            if bin_g == 0 and bin_h == 0:
-                continue
-            if last_best >= 0:
-                # Across empty bins, the cut goes halfway.
-                splits[i, place, _BIN], last_best = (last_best + b - 1) // 2, -1
-            g, h = g + bin_g, h + bin_h
-            left = -g / (h + PENALTY)
-            right = (g - gradient) / (hessian - h + PENALTY)
-            gain = right * (g - gradient) - left * g - unsplit
-            if gain <= best_gain * _CLEARLY + _LEAST_GAIN or min(h, hessian - h) < _LEAST_HESSIAN:
-                continue
-            if not moves or (right > left) == side:
-                best_gain = gain
-                last_best = b
-                splits[i, place, _GAIN] = gain
-                splits[i, place, _BIN] = n_bins - 1
-                splits[i, place, _RIGHT_IS_HIGHER] = side
-                splits[i, place, _GAP_LEFT] = (
-                    missing_left if has_missing else 2 * h > hessian * _CLEARLY
-                )
-
-
-@compiled
-def apply_splits(
-    tree: Growth,
     codes: Array,
-    ends: Array,
-    n_codes: Array,
-    is_categorical: Array,
-    first: int,
-    splits: Array,
-) -> int:
-    """Split each node of a level as is best, or make it a leaf, and count the tree's nodes."""
-    n_nodes = first + len(splits)
-    for node in range(first, first + len(splits)):
-        start = tree.spans[node, 0]
-        stop = tree.spans[node, 1]
-        chosen = -1
-        best_gain = 0.0
-        for place in range(splits.shape[1]):
-            if splits[node - first, place, _GAIN] > best_gain * _CLEARLY:
-                chosen = place
-                best_gain = splits[node - first, place, _GAIN]
-        rows = tree.rows[start:stop]
-        slopes = tree.slopes[start:stop]
-        if chosen < 0:
-            tree.feature[node] = -1
-            tree.value[node] = -slopes[:, 0].sum() / (slopes[:, 1].sum() + PENALTY)
-            continue
-        best = splits[node - first, chosen]
-        sides = tree.sides[node]
-        f = int(best[_FEATURE])
-        b = int(best[_BIN])
-        tree.feature[node] = f
-        tree.bin[node] = b
-        tree.left[node] = n_nodes
-        for code in range(GAP):
-            sides[code] = (ends[f, code, 0] <= b) + 2 * (ends[f, code, 1] > b)
-        if is_categorical[f]:
-            histogram = np.empty(4 * (GAP + 1))
-            order = np.empty(GAP, np.int64)
-            order[:] = GAP
-            _fill(histogram, codes, f, n_codes[f], tree.rows, tree.slopes, start, stop)
-            _rank_categories(histogram, n_codes[f], order)
-            for code in range(GAP):
-                sides[code] = 1 + (order[code] > b)
-        sides[GAP] = 2 - best[_GAP_LEFT]
-        is_higher = best[_RIGHT_IS_HIGHER] > 0
-        middle = start + _partition(rows, slopes, codes[f], sides, tree.blanks[f], is_higher)
-        tree.spans[n_nodes, 0] = start
-        tree.spans[n_nodes, 1] = middle
-        tree.spans[n_nodes + 1, 0] = middle
-        tree.spans[n_nodes + 1, 1] = stop
-        n_nodes += 2
-    return n_nodes
+    f: int,
+    sides: Array,
+    blanks: Array,
+    right_is_higher: bool,
+    spare: float,
+) -> tuple[int, int]:
+    """Deal a node's entries out to its children, and return where the span of each one stops.
 
-
-@subroutine
-def _partition(
-    rows: Array, slopes: Array, codes: Array, sides: Array, blanks: Array, right_is_higher: bool
-) -> int:
-    """Move the rows that go left to the front, in order, and return how many they are."""
-    later_rows = np.empty_like(rows)
-    later_slopes = np.empty_like(slopes)
-    n_left = 0
-    n_right = 0
-    for i in range(len(rows)):
+    The left child's span begins at `start`, and the right child's at `stop`. A row that straddles
+    the split gives its better side the share `spare` of its weight.
+    """
+    left_stop = start
+    right_stop = stop
+    for i in range(start, stop):
         row = rows[i]
         gradient = slopes[i, 0]
         hessian = slopes[i, 1]
-        side = sides[codes[rows[i]]]
-        side |= sides[GAP] * blanks[int(gradient < 0)]
-        is_left = (side == 1) | ((side == 3) & ((gradient < 0) == right_is_higher))
+        share = slopes[i, 2]
+        is_positive = gradient < 0
+        reached = sides[codes[row, f]] | sides[GAP] * blanks[int(is_positive)]
+        is_left_worse = is_positive == right_is_higher
+        straddles = reached == BOTH
+        left = spare if straddles & (not is_left_worse) else 1.0
+        right = spare if straddles & is_left_worse else 1.0
         # Both are written, which is faster than a branch that cannot be foreseen.
-        rows[n_left] = row
-        slopes[n_left, 0] = gradient
-        slopes[n_left, 1] = hessian
-        later_rows[n_right] = row
-        later_slopes[n_right, 0] = gradient
-        later_slopes[n_right, 1] = hessian
-        n_left, n_right = n_left + is_left, n_right + 1 - is_left
-    for i in range(n_right):
-        rows[n_left + i] = later_rows[i]
-        slopes[n_left + i, 0] = later_slopes[i, 0]
-        slopes[n_left + i, 1] = later_slopes[i, 1]
-    return n_left
+        rows[left_stop] = row
+        slopes[left_stop, 0] = left * gradient
+        slopes[left_stop, 1] = left * hessian
+        slopes[left_stop, 2] = left * share
+        rows[right_stop] = row
+        slopes[right_stop, 0] = right * gradient
+        slopes[right_stop, 1] = right * hessian
+        slopes[right_stop, 2] = right * share
+        left_stop += (reached != RIGHT) & (left * share > _LEAST_SHARE)
+        right_stop += (reached != LEFT) & (right * share > _LEAST_SHARE)
+    return left_stop, right_stop
 
 
-@compiled
-def worst_leaves(tree: Growth, codes: Array, is_positive: Array, rows: Array) -> Array:
-    """Find each row's worst leaf: the least that it can reach if positive, and else the largest."""
-    stack = np.empty(len(tree.feature), np.int32)
-    leaves = np.empty(len(rows), np.int32)
-    for i, row in enumerate(rows):
-        sign = 1.0 if is_positive[row] else -1.0
+@compiled_in_place
+def worst_leaves(
+    tree: Growth,
+    values: Array,
+    codes: Array,
+    blanks: Array,
+    is_positive: Array,
+    rows: Array,
+    stack: Array,
+    floors: Array,
+    leaves: Array,
+) -> None:
+    """Write to `leaves` each row's worst: the least it can reach if positive, else the largest.
+
+    `stack` needs room for the tree's depth, and `floors` two rows with room for its nodes.
+    """
+    feature, _, left, sides, _ = tree
+    # The worst that lies below each node, for either kind of row, tells which branches to skip.
+    for node in range(len(feature) - 1, -1, -1):
+        for kind in range(2):
+            if feature[node] < 0:
+                floors[kind, node] = (2 * kind - 1) * values[node]
+            else:
+                on_left = floors[kind, left[node]]
+                on_right = floors[kind, left[node] + 1]
+                floors[kind, node] = on_left if on_left < on_right else on_right
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        kind = int(is_positive[row])
         least = np.inf
+        stack[0] = 0
         n_open = 1
-        stack[0] = leaves[i] = 0
         while n_open:
             n_open -= 1
             node = stack[n_open]
-            while tree.feature[node] >= 0:
-                side = tree.sides[node, codes[tree.feature[node], row]]
-                if tree.blanks[tree.feature[node], int(is_positive[row])]:
-                    side |= tree.sides[node, GAP]
-                stack[n_open] = tree.left[node] + 1
-                n_open += side == 3
-                node = tree.left[node] + (side == 2)
-            if sign * tree.value[node] < least:
-                least = sign * tree.value[node]
+            if floors[kind, node] >= least:
+                continue
+            while feature[np.uint64(node)] >= 0:
+                at = np.uint64(node)
+                f = np.uint64(feature[at])
+                reached = sides[at, codes[row, f]]
+                if blanks[f, np.uint64(kind)]:
+                    reached |= sides[at, GAP]
+                stack[np.uint64(n_open)] = left[at] + 1
+                n_open += reached == BOTH
+                node = left[at] + (reached == RIGHT)
+            if floors[kind, node] < least:
+                least = floors[kind, node]
                 leaves[i] = node
-    return leaves
-
-
-@compiled
-def refit_leaves(
-    tree: Growth, codes: Array, is_positive: Array, n_nodes: int, n_replies: int
-) -> None:
-    """Fit the leaves' values again, to where the attacker would send the rows.
-
-    Growing sent each row to one leaf, but the attacker picks from all that it can reach. The
-    attacker replies to the leaves in turns, and they are fitted to the mean of all replies.
-    """
-    sums = np.zeros((n_nodes, 2))
-    for node in range(n_nodes):
-        if tree.feature[node] < 0:
-            for i in range(tree.spans[node, 0], tree.spans[node, 1]):
-                sums[node, 0] += tree.slopes[i, 0]
-                sums[node, 1] += tree.slopes[i, 1]
-    for reply in range(n_replies):
-        leaves = worst_leaves(tree, codes, is_positive, tree.rows[: tree.spans[0, 1]])
-        for i, node in enumerate(leaves):
-            sums[node, 0] += tree.slopes[i, 0]
-            sums[node, 1] += tree.slopes[i, 1]
-        for node in range(n_nodes):
-            tree.value[node] = -sums[node, 0] / (sums[node, 1] + (reply + 2) * PENALTY)

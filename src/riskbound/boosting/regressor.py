@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from riskbound.boosting.base import RobustBoostingModel
+from riskbound.boosting.base import MOST_SAMPLES, RobustBoostingModel
 from riskbound.boosting.binning import Bins
 from riskbound.boosting.residual_rounds import BENDS, ResidualBoosting
 from riskbound.inputs import Array, Seed, as_targets, as_weights, check_int, check_positive, take
@@ -43,6 +43,8 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
     n_estimators : the rounds, each of which adds a tree
     max_depth, learning_rate : of each tree
     max_features : the share of the columns that each node draws to choose from
+    max_samples : about how many rows a tree is grown on, or None for all. Where there are more,
+        those with a large gradient are the likelier to be drawn.
     l2_regularization : each leaf is drawn towards 0 as if by so many rows without error
     n_jobs : threads. The result does not depend on it.
 
@@ -74,6 +76,7 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
         learning_rate: float = 0.1,
         max_features: float = 0.5,
         l2_regularization: float = 10.0,
+        max_samples: int | None = MOST_SAMPLES,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -87,6 +90,7 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
         self.learning_rate = learning_rate
         self.max_features = max_features
         self.l2_regularization = l2_regularization
+        self.max_samples = max_samples
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -138,5 +142,5 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
         categorical = self.coder_.claimable(threat.discrete)
         bins = Bins.of(values, weights, threat.attacks(y), threat, categorical, _ROWS_PER_CUT)
         return ResidualBoosting(
-            bins, weights, *settings, y, BENDS[self.loss], quantile, tube, penalty
+            bins, weights, settings, y, BENDS[self.loss], quantile, tube, penalty
         )

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskbound.boosting.grower import Grower, Map
-from riskbound.boosting.growing import PENALTY, Growth
+from riskbound.boosting.grower import Grower, Map, Slopes
 from riskbound.inputs import Array
 from riskbound.models.targets import spread, weighted_quantile
 from riskbound.verification.families.regression import TargetLink
@@ -57,22 +56,25 @@ class ResidualBoosting(Grower):
         start = weighted_quantile(self.y, self.weights, self.quantile)
         return TargetLink(factor=spread(self.y, self.weights), shift=start, is_double=True)
 
+    @cached_property
+    def _codes(self) -> Array:
+        """Give the codes of the rows, and under attack those of their second copies too."""
+        return np.tile(self.bins.codes, (2, 1)) if self.is_attacked else self.bins.codes
+
     def rounds(self, n_threads: int = 1) -> Generator[Round, None, None]:
         """Yield round after round, without end."""
         n = len(self.y)
         n_copies = 2 if self.is_attacked else 1
-        codes = np.tile(self.bins.codes, n_copies)
         weights = np.tile(self.weights, n_copies)
         y = np.tile((self.y - self.link.shift) / self.link.factor, n_copies)
         tube = self.tube / self.link.factor
         scores = np.zeros(len(y))
         is_positive = np.arange(len(y)) < n
         typical = 1.0
-        rng = np.random.default_rng(self.seed)
+        rng = np.random.default_rng(self.settings.seed)
         blanks = np.column_stack([self.bins.may_blank] * 2)
-        tree = Growth.empty(len(y), self.depth, blanks)
-        n_threads = n_threads if self._is_worth_threads(len(y)) else 1
-        parts = np.array_split(np.arange(len(y), dtype=np.int32), n_threads)
+        n_threads = self._threads_worth_using(n_threads, len(y))
+        parts = np.array_split(np.arange(len(y)), n_threads)
         with ThreadPoolExecutor(n_threads) as pool:
             run: Map = pool.map if n_threads > 1 else map
             while True:
@@ -83,17 +85,19 @@ class ResidualBoosting(Grower):
                 rows = np.flatnonzero((errors > 0) & (weights > 0))
                 errors = errors[rows]
                 typical = _typical(errors, weights[rows], typical)
-                step = self._plant(tree, rows, errors / typical, weights[rows], is_positive[rows])
-                seed = int(rng.integers(2**31))
-                n_nodes, values = self._grow(tree, codes, is_positive, seed, run, parts)
-                scores += self.rate * step * typical * values
+                slopes, step = self._slopes(
+                    rows, errors / typical, weights[rows], is_positive[rows]
+                )
+                tree = self._grow(slopes, is_positive, blanks, int(rng.integers(2**31)))
+                values = self._worst_values(tree, is_positive, run, parts)
+                scores += self.settings.learning_rate * step * typical * values
                 ends = self.link.forward(scores)
-                yield Round(self._tree(tree, n_nodes, step * typical), ends[:n], ends[-n:])
+                yield Round(self._tree(tree, step * typical), ends[:n], ends[-n:])
 
-    def _plant(
-        self, tree: Growth, rows: Array, errors: Array, weights: Array, is_positive: Array
-    ) -> float:
-        """Give the root the rows that have an error, and return the unit of the leaves' values.
+    def _slopes(
+        self, rows: Array, errors: Array, weights: Array, is_positive: Array
+    ) -> tuple[Slopes, float]:
+        """Give the loss's slopes at rows with these errors, and the unit of the leaves' values.
 
         Past the bend, the hessian is that of the parabola which touches the loss from above.
         """
@@ -103,17 +107,16 @@ class ResidualBoosting(Grower):
         hessians = np.abs(sides) * shares
         # The grower has a fixed penalty, and tells gain from noise as if gradients had the hessians
         # for their variance. These two factors meet both.
-        hessian_factor = PENALTY / self.penalty
+        hessian_factor = self.settings.l2_regularization / self.penalty
         gradient_factor = 1.0
         if len(rows):
             hessian_factor *= weights.sum() / (weights @ hessians)
             variance = weights @ gradients**2
             gradient_factor = np.sqrt(hessian_factor * (weights @ hessians) / variance)
-        tree.rows[: len(rows)] = rows
-        tree.slopes[: len(rows), 0] = gradient_factor * weights * gradients
-        tree.slopes[: len(rows), 1] = hessian_factor * weights * hessians
-        tree.spans[0] = 0, len(rows)
-        return float(hessian_factor / gradient_factor)
+        slopes = Slopes(
+            rows, gradient_factor * weights * gradients, hessian_factor * weights * hessians
+        )
+        return slopes, float(hessian_factor / gradient_factor)
 
 
 def _typical(errors: Array, weights: Array, last: float) -> float:

@@ -8,13 +8,15 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, softmax
 
-from riskbound.boosting.grower import Grower, Map
-from riskbound.boosting.growing import Growth, plant
+from riskbound.boosting.grower import Grower, Grown, Map, Slopes
 from riskbound.inputs import Array
 from riskbound.verification.families.trees.nodes import Tree
 
 # A row that is predicted this well adds next to nothing to a histogram.
 _LEAST_RESIDUAL = 1e-4
+# Where a row is badly wrong the logistic loss is nearly flat in its slope, and a Newton step would
+# overshoot. This floor on hessian over gradient keeps every leaf within 2.
+_LEAST_CURVATURE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,38 +40,41 @@ class Boosting(Grower):
     def rounds(self, n_threads: int = 1) -> Generator[tuple[Iterator[Tree], Array], None, None]:
         """Yield without end each round's trees, and each row's worst-case chance of its class.
 
-        The trees are built only if they are read, which must be before the next round.
+        The trees are built only if they are read.
         """
         n = len(self.labels)
         base = self.base
         scores = np.tile(base[:, None], n)
-        rng = np.random.default_rng(self.seed)
+        rng = np.random.default_rng(self.settings.seed)
         is_positive = self.labels == np.arange(self.n_classes)[-len(base) :, None]
-        scored_classes = range(self.n_classes)[-len(base) :]
-        codes = self.bins.codes
-        growths = [Growth.empty(n, self.depth, self._blanks(k)) for k in scored_classes]
-        n_threads = n_threads if self._is_worth_threads(n * len(base)) else 1
+        blanks = [self._blanks(k) for k in range(self.n_classes)[-len(base) :]]
+        is_weighted = self.weights > 0
+        n_threads = self._threads_worth_using(n_threads, n * len(base))
         with ThreadPoolExecutor(n_threads) as pool:
             threaded: Map = pool.map if n_threads > 1 else map
-            # The threads share the classes, or else one tree's features and rows.
+            # The threads share the classes, or else the rows that walk down one tree.
             outer, inner = (threaded, map) if len(base) > 1 else (map, threaded)
-            parts = np.array_split(np.arange(n, dtype=np.int32), 1 if inner is map else n_threads)
+            parts = np.array_split(np.arange(n), 1 if inner is map else n_threads)
 
-            def grow(residuals: Array, seeds: list[int], k: int) -> int:
-                """Grow score k's tree, add its worst leaves to that score, and count its nodes."""
-                plant(tree := growths[k], residuals[k], self.weights, _LEAST_RESIDUAL)
-                n_nodes, values = self._grow(tree, codes, is_positive[k], seeds[k], inner, parts)
-                scores[k] += self.rate * values
-                return n_nodes
+            def grow(residuals: Array, seeds: list[int], k: int) -> Grown:
+                """Grow score k's tree, and add its worst leaves to that score."""
+                rows = np.flatnonzero(is_weighted & (np.abs(residuals[k]) > _LEAST_RESIDUAL))
+                gradients = self.weights[rows] * residuals[k, rows]
+                curvatures = np.maximum(1 - np.abs(residuals[k, rows]), _LEAST_CURVATURE)
+                slopes = Slopes(rows, gradients, np.abs(gradients) * curvatures)
+                tree = self._grow(slopes, is_positive[k], blanks[k], seeds[k])
+                worst = self._worst_values(tree, is_positive[k], inner, parts)
+                scores[k] += self.settings.learning_rate * worst
+                return tree
 
-            sizes: list[int] = []
+            trees: list[Grown] = []
             while True:
                 probabilities = expit(scores) if len(base) == 1 else softmax(scores, axis=0)
                 residuals = probabilities - is_positive
-                if sizes:
-                    yield map(self._tree, growths, sizes), 1 - np.abs(residuals).max(axis=0)
+                if trees:
+                    yield map(self._tree, trees), 1 - np.abs(residuals).max(axis=0)
                 seeds = rng.integers(2**31, size=len(base)).tolist()
-                sizes = list(outer(partial(grow, residuals, seeds), range(len(base))))
+                trees = list(outer(partial(grow, residuals, seeds), range(len(base))))
 
     def _blanks(self, scored_class: int) -> Array:
         """Mark, for each feature, whether the other classes and this class can make it missing."""

@@ -134,7 +134,9 @@ def _without(fold: Array, problem: Boosting) -> Boosting:
 
 def _grow(depth: int, fold: Array, problem: Boosting) -> _Growth:
     """Boost without a fold until the loss on that fold stops falling."""
-    rounds = replace(_without(fold, problem), depth=depth).rounds()
+    rounds = replace(
+        _without(fold, problem), settings=replace(problem.settings, max_depth=depth)
+    ).rounds()
     weights = problem.weights[fold]
     trees = []
     losses = []

@@ -156,7 +156,7 @@ class TreeLearner:
         problem = replace(
             problem,
             y=y,
-            depth=wanted["max_depth"],
+            settings=replace(problem.settings, max_depth=wanted["max_depth"]),
             bend=BENDS[wanted["loss"]],
             quantile=wanted["quantile"],
             penalty=wanted["l2_regularization"],
