@@ -14,6 +14,7 @@ from riskbound.certification.selection.coded_attack import scaled_attack
 from riskbound.certification.selection.named_trees import TreeSearch
 from riskbound.certification.selection.scalings import Preparation
 from riskbound.certification.selection.tuning import Race, View
+from riskbound.certification.selection.work import Work
 from riskbound.inputs import Rows, Trainable
 from riskbound.models.norm_ball import RobustLinearClassifier
 from riskbound.models.svc import RobustLinearSVC
@@ -41,14 +42,22 @@ _TOL = 1e-3
 # A width is gamma times the number of features; a polynomial's shape is its degree.
 _SHAPES = {"rbf": (0.3, 0.1, 1.0, 3.0), "poly": (2, 3)}
 _KERNEL_COSTS = (0.3, 3.0, 30.0)
+# The widths and values of C that "auto" tries, with the likeliest to win first.
+_RBF_ORDER = (0.3, 3.0), (1.0, 30.0), (1.0, 3.0), (0.1, 3.0), (3.0, 30.0), (0.3, 30.0)
 # How much worse than the leader a probe, or an untrimmed linear model, may be.
-_PROMISING = 1.15
+_PROMISING = 1.1
 _WORTH_TRIMMING = 1.5
 # Their depth and rounds were chosen on the same rows that they are compared on.
 _HANDICAP_OF_TREES = 0.5
+# On few rows a kernel is the likeliest to be best, unless it must resist an attack untrained.
+_HANDICAP_OF_KERNELS = 0.2
+_HANDICAP_OF_ATTACKED_KERNELS = 1.0
 # With this much to learn from, the regularisation matters less, and every other level will do.
 _MANY_ROWS = 1000
 _MANY_CELLS = 2_000_000
+_ROWS_PER_FEATURE_FOR_TWO_LEVELS = 20
+_ROWS_PER_FEATURE_FOR_ONE_LEVEL = 1000
+_FITS_FOR_ALL_LEVELS = 20
 _ROWS_TO_SCREEN = 200
 
 
@@ -69,8 +78,8 @@ def scaled_lobag(X: Rows, threat: ThreatModel, seed: int, n_jobs: int | None) ->
 class NamedSearch:
     """The search behind every name but "trees" and "lobag".
 
-    First any `trees`, then the linear model's regularisation and scaling. Then trimming and a probe
-    of a kernel, if there is something to gain, and last a grid of kernels if that leads.
+    First any `trees`, then the linear model's regularisation, scaling and trimming, and last the
+    kernels. Each of these families has a budget of work.
     """
 
     def __init__(
@@ -97,6 +106,7 @@ class NamedSearch:
         self._only_kernel = name if name in _SHAPES else None
         self._with_kernels = with_kernels and not sparse.issparse(X)
         self._trees = trees
+        self._work = Work(X.shape[0], X.shape[1], self._n_features, n_classes, threat.is_active)
 
     def paths(self) -> list[WarmStartPath]:
         """List the candidates for a method that pays for them: one kernel's, or the linear ones."""
@@ -114,7 +124,9 @@ class NamedSearch:
             return
         if self._trees:
             self._trees.probe(race)
-        race.enter(self._linear_paths(scalings, self._levels[3:6:2], self._strengths[-1:]))
+        is_cheap = self._work.linear_fits() >= _FITS_FOR_ALL_LEVELS
+        levels = self._levels[3:6:2] if is_cheap else self._levels[5:6]
+        race.enter(self._linear_paths(scalings, levels, self._strengths[-1:]))
 
     def race(self, race: Race) -> None:
         """Enter the candidates in stages, each chosen by how the earlier ones did."""
@@ -124,35 +136,55 @@ class NamedSearch:
             return
         if self._trees:
             self._trees.race(race, _HANDICAP_OF_TREES)
-        levels = self._levels
-        if len(race.sample) >= _MANY_ROWS or len(race.sample) * self._n_features > _MANY_CELLS:
-            levels = [*levels[2:-1:2], levels[-1]]
-        race.enter(self._linear_paths(scalings, levels, self._strengths))
-        leader, linear = (_best(race, key) for key in (None, self._knob))
+        self._race_linear(race, scalings)
+        if self._with_kernels:
+            self._race_kernels(race)
+
+    def _race_linear(self, race: Race, scalings: list[str]) -> None:
+        """Enter linear models, and then the best of them with trimming if that may win."""
+        n_paths = len(scalings) * len(self._strengths)
+        levels = self._levels_to_try(len(race.sample), n_paths)
+        n_spare_fits = self._work.linear_fits() - n_paths * len(levels)
+        n_finalists = int(max(1, n_spare_fits / max(1, len(race.folds) - 1)))
+        race.enter(self._linear_paths(scalings, levels, self._strengths), n_finalists=n_finalists)
+
+        leader = _best(race, None)
+        linear = _best(race, self._knob)
+        reach = _WORTH_TRIMMING if n_spare_fits > _TRIMS * len(race.folds) else _PROMISING
+        if linear.validation_error > reach * leader.validation_error:
+            return
         params = linear.candidate.params
-        paths = []
-        if linear.validation_error <= _WORTH_TRIMMING * leader.validation_error:
-            # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
-            looser = [level for level in levels if level >= params[self._knob]]
-            strength = params.get("training_attack", 1.0)
-            most = 3 if levels is self._levels else 1
-            paths.append(
-                [
-                    self._linear(params["scaling"], level, strength, _TRIMS)
-                    for level in looser[:most]
-                ]
-            )
-        if self._with_kernels:
-            paths.append(
-                [self._kernel("rbf", params["scaling"], _SHAPES["rbf"][0], _KERNEL_COSTS[1])]
-            )
-        race.enter(paths, _kernel_bar(race, leader, linear))
-        if self._with_kernels:
-            probe = _best(race, "kernel").validation_error
-            if probe < min(_PROMISING * leader.validation_error, linear.validation_error):
-                race.enter(
-                    [path for name in _SHAPES for path in self._grid(name, params["scaling"])]
-                )
+        # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
+        looser = [level for level in levels if level >= params[self._knob]]
+        looser = looser[: 3 if len(levels) == len(self._levels) else 1]
+        strength = params.get("training_attack", 1.0)
+        race.enter([[self._linear(params["scaling"], level, strength, _TRIMS) for level in looser]])
+
+    def _levels_to_try(self, n_rows: int, n_paths: int) -> Sequence[float]:
+        """Thin out the levels of regularisation, as far as many rows make them matter less."""
+        levels = self._levels
+        if n_rows < _MANY_ROWS and n_rows * self._n_features <= _MANY_CELLS:
+            return levels
+        levels = [*levels[2:-1:2], levels[-1]]
+        rows_per_feature = n_rows / self._n_features
+        n_affordable = self._work.linear_fits() / n_paths
+        if rows_per_feature >= _ROWS_PER_FEATURE_FOR_ONE_LEVEL:
+            return levels[-1:]
+        if rows_per_feature >= _ROWS_PER_FEATURE_FOR_TWO_LEVELS and n_affordable < 2 * len(levels):
+            return levels[1::2]
+        return levels
+
+    def _race_kernels(self, race: Race) -> None:
+        """Enter as many RBF kernels as the budget pays for: two probes, and more if one leads."""
+        leader = _best(race, None)
+        linear = _best(race, self._knob)
+        scaling = linear.candidate.params["scaling"]
+        n_affordable = int(self._work.kernel_fits(leader.validation_error) / len(race.folds))
+        paths = [[self._kernel("rbf", scaling, *each)] for each in _RBF_ORDER[:n_affordable]]
+        n_probes = 1 if self._threat.is_active else 2
+        race.enter(paths[:n_probes], _kernel_bar(race, leader, linear))
+        if paths and _best(race, "kernel").validation_error < leader.validation_error:
+            race.enter(paths[n_probes:], _kernel_bar(race, leader, linear))
 
     def _add_features(self, race: Race) -> list[str]:
         """Code and scale the rows once for all candidates, and list the scalings that may pay."""
@@ -186,9 +218,10 @@ class NamedSearch:
         settings: dict[str, Any] = {"kernel": kernel, "C": C, "gamma": shape / self._n_features}
         if kernel == "poly":
             settings |= {"gamma": 1 / self._n_features, "degree": shape, "coef0": 1.0}
-        # Among so many candidates, a kernel would often beat a better linear model by luck.
         candidate = self._candidate(SVC(**settings, max_iter=self._max_iter), settings, scaling)
-        return replace(candidate, handicap=0.0 if self._only_kernel else 1.0)
+        is_attacked = self._threat.is_active
+        handicap = _HANDICAP_OF_ATTACKED_KERNELS if is_attacked else _HANDICAP_OF_KERNELS
+        return replace(candidate, handicap=0.0 if self._only_kernel else handicap)
 
     def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
         """Build the candidate of one robust linear model, with `level` as its C or its radius."""
@@ -220,14 +253,10 @@ def _best(race: Race, setting: str | None) -> Trial:
 def _kernel_bar(race: Race, leader: Trial, linear: Trial) -> float:
     """Give the first-fold loss above which a kernel leaves the race.
 
-    It must come near the leader, and beat the linear model.
+    It must come near the leader, and do as well as the linear model.
     """
     if race.sizes[0] < _ROWS_TO_SCREEN:
         return 1.0
     leaders_loss, linear_loss = (race.first_losses[trial.candidate] for trial in (leader, linear))
-    return float(
-        min(
-            _PROMISING * leaders_loss + race.noise(leaders_loss, 1),
-            linear_loss - race.noise(linear_loss, 1) / 2,
-        )
-    )
+    near_the_leader = _PROMISING * leaders_loss + race.noise(leaders_loss, 1)
+    return min(float(near_the_leader), linear_loss)

@@ -9,6 +9,9 @@ from riskbound.resampling.lobag import LobagClassifier
 
 _FIRST_SHARE = 0.3
 _LAST_SHARE = 0.8
+# A forecast from few rows is rough, so it may not stray as far from the middle.
+_ROWS_TO_TRUST = 500
+_ROUGH_SHARES = 0.4, 0.65
 _ENOUGH_TO_FORECAST = 3000
 _FEWEST_TO_FORECAST = 30
 _ROWS_TO_VALIDATE = 500
@@ -41,9 +44,10 @@ def training_size(job: Job) -> int:
     # Training and validation error close in on the best possible from either side.
     excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training
     limit = max(0.0, trial.validation_error - excess)
-    sizes = np.unique(np.linspace(fewest, _LAST_SHARE * n, 51).astype(int))
+    shares = (_FIRST_SHARE, _LAST_SHARE) if n_read >= _ROWS_TO_TRUST else _ROUGH_SHARES
+    sizes = (np.linspace(*shares, 51) * n).astype(int)
     most = n - job.criterion.fewest_to_count(first, claim.budget.delta)
-    sizes = sizes[sizes <= max(most, fewest)]
+    sizes = np.unique(np.minimum(sizes, int(max(most, fewest))))
     rates = np.minimum(limit + excess * (trial.n_training / sizes) ** _LEARNING_RATE, 0.99)
     counted = (n - sizes) * (job.criterion.effective_size(first) / first.n_units)
     bounds = betainccinv(rates * counted + 1, (1 - rates) * counted, claim.budget.delta)

@@ -66,10 +66,16 @@ class Race:
             return run_in_threads(tasks, shared, self._n_jobs, size)
         return run_tasks(tasks, shared, self._n_jobs)
 
-    def enter(self, paths: list[WarmStartPath], kernel_bar: float = 1.0) -> None:
+    def enter(
+        self,
+        paths: list[WarmStartPath],
+        kernel_bar: float = 1.0,
+        n_finalists: int = _MOST_FINALISTS,
+    ) -> None:
         """Try these candidates on the folds, and add their results to `trials`.
 
-        A kernel leaves the race if its loss on the first fold is above `kernel_bar`.
+        A kernel leaves the race if its loss on the first fold is above `kernel_bar`. Where that
+        fold is large enough to rank them, at most `n_finalists` go on to the others.
         """
         if not (self.folds and paths):
             return
@@ -78,7 +84,7 @@ class Race:
         first = self._losses([(path, 0) for path in paths], kernel_bar)
         for path, path_losses in zip(paths, first, strict=True):
             self.first_losses |= dict(zip(path, path_losses[:, 0].tolist(), strict=True))
-        finalists = self._finalists(paths, first)
+        finalists = self._finalists(paths, first, min(n_finalists, _MOST_FINALISTS))
         kept = list(filter(None, ([each for each in path if each in finalists] for path in paths)))
         rest = list(product(kept, range(1, len(self.folds))))
         by_fold = {
@@ -118,7 +124,9 @@ class Race:
         ]
         return self.run(tasks, views, self.criterion) if tasks else []
 
-    def _finalists(self, paths: list[WarmStartPath], first: list[Array]) -> list[Candidate]:
+    def _finalists(
+        self, paths: list[WarmStartPath], first: list[Array], most: int
+    ) -> list[Candidate]:
         """Pick the candidates that go on after the first fold, best first."""
         entered = [candidate for path in paths for candidate in path]
         losses = np.concatenate(first)[:, 0]
@@ -132,7 +140,7 @@ class Race:
         )
         close = [entered[i] for i in order.tolist() if is_close[i] or len(self.folds) == 1]
         is_ranked = self.criterion.is_named and self.sizes[0] >= _ROWS_TO_RANK
-        return close[:_MOST_FINALISTS] if is_ranked and len(self.folds) > 1 else close
+        return close[:most] if is_ranked and len(self.folds) > 1 else close
 
     def _trials(
         self, path: WarmStartPath, losses: Array, finalists: list[Candidate]
