@@ -69,6 +69,7 @@ def test_a_run_is_verified_and_predicts_with_its_effort(command, tmp_path):
     assert (again["effort"], again["empirical"]) == (5000, stated["empirical"])
 
 
+@pytest.mark.slow
 def test_verify_tries_harder_where_a_search_now_proves_less(monkeypatch, tmp_path):
     X, y = rows(400, 0)
     monkeypatch.setattr(row_search, "MOST_BOUNDS", 40)

@@ -91,6 +91,7 @@ def test_ranges_by_matrix_products_are_those_of_the_compiled_loops(q):
         np.testing.assert_allclose(case.units[:3], compiled[:3], atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [1e-9, 0.05])
 def test_no_bound_exceeds_the_exact_minimum_and_most_come_close(error):
     are_close = []

@@ -31,6 +31,7 @@ def newton_direction(
     multipliers = elimination.multipliers
     curvature = elimination.curvature
     values = constraints.values()
+    # Damping resists a change in proportion to the curvature that it alters.
     stiffness = [0.1 / curvature.moves, np.tile(0.01 / curvature.output, 3), 0.1 / multipliers[-1:]]
     diagonal = (barrier / multipliers + np.maximum(-values, 0)) / multipliers
     diagonal += damping * np.concatenate(stiffness)
@@ -78,6 +79,7 @@ def _preconditioner(
         blocks[2, 2] += 2 * give[a, b] * column_dots(other[a], other[b])
     blocks[2, :2] = blocks[:2, 2]
     of_units = slice(program.moves.stop, -1)
+    # Rounding must not make a block singular.
     blocks[range(3), range(3)] *= 1.001
     blocks[range(3), range(3)] += diagonal[of_units].reshape(3, -1)
     inverses = np.linalg.inv(blocks.T).T.astype(np.float32, order="C")

@@ -19,6 +19,7 @@ def starting_point(program: Program, objective: Array, rng: np.random.Generator)
     rises = program.high[program.positives] - program.low[program.positives]
     falls = program.high[program.negatives] - program.low[program.negatives]
     on_share = rises / (rises + falls)
+    # Gradients under a few random patterns of on and off.
     gradients = np.tile(objective.astype(np.float32), (16, 1))
     sizes = np.empty_like(rises)
     depths = np.empty_like(rises)
@@ -31,6 +32,7 @@ def starting_point(program: Program, objective: Array, rng: np.random.Generator)
     moves = _typical(gradients)
     is_in_ball = program.ball > 0
     ball = np.linalg.norm(moves[is_in_ball] / np.sqrt(program.ball[is_in_ball]))
+    # Under L2 the ball does most of the work of the ranges. The other factors are rough guesses.
     moves[is_in_ball] *= 0.02
     parts = [moves, sizes * (1.2 - on_share), sizes * (0.2 + on_share), 3.2 * sizes]
     multipliers = np.concatenate([*parts, [ball + 1e-3 * moves.mean()]], dtype=np.float32)
