@@ -11,7 +11,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import riskbound
-from riskbound.solvers.compiling import compiled_sources
+from riskbound.code_cache import compiled_sources
 
 PACKAGE = Path(riskbound.__file__).parent
 HEAD = "from riskbound.solvers.compiling import compiled, subroutine\n"
@@ -22,6 +22,7 @@ def test_a_change_in_another_file_is_compiled_anew(tmp_path):
     package = tmp_path / "riskbound"
     (package / "solvers").mkdir(parents=True)
     shutil.copy(PACKAGE / "solvers" / "compiling.py", package / "solvers")
+    shutil.copy(PACKAGE / "code_cache.py", package)
     (package / "__init__.py").touch()
     (package / "inputs.py").write_text("Array = object")
     (package / "stages.py").write_text("def remark(text): pass")

@@ -1,5 +1,6 @@
 """riskbound certify"""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +25,24 @@ class CertifyCommand(GroupedHelp):
 
             remove_earlier_verdicts(paths)
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Run the command, and let a second core compile from before the library is imported."""
+        if ctx.params["jobs"] == 1 or not _trains_attacked_trees(ctx.params):
+            return super().invoke(ctx)
+        from riskbound.verification.families.trees.ahead import compiling_search
+
+        with compiling_search(is_box=ctx.params["norm"] not in ("1", "2")):
+            return super().invoke(ctx)
+
+
+def _trains_attacked_trees(flags: Mapping[str, Any]) -> bool:
+    """Tell from the flags alone whether trees will be trained against an attack."""
+    if not (flags["eps"] or flags["move"]):
+        return False
+    # Each of these may leave "auto" without trees, or with nothing to train.
+    is_default = not any(flags[name] for name in ("config", "method", "predictions", "scores"))
+    return bool(flags["model"] == "trees" or (flags["model"] == "auto" and is_default))
 
 
 def certify(

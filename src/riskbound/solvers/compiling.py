@@ -1,14 +1,13 @@
 """How the inner loops are compiled, and the helpers that keep that quick."""
 
-import hashlib
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import TypeVar, cast
 
 from numba import njit
 from numba.core import event
 
+from riskbound.code_cache import name_on_disk
 from riskbound.inputs import Array
 from riskbound.stages import remark
 
@@ -31,7 +30,7 @@ class _FirstCompilation(event.Listener):
         """Remark on the wait, the first time that one of our loops is compiled."""
         if not self.has_begun and started.data["dispatcher"].__module__.startswith("riskbound."):
             self.has_begun = True
-            remark("Compiling code for its first use. That takes up to half a minute, once.")
+            remark("Compiling code for its first use. That takes some seconds, once.")
 
     def on_end(self, ended: event.Event) -> None:
         """Do nothing, since numba requires a listener to have this method."""
@@ -41,23 +40,9 @@ class _FirstCompilation(event.Listener):
 event.register("numba:compile", _FirstCompilation())  # type: ignore[no-untyped-call]
 
 
-def compiled_sources() -> list[Path]:
-    """List the files of each folder that has compiled code, which may take constants from them."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    folders = {file.parent for file in files if __name__.encode() in file.read_bytes()}
-    return [file for file in files if file.parent in folders]
-
-
-@cache
-def _digest_of_compiled_sources() -> str:
-    """Hash the source files that compiled code may depend on."""
-    return hashlib.sha256(b"".join(map(Path.read_bytes, compiled_sources()))).hexdigest()[:12]
-
-
 def compiled(loop: Loop, **options: bool) -> Loop:
     """Compile a loop to machine code, which is kept on disk if any folder can be written."""
-    # numba names a cache after the function, and checks only that function's own file for changes.
-    loop.__qualname__ += f"_{_digest_of_compiled_sources()}"
+    loop.__qualname__ = name_on_disk(loop.__qualname__)
     try:
         return cast(Loop, _jit(cache=True, **options)(loop))
     except RuntimeError:

@@ -21,7 +21,6 @@ class Network(Scorer, kind="network"):
     layers: tuple[Layer, ...]
     classes_: Array
     in_float32: bool = False
-    takes_row_margins = True
 
     @classmethod
     def of(cls, layers: list[Layer], classes: Array, in_float32: bool) -> "Network":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from riskbound.inputs import Array
+from riskbound.verification.families.trees.ahead import wait_for_search
 from riskbound.verification.families.trees.leaf_sums import LeafSums
 from riskbound.verification.families.trees.options import OptionSplits
 from riskbound.verification.families.trees.pruning import Box, Workspace
@@ -102,6 +103,7 @@ class BoxSearch:
 
     def _run(self, budget: int, ascent: Multipliers | None, tolerance: float = 0.0) -> None:
         """Spend this budget on each open search."""
+        wait_for_search(with_multipliers=ascent is not None)
         trees = self._trees
         slack, doubts = trees.rounding
         forest = trees.nodes, trees.values, doubts, trees.outputs, self._true_class
