@@ -70,9 +70,11 @@ def wide(_):
 
 
 def first(folder):
-    os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
-    cold, warm = (measure(*RISKBOUND, "certify", "breast-cancer", *ATTACK)[0] for _ in range(2))
-    show("the demo's first run, which compiles", "its second", warm, cold)
+    # Trees win on churn, and there the search needs its multipliers too.
+    for name, table in {"the demo": "breast-cancer", "churn": find("churn.csv.gz")}.items():
+        os.environ["NUMBA_CACHE_DIR"] = str(folder / name)
+        cold, warm = (measure(*RISKBOUND, "certify", table, *ATTACK)[0] for _ in range(2))
+        show(f"{name}'s first run, which compiles", "its second", warm, cold)
 
 
 if __name__ == "__main__":

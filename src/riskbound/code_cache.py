@@ -43,4 +43,4 @@ def is_yet_to_be_cached(name: str, neighbour: Callable[..., object]) -> bool:
     except (RuntimeError, AttributeError):
         # No folder can be written, or the user has turned the compiler off.
         return False
-    return not any(Path(folder).glob(f"*.{name_on_disk(name)}-*.nbc"))
+    return folder is not None and not any(Path(folder).glob(f"*.{name_on_disk(name)}-*.nbc"))

@@ -65,5 +65,6 @@ def test_a_gate_compiles_only_what_it_uses(tmp_path):
     assert not any(name.endswith(("ascend", "_fit_to_budget")) for name in for_trees)
     assert all(name.startswith(NETWORK) for name in loops.pop("network.skops --eps 0.3"))
     # Without an attack the trees are walked, and never searched.
-    assert set(loops.pop("xgb.json")) <= {f"{TREES}nodes.add_leaves", f"{TREES}nodes.goes_left"}
+    walking = {f"{TREES}nodes.{name}" for name in ("add_leaves", "_fill_queue", "goes_left")}
+    assert set(loops.pop("xgb.json")) <= walking
     assert loops == {gate: [] for gate in loops}

@@ -96,7 +96,9 @@ class LeafSums(Scorer):
     @cached_property
     def nodes(self) -> Nodes:
         """View the stored arrays as the nodes of all trees."""
-        return Nodes(*self.arrays)
+        nodes = Nodes(*self.arrays)
+        nodes.require_trees()
+        return nodes
 
     @property
     def categorical(self) -> Array:
@@ -148,7 +150,8 @@ class LeafSums(Scorer):
         X, scores = to_float(X), np.tile(self.base, (X.shape[0], 1))
 
         def add_to(rows: slice) -> None:
-            add_leaves(self.nodes, self.values, self.outputs, self.used(X[rows]), scores[rows])
+            forest = self.nodes, self.values, self.outputs
+            add_leaves(*forest, self.used(X[rows]), scores[rows], self.nodes.empty_queue())
 
         parts = list(blocks(len(scores), len(self.columns) + len(self.outputs)))
         with in_threads(add_to, parts) as finished:

@@ -12,6 +12,8 @@ from riskbound.solvers.compiling import compiled_in_place, subroutine_in_place
 LEFT = 1
 RIGHT = 2
 BOTH = 3
+# So many rows go down each tree together. Their features then stay in the processor's cache.
+ROWS_TOGETHER = 64
 
 # numba compiles a subroutine anew for each type of its arguments, so some calls cast them to one.
 Index = int | np.integer[Any]
@@ -76,6 +78,25 @@ class Nodes(NamedTuple):
         values = np.concatenate([tree.values[tree.feature < 0] for tree in trees], dtype=float)
         return cls(feature, threshold, left, right, gap_left, starts, categories, roots), values
 
+    def require_trees(self) -> None:
+        """Refuse nodes that do not form trees, since a walk would outgrow the room that it has."""
+        splits = np.flatnonzero(self.feature >= 0)
+        children = np.stack([self.left[splits], self.right[splits]])
+        ends = np.append(self.roots, len(self.feature))
+        tree = np.searchsorted(self.roots, splits, side="right") - 1
+        is_inside = (ends[tree] < children) & (children < ends[tree + 1])
+        if not is_inside.all() or np.any(np.bincount(children.ravel()) > 1):
+            raise ValueError("The model is damaged: its nodes do not form trees.")
+
+    def empty_queue(self) -> Array:
+        """Allocate a queue of pairs of a row and a node, for the rows that walk one tree together.
+
+        As they take turns, no step waits for the last, and no branch depends on a row's side. Its
+        numbers are unsigned, like the casts in the walks, which spares tests for negative indices.
+        """
+        largest_tree = np.diff(self.roots, append=len(self.feature)).max(initial=0)
+        return np.empty((ROWS_TOGETHER * int(largest_tree) + 1, 2), np.uint32)
+
 
 def after_float32(threshold: Array, is_strict: bool = False) -> Array:
     """Find the largest doubles that are at most each threshold once cast to float32.
@@ -107,23 +128,42 @@ def goes_left(nodes: Nodes, node: Index, value: float) -> bool:
 
 
 @compiled_in_place
-def add_leaves(nodes: Nodes, values: Array, outputs: Array, X: Array, scores: Array) -> None:
-    """Add the leaf that each row reaches in each tree to the row's `scores`.
-
-    It goes tree by tree, which keeps each in the cache.
-    """
-    for tree in range(len(nodes.roots)):
-        for row in range(len(X)):
-            node = np.int32(nodes.roots[tree])
-            while nodes.feature[node] >= 0:
-                value = X[row, nodes.feature[node]]
+def add_leaves(
+    nodes: Nodes, values: Array, outputs: Array, X: Array, scores: Array, queue: Array
+) -> None:
+    """Add the leaf that each row reaches in each tree to the row's `scores`."""
+    for first in range(0, len(X), ROWS_TOGETHER):
+        n_rows = min(ROWS_TOGETHER, len(X) - first)
+        for tree in range(len(nodes.roots)):
+            _fill_queue(queue, first, n_rows, nodes.roots[tree])
+            start = 0
+            stop = n_rows
+            while start < stop:
+                row = queue[np.uint64(start), 0]
+                node = queue[np.uint64(start), 1]
+                start += 1
+                if nodes.feature[node] < 0:
+                    for k in range(values.shape[1]):
+                        scores[row, outputs[tree] + k] += values[nodes.left[node], k]
+                    continue
+                value = X[row, np.uint32(nodes.feature[node])]
                 threshold = nodes.threshold[node]
                 is_left = value <= threshold
-                if not (is_left or value > threshold):
-                    is_left = goes_left(nodes, node, value)
-                node = nodes.left[node] if is_left else nodes.right[node]
-            for k in range(values.shape[1]):
-                scores[row, outputs[tree] + k] += values[nodes.left[node], k]
+                if np.isnan(value) | np.isnan(threshold):
+                    is_left = goes_left(nodes, np.int32(node), value)
+                queue[np.uint64(stop), 0] = row
+                queue[np.uint64(stop), 1] = is_left * nodes.left[node] + (
+                    (not is_left) * nodes.right[node]
+                )
+                stop += 1
+
+
+@subroutine_in_place
+def _fill_queue(queue: Array, first: int, n_rows: int, root: int) -> None:
+    """Put so many rows, from the `first` on, at a tree's root."""
+    for i in range(n_rows):
+        queue[i, 0] = first + i
+        queue[i, 1] = root
 
 
 @compiled_in_place
@@ -139,55 +179,61 @@ def least_margins(
     by_options: Array,
     margins: Array,
     highest: Array,
-    stack: Array,
+    queue: Array,
     least: Array,
 ) -> None:
     """Add each tree's worst leaf in each row's box to the row's margin over each class.
 
     Where leaves have one value, it also adds each tree's highest leaf in the box to `highest`.
-    It works in a `stack` with room for all nodes, and in `least`, which is as wide as a leaf.
+    It works in `least`, which has a row for each of those that go together. That holds a margin for
+    each value of a leaf, and last the negative of the highest leaf.
     """
     width = values.shape[1]
-    most = -np.inf
-    for tree in range(len(nodes.roots)):
-        for row in range(len(low)):
-            stack[0] = nodes.roots[tree]
-            n_open = 1
-            most = -np.inf
-            for k in range(width):
-                least[k] = np.inf
-            while n_open:
-                n_open -= 1
-                node = stack[n_open]
-                while nodes.feature[node] >= 0:
-                    f = nodes.feature[node]
-                    threshold = nodes.threshold[node]
-                    left = low[row, f] <= threshold
-                    right = high[row, f] > threshold
-                    if not (left or right):
-                        left = goes_left(nodes, node, low[row, f])
-                        right = not left
-                    if may_vanish[row, f]:
-                        left |= nodes.gap_left[node]
-                        right |= not nodes.gap_left[node]
-                    left |= by_options[node] & LEFT > 0
-                    right |= by_options[node] & RIGHT > 0
-                    if left and right:
-                        stack[n_open] = nodes.right[node]
-                        n_open += 1
-                    node = nodes.left[node] if left else nodes.right[node]
-                leaf = nodes.left[node]
-                if width == 1:
-                    least[0] = min(least[0], values[leaf, 0] - doubts[leaf])
-                    most = max(most, values[leaf, 0] + doubts[leaf])
-                else:
+    for first in range(0, len(low), ROWS_TOGETHER):
+        n_rows = min(ROWS_TOGETHER, len(low) - first)
+        for tree in range(len(nodes.roots)):
+            _fill_queue(queue, first, n_rows, nodes.roots[tree])
+            for i in range(n_rows):
+                for k in range(width + 1):
+                    least[i, k] = np.inf
+            start = 0
+            stop = n_rows
+            while start < stop:
+                row = queue[np.uint64(start), 0]
+                node = queue[np.uint64(start), 1]
+                start += 1
+                if nodes.feature[node] < 0:
+                    i = row - first
+                    leaf = nodes.left[node]
+                    if width == 1:
+                        least[i, 0] = min(least[i, 0], values[leaf, 0] - doubts[leaf])
+                        least[i, 1] = min(least[i, 1], -(values[leaf, 0] + doubts[leaf]))
+                        continue
                     for k in range(width):
-                        least[k] = min(
-                            least[k], values[leaf, true_class] - values[leaf, k] - doubts[leaf]
-                        )
-            highest[row] += most
-            if width > 1 or outputs[tree] == true_class:
-                for k in range(margins.shape[1]):
-                    margins[row, k] += least[k if width > 1 else 0]
-            else:
-                margins[row, outputs[tree]] -= most
+                        margin = values[leaf, true_class] - values[leaf, k] - doubts[leaf]
+                        least[i, k] = min(least[i, k], margin)
+                    continue
+                f = np.uint32(nodes.feature[node])
+                left = low[row, f] <= nodes.threshold[node]
+                right = high[row, f] > nodes.threshold[node]
+                if not (left | right):
+                    left = goes_left(nodes, np.int32(node), low[row, f])
+                    right = not left
+                if may_vanish[row, f]:
+                    left |= nodes.gap_left[node]
+                    right |= not nodes.gap_left[node]
+                # Both children are written, and each stays only if it is reached.
+                queue[np.uint64(stop), 0] = row
+                queue[np.uint64(stop), 1] = nodes.left[node]
+                stop += left | (by_options[node] & LEFT > 0)
+                queue[np.uint64(stop), 0] = row
+                queue[np.uint64(stop), 1] = nodes.right[node]
+                stop += right | (by_options[node] & RIGHT > 0)
+            for i in range(n_rows):
+                most = -least[i, width]
+                highest[first + i] += most
+                if width > 1 or outputs[tree] == true_class:
+                    for k in range(margins.shape[1]):
+                        margins[first + i, k] += least[i, k if width > 1 else 0]
+                else:
+                    margins[first + i, outputs[tree]] -= most

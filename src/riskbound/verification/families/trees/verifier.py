@@ -13,7 +13,7 @@ from riskbound.threat.worst_case import room_in_units
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.trees.box_search import BoxSearch
 from riskbound.verification.families.trees.leaf_sums import LeafSums
-from riskbound.verification.families.trees.nodes import least_margins
+from riskbound.verification.families.trees.nodes import ROWS_TOGETHER, least_margins
 from riskbound.verification.families.trees.options import OptionSplits
 from riskbound.verification.families.trees.pruning import Box
 from riskbound.verification.families.trees.whole_cuts import is_copied
@@ -84,7 +84,7 @@ class TreeVerifier(ClassVerifier):
         options = self._options
         highest = np.full(len(chosen), slack)
         reach = boxes.low, boxes.high, boxes.may_vanish, options.reached
-        room = np.empty(len(trees.nodes.feature) + 1, np.int32), np.empty(trees.values.shape[1])
+        room = trees.nodes.empty_queue(), np.empty((ROWS_TOGETHER, trees.values.shape[1] + 1))
         least_margins(*forest, true_class, *reach, margins, highest, *room)
         self.highest_sums[chosen] = highest
         rivals = np.arange(len(trees.base))

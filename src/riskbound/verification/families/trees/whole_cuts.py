@@ -49,4 +49,7 @@ def whole_cuts(
 
 def is_copied(centre: Array, errors: Array, steps: Array) -> Array:
     """Mark the features that hold whole numbers without any rounding, however they are moved."""
-    return np.asarray((steps == 1) & (errors == 0) & (centre % 1 == 0) & (np.abs(centre) < 2.0**50))
+    if not steps.any():
+        return np.zeros(centre.shape, dtype=bool)
+    is_whole = (centre % 1 == 0) & (np.abs(centre) < 2.0**50)
+    return np.asarray((steps == 1) & (errors == 0) & is_whole)
