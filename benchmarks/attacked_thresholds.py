@@ -2,8 +2,8 @@
 
 One verification is `certify` of the model as it is, which checks the rows in the same way, or
 `robust_error`, which does not. The models are fitted to 600 rows of two classes of waveform, and
-each feature moves by 0.05 standard deviations, or by the first argument. It takes half a minute
-at the default.
+each feature moves by 0.05 standard deviations, or by the first argument. The RBF SVM also faces
+twice that attack. It takes half a minute at the default.
 """
 
 import sys
@@ -58,15 +58,19 @@ def measure(name, X, y, attack, sizes=(40, 1000)):
             shown = [each for each in found.scorecard.certificates if each.metric in SHOWN]
             bounds = ", ".join(f"{each.metric} {each.bound:.3f}" for each in shown)
             times = f"{seconds:.2f} s | {seconds / once:.1f} | {seconds / bare:.1f}"
-            print(f"| {name} | {n:,} | {goal} | {times} | {bounds} |", flush=True)
+            print(
+                f"| {name} | {attack.moves:g} | {n:,} | {goal} | {times} | {bounds} |", flush=True
+            )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     threadpool_limits(1)
     X, y = table("waveform", [0, 1])
-    print("| model | rows | goal | time | over `certify` | over `robust_error` | bounds |")
-    print("|" + " --- |" * 7)
+    print("| model | sd | rows | goal | time | over `certify` | over `robust_error` | bounds |")
+    print("|" + " --- |" * 8)
     eps = float(sys.argv[1]) if sys.argv[1:] else 0.05
+    X = StandardScaler().fit_transform(X)
     for name in MODELS:
-        measure(name, StandardScaler().fit_transform(X), y, Attack(eps))
+        measure(name, X, y, Attack(eps))
+    measure("RBF SVM", X, y, Attack(2 * eps))

@@ -102,17 +102,26 @@ class Margins:
         """
         if is_final not in self._brackets:
             start = self.anew().bracketed() if is_final else self.anew()
-            low = start.low
-            high = start.high
-            for rows, row_class, found in self._each_chunk(_bracket, low < high, is_final):
-                if found is not None:
-                    least = _just_below(self._least(found.low, row_class), high[rows])
-                    low[rows] = np.maximum(low[rows], least)
-                    high[rows] = np.clip(self._least(found.high, row_class), low[rows], high[rows])
-            self._brackets[is_final] = Bracket(low, high)
+            start.close_in(start.low < start.high, is_final)
+            self._brackets[is_final] = Bracket(start.low, start.high)
         self.low = np.maximum(self.low, self._brackets[is_final].low)
         self.high = np.minimum(self.high, self._brackets[is_final].high)
         return self
+
+    def close_in(self, is_chosen: Array, is_final: bool) -> None:
+        """Narrow the brackets of the chosen rows by a short search."""
+        low = self.low
+        high = self.high
+        for rows, row_class, found in self._each_chunk(_bracket, is_chosen, is_final):
+            if found is not None:
+                least = _just_below(self._least(found.low, row_class), high[rows])
+                low[rows] = np.maximum(low[rows], least)
+                high[rows] = np.clip(self._least(found.high, row_class), low[rows], high[rows])
+
+    def is_open_at(self, levels: Array) -> Array:
+        """Mark the rows that may yet be proven to exceed one more of these levels."""
+        levels = np.sort(levels)
+        return np.asarray(np.searchsorted(levels, self.low) < np.searchsorted(levels, self.high))
 
     def settle(self, level: float) -> Array:
         """Prove for as many margins as possible that they exceed this level, and return `low`."""

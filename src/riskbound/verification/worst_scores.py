@@ -169,6 +169,19 @@ class ScoredRows:
             self._at[threshold] = self._settled(np.array([threshold])).at(threshold)
         return self._at[threshold]
 
+    def around(self, thresholds: Array) -> WorstScores:
+        """Bound the scores by one harder search, of the rows whose brackets hold a threshold."""
+        if not self._brackets_may_suffice:
+            return self._from_brackets
+        falling, rising = self._bracketed()
+        falling.close_in(falling.is_open_at(self._falling_levels(thresholds)), is_final=True)
+        rising.close_in(rising.is_open_at(-thresholds), is_final=True)
+        return self._scores_of(falling.low, rising.low)
+
+    def hoped_at(self, threshold: float) -> Outcomes:
+        """Give outcomes that no verification at this threshold will beat. They prove nothing."""
+        return self._hoped.at(threshold)
+
     def only_at(self, threshold: float) -> Outcomes:
         """Verify the rows at the one threshold that matters, for which brackets do not pay."""
         falling, rising = (margins.anew() for _, margins in (self._falling, self._rising))
@@ -261,8 +274,12 @@ class ScoredRows:
 
     def _settle(self, falling: Margins, rising: Margins, thresholds: Array) -> WorstScores:
         """Prove what can be proven of both kinds of margin at these thresholds."""
-        both_ways = np.append(thresholds, -thresholds) if self.goal.abstain else thresholds
-        return self._scores_of(falling.settle_all(both_ways), rising.settle_all(-thresholds))
+        levels = self._falling_levels(thresholds)
+        return self._scores_of(falling.settle_all(levels), rising.settle_all(-thresholds))
+
+    def _falling_levels(self, thresholds: Array) -> Array:
+        """List the levels at which a falling margin changes an outcome at these thresholds."""
+        return np.append(thresholds, -thresholds) if self.goal.abstain else thresholds
 
     def _scores_of(self, falling: Array, rising: Array) -> WorstScores:
         """Turn lower bounds on the falling and the rising margins into bounds on the scores."""

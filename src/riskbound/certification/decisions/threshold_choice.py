@@ -23,6 +23,7 @@ from riskbound.quantities.tally import Tally
 from riskbound.verification.worst_scores import ScoredRows, WorstScores
 
 _SPACING = 8
+_SEARCHED_TOGETHER = 24
 # A threshold moves within a tie only to get so many more of its side's rows right, and this share.
 _FEWEST_GAINED, _SHARE_GAINED = 5, 0.02
 # Of the other side's δ, for the case that it does.
@@ -165,6 +166,7 @@ class FixedSequence(ThresholdChoice):
         self._tight_means = tight_means
         self._required = self.goal.threshold_requirements
         self._scores = rows.across(np.array(plan[::_SPACING]))
+        self._near: dict[float, WorstScores] = {}
 
     @cached_property
     def passed(self) -> list[float]:
@@ -174,7 +176,16 @@ class FixedSequence(ThresholdChoice):
     def passes(self, threshold: float) -> bool:
         """Tell whether the requirements are proven at this threshold."""
         # What is known from a few thresholds mostly suffices, and spares verifying at this one.
-        return any(self._excess(each.at(threshold)) <= 0 for each in (self._scores, self.rows))
+        ever_costlier = self._scores.at, self._with_neighbours, self.rows.at
+        return any(self._excess(outcomes_at(threshold)) <= 0 for outcomes_at in ever_costlier)
+
+    def _with_neighbours(self, threshold: float) -> Outcomes:
+        """Bound the outcomes by a search that also serves the plan's next thresholds."""
+        if threshold not in self._near:
+            start = self.plan.index(threshold)
+            following = self.plan[start : start + _SEARCHED_TOGETHER]
+            self._near = dict.fromkeys(following, self.rows.around(np.array(following)))
+        return self._near[threshold].at(threshold)
 
     def _excess(self, outcomes: Outcomes) -> float:
         """Give how far the worst of the requirements' limits lies beyond its level."""
@@ -200,10 +211,15 @@ class FixedSequence(ThresholdChoice):
         def rate_at(threshold: float) -> float:
             return float(self.goal.objective.rate(self.rows.at(threshold).counts))
 
+        def ties(threshold: float) -> bool:
+            # The attacks that are known mostly rule that out, which spares verifying.
+            may_tie = self.goal.objective.rate(self.rows.hoped_at(threshold).counts) <= best
+            return bool(may_tie) and rate_at(threshold) <= best
+
         best = rate_at(passed[-1])
-        if len(passed) == 1 or rate_at(passed[-2]) > best:
+        if len(passed) == 1 or not ties(passed[-2]):
             return passed[-1]
-        return passed[bisect_left(passed, True, key=lambda each: rate_at(each) <= best)]
+        return passed[bisect_left(passed, True, key=ties)]
 
     def proven_at(self, threshold: float) -> Mapping[Metric, float]:
         return {each.metric: each.rate for each in self._required if threshold in self.passed}

@@ -92,10 +92,11 @@ class BallBounds:
     def _expanded(self, score: KernelSum, raw: Array, Z: Array) -> tuple[Terms, Array, Array]:
         """Expand a score, and give the least of its quadratic bound and its tangent's drop."""
         length = self.geometry.length
-        terms = expand(score, Z, lambda lengths: lengths * length, length)
+        intercepts = np.full(len(Z), score.b)
+        terms = expand(score, Z, intercepts, lambda each: each * length, np.full(len(Z), length))
         gradients = self._to_raw(terms.gradients)
         curved = np.minimum(terms.curvatures, 0) * terms.swings**2
-        quadratic = terms.values + curved.sum(axis=1) + min(terms.bend, 0) * length**2
+        quadratic = terms.values + curved.sum(axis=1) + np.minimum(terms.bend, 0) * length**2
         drops = largest_drops(self.attacked.threat, raw, np.nan_to_num(gradients))
         return terms, quadratic - drops, drops
 

@@ -1,15 +1,14 @@
 """Can the attacker bring a kernel expansion to 0? See docs/theory/worst-case.md."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from riskbound.inputs import Array, dense
 from riskbound.threat.worst_case import room
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.attack import KernelAttack
-from riskbound.verification.families.kernel.bounds import RowProver, rounding_share
+from riskbound.verification.families.kernel.bounds import rounding_share
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
+from riskbound.verification.families.kernel.prover import RowProver
 from riskbound.verification.model import Change
 
 # While tuning, only so many rows get the costly bound, and none is split.
@@ -26,16 +25,13 @@ class KernelFloors(KernelAttack):
         floor is negative, the score lies at most that far below the level.
         """
         floors = np.empty(self.attacked.raw.shape[0])
-        moving = self.geometry.moving
         for rows in self._blocks():
             raw = dense(self.attacked.raw[rows])
             Z = dense(self.attacked.features[rows])
             slack = self._slack(rows, Z) + self._rounding_of_levels
             levels, moves = self._short_attack(raw, Z)
-            starts = moves[:, moving] / self.attacked.threat.radii[moving]
-            for i, row in enumerate(rows):
-                prover = self._prover(raw[i], Z[i], levels[i], slack[i])
-                floors[row] = levels[i] + np.minimum(prover.floor(starts[i]), 0)
+            prover = self._prover(raw, Z, levels, slack)
+            floors[rows] = levels + np.minimum(prover.floors(self._in_radii(moves)), 0)
         return floors
 
     @property
@@ -43,18 +39,16 @@ class KernelFloors(KernelAttack):
         """Give the rounding that the prover misses where a level cancels the intercept."""
         return rounding_share(self.attacked.coarsest) * abs(self.score.b)
 
-    def _prover(self, raw: Array, z: Array, level: float, slack: float) -> RowProver:
-        """Prepare to prove that one row's score exceeds a level by more than the `slack`."""
-        lowered = replace(self.score, b=self.score.b - level - slack)
-        return RowProver(lowered, self.geometry, z, *self._box(raw))
-
-    def _box(self, raw: Array) -> tuple[Array, Array]:
-        """Give the lowest and highest move of each moving column of one raw row, in radii."""
+    def _prover(self, raw: Array, Z: Array, levels: Array, slack: Array) -> RowProver:
+        """Prepare to prove that each row's score exceeds its level by more than its `slack`."""
         moving = self.geometry.moving
-        down, up = (
-            room(self.attacked.threat, raw[None, moving], side, moving)[0] for side in (1, -1)
-        )
-        return -down, up
+        down, up = (room(self.attacked.threat, raw[:, moving], side, moving) for side in (1, -1))
+        return RowProver(self.score, self.geometry, Z, self.score.b - levels - slack, -down, up)
+
+    def _in_radii(self, moves: Array) -> Array:
+        """Express raw moves in radii of the moving columns."""
+        moving = self.geometry.moving
+        return np.asarray(moves[:, moving] / self.attacked.threat.radii[moving])
 
 
 class KernelVerifier(KernelFloors):
@@ -68,7 +62,8 @@ class KernelVerifier(KernelFloors):
     ) -> None:
         super().__init__(score, attacked)
         self._levels = levels
-        self._effort = np.inf if attacked.is_thorough else _QUICK_EFFORT
+        self._n_costly_rows = _QUICK_EFFORT
+        self.n_undecided = 0
         self._harmful_moves: dict[int, Array] = {}
         self.margin_lower_bounds = np.empty(attacked.raw.shape[0])
         for rows in self._blocks():
@@ -107,27 +102,27 @@ class KernelVerifier(KernelFloors):
         if not len(open_):
             return lower_bounds
         lower_bounds[open_], moves = self._attack(raw[open_], Z[open_], levels[open_])
-        for position, move in zip(open_, moves, strict=True):
-            if lower_bounds[position] > 0:
-                prover = self._prover(raw[position], Z[position], levels[position], slack[position])
-                is_proven, move = self._prove(prover, move)
-                lower_bounds[position] *= is_proven
-            if lower_bounds[position] <= 0:
-                self._harmful_moves[int(rows[position])] = move
+        is_standing = lower_bounds[open_] > 0
+        if len(standing := open_[is_standing]):
+            prover = self._prover(raw[standing], Z[standing], levels[standing], slack[standing])
+            is_proven, moves[is_standing] = self._prove(prover, moves[is_standing])
+            lower_bounds[standing] *= is_proven
+        is_lost = lower_bounds[open_] <= 0
+        self._harmful_moves.update(zip(rows[open_[is_lost]].tolist(), moves[is_lost], strict=True))
         return lower_bounds
 
-    def _prove(self, prover: RowProver, move: Array) -> tuple[bool, Array]:
-        """Try ever costlier proofs on one row, and give the verdict and its most harmful move."""
+    def _prove(self, prover: RowProver, moves: Array) -> tuple[Array, Array]:
+        """Try ever costlier proofs on some rows, and give the verdicts and most harmful moves."""
+        attacked = self.attacked
         moving = self.geometry.moving
-        radii = self.attacked.threat.radii
-        start = move[moving] / radii[moving]
-        if prover.holds_termwise(start):
-            return True, move
-        self._effort -= 1
-        if self._effort < 0:
-            return False, move
-        is_proven, better = prover.search(
-            start, self.attacked.is_thorough, self.attacked.threat.effort
-        )
-        move[moving] = better * radii[moving]
-        return is_proven, move
+        starts = self._in_radii(moves)
+        is_proven = prover.holds_termwise(starts)
+        left = np.flatnonzero(~is_proven)
+        if not attacked.is_thorough:
+            left = left[: self._n_costly_rows]
+            self._n_costly_rows -= len(left)
+        found = prover.search(left, starts[left], attacked.is_thorough, attacked.threat.effort)
+        is_proven[left] = found.is_proven
+        moves[np.ix_(left, moving)] = found.moves * attacked.threat.radii[moving]
+        self.n_undecided += found.n_undecided
+        return is_proven, moves
