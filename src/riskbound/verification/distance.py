@@ -48,7 +48,8 @@ def distances_on_grid(
     The distance is 0 if there is none, -inf for a misclassified row, and inf for one that does not
     attack.
     """
-    is_wrong = predict(model, X) != y
+    predictions = predict(model, X)
+    is_wrong = predictions != y
     distances = np.where(is_wrong, -np.inf, np.where(threat.attacks(y), 0.0, np.inf))
     sizes = grid[grid > 0]
     # Most rows withstand the largest size, so it is tried first. Halving places the others.
@@ -57,10 +58,11 @@ def distances_on_grid(
         rows, sizes, tried = spans.pop()
         if len(rows) and len(sizes):
             scaled = threat.scaled(sizes[tried])
+            part = model, take(X, rows), y[rows], scaled
             safe = Verification(
-                model, take(X, rows), y[rows], scaled, is_thorough=is_thorough
+                *part, is_thorough=is_thorough, predictions=predictions[rows]
             ).proven
             distances[rows[safe]] = sizes[tried]
-            for part, left in (rows[safe], sizes[tried + 1 :]), (rows[~safe], sizes[:tried]):
-                spans.append((part, left, len(left) // 2))
+            for half, left in (rows[safe], sizes[tried + 1 :]), (rows[~safe], sizes[:tried]):
+                spans.append((half, left, len(left) // 2))
     return distances

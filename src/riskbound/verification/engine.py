@@ -34,6 +34,7 @@ class Verification:
 
     `margin_lower_bounds` is positive on the `proven` rows, and lower nearer to defeat. Without
     labels `y`, the predictions stand for them. `n_undecided` rows outlasted a search's budget.
+    A caller that has the model's own `predictions` for X may hand them in.
     """
 
     def __init__(
@@ -44,11 +45,12 @@ class Verification:
         threat: ThreatModel,
         *,
         is_thorough: bool = True,
+        predictions: Array | None = None,
     ) -> None:
         require_classifier(model)
         if threat.is_active:
             require_finite(X, allow_nan=True)
-        self.predictions = predict(model, X)
+        self.predictions = predict(model, X) if predictions is None else predictions
         y = self.predictions if y is None else y
         self.wrong: Array = self.predictions != y
         self.margin_lower_bounds: Array = np.where(self.wrong, -np.inf, np.inf)

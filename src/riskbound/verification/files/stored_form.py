@@ -28,7 +28,7 @@ from riskbound.verification.model import (
 from riskbound.verification.probabilities import with_probability_link
 from riskbound.verification.registry import read_model
 from riskbound.verification.scores import MARGIN, NoScoresError, class_scores, score_name
-from riskbound.wrappers import Unwrapped, is_regressor, unwrap
+from riskbound.wrappers import Unwrapped, unwrap
 
 # Two sums of the same terms agree to this share of a typical one, also if one is in float32.
 _AGREEMENT = 1e-5
@@ -185,11 +185,14 @@ def plain_form(
     try:
         with attackers_categories():
             plain, options = read_for(whole, X, threat, predictions)
-            tried = [X, options.probes(X)] if options.values else [X]
+            tried = [(X, predictions)]
+            if options.values:
+                probes = options.probes(X)
+                tried.append((probes, predict(whole, probes)))
             with suppress(ValueError):
                 stored: VerifiableModel = from_arrays(to_arrays(plain))
                 is_same = repr(read_for(stored, X, threat, None)[1]) == repr(options)
-                if is_same and all(_agree(stored, plain, whole, rows) for rows in tried):
+                if is_same and all(_agree(stored, plain, *each) for each in tried):
                     return PlainForm(plain, with_probability_link(stored, whole, X))
     except UnverifiableError:
         if threat.is_active:
@@ -198,12 +201,12 @@ def plain_form(
     return PlainForm(plain, None)
 
 
-def _agree(stored: VerifiableModel, plain: VerifiableModel, library: Unwrapped, X: Rows) -> bool:
+def _agree(stored: VerifiableModel, plain: VerifiableModel, X: Rows, by_library: Array) -> bool:
     """Tell whether the stored form predicts as the library does, and scores as what was read."""
-    if is_regressor(library):
+    if plain.predicts_numbers:
         # What was read has been checked against the library, to within that one's rounding.
         return are_same_numbers(predict(stored, X), predict(plain, X))
-    if np.any(predict(stored, X) != predict(library, X)):
+    if np.any(predict(stored, X) != by_library):
         return False
     if not (isinstance(plain.core, Scorer) and plain.core.has_scores):
         return True
