@@ -70,7 +70,7 @@ def wide(_):
 
 
 def first(folder):
-    # Trees win on churn, and there the search needs its multipliers too.
+    # A linear model wins on the demo, and trees win on churn.
     for name, table in {"the demo": "breast-cancer", "churn": find("churn.csv.gz")}.items():
         os.environ["NUMBA_CACHE_DIR"] = str(folder / name)
         cold, warm = (measure(*RISKBOUND, "certify", table, *ATTACK)[0] for _ in range(2))
