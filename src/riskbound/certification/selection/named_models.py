@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from scipy import sparse
 from sklearn.pipeline import Pipeline
@@ -47,11 +47,6 @@ _RBF_ORDER = (0.3, 3.0), (1.0, 30.0), (1.0, 3.0), (0.1, 3.0), (3.0, 30.0), (0.3,
 # How much worse than the leader a probe, or an untrimmed linear model, may be.
 _PROMISING = 1.1
 _WORTH_TRIMMING = 1.5
-# Their depth and rounds were chosen on the same rows that they are compared on.
-_HANDICAP_OF_TREES = 0.5
-# On few rows a kernel is the likeliest to be best, unless it must resist an attack untrained.
-_HANDICAP_OF_KERNELS = 0.2
-_HANDICAP_OF_ATTACKED_KERNELS = 1.0
 # With this much to learn from, the regularisation matters less, and every other level will do.
 _MANY_ROWS = 1000
 _MANY_CELLS = 2_000_000
@@ -59,6 +54,21 @@ _ROWS_PER_FEATURE_FOR_TWO_LEVELS = 20
 _ROWS_PER_FEATURE_FOR_ONE_LEVEL = 1000
 _FITS_FOR_ALL_LEVELS = 20
 _ROWS_TO_SCREEN = 200
+
+
+class _Prior(NamedTuple):
+    """By how many standard errors each family must beat the linear model to replace it."""
+
+    trees: float
+    kernels: float
+
+
+# Where validation cannot tell the families apart, a kernel tends to be best on few rows, and trees
+# on more. A kernel is not trained to resist an attack.
+_PRIOR_ON_FEW_ROWS = _Prior(trees=0.5, kernels=0.2)
+_PRIOR_ON_MORE_ROWS = _Prior(trees=0.0, kernels=0.5)
+_PRIOR_UNDER_ATTACK = _Prior(trees=0.5, kernels=1.0)
+_FEW_ROWS = 800
 
 
 def scaled_lobag(X: Rows, threat: ThreatModel, seed: int, n_jobs: int | None) -> Pipeline:
@@ -106,6 +116,8 @@ class NamedSearch:
         self._only_kernel = name if name in _SHAPES else None
         self._with_kernels = with_kernels and not sparse.issparse(X)
         self._trees = trees
+        prior = _PRIOR_ON_FEW_ROWS if n_training < _FEW_ROWS else _PRIOR_ON_MORE_ROWS
+        self._prior = _PRIOR_UNDER_ATTACK if threat.is_active else prior
         self._work = Work(X.shape[0], X.shape[1], self._n_features, n_classes, threat.is_active)
 
     def paths(self) -> list[WarmStartPath]:
@@ -135,7 +147,7 @@ class NamedSearch:
             race.enter([path for scaling in scalings for path in self._grid(kernel, scaling)])
             return
         if self._trees:
-            self._trees.race(race, _HANDICAP_OF_TREES)
+            self._trees.race(race, self._prior.trees)
         self._race_linear(race, scalings)
         if self._with_kernels:
             self._race_kernels(race)
@@ -219,9 +231,7 @@ class NamedSearch:
         if kernel == "poly":
             settings |= {"gamma": 1 / self._n_features, "degree": shape, "coef0": 1.0}
         candidate = self._candidate(SVC(**settings, max_iter=self._max_iter), settings, scaling)
-        is_attacked = self._threat.is_active
-        handicap = _HANDICAP_OF_ATTACKED_KERNELS if is_attacked else _HANDICAP_OF_KERNELS
-        return replace(candidate, handicap=0.0 if self._only_kernel else handicap)
+        return replace(candidate, handicap=0.0 if self._only_kernel else self._prior.kernels)
 
     def _linear(self, scaling: str, level: float, strength: float, trim: int) -> Candidate:
         """Build the candidate of one robust linear model, with `level` as its C or its radius."""

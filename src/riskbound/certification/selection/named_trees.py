@@ -3,11 +3,12 @@
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
+from riskbound.boosting.base import MOST_SAMPLES
 from riskbound.boosting.classifier import RobustBoostingClassifier
 from riskbound.boosting.rounds import Boosting
 from riskbound.certification.selection.candidates import Candidate, WarmStartPath
@@ -19,7 +20,14 @@ from riskbound.verification.families.trees.ensemble import Trees
 from riskbound.verification.families.trees.nodes import Tree
 from riskbound.verification.model import VerifiableModel
 
-_DEPTHS = 1, 2, 4, 6
+# Deep trees on samples of the rows average out each other's noise. Under attack they do worse, as
+# the rows that a tree has not seen reach its bad leaves.
+_DEPTHS = 1, 2, 4, 10
+_DEPTHS_UNDER_ATTACK = 1, 2, 4, 6
+_SAMPLED_FROM_DEPTH = 4
+_SAMPLED_SHARE = 0.4
+_FEWEST_SAMPLED = 50
+_LEAST_SAMPLED_CHILD = 0.3
 # Tuning takes longer steps than the final model, and so fewer.
 _RATE = 0.1
 _TUNING_RATE = 0.25
@@ -46,6 +54,7 @@ class TreeSearch:
     """The search for the depth, the rounds and the training attack of boosted trees."""
 
     def __init__(self, threat: ThreatModel, seed: int, n_jobs: int | None) -> None:
+        self._is_attacked = threat.is_active
         is_box = threat.q == np.inf or not threat.is_active
         self._models = {
             strength: RobustBoostingClassifier(
@@ -60,25 +69,36 @@ class TreeSearch:
 
     def paths(self) -> list[WarmStartPath]:
         """Give one small model of stumps, for when there are too few rows to tune on."""
-        return [[self._candidate(1.0, 1, 2 * _PATIENCE)]]
+        return [[self._candidate(1.0, {"max_depth": 1}, 2 * _PATIENCE)]]
 
     def race(self, race: Race, handicap: float = 0.0) -> None:
         """Tune a model for each strength of the training attack, and enter them all."""
-        race.enter(
-            [[replace(self._tuned(race, strength), handicap=handicap)] for strength in self._models]
-        )
+        depths = _DEPTHS_UNDER_ATTACK if self._is_attacked else _DEPTHS
+        tuned = [self._tuned(race, strength, depths) for strength in self._models]
+        race.enter([[replace(candidate, handicap=handicap)] for candidate in tuned])
 
     def probe(self, race: Race) -> None:
         """Enter one model of depth 4, to show how well these rows can be learnt."""
         race.enter([[self._tuned(race, list(self._models)[len(self._models) // 2], (4,))]])
 
-    def _candidate(self, strength: float, depth: int, n_rounds: int) -> Candidate:
-        """Build the unfitted candidate with these settings."""
-        settings = {"max_depth": depth, "n_estimators": n_rounds}
-        model = clone(self._models[strength]).set_params(**settings)
+    def _shape(self, depth: int, n_rows: int) -> dict[str, Any]:
+        """Give the parameters that go with trees of this depth, on so many rows."""
+        if self._is_attacked or depth < _SAMPLED_FROM_DEPTH:
+            return {"max_depth": depth}
+        n_sampled = int(np.clip(_SAMPLED_SHARE * n_rows, _FEWEST_SAMPLED, MOST_SAMPLES))
+        return {
+            "max_depth": depth,
+            "max_samples": n_sampled,
+            "min_child_weight": _LEAST_SAMPLED_CHILD,
+        }
+
+    def _candidate(self, strength: float, shape: dict[str, Any], n_rounds: int) -> Candidate:
+        """Build the unfitted candidate that has so many rounds of trees of this shape."""
+        model = clone(self._models[strength]).set_params(n_estimators=n_rounds, **shape)
+        settings = {"max_depth": shape["max_depth"], "n_estimators": n_rounds}
         return Candidate(model, settings | ({"training_attack": strength} if strength != 1 else {}))
 
-    def _tuned(self, race: Race, strength: float, depths: tuple[int, ...] = _DEPTHS) -> Candidate:
+    def _tuned(self, race: Race, strength: float, depths: tuple[int, ...]) -> Candidate:
         """Choose a depth and a number of rounds by the validation loss on the race's folds.
 
         The candidate comes with each fold's model, so that the race need not fit it again.
@@ -94,7 +114,7 @@ class TreeSearch:
             """Give each depth's runs on the first `n_folds` folds, growing those not yet grown."""
             new = [(d, k) for d in depths for k in range(n_folds) if (d, k) not in grown]
             begin(f"Growing trees of depth up to {max(depths)} on {len(sample):,} rows")
-            tasks = [partial(_grow, depth, folds[k]) for depth, k in new]
+            tasks = [partial(_grow, self._shape(d, len(sample)), folds[k]) for d, k in new]
             grown.update(zip(new, race.run(tasks, problem), strict=True))
             return [[grown[depth, k] for k in range(n_folds)] for depth in depths]
 
@@ -115,9 +135,8 @@ class TreeSearch:
         weight = sum(problem.weights[fold].sum() for fold in folds)
         total = _summed(at_best_depth)
         n_rounds = 1 + int(np.argmax(total <= total.min() + _LEAST_PROGRESS * weight))
-        candidate = self._candidate(
-            strength, depth, round(_MORE_ROUNDS * n_rounds * _TUNING_RATE / _RATE)
-        )
+        n_final_rounds = round(_MORE_ROUNDS * n_rounds * _TUNING_RATE / _RATE)
+        candidate = self._candidate(strength, self._shape(depth, len(sample)), n_final_rounds)
         return replace(
             candidate,
             fitted=tuple(
@@ -132,11 +151,9 @@ def _without(fold: Array, problem: Boosting) -> Boosting:
     return replace(problem, weights=problem.weights * ~fold)
 
 
-def _grow(depth: int, fold: Array, problem: Boosting) -> _Growth:
+def _grow(shape: dict[str, Any], fold: Array, problem: Boosting) -> _Growth:
     """Boost without a fold until the loss on that fold stops falling."""
-    rounds = replace(
-        _without(fold, problem), settings=replace(problem.settings, max_depth=depth)
-    ).rounds()
+    rounds = replace(_without(fold, problem), settings=replace(problem.settings, **shape)).rounds()
     weights = problem.weights[fold]
     trees = []
     losses = []
@@ -144,13 +161,23 @@ def _grow(depth: int, fold: Array, problem: Boosting) -> _Growth:
     best = 1
     for n, (grown, probabilities) in enumerate(islice(rounds, _MOST_ROUNDS), 1):
         trees.append(list(grown))
-        losses.append(float(-weights @ np.log(np.maximum(probabilities[fold], 1e-15))))
+        losses.append(float(weights @ _loss(probabilities[fold], problem.is_attacked)))
         if losses[-1] < least - _LEAST_PROGRESS * weights.sum():
             least = losses[-1]
             best = n
         if n > 1.2 * best + _PATIENCE:
             break
     return _Growth(trees, np.array(losses))
+
+
+def _loss(probabilities: Array, is_attacked: bool) -> Array:
+    """Score the chances that rows' own classes were given, on the scale of the logistic loss.
+
+    Without an attack it is Brier's square, whose minimum lies nearer to that of the error.
+    """
+    if is_attacked:
+        return np.asarray(-np.log(np.maximum(probabilities, 1e-15)))
+    return 3 * (1 - probabilities) ** 2
 
 
 def _summed(growths: list[_Growth]) -> Array:

@@ -42,7 +42,11 @@ def training_size(job: Job) -> int:
     trial = min(race.trials, key=lambda trial: trial.score)
 
     # Training and validation error close in on the best possible from either side.
-    excess = max(0.0, trial.validation_error - trial.training_error) / 2 + 1 / trial.n_training
+    excess = max(0.0, trial.validation_error - trial.training_error) / 2
+    if n_read >= _ROWS_TO_TRUST:
+        # Trees fit noise too. The larger an error is on so many rows, the more of it is noise.
+        excess = min(excess, trial.validation_error * (1 - trial.validation_error) ** 4 / 2)
+    excess += 1 / trial.n_training
     limit = max(0.0, trial.validation_error - excess)
     shares = (_FIRST_SHARE, _LAST_SHARE) if n_read >= _ROWS_TO_TRUST else _ROUGH_SHARES
     sizes = (np.linspace(*shares, 51) * n).astype(int)
