@@ -11,14 +11,14 @@ from riskbound import RobustBoostingClassifier, robust_error
 
 EPS = 0.3
 SETTINGS = {
-    "n_estimators": 150,
-    "learning_rate": 0.05,
+    "n_estimators": 120,
+    "learning_rate": 0.03,
     "max_depth": 30,
     "max_features": 0.2,
     "max_samples": 25_000,
     "max_bins": 6,
-    "l2_regularization": 5.0,
-    "min_child_weight": 1.0,
+    "l2_regularization": 3.0,
+    "min_child_weight": 0.5,
 }
 
 

@@ -1,8 +1,9 @@
-"""How long a user waits, beside five_lines.py: python waiting.py [tables large wide first]."""
+"""How long a user waits, beside five_lines.py: python waiting.py [PART]...."""
 
 import compileall
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,7 @@ from main_job import RISKBOUND, measure
 from shared_data import find
 from sklearn.datasets import load_breast_cancer
 from timing import timed
+from twenty_tables import TABLES
 
 import riskbound
 from riskbound import CertifiedClassifier, load_run
@@ -37,6 +39,34 @@ def tables(folder):
         script, clean, attacked = np.median(times, axis=0)
         show(name, "the script", script, clean)
         show(f"{name}, 0.1sd", "the script", script, attacked)
+
+
+def twenty(folder):
+    """Each of the twenty tables once, under attack too if it has numbers."""
+    measure(*RISKBOUND, "certify", find("churn.csv.gz"), *ATTACK)  # compiles
+    for table in TABLES:
+        frame = table.load()
+        frame.to_csv(file := folder / f"{table.name}.csv", index=False)
+        ours = *RISKBOUND, "certify", file, "--label", frame.columns[-1]
+        script = measure(SCRIPT, file)[0]
+        show(table.name, "the script", script, measure(*ours)[0])
+        if not frame.iloc[:, :-1].select_dtypes("number").empty:
+            show(f"{table.name}, 0.1sd", "the script", script, measure(*ours, *ATTACK)[0])
+
+
+def classes(_):
+    rng = np.random.default_rng(0)
+    seconds = {}
+    for name, n_classes in ("linear", 10), ("linear", 100), ("auto", 100):
+        y = rng.integers(n_classes, size=5000)
+        X = 1.2 * rng.normal(size=(n_classes, 10))[y] + rng.normal(size=(5000, 10))
+        for eps in (0, "0.1sd"):
+            model = CertifiedClassifier(name, eps=eps, n_jobs=-1)
+            seconds[name, n_classes, eps] = timed(partial(model.fit, X, y))[0]
+            if n_classes == 100:
+                work = f"`{name}` on 5,000 x 10 with 100 classes, eps {eps}"
+                peer = seconds["linear", 10, eps]
+                show(work, "`linear` with 10", peer, seconds[name, n_classes, eps])
 
 
 def large(folder):
@@ -81,6 +111,6 @@ if __name__ == "__main__":
     # As pip does, and has done for the script's libraries.
     compileall.compile_dir(Path(riskbound.__file__).parent, quiet=1)
     print("| work | peer | it takes | ours | ours over its |\n|" + " --- |" * 5)
-    for part in sys.argv[1:] or ("tables", "large", "wide", "first"):
+    for part in sys.argv[1:] or ("tables", "twenty", "classes", "large", "wide", "first"):
         with TemporaryDirectory() as folder:
             globals()[part](Path(folder))
