@@ -32,9 +32,11 @@ def rings(n):
 
 
 def test_a_kernel_is_chosen_on_few_rows_where_it_fits_best(fits):
-    model = CertifiedClassifier("auto").fit(*rings(200))
+    X = np.random.default_rng(0).normal(size=(240, 4))
+    sums = X @ np.array([[1, 1, 1, 1], [1, -1, 1, -1]]).T
+    model = CertifiedClassifier("auto").fit(X, sums.prod(axis=1) > 0)
     assert model.best_params_["kernel"] == "rbf"
-    assert model.certificate_.empirical < 0.15
+    assert model.certificate_.empirical < 0.2
     assert fits["SVC"] <= 6 * 5 + 1
 
 

@@ -44,8 +44,9 @@ _SHAPES = {"rbf": (0.3, 0.1, 1.0, 3.0), "poly": (2, 3)}
 _KERNEL_COSTS = (0.3, 3.0, 30.0)
 # The widths and values of C that "auto" tries, with the likeliest to win first.
 _RBF_ORDER = (0.3, 3.0), (1.0, 30.0), (1.0, 3.0), (0.1, 3.0), (3.0, 30.0), (0.3, 30.0)
+_KERNEL_PROBES = 2
 # How much worse than the leader a probe, or an untrimmed linear model, may be.
-_PROMISING = 1.1
+_PROMISING = 1.15
 _WORTH_TRIMMING = 1.5
 # With this much to learn from, the regularisation matters less, and every other level will do.
 _MANY_ROWS = 1000
@@ -162,13 +163,14 @@ class NamedSearch:
 
         leader = _best(race, None)
         linear = _best(race, self._knob)
-        reach = _WORTH_TRIMMING if n_spare_fits > _TRIMS * len(race.folds) else _PROMISING
+        is_affordable = n_spare_fits > _TRIMS * len(race.folds)
+        reach = _WORTH_TRIMMING if is_affordable and self._threat.is_active else _PROMISING
         if linear.validation_error > reach * leader.validation_error:
             return
         params = linear.candidate.params
         # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
         looser = [level for level in levels if level >= params[self._knob]]
-        looser = looser[: 3 if len(levels) == len(self._levels) else 1]
+        looser = looser[: 2 if len(levels) == len(self._levels) else 1]
         strength = params.get("training_attack", 1.0)
         race.enter([[self._linear(params["scaling"], level, strength, _TRIMS) for level in looser]])
 
@@ -193,10 +195,13 @@ class NamedSearch:
         scaling = linear.candidate.params["scaling"]
         n_affordable = int(self._work.kernel_fits(leader.validation_error) / len(race.folds))
         paths = [[self._kernel("rbf", scaling, *each)] for each in _RBF_ORDER[:n_affordable]]
-        n_probes = 1 if self._threat.is_active else 2
-        race.enter(paths[:n_probes], _kernel_bar(race, leader, linear))
-        if paths and _best(race, "kernel").validation_error < leader.validation_error:
-            race.enter(paths[n_probes:], _kernel_bar(race, leader, linear))
+        bar = _kernel_bar(race, leader, linear)
+        race.enter(paths[:_KERNEL_PROBES], bar)
+        # Under attack the width matters more, so a probe that comes near is reason enough.
+        reach = _PROMISING if self._threat.is_active else 1
+        to_beat = min(reach * leader.validation_error, linear.validation_error)
+        if paths and _best(race, "kernel").validation_error < to_beat:
+            race.enter(paths[_KERNEL_PROBES:], bar)
 
     def _add_features(self, race: Race) -> list[str]:
         """Code and scale the rows once for all candidates, and list the scalings that may pay."""

@@ -81,17 +81,22 @@ class Race:
             return
         kinds = dict.fromkeys(str(path[0]).partition(" ")[0] for path in paths)
         begin(f"Trying {' and '.join(kinds)} on {len(self.sample):,} rows")
-        first = self._losses([(path, 0) for path in paths], kernel_bar)
+        # A lone candidate would leave a core idle, and seldom drops out, so it gets two folds.
+        is_lone = sum(map(len, paths)) == 1 and kernel_bar == 1
+        n_begun = min(2, len(self.folds)) if is_lone else 1
+        begun = self._losses([(path, k) for k in range(n_begun) for path in paths], kernel_bar)
+        first = begun[: len(paths)]
         for path, path_losses in zip(paths, first, strict=True):
             self.first_losses |= dict(zip(path, path_losses[:, 0].tolist(), strict=True))
         finalists = self._finalists(paths, first, min(n_finalists, _MOST_FINALISTS))
         kept = list(filter(None, ([each for each in path if each in finalists] for path in paths)))
-        rest = list(product(kept, range(1, len(self.folds))))
+        rest = list(product(kept, range(n_begun, len(self.folds))))
         by_fold = {
             entrant: [loss]
             for pair in zip(paths, first, strict=True)
             for entrant, loss in zip(*pair, strict=True)
         }
+        by_fold[paths[0][0]] += [losses[0] for losses in begun[len(paths) :]]
         for (path, _), path_losses in zip(rest, self._losses(rest, 1.0), strict=True):
             for candidate, loss in zip(path, path_losses, strict=True):
                 by_fold[candidate].append(loss)
@@ -116,6 +121,11 @@ class Race:
 
     def _losses(self, jobs: Sequence[tuple[WarmStartPath, int]], kernel_bar: float) -> list[Array]:
         """Walk each path on the fold of that number, in parallel, and collect the losses."""
+        if len(jobs) == 1 and len(jobs[0][0]) > 1 and self.criterion.is_named:
+            # Two halves keep two cores busy, for the price of one warm start.
+            ((path, k),) = jobs
+            halves = [(path[: len(path) // 2], k), (path[len(path) // 2 :], k)]
+            return [np.concatenate(self._losses(halves, kernel_bar))]
         names = sorted({path[0].features or "" for path, _ in jobs})
         views = {name: self.features[name] if name else self._raw for name in names}
         tasks = [
