@@ -5,18 +5,22 @@ import warnings
 from collections import Counter
 
 import numpy as np
-from by_hand import booster, ours
+from by_hand import booster
 from joblib import Parallel, delayed
 from scipy.stats import gmean
 from twenty_tables import FOR_JUDGING, FOR_TUNING
+
+from riskbound import CertifiedClassifier
 
 HALVES = {"tuning": FOR_TUNING, "judging": FOR_JUDGING}
 FAMILIES = {"RobustLinearSVC": "linear", "RobustBoostingClassifier": "trees", "SVC": "kernel"}
 
 
-def both_bounds(X, y, seed):
+def both_bounds(X, y, assume, seed):
     warnings.simplefilter("ignore")
-    certificate = ours(X, y, 0, seed)
+    certificate = (
+        CertifiedClassifier("auto", random_state=seed, assume=assume).fit(X, y).certificate_
+    )
     return booster(X, y, seed), certificate.bound, FAMILIES[certificate.model.split()[0]]
 
 
@@ -26,7 +30,9 @@ def compare(table):
     X, y = frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy()
     # A small table's bound varies more from split to split.
     n_seeds = 20 if len(y) < 1000 else 10 if len(y) < 5000 else 5
-    results = Parallel(-1)(delayed(both_bounds)(X, y, seed) for seed in range(n_seeds))
+    results = Parallel(-1)(
+        delayed(both_bounds)(X, y, table.assume, seed) for seed in range(n_seeds)
+    )
     theirs, bounds, families = zip(*results, strict=True)
     ratio = np.mean(bounds) / np.mean(theirs)
     error = ratio * np.hypot(*(np.std(each, ddof=1) / np.mean(each) for each in (theirs, bounds)))

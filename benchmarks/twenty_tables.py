@@ -15,6 +15,7 @@ class Table(NamedTuple):
     package: str = "KEEL"
     label: str | None = None
     dropped: tuple[str, ...] = ()
+    assume: tuple[str, ...] = ()
 
     def load(self):
         """The table as a frame, whose last column is the label."""
@@ -37,7 +38,8 @@ TABLES = [
     Table("attrition", "modeldata", "Attrition"),
     Table("contraceptive"),
     Table("cells", "modeldata", "class", dropped=("case",)),
-    Table("segment"),
+    # One class has more decimals in one column, which the checks take for interpolated rows.
+    Table("segment", assume=("real-rows",)),
     Table("splice"),
     Table("hpc_data", "modeldata", "class"),
     Table("phoneme"),

@@ -60,9 +60,14 @@ def loses_to_constant(
     return _exceeds(_error(model, rows, threat), rows, 1)
 
 
+def constant_error(sample: Sample) -> float:
+    """Compute the weighted share of the rows that are not of the commonest class."""
+    return mean_error(sample.y != _commonest(sample), sample)
+
+
 def _exceeds(error: float, sample: Sample, leeway: int) -> bool:
     """Tell whether an error on these rows is above a constant's plus `leeway` standard errors."""
-    rate = mean_error(sample.y != _commonest(sample), sample)
+    rate = constant_error(sample)
     n = Criterion().effective_size(sample)
     return bool(error > max(0, rate + leeway * np.sqrt((rate * (1 - rate) + 1 / n) / n)))
 

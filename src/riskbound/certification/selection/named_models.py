@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from riskbound.boosting.classifier import RobustBoostingClassifier
 from riskbound.certification.selection.candidates import Candidate, Trial, WarmStartPath
 from riskbound.certification.selection.coded_attack import scaled_attack
+from riskbound.certification.selection.fallback import constant_error
 from riskbound.certification.selection.named_trees import TreeSearch
 from riskbound.certification.selection.scalings import Preparation
 from riskbound.certification.selection.tuning import Race, View
@@ -48,10 +49,12 @@ _KERNEL_PROBES = 2
 # How much worse than the leader a probe, or an untrimmed linear model, may be.
 _PROMISING = 1.15
 _WORTH_TRIMMING = 1.5
+# Where they are costly, no further linear models follow one that errs so much more than the trees.
+_HOPELESS = 2.0
 # With this much to learn from, the regularisation matters less, and every other level will do.
 _MANY_ROWS = 1000
 _MANY_CELLS = 2_000_000
-_ROWS_PER_FEATURE_FOR_TWO_LEVELS = 20
+_ROWS_PER_FEATURE_TO_SAVE_WORK = 20
 _ROWS_PER_FEATURE_FOR_ONE_LEVEL = 1000
 _FITS_FOR_ALL_LEVELS = 20
 _ROWS_TO_SCREEN = 200
@@ -156,8 +159,10 @@ class NamedSearch:
     def _race_linear(self, race: Race, scalings: list[str]) -> None:
         """Enter linear models, and then the best of them with trimming if that may win."""
         n_paths = len(scalings) * len(self._strengths)
-        levels = self._levels_to_try(len(race.sample), n_paths)
+        levels = self._levels_to_try(race, n_paths)
         n_spare_fits = self._work.linear_fits() - n_paths * len(levels)
+        if race.trials and n_spare_fits < 0 and self._is_linear_hopeless(race, scalings, levels):
+            return
         n_finalists = int(max(1, n_spare_fits / max(1, len(race.folds) - 1)))
         race.enter(self._linear_paths(scalings, levels, self._strengths), n_finalists=n_finalists)
 
@@ -167,6 +172,9 @@ class NamedSearch:
         reach = _WORTH_TRIMMING if is_affordable and self._threat.is_active else _PROMISING
         if linear.validation_error > reach * leader.validation_error:
             return
+        if _is_as_good_as_constant(linear, race):
+            # Trimming would drop rows of the rarer classes alone, which cannot help.
+            return
         params = linear.candidate.params
         # Trimming leaves fewer hinges to weigh, so it wants no more regularisation.
         looser = [level for level in levels if level >= params[self._knob]]
@@ -174,17 +182,27 @@ class NamedSearch:
         strength = params.get("training_attack", 1.0)
         race.enter([[self._linear(params["scaling"], level, strength, _TRIMS) for level in looser]])
 
-    def _levels_to_try(self, n_rows: int, n_paths: int) -> Sequence[float]:
+    def _is_linear_hopeless(self, race: Race, scalings: list[str], levels: Sequence[float]) -> bool:
+        """Enter one linear model for each scaling, and tell whether all lag far behind."""
+        level = levels[len(levels) // 2]
+        race.enter(self._linear_paths(scalings, [level], self._strengths[-1:]), n_finalists=1)
+        linear = _best(race, self._knob)
+        return linear.validation_error > _HOPELESS * _best(race, None).validation_error
+
+    def _levels_to_try(self, race: Race, n_paths: int) -> Sequence[float]:
         """Thin out the levels of regularisation, as far as many rows make them matter less."""
         levels = self._levels
-        if n_rows < _MANY_ROWS and n_rows * self._n_features <= _MANY_CELLS:
-            return levels
-        levels = [*levels[2:-1:2], levels[-1]]
+        n_rows = len(race.sample)
         rows_per_feature = n_rows / self._n_features
         n_affordable = self._work.linear_fits() / n_paths
+        is_tall = rows_per_feature >= _ROWS_PER_FEATURE_TO_SAVE_WORK
+        is_small = n_rows < _MANY_ROWS and n_rows * self._n_features <= _MANY_CELLS
+        if is_small and not (is_tall and n_affordable < len(levels) * len(race.folds)):
+            return levels
+        levels = [*levels[2:-1:2], levels[-1]]
         if rows_per_feature >= _ROWS_PER_FEATURE_FOR_ONE_LEVEL:
             return levels[-1:]
-        if rows_per_feature >= _ROWS_PER_FEATURE_FOR_TWO_LEVELS and n_affordable < 2 * len(levels):
+        if is_tall and n_affordable < 2 * len(levels):
             return levels[1::2]
         return levels
 
@@ -263,6 +281,14 @@ def _best(race: Race, setting: str | None) -> Trial:
         trial for trial in race.trials if setting is None or setting in trial.candidate.params
     )
     return min(eligible, key=lambda trial: trial.score)
+
+
+def _is_as_good_as_constant(trial: Trial, race: Race) -> bool:
+    """Tell whether a trial's error is that of always naming the commonest class."""
+    if race.criterion.has_threshold:
+        return False
+    error = constant_error(race.sample)
+    return bool(abs(trial.validation_error - error) <= race.noise(error) / 10)
 
 
 def _kernel_bar(race: Race, leader: Trial, linear: Trial) -> float:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 from sklearn.base import clone
 
@@ -55,6 +56,7 @@ class TreeSearch:
 
     def __init__(self, threat: ThreatModel, seed: int, n_jobs: int | None) -> None:
         self._is_attacked = threat.is_active
+        self._n_jobs = n_jobs
         is_box = threat.q == np.inf or not threat.is_active
         self._models = {
             strength: RobustBoostingClassifier(
@@ -114,7 +116,11 @@ class TreeSearch:
             """Give each depth's runs on the first `n_folds` folds, growing those not yet grown."""
             new = [(d, k) for d in depths for k in range(n_folds) if (d, k) not in grown]
             begin(f"Growing trees of depth up to {max(depths)} on {len(sample):,} rows")
-            tasks = [partial(_grow, self._shape(d, len(sample)), folds[k]) for d, k in new]
+            # Several runs share the cores among them, and a lone one has them all.
+            n_threads = joblib.effective_n_jobs(self._n_jobs) if len(new) == 1 else 1
+            tasks = [
+                partial(_grow, self._shape(d, len(sample)), folds[k], n_threads) for d, k in new
+            ]
             grown.update(zip(new, race.run(tasks, problem), strict=True))
             return [[grown[depth, k] for k in range(n_folds)] for depth in depths]
 
@@ -151,9 +157,10 @@ def _without(fold: Array, problem: Boosting) -> Boosting:
     return replace(problem, weights=problem.weights * ~fold)
 
 
-def _grow(shape: dict[str, Any], fold: Array, problem: Boosting) -> _Growth:
+def _grow(shape: dict[str, Any], fold: Array, n_threads: int, problem: Boosting) -> _Growth:
     """Boost without a fold until the loss on that fold stops falling."""
-    rounds = replace(_without(fold, problem), settings=replace(problem.settings, **shape)).rounds()
+    settings = replace(problem.settings, **shape)
+    rounds = replace(_without(fold, problem), settings=settings).rounds(n_threads)
     weights = problem.weights[fold]
     trees = []
     losses = []
@@ -167,6 +174,7 @@ def _grow(shape: dict[str, Any], fold: Array, problem: Boosting) -> _Growth:
             best = n
         if n > 1.2 * best + _PATIENCE:
             break
+    rounds.close()
     return _Growth(trees, np.array(losses))
 
 
@@ -177,7 +185,7 @@ def _loss(probabilities: Array, is_attacked: bool) -> Array:
     """
     if is_attacked:
         return np.asarray(-np.log(np.maximum(probabilities, 1e-15)))
-    return 3 * (1 - probabilities) ** 2
+    return np.asarray(3 * (1 - probabilities) ** 2)
 
 
 def _summed(growths: list[_Growth]) -> Array:

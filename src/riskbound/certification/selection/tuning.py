@@ -24,6 +24,8 @@ _HOPELESS = 2.5
 # With so many rows in that fold, only the best few of a named model's settings go on.
 _ROWS_TO_RANK = 150
 _MOST_FINALISTS = 3
+# Fits on fewer cells spend most of their time in the interpreter, where threads slow each other.
+_CELLS_WORTH_THREADS = 110_000
 
 
 class View(NamedTuple):
@@ -63,7 +65,8 @@ class Race:
         """Run tasks on the workers: in threads for a named model, and else on joblib's back end."""
         if self.criterion.is_named:
             size = len(self.sample) * self.sample.source.size // self.sample.source.shape[0]
-            return run_in_threads(tasks, shared, self._n_jobs, size)
+            n_jobs = self._n_jobs if size >= _CELLS_WORTH_THREADS else 1
+            return run_in_threads(tasks, shared, n_jobs, size)
         return run_tasks(tasks, shared, self._n_jobs)
 
     def enter(
@@ -81,22 +84,17 @@ class Race:
             return
         kinds = dict.fromkeys(str(path[0]).partition(" ")[0] for path in paths)
         begin(f"Trying {' and '.join(kinds)} on {len(self.sample):,} rows")
-        # A lone candidate would leave a core idle, and seldom drops out, so it gets two folds.
-        is_lone = sum(map(len, paths)) == 1 and kernel_bar == 1
-        n_begun = min(2, len(self.folds)) if is_lone else 1
-        begun = self._losses([(path, k) for k in range(n_begun) for path in paths], kernel_bar)
-        first = begun[: len(paths)]
+        first = self._losses([(path, 0) for path in paths], kernel_bar)
         for path, path_losses in zip(paths, first, strict=True):
             self.first_losses |= dict(zip(path, path_losses[:, 0].tolist(), strict=True))
         finalists = self._finalists(paths, first, min(n_finalists, _MOST_FINALISTS))
         kept = list(filter(None, ([each for each in path if each in finalists] for path in paths)))
-        rest = list(product(kept, range(n_begun, len(self.folds))))
+        rest = list(product(kept, range(1, len(self.folds))))
         by_fold = {
             entrant: [loss]
             for pair in zip(paths, first, strict=True)
             for entrant, loss in zip(*pair, strict=True)
         }
-        by_fold[paths[0][0]] += [losses[0] for losses in begun[len(paths) :]]
         for (path, _), path_losses in zip(rest, self._losses(rest, 1.0), strict=True):
             for candidate, loss in zip(path, path_losses, strict=True):
                 by_fold[candidate].append(loss)
@@ -121,11 +119,6 @@ class Race:
 
     def _losses(self, jobs: Sequence[tuple[WarmStartPath, int]], kernel_bar: float) -> list[Array]:
         """Walk each path on the fold of that number, in parallel, and collect the losses."""
-        if len(jobs) == 1 and len(jobs[0][0]) > 1 and self.criterion.is_named:
-            # Two halves keep two cores busy, for the price of one warm start.
-            ((path, k),) = jobs
-            halves = [(path[: len(path) // 2], k), (path[len(path) // 2 :], k)]
-            return [np.concatenate(self._losses(halves, kernel_bar))]
         names = sorted({path[0].features or "" for path, _ in jobs})
         views = {name: self.features[name] if name else self._raw for name in names}
         tasks = [

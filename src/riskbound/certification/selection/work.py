@@ -9,8 +9,10 @@ from dataclasses import dataclass
 # A small table gets about a second, and a large one a share of what boosting takes on it.
 _BASE_BUDGET = 1e9
 _BUDGET_PER_CELL = 500
-# Verifying a kernel on a fold takes about twice as long as fitting it.
+# Verifying a kernel on a fold takes about twice as long as fitting it, and has a fixed cost for
+# each pair of classes.
 _KERNEL_UNDER_ATTACK = 3
+_VERIFYING_A_PAIR = 2e7
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,10 @@ class Work:
         """
         n_support = self.n_rows * min(1.0, 0.15 + 2 * error)
         work = self.n_rows * n_support * (self.n_features + 30) / 2
-        return self.budget / (work * (_KERNEL_UNDER_ATTACK if self.is_attacked else 1))
+        if self.is_attacked:
+            n_pairs = self.n_classes * (self.n_classes - 1) / 2
+            work = _KERNEL_UNDER_ATTACK * work + _VERIFYING_A_PAIR * n_pairs
+        return self.budget / work
 
     @property
     def _n_scores(self) -> int:
