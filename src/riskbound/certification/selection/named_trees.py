@@ -33,6 +33,9 @@ _LEAST_SAMPLED_CHILD = 0.3
 _RATE = 0.1
 _TUNING_RATE = 0.25
 _MOST_ROUNDS = 400
+# The work of one run in tuning. A round has a tree for each class, so many classes get fewer.
+_MOST_TREES = 6000
+_FEWEST_ROUNDS = 30
 # The final model has more rows than a fold's, and the error goes on falling after the loss.
 _MORE_ROUNDS = 1.3
 _PATIENCE = 12
@@ -166,7 +169,8 @@ def _grow(shape: dict[str, Any], fold: Array, n_threads: int, problem: Boosting)
     losses = []
     least = np.inf
     best = 1
-    for n, (grown, probabilities) in enumerate(islice(rounds, _MOST_ROUNDS), 1):
+    n_rounds = min(_MOST_ROUNDS, max(_FEWEST_ROUNDS, _MOST_TREES // problem.n_classes))
+    for n, (grown, probabilities) in enumerate(islice(rounds, n_rounds), 1):
         trees.append(list(grown))
         losses.append(float(weights @ _loss(probabilities[fold], problem.is_attacked)))
         if losses[-1] < least - _LEAST_PROGRESS * weights.sum():
