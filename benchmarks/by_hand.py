@@ -1,5 +1,6 @@
 """The default certificate against what a careful person writes by hand, over ten seeds."""
 
+import sys
 import warnings
 
 import numpy as np
@@ -16,6 +17,7 @@ from riskbound import CertifiedClassifier
 from riskbound.data import ReadOptions, load
 
 SEEDS = range(10)
+LAST_COLUMNS = "riskbound | its worst seed | ratio | seeds with trees |"
 
 
 def file(name):
@@ -111,14 +113,21 @@ def show(name, results):
     return ratio
 
 
-if __name__ == "__main__":
-    last = "riskbound | its worst seed | ratio | seeds with trees |"
-    print(f"| data, eps | `LinearSVC` | {last}\n|" + " --- |" * 6)
+def under_attack():
+    print(f"| data, eps | `LinearSVC` | {LAST_COLUMNS}\n|" + " --- |" * 6)
     for name, rows, eps in ATTACKED:
         show(f"{name}, {eps}", Parallel(-1)(delayed(attacked)(rows, eps, seed) for seed in SEEDS))
-    print(f"\n| data | booster | `LinearSVC` | {last}\n|" + " --- |" * 7)
+
+
+def without_attack():
+    print(f"\n| data | booster | `LinearSVC` | {LAST_COLUMNS}\n|" + " --- |" * 7)
     ratios = []
     for name, rows in CLEAN.items():
         X, y = rows()
         ratios.append(show(name, Parallel(-1)(delayed(clean)(X, np.array(y), s) for s in SEEDS)))
     print(f"\nThe geometric mean of these ratios is {gmean(ratios):.2f}.")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("under_attack", "without_attack"):
+        globals()[part]()

@@ -15,6 +15,10 @@ from riskbound.verification.families.trees.nodes import Tree
 # Below this many rows in all of a round's trees, threads take longer than they save.
 _WORTH_THREADS = 10_000
 _STEPS_TO_A_THRESHOLD = 3
+# Once a deep tree has mended a straddling row's worse side, the attacker turns to the other, so
+# that side gets a share of the row too. Shallow trees do better without.
+_BETTER_SIDE_SHARE = 0.5
+_DEEPEST_OF_ONE_SIDE = 10
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -115,6 +119,7 @@ class Grower:
             settings.max_depth,
             settings.l2_regularization,
             settings.min_child_weight,
+            _BETTER_SIDE_SHARE if settings.max_depth > _DEEPEST_OF_ONE_SIDE else 0.0,
             seed,
         )
         return self._with_leaves(nodes.first(n_nodes), slopes, is_positive, blanks)

@@ -23,9 +23,7 @@ from riskbound.solvers.compiling import compiled_in_place, subroutine_in_place
 LEFT = 1
 RIGHT = 2
 BOTH = 3
-# A row that straddles a split goes to its worse side, and with this share of its weight to the
-# other too, since the attacker will turn there once the worse side has been mended.
-_SHARE_OF_THE_BETTER_SIDE = 0.5
+# A row goes no further down a branch once so little of its weight is left there.
 _LEAST_SHARE = 0.06
 
 
@@ -109,11 +107,14 @@ def grow(
     max_depth: int,
     penalty: float,
     least_hessian: float,
+    better_side_share: float,
     seed: int,
 ) -> int:
     """Grow a tree depth first from the root in `space`, and return its number of nodes.
 
-    `blanks[f]` says whether negative rows, and positive ones, can make feature f missing.
+    `blanks[f]` says whether negative rows, and positive ones, can make feature f missing. A row
+    that straddles a split goes to its worse side, and with `better_side_share` of its weight to the
+    other too.
     """
     rows, slopes, pending, features, histograms, sums, ranks, best = space
     n_nodes = 1
@@ -177,7 +178,7 @@ def grow(
         tree.left[node] = n_nodes
         right_is_higher = best[RIGHT_IS_HIGHER] > 0
         # Below the last split nothing can be mended, so the worse side stays the worse.
-        spare = _SHARE_OF_THE_BETTER_SIDE if depth + 1 < max_depth else 0.0
+        spare = better_side_share if depth + 1 < max_depth else 0.0
         left_stop, right_stop = _hand_down(
             rows, slopes, start, stop, codes, f, sides, blanks[f], right_is_higher, spare
         )
