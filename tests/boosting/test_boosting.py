@@ -180,7 +180,7 @@ def test_the_named_model_is_stored_and_verified(command, tmp_path):
     assert status == 0, errors
     assert json.loads(out)["bound"] < 0.1
     assert command("verify", tmp_path / "run", file)[0] == 0
-    run, (X, y) = load_run(tmp_path / "run"), table(500, 1)
+    run, (X, y) = load_run(tmp_path / "run"), table(20_000, 1)
     assert np.mean((run.predict(X) != y) | ~run.stable(X)) <= run.certificate.bound
 
 
