@@ -1,4 +1,4 @@
-"""How the inner loops are compiled, and the helpers that keep that quick."""
+"""How the inner loops are compiled."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,6 @@ from numba import njit
 from numba.core import event
 
 from riskbound.code_cache import name_on_disk
-from riskbound.inputs import Array
 from riskbound.stages import remark
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
@@ -68,13 +67,3 @@ def compiled_in_place(loop: Loop) -> Loop:
 def subroutine_in_place(loop: Loop) -> Loop:
     """Compile a subroutine that allocates no array, for loops that are `compiled_in_place`."""
     return subroutine(loop, _nrt=False)
-
-
-@subroutine
-def copy_into(target: Array, source: Array) -> None:
-    """Copy `source` into the start of `target`.
-
-    Assigning to a slice would take seconds to compile, for the sake of its error message.
-    """
-    for i in range(len(source)):
-        target[i] = source[i]
