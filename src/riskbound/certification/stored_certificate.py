@@ -1,4 +1,4 @@
-"""A certificate as runs and .skops files hold it. docs/runs.md has the format."""
+"""A certificate as runs and .skops files hold it. docs/formats.md has the format."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -58,7 +58,7 @@ def _fingerprints(contents: Iterator[bytes]) -> Array:
 
 
 def _as_bytes(X: Rows) -> Iterator[bytes]:
-    """Yield each row in the bytes that docs/runs.md describes."""
+    """Yield each row in the bytes that docs/formats.md describes."""
     if sparse.issparse(X):
         X = X.sorted_indices()
         X.eliminate_zeros()

@@ -1,4 +1,4 @@
-"""Any model that can be verified, as plain arrays in an npz file. docs/runs.md has the format."""
+"""Any model that can be verified, as plain arrays in an npz file. docs/formats.md has the format."""
 
 from dataclasses import replace
 from io import BytesIO

@@ -68,7 +68,7 @@ class Run(Wrapper):
 
     References
     ----------
-    docs/runs.md has the format.
+    docs/formats.md has the format.
 
     Examples
     --------
@@ -368,7 +368,7 @@ def load_run(folder: str | PathLike[str]) -> Run:
 
     References
     ----------
-    docs/runs.md has the format.
+    docs/formats.md has the format.
 
     Examples
     --------

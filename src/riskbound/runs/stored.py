@@ -1,4 +1,4 @@
-"""A run's files, read in any format. docs/runs.md describes them."""
+"""A run's files, read in any format. docs/formats.md describes them."""
 
 import json
 import zipfile
@@ -191,7 +191,7 @@ class StoredRun:
 
     @cached_property
     def row_arrays(self) -> Mapping[str, Array]:
-        """Read what the run keeps of its rows, by the names in docs/runs.md."""
+        """Read what the run keeps of its rows, by the names in docs/formats.md."""
         with np.load(BytesIO(self.files[ROWS]), allow_pickle=False) as file:
             arrays = format_1.row_arrays(self.values, file) if self.is_format_1 else dict(file)
         # The first runs left out no copies, and moved no rows forward.
