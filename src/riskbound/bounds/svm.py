@@ -1,4 +1,4 @@
-"""Bounds for a ball of weights in a Hilbert space. See docs/theory/svm.md."""
+"""Bounds for a ball of weights in a Hilbert space. See docs/theory/rademacher.md."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def hinge_risk_bound(
 
     References
     ----------
-    docs/theory/svm.md has the proof.
+    docs/theory/rademacher.md has the proof.
 
     Examples
     --------
@@ -71,7 +71,7 @@ def margin_bound(
 
     References
     ----------
-    docs/theory/svm.md has the proof.
+    docs/theory/rademacher.md has the proof.
 
     Examples
     --------

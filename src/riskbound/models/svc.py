@@ -46,7 +46,7 @@ class RobustLinearSVC(RobustLinearModel):
 
     References
     ----------
-    docs/theory/svm.md and docs/theory/compression.md have its bounds.
+    docs/theory/rademacher.md and docs/theory/compression.md have its bounds.
 
     Examples
     --------

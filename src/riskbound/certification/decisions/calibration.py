@@ -1,4 +1,4 @@
-"""Whether a model's probabilities come true. See docs/theory/calibration.md."""
+"""Whether a model's probabilities come true. See docs/theory/metrics.md."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""The margin bound for linear models and kernel SVMs. See docs/theory/svm.md."""
+"""The margin bound for linear models and kernel SVMs. See docs/theory/rademacher.md."""
 
 from collections.abc import Callable
 from functools import cache

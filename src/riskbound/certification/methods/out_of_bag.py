@@ -1,4 +1,4 @@
-"""A vote's error, from its members' errors out of bag. See docs/theory/out-of-bag.md."""
+"""A vote's error, from its members' errors out of bag. See docs/theory/pac-bayes.md."""
 
 from collections.abc import Sequence
 from dataclasses import replace
