@@ -1,4 +1,4 @@
-"""Any model that can be verified, as plain arrays in an npz file. docs/formats.md has the format."""
+"""Any model that can be verified, as plain arrays in an npz file. See docs/formats.md."""
 
 from dataclasses import replace
 from io import BytesIO
