@@ -41,8 +41,8 @@ def diagnose(
     from riskbound.cli.long_run import long_run
     from riskbound.cli.progress import working
     from riskbound.data import load
+    from riskbound.records.diagnosis import DiagnosisRecord
     from riskbound.records.origin import DataSummary, Origin
-    from riskbound.records.studies import DiagnosisRecord
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.request import reading_from

@@ -11,7 +11,6 @@ from riskbound.records import JSON_FORMAT
 from riskbound.records.origin import DataSummary, Origin
 from riskbound.serialization import as_json_value
 from riskbound.studies.defence import DefenceSweep
-from riskbound.studies.diagnose import Diagnosis
 from riskbound.studies.sweep import Sweep
 
 
@@ -51,33 +50,6 @@ class SweepRecord:
             "table": sweep.table.to_dict("records"),
             "assumptions": self.typical.assumptions,
             "warnings": self.typical.warnings,
-        }
-        return dict(as_json_value(values))
-
-
-@dataclass(frozen=True, eq=False)
-class DiagnosisRecord:
-    """A diagnosis, with the number in the file and the label of each row that is always biased."""
-
-    diagnosis: Diagnosis
-    always_biased: Sequence[tuple[int, Any]]
-    data: DataSummary
-    origin: Origin
-
-    def to_dict(self) -> dict[str, Any]:
-        """Give the record as the command prints it in JSON."""
-        diagnosis = self.diagnosis
-        comparison = diagnosis.comparison.rename_axis("model").reset_index()
-        values = {
-            "format": JSON_FORMAT,
-            "summary": diagnosis.summary(),
-            **self.data.to_dict(),
-            **self.origin.to_dict(),
-            "n_training_rows": diagnosis.n_training,
-            "n_test_rows": diagnosis.n_test,
-            "table": diagnosis.to_frame().to_dict("records"),
-            "comparison": comparison.to_dict("records"),
-            "always_biased": [{"row": row, "label": label} for row, label in self.always_biased],
         }
         return dict(as_json_value(values))
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from riskbound.records.studies import DiagnosisRecord, ReproductionRecord, SweepRecord
+from riskbound.records.diagnosis import DiagnosisRecord
+from riskbound.records.studies import ReproductionRecord, SweepRecord
 from riskbound.report import study_pages
 from riskbound.report.canvas import drawn
-from riskbound.report.plots import DefenceDisplay, DiagnosisDisplay, SweepDisplay
+from riskbound.report.diagnosis_plots import DiagnosisDisplay
+from riskbound.report.plots import DefenceDisplay, SweepDisplay
 from riskbound.report.text import as_csv
 from riskbound.studies.defence import DefenceSweep
 

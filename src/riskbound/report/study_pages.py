@@ -7,11 +7,13 @@ from typing import Any
 
 from matplotlib import rc_context
 
-from riskbound.records.studies import DiagnosisRecord, ReproductionRecord, SweepRecord
+from riskbound.records.diagnosis import DiagnosisRecord
+from riskbound.records.studies import ReproductionRecord, SweepRecord
 from riskbound.report import studies
 from riskbound.report.canvas import drawn, panels
+from riskbound.report.diagnosis_plots import DiagnosisDisplay
 from riskbound.report.pages import rendered
-from riskbound.report.plots import DefenceDisplay, DiagnosisDisplay, SweepDisplay
+from riskbound.report.plots import DefenceDisplay, SweepDisplay
 from riskbound.studies.defence import DefenceSweep
 
 

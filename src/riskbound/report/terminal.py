@@ -12,13 +12,15 @@ from riskbound.certification.decisions.decision import Decision
 from riskbound.certification.decisions.verdict import scope_in_words
 from riskbound.records.certification import CertificationRecord
 from riskbound.records.comparison import ComparisonRecord
+from riskbound.records.diagnosis import DiagnosisRecord
 from riskbound.records.monitoring import MonitorUpdate
-from riskbound.records.studies import DiagnosisRecord, ReproductionRecord, SweepRecord
+from riskbound.records.studies import ReproductionRecord, SweepRecord
 from riskbound.records.verification import VerificationRecord
 from riskbound.report import (
     certification,
     comparison,
     coverage,
+    diagnosis,
     fairness,
     history,
     scorecard,
@@ -211,16 +213,16 @@ def show_sweep(record: SweepRecord) -> Screen:
 
 def show_diagnosis(record: DiagnosisRecord) -> Screen:
     """Lay out a diagnosis: its findings, whether bagging helps, and each setting's terms."""
-    diagnosis = record.diagnosis
+    found = record.diagnosis
     return [
-        *_summary(diagnosis.summary()),
+        *_summary(found.summary()),
         _line(),
-        _table(studies.bagging(diagnosis)),
+        _table(diagnosis.bagging(found)),
         _line(),
-        _line(f"Out of bag, on {diagnosis.n_training:,} training rows:"),
-        _table(studies.decomposition(diagnosis)),
+        _line(f"Out of bag, on {found.n_training:,} training rows:"),
+        _table(diagnosis.decomposition(found)),
         _line(),
-        _line(studies.biased_rows(record)),
+        _line(diagnosis.biased_rows(record)),
         _line(f"Data: {record.data}."),
         _line(f"All of these are estimates. {studies.NO_REUSE}"),
     ]
