@@ -1,4 +1,7 @@
-"""Whether a row lies on the line between two of its neighbours, exactly or up to rounding."""
+"""Whether a row lies on the line between two of its neighbours, exactly or up to rounding.
+
+`steps[i, j]` leads from row i to its neighbour j. A neighbour may be listed more than once.
+"""
 
 import numpy as np
 
@@ -9,29 +12,30 @@ _MOST_DECIMALS = 8
 _SURPRISE = 10.0
 
 
-def least_offset(steps: Array) -> float:
-    """Give the least angle by which two steps from a row fall short of being opposite."""
-    lengths = np.linalg.norm(steps, axis=1, keepdims=True)
+def least_offsets(steps: Array) -> Array:
+    """Give each row's least angle by which two of its steps fall short of being opposite."""
+    lengths = np.linalg.norm(steps, axis=2, keepdims=True)
     directions = steps / lengths
-    angles = np.linalg.norm(directions[:, None] + directions[None], axis=2)
+    cosines = directions @ directions.swapaxes(1, 2)
     # On a grid of whole numbers, steps in a column or two, or of one length, are often opposite.
-    is_telling = np.count_nonzero(steps, axis=1) >= min(3, steps.shape[1])
-    is_uneven = np.abs(lengths - lengths.T) > 1e-6 * lengths
-    return float(angles[is_telling[:, None] & is_telling & is_uneven].min(initial=2))
+    is_telling = np.count_nonzero(steps, axis=2, keepdims=True) >= min(3, steps.shape[2])
+    is_uneven = np.abs(lengths - lengths.swapaxes(1, 2)) > 1e-6 * lengths
+    is_counted = is_telling & is_telling.swapaxes(1, 2) & is_uneven
+    least = cosines.min(axis=(1, 2), where=is_counted, initial=1)
+    return np.asarray(np.sqrt(np.maximum(2 + 2 * least, 0)))
 
 
-def is_between_up_to_rounding(steps: Array, units: Array) -> bool:
-    """Tell whether a row is within one unit, in every column, of a point between two neighbours.
+def count_between_up_to_rounding(steps: Array, units: Array) -> int:
+    """Count the rows that are within one unit, in every column, of a point between two neighbours.
 
-    `steps` lead from the row to its neighbours, and `units` are what each column is rounded to.
+    `units` are what each column is rounded to.
     """
-    first, second = np.triu_indices(len(steps), 1)
-    # Each column must change sign, or nearly, between the two ends.
-    is_around = np.all((steps[first] * steps[second]) <= 0, axis=1)
-    start = steps[first[is_around]]
-    span = (steps[second] - steps[first])[is_around]
-    if not len(span):
-        return False
+    signs = np.concatenate([steps > 0, steps < 0], axis=2).astype(np.float32)
+    # No column may have the same sign at both ends.
+    is_around = signs @ signs.swapaxes(1, 2) == 0
+    rows, first, second = np.nonzero(np.triu(is_around, 1))
+    start = steps[rows, first]
+    span = steps[rows, second] - start
     with np.errstate(divide="ignore", invalid="ignore"):
         centres = np.nan_to_num(-start / span)
         leeways = units / np.abs(span)
@@ -40,7 +44,7 @@ def is_between_up_to_rounding(steps: Array, units: Array) -> bool:
     surprises = -np.log(np.minimum(1, 2 * leeways))
     # One column only says where on the line the row is.
     surprise = surprises.sum(axis=1) - surprises.max(axis=1)
-    return bool(np.any((latest_start <= earliest_end) & (surprise >= _SURPRISE)))
+    return len(np.unique(rows[(latest_start <= earliest_end) & (surprise >= _SURPRISE)]))
 
 
 def decimals_of(values: Array) -> Array:

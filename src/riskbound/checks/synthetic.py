@@ -7,7 +7,7 @@ import pandas as pd
 
 from riskbound.checks.columns import Column
 from riskbound.checks.inspection import Inspection
-from riskbound.checks.interpolation import decimals_of, is_between_up_to_rounding, least_offset
+from riskbound.checks.interpolation import count_between_up_to_rounding, decimals_of, least_offsets
 from riskbound.checks.neighbours import neighbours_of_first
 from riskbound.inputs import Array, take, to_float
 
@@ -136,24 +136,27 @@ def _is_unusual(codes: Array) -> Array:
 
 def _signs(values: Array, n_tried: int, scales: Array, units: Array) -> _Signs:
     """Measure how often a class's first rows, in random order, lie between or beside others."""
-    offsets = []
     n_beside = 0
-    n_rounded = 0
     tried = values[:n_tried]
     unscaled = values * (scales / scales.max())
     neighbours = neighbours_of_first(values, n_tried, _FAR_NEIGHBOUR)
     # An oversampler that is given unscaled columns finds other neighbours.
     neighbours_as_given = neighbours_of_first(unscaled, n_tried, _NEIGHBOURS)
-    for row, (nearest, distances), (also, _) in zip(
-        tried, neighbours, neighbours_as_given, strict=True
+    # Each row's neighbours of both kinds. Its nearest one fills the places that are left over.
+    ends = np.full((len(tried), 2 * _NEIGHBOURS), -1)
+    for row_ends, (nearest, distances), (also, _) in zip(
+        ends, neighbours, neighbours_as_given, strict=True
     ):
         if len(nearest) < 2:
             continue
-        offsets.append(least_offset(values[nearest[:_NEIGHBOURS]] - row))
-        steps = values[np.union1d(nearest[:_NEIGHBOURS], also)] - row
-        n_rounded += is_between_up_to_rounding(steps, units)
+        row_ends[:] = nearest[0]
+        row_ends[: min(len(nearest), _NEIGHBOURS)] = nearest[:_NEIGHBOURS]
+        row_ends[_NEIGHBOURS : _NEIGHBOURS + len(also)] = also
         n_beside += distances[0] < _NEAR * distances[-1]
-    n_within = np.sum(np.array(offsets)[:, None] < _TOLERANCES, axis=0)
+    has_ends = ends[:, 0] >= 0
+    steps = values[ends[has_ends]] - tried[has_ends, None]
+    n_within = np.sum(least_offsets(steps[:, :_NEIGHBOURS])[:, None] < _TOLERANCES, axis=0)
+    n_rounded = count_between_up_to_rounding(steps, units)
     between = np.append(n_within, n_rounded) / len(tried)
     # In a small class the far neighbour may lie in another cluster, and in a plane all lie close.
     can_tell = len(values) >= 3 * _FAR_NEIGHBOUR and values.shape[1] >= 4
