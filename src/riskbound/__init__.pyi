@@ -29,10 +29,10 @@ from .monitoring.monitor import Monitor as Monitor
 from .monitoring.monitor import MonitorStatus as MonitorStatus
 from .report.diagnosis_plots import DiagnosisDisplay as DiagnosisDisplay
 from .report.plots import BiasVarianceDisplay as BiasVarianceDisplay
-from .report.plots import ComplexityDisplay as ComplexityDisplay
 from .report.plots import CurveDisplay as CurveDisplay
-from .report.plots import DefenceDisplay as DefenceDisplay
-from .report.plots import SweepDisplay as SweepDisplay
+from .report.sweep_plots import ComplexityDisplay as ComplexityDisplay
+from .report.sweep_plots import DefenceDisplay as DefenceDisplay
+from .report.sweep_plots import SweepDisplay as SweepDisplay
 from .resampling.bias_variance import bias_variance as bias_variance
 from .resampling.bias_variance import bias_variance_decomp as bias_variance_decomp
 from .resampling.decomposition import BiasVariance as BiasVariance

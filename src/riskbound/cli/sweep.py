@@ -61,7 +61,7 @@ def sweep(
     from riskbound.cli.progress import working
     from riskbound.data import load
     from riskbound.records.origin import DataSummary, Origin
-    from riskbound.records.studies import SweepRecord
+    from riskbound.records.sweep import SweepRecord
     from riskbound.report import files, terminal
     from riskbound.runs.folder import new_folder, require_room
     from riskbound.runs.request import reading_from

@@ -9,11 +9,13 @@ from typing import Any
 import pandas as pd
 
 from riskbound.records.diagnosis import DiagnosisRecord
-from riskbound.records.studies import ReproductionRecord, SweepRecord
+from riskbound.records.studies import ReproductionRecord
+from riskbound.records.sweep import SweepRecord
 from riskbound.report import study_pages
 from riskbound.report.canvas import drawn
 from riskbound.report.diagnosis_plots import DiagnosisDisplay
-from riskbound.report.plots import DefenceDisplay, SweepDisplay
+from riskbound.report.sweep_page import sweep_page
+from riskbound.report.sweep_plots import DefenceDisplay, SweepDisplay
 from riskbound.report.text import as_csv
 from riskbound.studies.defence import DefenceSweep
 
@@ -28,7 +30,7 @@ def write_sweep(folder: Path, record: SweepRecord) -> None:
     _write(folder / "sweep.csv", as_csv(sweep.table))
     display = DefenceDisplay(sweep) if isinstance(sweep, DefenceSweep) else SweepDisplay(sweep)
     drawn(display).savefig(folder / "sweep.png", dpi=_DPI)
-    _write(folder / _PAGE, study_pages.sweep_page(record))
+    _write(folder / _PAGE, sweep_page(record))
 
 
 def write_diagnosis(folder: Path, record: DiagnosisRecord) -> None:

@@ -14,7 +14,8 @@ from riskbound.records.certification import CertificationRecord
 from riskbound.records.comparison import ComparisonRecord
 from riskbound.records.diagnosis import DiagnosisRecord
 from riskbound.records.monitoring import MonitorUpdate
-from riskbound.records.studies import ReproductionRecord, SweepRecord
+from riskbound.records.studies import ReproductionRecord
+from riskbound.records.sweep import SweepRecord
 from riskbound.records.verification import VerificationRecord
 from riskbound.report import (
     certification,
@@ -25,6 +26,7 @@ from riskbound.report import (
     history,
     scorecard,
     studies,
+    sweep_tables,
 )
 from riskbound.report.cells import Noted, Table
 from riskbound.report.text import printable
@@ -199,14 +201,14 @@ def show_sweep(record: SweepRecord) -> Screen:
     sweep = record.sweep
     screen = [*_summary(sweep.summary()), *_lines(as_warnings(record.typical.warnings))]
     if isinstance(sweep, DefenceSweep):
-        screen += [_line(), _table(studies.defences(sweep.table))]
-        key = studies.DEFENCE_KEY
+        screen += [_line(), _table(sweep_tables.defences(sweep.table))]
+        key = sweep_tables.DEFENCE_KEY
     else:
-        for (n, radius), table in studies.sweep_curves(sweep.table):
+        for (n, radius), table in sweep_tables.sweep_curves(sweep.table):
             screen += [_line(), _line(f"{n:,} rows, weight radius {radius:g}"), _table(table)]
         screen += [_line(), _line("Hold-out bounds on the error")]
-        screen.append(_table(studies.holdout_bounds(sweep.table)))
-        key = studies.SWEEP_KEY
+        screen.append(_table(sweep_tables.holdout_bounds(sweep.table)))
+        key = sweep_tables.SWEEP_KEY
     source = f"Data: {record.data}. eps is in {sweep.eps_unit}."
     return [*screen, _line(), *_lines([source, key, studies.NO_REUSE])]
 
