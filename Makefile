@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint floors bench audit
+.PHONY: demo test test-quick lint docs pictures floors bench audit
 
 demo: .venv/.run
 	$(BIN)/riskbound certify breast-cancer --eps 0.1sd
@@ -17,6 +17,15 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Always from scratch: Sphinx would not look again at the links of a page that has not changed.
+docs: .venv/.docs
+	rm -rf build/site build/doctrees
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/_site --doctree-dir build/doctrees . build/site
+	@echo "The manual is in build/site/index.html"
+
+pictures: .venv/.dev
+	RISKBOUND_REDRAW=1 $(BIN)/pytest tests/project/test_docs.py -k examples_run
 
 # The oldest release of each dependency that pyproject.toml allows.
 AT_FLOORS ?= tests/api/test_certify.py $(patsubst %,tests/data/test_%.py,delimited files formats) \
@@ -45,6 +54,10 @@ $(BIN)/python:
 .venv/.run: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
+
+.venv/.docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
+	touch $@ .venv/.run
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'

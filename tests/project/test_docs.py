@@ -1,5 +1,6 @@
 import doctest
 import inspect
+import os
 import re
 import shlex
 import shutil
@@ -14,7 +15,7 @@ import riskbound
 from riskbound.cli import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def text_of(page):
@@ -54,17 +55,31 @@ def test_the_examples_run_and_print_what_is_shown(page, command, capsys, tmp_pat
                 status, out, errors = other_program(line)
             assert status == 0, errors
             printed += out
+    plt.close("all")
     assert printed
+    for picture in re.findall(r"!\[[^\]]*\]\(([^)]+)\)", text_of(page)):
+        drawn = tmp_path / Path(picture).name
+        assert drawn.exists() or page.parent.name != "examples", f"nothing draws {picture}"
+        if drawn.exists() and os.environ.get("RISKBOUND_REDRAW"):
+            shutil.copy(drawn, page.parent / picture)
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", text_of(page)):
             path = page.parent / target if target else page
-            assert path.exists(), (page.name, target)
+            assert path.is_file(), (page.name, target)
             if anchor:
                 titles = re.findall(r"^#+ (.*)", text_of(path).lower(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
+
+
+def test_every_page_is_listed_for_the_menu():
+    for page in (ROOT / "docs").rglob("*.md"):
+        is_in_subfolder = page.parent.name != "docs" and page.name != "README.md"
+        listing = page.with_name("README.md") if is_in_subfolder else ROOT / "docs/index.md"
+        link = page.relative_to(listing.parent).as_posix()
+        assert page == listing or f"]({link})" in text_of(listing), f"list {link} in {listing}"
 
 
 def test_every_option_is_in_the_reference():

@@ -64,9 +64,9 @@ class Certificate:
         half-width, or number of classes.
     tolerance, cap : for "within_tolerance" and for "mae".
     quantity : "error" is the share of new rows that the model gets wrong, and "robust_error"
-        the share that an attacker can make it get wrong. With the prefix "class_" the rows
-        are those of class `label`. With "group_" a new group is drawn, then one of its rows.
-        With "balanced_", which a balanced sweep gives, each class is equally common.
+        the share that an attacker can make it get wrong. With the prefix ``class_`` the rows
+        are those of class `label`. With ``group_`` a new group is drawn, then one of its rows.
+        With ``balanced_``, which a balanced sweep gives, each class is equally common.
     method : the theorem that was used.
     empirical : the same quantity on the `n` counted rows (or groups).
     terms : the parts of the bound. They add up to it, unless it was capped at 1.
