@@ -41,7 +41,7 @@ def shown_members(cls: type) -> list[str]:
     """List riskbound's own methods of a class, and the properties that its docstring leaves out."""
     if cls is riskbound.Attack:
         return []
-    attributes = re.findall(r"^([\w, ]+) :", inspect.getdoc(cls) or "", re.MULTILINE)
+    attributes = re.findall(r"^(\w+(?:, \w+)*)(?: :|$)", inspect.getdoc(cls) or "", re.MULTILINE)
     hidden = INTERNAL_MEMBERS | set(", ".join(attributes).split(", "))
     members = []
     for base in cls.__mro__:

@@ -79,9 +79,14 @@ class P2(Generator):
 
 @dataclass(frozen=True)
 class Waveform(Generator):
-    """Breiman et al. (1984): 21 noisy readings of a random blend of two of three triangular waves.
+    """The waveform problem of Breiman et al. (1984).
 
-    `keep` selects among the classes 0, 1 and 2, which are numbered as in the published sample.
+    A row is 21 noisy readings of a random blend of two of three triangular waves.
+
+    Parameters
+    ----------
+    keep : tuple of int, default=(0, 1, 2)
+        The classes to draw, among 0, 1 and 2. They are numbered as in the published sample.
 
     Examples
     --------
@@ -128,7 +133,16 @@ class Waveform(Generator):
 
 @dataclass(frozen=True)
 class GaussianClasses(Generator):
-    """Two unit Gaussians whose means lie `distance` apart on the diagonal. Class 1 has `share`.
+    """Two classes that are Gaussians of unit variance, with their means on the diagonal.
+
+    Parameters
+    ----------
+    n_features : int, default=2
+        The number of features.
+    distance : float, default=2.0
+        The distance between the two means.
+    share : float, default=0.5
+        The probability of class 1.
 
     Examples
     --------

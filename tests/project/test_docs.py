@@ -1,5 +1,4 @@
 import doctest
-import inspect
 import os
 import re
 import shlex
@@ -90,28 +89,17 @@ def test_every_option_is_in_the_reference():
             assert not option.startswith("--") or re.search(rf"`{option}[ `]", reference), option
 
 
-def call(name, thing):
-    parameters = inspect.signature(thing).parameters.values()
-    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-    return f"{name}{bare}".replace("'", '"')
-
-
-def test_every_public_name_is_in_the_reference_with_its_arguments():
-    reference = " ".join(text_of("docs/api.md").split())
-    for module in (riskbound, riskbound.bounds, riskbound.generators):
-        for name in module.__all__:
-            thing = getattr(module, name)
-            is_called = inspect.isfunction(thing) or hasattr(thing, "fit") or name == "Attack"
-            assert (call(name, thing) if is_called else f"`{name}") in reference, name
-
-
 MODULES = riskbound, riskbound.bounds, riskbound.generators
+PUBLIC = [getattr(module, name) for module in MODULES for name in module.__all__]
+
+
+def test_every_public_name_is_on_the_map():
+    page = text_of("docs/api.md")
+    assert [thing.__name__ for thing in PUBLIC if f"`{thing.__name__}`" not in page] == []
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "thing", [getattr(m, name) for m in MODULES for name in m.__all__], ids=lambda e: e.__name__
-)
+@pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__name__)
 def test_each_public_name_has_an_example_that_runs(thing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(thing.__doc__, {}, thing.__name__, None, None)

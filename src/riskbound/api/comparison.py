@@ -43,34 +43,59 @@ def compare(
     cap: float | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
-    """Bound the challenger's error less the champion's, from rows that neither saw.
+    """Test whether a new model is better than the one in use, on rows that neither has seen.
 
-    Only the rows on which they differ carry weight, so this is far tighter than two separate
-    bounds. The proof is in docs/theory/comparison.md.
-
-    X has the shape (n_rows, n_features). The labels and predictions have the shape (n_rows,).
+    It bounds the challenger's error less the champion's. Only the rows on which they differ carry
+    weight, so this is far tighter than two separate bounds. docs/theory/comparison.md has the
+    proof.
 
     Parameters
     ----------
-    challenger, champion : each a fitted model, a `Run`, or an array of its predictions.
-    X : the rows. It may be None if both are predictions.
-    attack : None means the attack that the champion was certified under, if any, and `Attack(0)`
-        none. The challenger fails unless it is proven safe, and the champion only where an attack
-        is found. Only the challenger must be verifiable.
-    metric, positive : what to judge by: "error", "recall", "fpr", "specificity", "balanced_error"
-        or "cost". By default, what a certified champion's requirements leave open; the challenger
-        must meet those too. Without any, it is the error, and no class may be proven worse.
+    challenger, champion : estimator, Run or array of shape (n_rows,)
+        The new model and the one in use. Each is a fitted model, a `Run`, or its predictions.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        The rows. It may be None if both models are given as predictions.
+    y : array of shape (n_rows,)
+        The true labels or values.
+    attack : Attack, optional
+        None means the attack that the champion was certified under, if any, and `Attack(0)` means
+        none. The challenger fails on a row unless it is proven safe, and the champion only where an
+        attack is found. So only the challenger must be verifiable.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+    metric : str, optional
+        What to judge by: "error", "recall", "fpr", "specificity", "balanced_error" or "cost". By
+        default it is what a certified champion's requirements leave open, and the challenger must
+        meet those requirements too. Without any, it is the error, and no class may be proven worse.
         Regressors are judged by "mae" or "within_tolerance", and two models with sets by
         "set_size".
-    tolerance : judge regressors by the share of rows within so many units, or such as "10%".
-    cap : judge regressors by the absolute error, with each row's counted up to so many units. By
+    positive : label, optional
+        The class that recall, precision and the like are about. Of two classes, the default is the
+        second in sorted order.
+    tolerance : float or str, optional
+        Judge regressors by the share of rows that are predicted within this distance: in the
+        target's units, or such as "10%".
+    cap : float, optional
+        Judge regressors by the absolute error, with no row's counted beyond this many units. By
         default it is a certified champion's cap, or else three times its half-width.
-    groups, time, assume, random_state : as for `certify`.
+    random_state : int, default=0
+        Picks the rows on which a radius such as "0.1sd" or "5%" is measured. Those rows are not
+        counted.
 
     Returns
     -------
-    A `Certificate` on the difference of the errors, or of the sets' sizes. Its `passed` says
-    whether the challenger is proven better, and its `remarks` start with that verdict.
+    Certificate
+        The bound on the difference of the errors, or of the sets' sizes. Its `passed` says whether
+        the challenger is proven better, and its `remarks` start with that verdict.
 
     Examples
     --------

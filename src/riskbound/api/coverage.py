@@ -25,15 +25,23 @@ _Model = TypeVar("_Model", IntervalRegressor, SetClassifier)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CertifiedCoverage(Generic[_Model]):
-    """What `certify_interval` or `certify_sets` found. It is false if the `run` has not passed.
+    """What `certify_interval` or `certify_sets` found.
+
+    As a truth value, it tells whether the `run` has passed.
 
     Attributes
     ----------
-    model : a copy of the model that also has `predict_interval`, or `predict_set`.
-    certificate : the upper bound on the share of new rows that an interval or a set misses.
-    scorecard : that bound and those on the other metrics, which hold together.
-    counted_rows : positions of the rows that set the width. Any others set the attack's radii.
-    run : all of that as a `Run`, which saves and writes a report.
+    model : estimator
+        A copy of the model that also has `predict_interval(X)`, or `predict_set(X)`.
+    certificate : Certificate
+        The upper bound on the share of new rows whose true value an interval or a set misses.
+    scorecard : Scorecard
+        That bound and those on the other metrics, which hold together.
+    counted_rows : ndarray of int
+        The positions of the rows that set the width. Any others were used to measure the attack's
+        radii.
+    run : Run
+        All of the above as a run, which can be saved and writes a report.
 
     References
     ----------
@@ -88,22 +96,55 @@ def certify_interval(
     assume: Any = None,
     random_state: Seed = 0,
 ) -> CertifiedCoverage[IntervalRegressor]:
-    """Find the narrowest interval around a regressor's predictions that is proven to hold enough.
+    """Give a fitted regressor the narrowest prediction interval that has proven coverage.
 
-    The model must never have seen these rows. The proof is in docs/theory/intervals.md.
+    The model must never have seen these rows. docs/theory/intervals.md has the proof.
 
     Parameters
     ----------
-    model : anything whose `predict` gives numbers. Under attack, one that can be verified.
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : the true values, of shape (n_rows,).
-    level : the share of new rows whose interval must hold the true value, whatever the attack.
-    tolerance : also bound the share of rows predicted within so many units, or such as "10%".
-    cap : also bound the mean absolute error, with each row's counted up to so many units.
-    require : such as "half_width<=5", "within_tolerance>=0.8", "mae<=2" or "max_rise<=1", or a
-        list. The result is false if one is not proven.
+    model : estimator
+        Anything whose `predict` gives numbers. Under attack, it must be a model that can be
+        verified.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        Held-out rows, which the model has never seen.
+    y : array of shape (n_rows,)
+        The true value of each row.
+    level : float, default=0.9
+        The share of new rows whose interval must hold the true value, whatever the attack.
+    attack : Attack, optional
+        What an attacker may change. None means the attack that a robust model was trained or
+        certified against, and no attack for any other model. `Attack(0)` means no attack.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    tolerance : float or str, optional
+        Also bound the share of rows that are predicted within this distance of the true value: in
+        the target's units, or such as "10%".
+    cap : float, optional
+        Also bound the mean absolute error, with no row's error counted beyond this many units.
+    require : str or list of str, optional
+        What must be proven, such as "half_width<=5", "within_tolerance>=0.8", "mae<=2" or
+        "max_rise<=1".
+    by : str, list of str, array or frame, optional
+        What slices the rows: a column's name, a list of names, a value for each row, or a frame.
+        Each value of each column gets bounds of its own, and so does each combination of values.
+        More than 50 numbers or dates are binned.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+    random_state : int, default=0
+        Picks the rows on which a radius such as "0.1sd" or "5%" is measured. Those rows are not
+        counted.
 
-    The others are as for `certify_metrics`.
+    Returns
+    -------
+    CertifiedCoverage
+        The model with its intervals, and the bounds. It is false if a requirement is not proven.
 
     References
     ----------
@@ -153,20 +194,51 @@ def certify_sets(
     assume: Any = None,
     random_state: Seed = 0,
 ) -> CertifiedCoverage[SetClassifier]:
-    """Find the smallest sets of classes that are proven to hold the true class often enough.
+    """Give a fitted classifier the smallest sets of classes that have proven coverage.
 
-    The model must never have seen these rows. The proof is in docs/theory/intervals.md.
+    The model must never have seen these rows. docs/theory/intervals.md has the proof.
 
     Parameters
     ----------
-    model : a fitted classifier with scores. Under attack, one that can be verified.
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    level : the share of new rows whose set must hold the true class, whatever the attack.
-    each_class : whether that must hold for the rows of each class, and not just for all together.
-    require : on slices, such as "error<=0.15 in every slice".
+    model : estimator
+        A fitted classifier with a score for each class. Under attack, it must be a model that can
+        be verified.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        Held-out rows, which the model has never seen.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    level : float, default=0.9
+        The share of new rows whose set must hold the true class, whatever the attack.
+    attack : Attack, optional
+        What an attacker may change. None means the attack that a robust model was trained or
+        certified against, and no attack for any other model. `Attack(0)` means no attack.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    each_class : bool, default=False
+        Whether the level must hold for the rows of each class, and not just for all rows together.
+    require : str or list of str, optional
+        What must be proven of the slices, such as "error<=0.15 in every slice".
+    by : str, list of str, array or frame, optional
+        What slices the rows: a column's name, a list of names, a value for each row, or a frame.
+        Each value of each column gets bounds of its own, and so does each combination of values.
+        More than 50 numbers or dates are binned.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+    random_state : int, default=0
+        Picks the rows on which a radius such as "0.1sd" or "5%" is measured. Those rows are not
+        counted.
 
-    The others are as for `certify_metrics`.
+    Returns
+    -------
+    CertifiedCoverage
+        The model with its sets, and the bounds. It is false if a requirement is not proven.
 
     References
     ----------

@@ -35,31 +35,54 @@ def certify(
 ) -> Certificate:
     """Bound a fitted model's error on new rows, from rows that it never saw.
 
-    Nothing about the model may depend on these rows: not its scaling, its settings, nor the
-    choice of it over another. The proof is in docs/theory/holdout.md.
+    Nothing about the model may depend on these rows: not its scaling, its settings, nor the choice
+    of it over another model. docs/theory/holdout.md has the proof.
 
     Parameters
     ----------
-    model : anything with `predict`. Under attack, one that `robust_error` can verify.
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    eps, attack_norm, feature_range : the attack, as for `robust_error`. `eps` may also be
-        "0.1sd" or "5%". None means the attack that a robust estimator was trained against, and
-        no attack for any other model.
-    attack : an `Attack`, in place of these three.
-    confidence_level : the probability that the statement is true, 0.95 by default.
-    groups : a label for each row, when rows depend on each other within groups only.
-    time : a number or a date for each row. Errors that rise with it are a violation. Columns of
-        dates in X are tested so without being named.
-    assume : the name of a check to overrule, such as "distinct-rows" or "feature:age", or a list.
-        The certificate lists it as an assumption. docs/checks.md has the names.
-    random_state : picks the rows on which a radius in sd or % is measured. Those are not counted.
-    n_jobs : the threads that verify the rows. The result does not depend on it.
+    model : estimator
+        Anything with `predict`. Under attack, it must be a model that can be verified: see
+        docs/models.md.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        Held-out rows, which the model has never seen.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    eps : float, str, array or dict, optional
+        How far the attacker can move each feature: one radius, one for each feature, or a dict by
+        column name. "0.1sd" is a tenth of each feature's standard deviation, and "5%" is of its
+        range. None means the attack that a robust estimator is trained against, and no attack for
+        any other model.
+    attack_norm : {1, 2, "inf"}, optional
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. None means a robust
+        estimator's own norm, and otherwise "inf", under which every feature can move by its full
+        radius at once.
+    feature_range : (low, high), optional
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`, `attack_norm` and `feature_range`.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven. Columns of dates in `X` are tested in this way without being named.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+    random_state : int, default=0
+        Picks the rows on which a radius such as "0.1sd" or "5%" is measured. Those rows are not
+        counted.
+    n_jobs : int, optional
+        The number of threads that verify the rows. The result does not depend on it.
 
     Returns
     -------
-    The bound on the robust error. Its `clean` is a statement of its own, and so are its
-    `per_class` together.
+    Certificate
+        The bound on the robust error. Its `clean` bound holds on its own, and its `per_class`
+        bounds hold together.
 
     References
     ----------
@@ -106,30 +129,61 @@ def certify_metrics(
     assume: Any = None,
     random_state: Seed = 0,
 ) -> Scorecard:
-    """Bound several metrics of a fitted model at once, from rows that it never saw.
+    """Bound several metrics of a fitted classifier at once, from rows that it never saw.
 
-    The proofs are in docs/theory/metrics.md. Precision, NPV, F1, cost and error depend on how
-    common each class is, so rows that were drawn class by class need a `prevalence`.
+    Precision, NPV, F1, cost and error depend on how common each class is, so rows that were drawn
+    class by class need a `prevalence`. docs/theory/metrics.md has the proofs.
 
     Parameters
     ----------
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    metrics : one or a list of "error", "recall", "precision", "fpr", "specificity", "npv", "f1",
-        "balanced_error", "selection_rate", "cost", "auc" and "brier"; or "coverage", for a model
-        that abstains. With `by`, also a gap or a ratio between slices, such as "fpr_gap".
-    positive : the class that is set against the rest. Of two, the default is the second.
-    costs : the cost of a mistake on each true class, such as {"bad": 5, "good": 1}.
-    by : a value for each row, a column's name, a list of names, or a frame. Each value of each
-        column gets bounds too, and so does their crossing. Over 50 numbers or dates are binned.
-    two_sided : whether to bound each metric from both sides.
-    attack : None means the attack that a robust model was trained or certified against, if any.
-    prevalence : the positive class's share of new rows. The metrics are then proven at that share.
-    groups, time, assume, random_state : as for `certify`.
+    model : estimator
+        Anything with `predict`. Under attack, it must be a model that can be verified.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        Held-out rows, which the model has never seen.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    metrics : str or list of str
+        Any of "error", "recall", "precision", "fpr", "specificity", "npv", "f1", "balanced_error",
+        "selection_rate", "cost", "auc" and "brier", or "coverage" for a model that abstains. With
+        `by`, also a gap or a ratio between slices, such as "fpr_gap". docs/decisions.md defines
+        them.
+    positive : label, optional
+        The class that recall, precision and the like are about. Of two classes, the default is the
+        second in sorted order.
+    costs : dict, optional
+        The cost of a mistake on each true class, such as `{"bad": 5, "good": 1}`.
+    by : str, list of str, array or frame, optional
+        What slices the rows: a column's name, a list of names, a value for each row, or a frame.
+        Each value of each column gets bounds of its own, and so does each combination of values.
+        More than 50 numbers or dates are binned.
+    two_sided : bool, default=False
+        Whether to bound each metric from both sides.
+    attack : Attack, optional
+        What an attacker may change. None means the attack that a robust model was trained or
+        certified against, and no attack for any other model. `Attack(0)` means no attack.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven.
+    prevalence : float, optional
+        The positive class's share of new rows, if the sample was drawn class by class. The metrics
+        are then proven at that share.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+    random_state : int, default=0
+        Picks the rows on which a radius such as "0.1sd" or "5%" is measured. Those rows are not
+        counted.
 
     Returns
     -------
-    A `Scorecard`. Under attack, each certificate's `clean` is that without it.
+    Scorecard
+        The bounds, which hold together. Under attack, each certificate's `clean` is the bound
+        without it.
 
     References
     ----------
@@ -172,9 +226,30 @@ def certify_predictions(
     time: Any = None,
     assume: Any = None,
 ) -> Certificate:
-    """Bound the error of a model that lives elsewhere, from its predictions on unseen rows.
+    """Bound the error of a model that runs elsewhere, from its predictions on rows it never saw.
 
-    `y` and `predictions` have the shape (n_rows,). The others are as for `certify`.
+    Parameters
+    ----------
+    y : array of shape (n_rows,)
+        The true class of each row.
+    predictions : array of shape (n_rows,)
+        The class that the model predicted for each row.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+
+    Returns
+    -------
+    Certificate
+        The bound on the error, without an attacker.
 
     References
     ----------

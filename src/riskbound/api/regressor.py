@@ -24,42 +24,71 @@ from riskbound.wrappers import Wrapper
 
 
 class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
-    """Trains a regressor, and gives it intervals that are proven to hold the true value.
+    """A regressor that trains a model, and gives it prediction intervals with proven coverage.
 
-    It trains on some of the rows, and sets the intervals' width on the others.
-
-    `fit` takes X of shape (n_rows, n_features), and numbers y of shape (n_rows,).
+    It trains on some of the rows, and sets the intervals' width on the others. Put any
+    preprocessing inside `estimator`: a step before this class would learn from the counted rows.
 
     Parameters
     ----------
-    estimator : an unfitted regressor or pipeline, or the name of a model that is tuned for you:
-        "linear" (`RobustLinearRegressor`), "trees" (`RobustBoostingRegressor`), or "auto", which
-        chooses among them by verified width. Named models also take categories and blanks.
-    level : the share of new rows whose interval must hold the true value, whatever the attack.
-    eps : how far the attacker can move each column: a number, one for each column, "0.1sd" or "5%".
-        None means a robust estimator's own attack, and none for other estimators.
-    attack : an `Attack`, in place of `eps`.
-    confidence_level : the probability that the statement is true, 0.95 by default.
-    random_state : decides the split. Trying several and keeping the best voids the bound.
-    n_jobs : workers for tuning and verifying. The result does not depend on it.
-    tolerance, cap, require : as for `certify_interval`. A named model's widths adapt to the row
-        where that makes them narrower on average, unless a half-width is required.
-    assume : overrules a check on the rows, as for `certify`.
+    estimator : estimator or str
+        An unfitted regressor or pipeline, or the name of a model that is tuned for you: "linear"
+        (`RobustLinearRegressor`), "trees" (`RobustBoostingRegressor`), or "auto", which chooses
+        between them by verified width. Named models also take categories and missing values. Their
+        widths adapt to the row where that makes them narrower on average, unless a half-width is
+        required.
+    level : float, default=0.9
+        The share of new rows whose interval must hold the true value, whatever the attack.
+    eps : float, str, array or dict, optional
+        How far the attacker can move each feature: one radius, one for each feature, or a dict by
+        column name. "0.1sd" is a tenth of each feature's standard deviation, and "5%" is of its
+        range. None means the attack that a robust estimator is trained against, and no attack for
+        any other model.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    random_state : int, default=0
+        Decides how the rows are split. Trying several seeds and keeping the best voids the bound.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+    tolerance : float or str, optional
+        Also bound the share of rows that are predicted within this distance of the true value: in
+        the target's units, or such as "10%".
+    cap : float, optional
+        Also bound the mean absolute error, with no row's error counted beyond this many units.
+    require : str or list of str, optional
+        What must be proven, such as "half_width<=5", "within_tolerance>=0.8", "mae<=2" or
+        "max_rise<=1".
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
 
     Attributes
     ----------
-    certificate_ : the upper bound on the share of new rows that their interval misses.
-    scorecard_ : that bound and those on the other metrics, which hold together.
-    estimator_ : the model that they speak of. It is not refitted.
-    best_params_ : that model's settings.
-    training_rows_, counted_rows_ : positions in X of the rows that trained it, and of those that
-        set its width.
-    meets_requirements_, verdict_ : whether all are proven, and that in sentences. None without any.
-    run_ : all of that as a `Run`, which saves, writes a report and says whether it passed.
+    certificate_ : Certificate
+        The upper bound on the share of new rows whose true value the interval misses.
+    scorecard_ : Scorecard
+        That bound and those on the other metrics, which hold together.
+    estimator_ : estimator
+        The model that the bounds are about. It is not refitted on all rows.
+    best_params_ : dict
+        That model's settings.
+    training_rows_ : ndarray of int
+        The positions in `X` of the rows that trained the model.
+    counted_rows_ : ndarray of int
+        The positions in `X` of the rows that set the intervals' width.
+    meets_requirements_ : bool or None
+        Whether every requirement is proven, or None if nothing was required.
+    verdict_ : str or None
+        The verdict on each requirement, in sentences.
+    run_ : Run
+        All of the above as a run, which can be saved, writes a report, and says whether it passed.
 
     References
     ----------
     Vovk, Conditional Validity of Inductive Conformal Predictors, ACML 2012.
+
     docs/theory/intervals.md has the proof.
 
     Examples
@@ -103,10 +132,29 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
         self.assume = assume
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, by: Any = None, time: Any = None) -> Self:
-        """Train and certify. The rows of each of the `groups` stay on one side of every split.
+        """Train a model, and set its intervals.
 
-        `by` slices the scorecard. With a `time` for each row, a number or a date, it trains on the
-        earlier rows and counts the later ones.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, n_features)
+            The rows.
+        y : array of shape (n_rows,)
+            The true value of each row.
+        groups : array of shape (n_rows,), optional
+            The group of each row, such as a patient. A group's rows stay on one side of every
+            split.
+        by : str, list of str, array or frame, optional
+            What slices the rows: a column's name, a list of names, a value for each row, or a
+            frame. Each value of each column gets bounds of its own, and so does each combination of
+            values. More than 50 numbers or dates are binned.
+        time : array of shape (n_rows,), optional
+            A number or a date for each row. The model then trains on the earlier rows, and the
+            bound counts the later ones.
+
+        Returns
+        -------
+        self
+            The fitted regressor.
         """
         estimator = self.estimator
         X = as_rows(X, allow_flat=not isinstance(estimator, str))

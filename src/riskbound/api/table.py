@@ -41,26 +41,40 @@ _AUTO = _Default("auto")
 
 
 def certify_table(data: Any, *, label: Any = None, model: Any = _AUTO, **options: Any) -> Run:
-    """Prove how often a model can be wrong on new rows like a table's, as `riskbound certify` does.
+    """Prove how often a model can be wrong on new rows like a table's.
+
+    This is the command `riskbound certify` as a function.
 
     Parameters
     ----------
-    data : a path, a pandas, polars or Arrow frame, or "breast-cancer", "digits" or "wine".
-    label : the column of classes or numbers. By default, the last that the model does not read.
-    model : what to certify. A name such as "auto", "linear" or "trees", or an unfitted estimator,
-        is trained on some of the rows. A fitted estimator, a model's file, a `Run` or a run's
-        folder must never have seen them.
-    **options : those of the command, with underscores for dashes, such as `eps="0.1sd"`,
+    data : path or frame
+        A file, a pandas, polars or Arrow frame, or one of the built-in tables "breast-cancer",
+        "digits" and "wine".
+    label : str, optional
+        The column of classes or numbers to predict. By default it is the last column that the model
+        does not read.
+    model : str, estimator, path or Run, default="auto"
+        What to certify. A name such as "auto", "linear" or "trees", or an unfitted estimator, is
+        trained on some of the rows. A fitted estimator, a model's file, a `Run` or a run's folder
+        must never have seen the rows.
+    **options
+        The command's options, with underscores for dashes, such as `eps="0.1sd"`,
         `require="recall>=0.8"`, `groups="patient"`, `max_error=0.1` or `out="run"`. A list may
         stand for items with commas, and a dict for `move` and `cost`. An `Attack`, as `attack`, may
-        stand for the attacker's options. `confidence_level`, `random_state`, `n_jobs`, `costs` and
-        `attack_norm` are understood too. `config` names a policy file with further options.
-        Any option that is given here, and is not None, overrules it.
+        stand for all of the attacker's options. `confidence_level`, `random_state`, `n_jobs`,
+        `costs` and `attack_norm` are understood too. `config` names a policy file with further
+        options. An option that is given here, and is not None, overrules the policy.
 
     Returns
     -------
-    A `Run`. Where the command exits with status 1 it has not `passed`, and where that exits with
-    status 2 this raises a `ValueError`.
+    Run
+        The model and its guarantees. Where the command would exit with status 1, the run has not
+        `passed`.
+
+    Raises
+    ------
+    ValueError
+        Where the command would exit with status 2.
 
     References
     ----------

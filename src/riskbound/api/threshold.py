@@ -28,16 +28,29 @@ from riskbound.wrappers import snapshot
 class CertifiedThreshold:
     """What `certify_threshold` found.
 
+    As a truth value, it is `met`.
+
     Attributes
     ----------
-    met : whether every requirement is proven. If not, the threshold is the one that comes nearest.
-    model : a copy that predicts with `threshold`; its `scores` are what that is compared with. It
-        also has the original's `predict_proba`, and `stable` as a `Run` does.
-    scorecard : the metrics at that threshold. They hold together, although it was chosen here.
-    certificate : the bound on the error there, which holds on its own.
-    counted_rows : positions of the rows that the bounds count. The others planned the tests.
-    rows_needed : if not `met`, an estimate of how many counted rows it takes; None if none do.
-    verdict : all that in sentences.
+    met : bool
+        Whether every requirement is proven. If not, the threshold is the one that comes nearest.
+    threshold : float
+        The score at which a row is flagged or, if the model may abstain, gets a prediction.
+    model : estimator
+        A copy of the model whose `predict` uses the threshold. Its `scores(X)` are what the
+        threshold is compared with. It also has `decision_function`, any `predict_proba` of the
+        original, and `stable`, as a `Run` does.
+    scorecard : Scorecard
+        The metrics at that threshold. They hold together, although it was chosen on the same rows.
+    certificate : Certificate
+        The bound on the error at that threshold, which holds on its own.
+    counted_rows : ndarray of int
+        The positions of the rows that the bounds count. The others were used to plan the tests.
+    rows_needed : int or None
+        If not `met`, an estimate of how many counted rows it would take, or None if no number would
+        do.
+    verdict : str
+        All of that in sentences.
 
     References
     ----------
@@ -105,24 +118,70 @@ def certify_threshold(
     assume: Any = None,
     groups: Any = None,
 ) -> CertifiedThreshold:
-    """Choose the threshold that proves every requirement, and is best on what they leave open.
+    """Choose a decision threshold that is proven to meet your requirements.
 
-    The model must never have seen these rows. The proofs are in docs/theory/thresholds.md.
+    Of the thresholds that do, it takes the best on what the requirements leave open: for a required
+    recall, the one with the lowest false-positive rate. The model must never have seen these rows.
+    docs/theory/thresholds.md has the proofs.
 
     Parameters
     ----------
-    model : a fitted model with `decision_function` or `predict_proba`; under attack, one that can
-        be verified. With None, X holds one score a row, which is higher for the positive class.
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    require : such as "recall>=0.8", or a list.
-    abstain : whether the threshold is on the model's margin, below which it predicts None. Then
-        require "error<=0.02", which is the error among its predictions, or "coverage>=0.8".
-    random_state : picks the 15% of the rows that plan the tests and are not counted. One
+    model : estimator or None
+        A fitted model with `decision_function` or `predict_proba`. Under attack, it must be a model
+        that can be verified. With None, `X` holds one score for each row, which is higher for the
+        positive class.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        Held-out rows, which the model has never seen.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    require : str or list of str
+        What must be proven, such as "recall>=0.8".
+    positive : label, optional
+        The class that recall, precision and the like are about. Of two classes, the default is the
+        second in sorted order.
+    abstain : bool, default=False
+        Whether the threshold is on the model's margin, below which it predicts None. Then require
+        "error<=0.02", which is the error among its predictions, or "coverage>=0.8".
+    attack : Attack, optional
+        What an attacker may change. None means the attack that a robust model was trained or
+        certified against, and no attack for any other model. `Attack(0)` means no attack.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    random_state : int, default=0
+        Picks the 15% of the rows that are used to plan the tests, and are not counted. One
         requirement on recall, fpr or specificity needs no plan, unless there are `groups`.
-    pilot : other rows and labels to plan on instead, such as out-of-fold scores.
+    costs : dict, optional
+        The cost of a mistake on each true class, such as `{"bad": 5, "good": 1}`. The best
+        threshold is then the cheapest.
+    metrics : str or list of str, optional
+        The metrics to bound, of those that `certify_metrics` lists. By default, all that apply.
+    by : str, list of str, array or frame, optional
+        What slices the rows: a column's name, a list of names, a value for each row, or a frame.
+        Each value of each column gets bounds of its own, and so does each combination of values.
+        More than 50 numbers or dates are binned.
+    two_sided : bool, default=False
+        Whether to bound each metric from both sides.
+    pilot : (X, y), optional
+        Other rows and labels to plan the tests on, such as out-of-fold scores. No rows of `X` are
+        then set aside for that.
+    time : array of shape (n_rows,), optional
+        A number or a date for each row. If the errors rise with it, an assumption is violated and
+        nothing is proven.
+    prevalence : float, optional
+        The positive class's share of new rows, if the sample was drawn class by class. The metrics
+        are then proven at that share.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+    groups : array of shape (n_rows,), optional
+        The group of each row, such as a patient, if rows depend on each other within groups only.
+        Every group then weighs the same.
 
-    The others are as for `certify_metrics`. With `costs`, the best threshold is the cheapest.
+    Returns
+    -------
+    CertifiedThreshold
+        The threshold, a model that uses it, and the bounds there. It is false if a requirement is
+        not proven.
 
     References
     ----------

@@ -37,33 +37,51 @@ _LATER_PARAMETERS = {
 
 
 class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
-    """Gradient boosting on the logistic loss of each row's worst leaves under an L∞ attack.
+    """Gradient-boosted trees that are trained to withstand an attack.
 
-    It takes dense or sparse rows, gaps, and frames with categories or text. With eps=0 it is
-    ordinary histogram boosting.
-
-    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+    Each row is charged the logistic loss of the worst leaves that an L∞ attacker can reach. With
+    `eps=0` this is ordinary histogram boosting. It takes dense or sparse rows, missing values, and
+    frames with categories or text.
 
     Parameters
     ----------
-    eps : float or one radius a feature, in the units of this estimator's input.
-    attack : an `Attack`, in place of `eps`. Under L1 or L2, training takes its enclosing box.
-    n_estimators : the rounds. Each adds a tree, or with more than two classes one for each.
-    max_depth, learning_rate : of each tree
-    max_features : the share of the columns that each node draws to choose from
-    max_samples : about how many rows a tree is grown on, or None for all. Where there are more,
-        those with a large gradient are the likelier to be drawn.
-    max_bins : the most bins into which a numeric column is cut. Few make deep trees faster.
-    l2_regularization : what is added to a leaf's summed hessians, which draws its value to 0
-    min_child_weight : the least sum of hessians on either side of a split
-    class_weight : None, "balanced" or a dict from label to weight
-    n_jobs : threads. The result does not depend on it.
+    eps : float or array of shape (n_features,), default=0.0
+        The attack to train against: how far each feature can be moved, in the units of this
+        estimator's input. With 0, training is ordinary.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`. Under the L1 or L2 norm, training
+        defends against the box that encloses the attack.
+    n_estimators : int, default=300
+        The number of rounds. Each adds one tree or, with more than two classes, one for each class.
+    max_depth : int, default=4
+        The depth of each tree.
+    learning_rate : float, default=0.2
+        The factor that shrinks each tree's contribution.
+    max_features : float, default=0.3
+        The share of the columns that each node draws to choose its split from.
+    max_samples : int or None, default=30000
+        About how many rows each tree is grown on, or None for all. Where there are more, rows with
+        a large gradient are the likelier to be drawn.
+    max_bins : int, default=255
+        The most bins into which a numeric column is cut. Fewer bins make deep trees faster.
+    l2_regularization : float, default=1.0
+        What is added to a leaf's sum of hessians, which draws its value towards 0.
+    min_child_weight : float, default=0.001
+        The least sum of hessians on either side of a split.
+    class_weight : dict or "balanced", optional
+        A weight for each class. "balanced" gives all classes the same total weight.
+    random_state : int, optional
+        Seeds the draws of rows and columns.
+    n_jobs : int, optional
+        The number of threads. The result does not depend on it.
 
     Attributes
     ----------
-    classes_ : the labels, sorted
-    train_loss_ : after each round, the mean logistic loss of the worst leaves. Each tree faces its
-        own worst attack there, so it is at least the loss under any one attack.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    train_loss_ : ndarray
+        After each round, the mean logistic loss of the worst leaves. Each tree faces its own worst
+        attack there, so this is at least the loss under any one attack.
 
     References
     ----------
@@ -114,9 +132,21 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoostingModel):
         super().__setstate__({**_LATER_PARAMETERS, **state})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train the trees on dense or sparse rows, or on a frame.
+        """Train the trees.
 
-        A weight of k counts a row k times.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, n_features)
+            The rows.
+        y : array of shape (n_rows,)
+            The true class of each row.
+        sample_weight : array of shape (n_rows,), optional
+            A weight for each row. A weight of k counts the row k times.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         n_rounds = check_int("n_estimators", self.n_estimators)
         boosting = self.prepared(X, y, sample_weight)

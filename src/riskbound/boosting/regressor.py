@@ -23,35 +23,52 @@ _ROWS_PER_CUT = 8
 
 
 class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
-    """Gradient boosting on loss(y - lowest - tube) + loss(highest - y - tube), under an L∞ attack.
+    """Gradient-boosted regression trees that are trained to withstand an attack.
 
-    `lowest` and `highest` sum the extreme leaves that an attacker can reach in each tree, and a
-    negative error costs nothing. It takes dense or sparse rows, gaps, and frames with categories or
-    text. With eps=0 it is ordinary histogram boosting.
-
-    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+    It minimises loss(y - lowest - tube) + loss(highest - y - tube), in which a negative error costs
+    nothing. Here lowest and highest sum the extreme leaves that an L∞ attacker can reach in each
+    tree. With `eps=0` this is ordinary histogram boosting. It takes dense or sparse rows, missing
+    values, and frames with categories or text.
 
     Parameters
     ----------
-    eps : float or one radius a feature, in the units of this estimator's input.
-    attack : an `Attack`, in place of `eps`. Under L1 or L2, training takes its enclosing box.
-    loss : "squared_error", "huber" or "absolute_error". The last two are squares up to 2 and 1/4
-        times each round's typical error, and straight beyond.
-    quantile : the first term weighs 2 `quantile`, and the second 2 (1 - `quantile`). With
-        "absolute_error" that is a smoothed pinball loss, which aims at this quantile.
-    tube : errors up to this size, in the target's units, cost nothing
-    n_estimators : the rounds, each of which adds a tree
-    max_depth, learning_rate : of each tree
-    max_features : the share of the columns that each node draws to choose from
-    max_samples : about how many rows a tree is grown on, or None for all. Where there are more,
-        those with a large gradient are the likelier to be drawn.
-    l2_regularization : each leaf is drawn towards 0 as if by so many rows without error
-    n_jobs : threads. The result does not depend on it.
+    eps : float or array of shape (n_features,), default=0.0
+        The attack to train against: how far each feature can be moved, in the units of this
+        estimator's input. With 0, training is ordinary.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`. Under the L1 or L2 norm, training
+        defends against the box that encloses the attack.
+    loss : {"squared_error", "huber", "absolute_error"}, default="huber"
+        The loss. The last two are quadratic up to 2 and 1/4 times each round's typical error, and
+        linear beyond.
+    quantile : float, default=0.5
+        The first term weighs 2 · quantile, and the second 2 · (1 - quantile). With "absolute_error"
+        that is a smoothed pinball loss, which aims at this quantile.
+    tube : float, default=0.0
+        Errors up to this size, in the target's units, cost nothing.
+    n_estimators : int, default=200
+        The number of rounds, each of which adds one tree.
+    max_depth : int, default=4
+        The depth of each tree.
+    learning_rate : float, default=0.1
+        The factor that shrinks each tree's contribution.
+    max_features : float, default=0.5
+        The share of the columns that each node draws to choose its split from.
+    l2_regularization : float, default=10.0
+        Each leaf is drawn towards 0 as if it held this many more rows without error.
+    max_samples : int or None, default=30000
+        About how many rows each tree is grown on, or None for all. Where there are more, rows with
+        a large gradient are the likelier to be drawn.
+    random_state : int, optional
+        Seeds the draws of rows and columns.
+    n_jobs : int, optional
+        The number of threads. The result does not depend on it.
 
     Attributes
     ----------
-    train_error_ : after each round, the mean distance from the target to the further of `lowest`
-        and `highest`. It is at least the mean absolute error under any attack.
+    train_error_ : ndarray
+        After each round, the mean distance from the target to the further of lowest and highest. It
+        is at least the mean absolute error under any attack.
 
     Examples
     --------
@@ -95,9 +112,21 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoostingModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train the trees on dense or sparse rows, or on a frame.
+        """Train the trees.
 
-        A weight of k counts a row k times.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, n_features)
+            The rows.
+        y : array of shape (n_rows,)
+            The true value of each row.
+        sample_weight : array of shape (n_rows,), optional
+            A weight for each row. A weight of k counts the row k times.
+
+        Returns
+        -------
+        self
+            The fitted regressor.
         """
         n_rounds = check_int("n_estimators", self.n_estimators)
         boosting = self.prepared(X, y, sample_weight)

@@ -13,7 +13,21 @@ SAFETY = 1 + 1e-12
 
 
 def clopper_pearson(errors: int, n: int, *, confidence_level: float = 0.95) -> float:
-    """The largest error rate that `errors` in `n` independent trials does not rule out.
+    """Give the exact upper confidence limit on an error rate, from a count of errors.
+
+    Parameters
+    ----------
+    errors : int
+        The number of errors.
+    n : int
+        The number of independent trials.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    float
+        The largest error rate that the count does not rule out.
 
     References
     ----------
@@ -34,7 +48,19 @@ def clopper_pearson(errors: int, n: int, *, confidence_level: float = 0.95) -> f
 
 
 def kl_upper(mean: float, divergence: float) -> float:
-    """The largest p with kl(mean ‖ p) ≤ divergence, for Bernoulli distributions.
+    """Invert the Kullback-Leibler divergence between two Bernoulli distributions.
+
+    Parameters
+    ----------
+    mean : float
+        The observed mean, from 0 to 1.
+    divergence : float
+        The largest divergence to allow.
+
+    Returns
+    -------
+    float
+        The largest p with kl(mean ‖ p) ≤ divergence.
 
     References
     ----------

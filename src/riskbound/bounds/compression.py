@@ -9,7 +9,24 @@ from riskbound.inputs import check_int
 
 
 def compression_bound(k: int, n: int, *, confidence_level: float = 0.95) -> Bound:
-    """The chance that a new row would change a compression that kept `k` of `n` rows.
+    """Bound the chance that a new row would change a sample compression.
+
+    That bounds the error rate, if the compression has the preference property.
+    docs/theory/compression.md explains both.
+
+    Parameters
+    ----------
+    k : int
+        The number of rows that the compression kept, such as an SVM's support vectors.
+    n : int
+        The number of rows.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    Bound
+        The bound on that chance.
 
     References
     ----------

@@ -16,7 +16,19 @@ from riskbound.inputs import check_int
 
 
 def log_growth(dimension: int, n: int) -> float:
-    """ln Σ C(n, i) over i ≤ dimension: by Sauer's lemma, at least the entropy of any n rows.
+    """Bound the VC entropy of any `n` rows by Sauer's lemma.
+
+    Parameters
+    ----------
+    dimension : int
+        The VC dimension.
+    n : int
+        The number of rows.
+
+    Returns
+    -------
+    float
+        ln Σ C(n, i), over all i ≤ dimension.
 
     References
     ----------
@@ -36,9 +48,25 @@ def log_growth(dimension: int, n: int) -> float:
 def entropy_bound(
     empirical: float, entropy: float, n: int, *, confidence_level: float = 0.95, form: str = "tight"
 ) -> Bound:
-    """The error rate, from the sample's VC entropy. `form="paper"` is eq 16, or eq 27.
+    """Bound the error rate from the sample's VC entropy.
 
-    `empirical` is the error on `n` rows, and `entropy` the log of the number of patterns.
+    Parameters
+    ----------
+    empirical : float
+        The error rate on the sample.
+    entropy : float
+        The log of the number of error patterns on the sample, or an upper bound on it.
+    n : int
+        The number of rows.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    form : {"tight", "paper"}, default="tight"
+        "paper" is eq 16 of Oneto et al., or under attack eq 27. "tight" has smaller constants.
+
+    Returns
+    -------
+    Bound
+        The bound on the error rate.
 
     References
     ----------
@@ -66,10 +94,28 @@ def entropy_bound(
 def vc_bound(
     empirical: float, dimension: int, n: int, *, confidence_level: float = 0.95, form: str = "tight"
 ) -> Bound:
-    """The error rate, from a VC dimension: d + 1 for halfspaces, attacked or not.
+    """Bound the error rate from a VC dimension.
 
-    "tight" uses Sauer's sum, and "textbook" its simplification (e n / dimension)^dimension.
-    "relative" is the smallest when the empirical error is near 0. Choose before seeing the error.
+    Parameters
+    ----------
+    empirical : float
+        The error rate on the sample.
+    dimension : int
+        The VC dimension. For linear classifiers of d features it is d + 1, with or without an
+        attack.
+    n : int
+        The number of rows.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    form : {"tight", "textbook", "relative"}, default="tight"
+        "tight" uses Sauer's sum, and "textbook" its simplification (e n / dimension)^dimension.
+        "relative" is the smallest when the empirical error is near 0. Choose before you see the
+        error.
+
+    Returns
+    -------
+    Bound
+        The bound on the error rate.
 
     References
     ----------
@@ -102,9 +148,24 @@ def vc_bound(
 def local_entropy_bound(
     empirical: float, entropy: Callable[[float], float], n: int, *, confidence_level: float = 0.95
 ) -> Bound:
-    """Eqs 20 and 22, or eq 30. `entropy(r)` counts the patterns whose mean is at most r.
+    """Evaluate the local VC entropy bound: eqs 20 and 22 of Oneto et al., or under attack eq 30.
 
-    `empirical` is the error on `n` rows.
+    Parameters
+    ----------
+    empirical : float
+        The error rate on the sample.
+    entropy : callable
+        `entropy(r)` is the log of the number of error patterns whose mean is at most r.
+    n : int
+        The number of rows.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    Bound
+        The formula's value. It is marked as not proven, since the paper's constants have not been
+        verified.
 
     References
     ----------

@@ -19,10 +19,23 @@ _CELLS_AT_ONCE = 2**20
 
 
 def mean_upper(values: Any, top: float, *, confidence_level: float = 0.95) -> float:
-    """The largest mean that independent `values`, which cannot exceed `top`, do not rule out.
+    """Give an upper confidence limit on the mean of bounded values.
 
-    The values must all have the same mean, and `top` must be known before they are seen. For zeros
-    and ones it is Clopper-Pearson's limit.
+    For zeros and ones it is Clopper-Pearson's limit.
+
+    Parameters
+    ----------
+    values : array of float
+        Independent values, which all have the same mean.
+    top : float
+        The most that a value can be. It must be known before the values are seen.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    float
+        The largest mean that the values do not rule out.
 
     References
     ----------

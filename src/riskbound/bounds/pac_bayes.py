@@ -14,9 +14,26 @@ def pac_bayes_bound(
     factor: float = 2.0,
     confidence_level: float = 0.95,
 ) -> Bound:
-    """A vote's error rate, from its voters' mean error and their KL divergence from a prior.
+    """Bound the error rate of a weighted vote by the PAC-Bayes inequality.
 
-    The `factor` 2 takes the bound from a random voter to the vote. With 1, it is the voter's.
+    Parameters
+    ----------
+    empirical : float
+        The voters' mean error rate on the sample.
+    divergence : float
+        The Kullback-Leibler divergence of the voters' distribution from a prior.
+    n : int
+        The number of rows.
+    factor : float, default=2.0
+        The factor 2 takes the bound from a random voter to the vote. With 1, the bound is the
+        random voter's.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    Bound
+        The bound on the error rate.
 
     References
     ----------

@@ -25,9 +25,23 @@ _OF_THE_LOSS = (
 
 
 def complexity_bound(empirical: float, complexity: float, confidence: float = 0.0) -> Bound:
-    """The shape of eqs 17 and 27. With no confidence term, it is what the paper's figures plot.
+    """Add up the terms of a complexity bound, in the shape of eqs 17 and 27 of Oneto et al.
 
-    It adds `empirical`, the risk on the sample, to the other two.
+    With no confidence term, it is what the paper's figures plot.
+
+    Parameters
+    ----------
+    empirical : float
+        The mean loss on the sample.
+    complexity : float
+        The complexity term.
+    confidence : float, default=0.0
+        The confidence term.
+
+    Returns
+    -------
+    Bound
+        The sum, which is no theorem by itself.
 
     References
     ----------
@@ -54,9 +68,29 @@ def rademacher_bound(
     n_draws: int | None = None,
     form: str = "tight",
 ) -> Bound:
-    """The risk of a loss in [0, 1]. `form="paper"` is eq 73, or eq 74 under attack.
+    """Bound the risk of a loss in [0, 1] from its Rademacher complexity.
 
-    Pass `n_draws` if the complexity is a mean of centred suprema over that many draws of signs.
+    Parameters
+    ----------
+    empirical : float
+        The mean loss on the sample.
+    complexity : float
+        The loss's Rademacher complexity on the sample, with the factor 2/n, or an upper bound on
+        it.
+    n : int
+        The number of rows.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    n_draws : int, optional
+        Pass it if the complexity is a mean of centred suprema over that many draws of signs.
+    form : {"tight", "paper"}, default="tight"
+        "paper" is eq 73 of Oneto et al., or under attack eq 74. "tight" has a smaller confidence
+        term.
+
+    Returns
+    -------
+    Bound
+        The bound on the risk.
 
     References
     ----------
@@ -88,9 +122,27 @@ def local_rademacher_bound(
     confidence_level: float = 0.95,
     n_draws: int | None = None,
 ) -> Bound:
-    """Eq 41, at its best K. `complexity(r)` is at least the local complexity at radius r ≤ 1.
+    """Bound the risk from a local Rademacher complexity: eq 41 of Oneto et al., at its best K.
 
-    Pass `n_draws` if it is a mean of suprema over that many draws of signs, the same for every r.
+    Parameters
+    ----------
+    empirical : float
+        The mean loss on the sample.
+    complexity : callable
+        `complexity(r)` is at least the local complexity at the radius r ≤ 1. It must not fall as r
+        grows.
+    n : int
+        The number of rows.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    n_draws : int, optional
+        Pass it if the complexity is a mean of suprema over that many draws of signs, which are the
+        same for every r.
+
+    Returns
+    -------
+    Bound
+        The bound on the risk of the loss whose complexity was given.
 
     References
     ----------
@@ -122,11 +174,31 @@ def local_rademacher_bound(
 def attacked_complexity_bound(
     clean: float, eps: float, radius: float, d: int, n: int, *, unclipped: bool = False
 ) -> Bound:
-    """Eq 58: the complexity under an L∞ attack, for weights in an L2 ball.
+    """Bound the Rademacher complexity under an L∞ attack, for weights in an L2 ball.
 
-    It is proven only if `clean` is the complexity of the `unclipped` linear functions.
+    This is eq 58 of Oneto et al. It is proven only for linear functions that are not clipped, and
+    so not for the ramp loss.
 
-    `clean` is the complexity without the attack, for `n` rows of `d` features.
+    Parameters
+    ----------
+    clean : float
+        The complexity without the attack.
+    eps : float
+        The attack's radius.
+    radius : float
+        The largest L2 norm of the weights.
+    d : int
+        The number of features.
+    n : int
+        The number of rows.
+    unclipped : bool, default=False
+        Whether `clean` is the complexity of the unclipped linear functions. Only then is the result
+        marked as proven.
+
+    Returns
+    -------
+    Bound
+        The clean complexity plus a term for the attack.
 
     References
     ----------
@@ -146,9 +218,22 @@ def attacked_complexity_bound(
 
 
 def whole_domain_complexity(n_positive: int, n_negative: int, r: float | None = None) -> Bound:
-    """Eq 54, exactly: the hard loss's complexity when the attacker can reach every point.
+    """Compute the Rademacher complexity of the 0-1 loss when the attacker can reach every point.
 
-    Only three patterns remain: wrong on one class, on the other, or on both. Local if `r` is given.
+    Only three error patterns then remain: wrong on one class, on the other, or on both. This is eq
+    54 of Oneto et al.
+
+    Parameters
+    ----------
+    n_positive, n_negative : int
+        The number of rows of each class.
+    r : float, optional
+        A local radius. None gives the global complexity.
+
+    Returns
+    -------
+    Bound
+        The exact complexity.
 
     References
     ----------

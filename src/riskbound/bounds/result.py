@@ -13,10 +13,15 @@ class Bound:
 
     Attributes
     ----------
-    terms : the parts of the value.
-    proven : whether the formula is a theorem. If so, it holds when the class of models was fixed
-        before the sample was seen and any complexity passed in is a true upper value.
-    note : what it bounds, or why it is not proven.
+    value : float
+        The sum of the terms, which may exceed 1.
+    terms : dict
+        The parts of the value, by name.
+    proven : bool
+        Whether the formula is a theorem. If so, it holds when the class of models was fixed before
+        the sample was seen, and any complexity that was passed in is a true upper bound.
+    note : str
+        What the value bounds, or why it is not proven.
 
     Examples
     --------

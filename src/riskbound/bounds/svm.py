@@ -22,10 +22,28 @@ def hinge_risk_bound(
     trace: float | None = None,
     confidence_level: float = 0.95,
 ) -> Bound:
-    """The hinge risk of any f = w·φ(x) with ‖w‖ ≤ `radius` and no intercept.
+    """Bound the expected hinge loss of any f = w·φ(x) with ‖w‖ ≤ `radius` and no intercept.
 
-    `support_norm` must bound ‖φ(x)‖ = sqrt(K(x, x)) for every x that can occur. The largest norm
-    in the sample will not do. With the Gram matrix's `trace`, the complexity is the sample's own.
+    Parameters
+    ----------
+    empirical : float
+        The mean hinge loss on the sample.
+    radius : float
+        The largest norm of the weights, fixed before the sample was seen.
+    support_norm : float
+        A bound on ‖φ(x)‖ = sqrt(K(x, x)) for every x that can occur. The largest norm in the sample
+        will not do.
+    n : int
+        The number of rows.
+    trace : float, optional
+        The trace of the Gram matrix. With it, the complexity is the sample's own.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    Bound
+        The bound on the hinge risk.
 
     References
     ----------
@@ -61,13 +79,30 @@ def margin_bound(
     reference: float = 1.0,
     confidence_level: float = 0.95,
 ) -> Bound:
-    """The error rate of f = w·φ(x), from its margins y·f, ‖w‖ and the Gram matrix's trace.
+    """Bound the error rate of a linear or kernel classifier f = w·φ(x) from its margins.
 
-    C may have been tuned on the same rows, but not the kernel. Under attack, pass robust margins,
-    and as `reach` the furthest that the attacker can move φ(x). The margin is chosen from a grid
-    around ‖w‖·`reference`, which must be fixed beforehand.
+    An SVM's C may have been tuned on the same rows, but not its kernel.
 
-    `margins` has the shape (n_rows,).
+    Parameters
+    ----------
+    margins : array of shape (n_rows,)
+        Each row's margin y·f(x). Under attack, pass the robust margins.
+    norm : float
+        The norm ‖w‖ of the weights.
+    trace : float
+        The trace of the Gram matrix.
+    reach : float, default=0.0
+        The furthest that an attacker can move φ(x).
+    reference : float, default=1.0
+        The margin at which errors are counted is chosen from a grid around ‖w‖ times this number.
+        It must be fixed before the sample is seen.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+
+    Returns
+    -------
+    Bound
+        The bound on the error rate.
 
     References
     ----------

@@ -40,65 +40,136 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Certificate:
-    """With probability `confidence_level` over the sample, `quantity` is at most `bound`,
-    or at least that if `side` is "lower".
+    """A proven bound, with all that it is about and all that it assumes.
+
+    With probability `confidence_level` over the sample, `quantity` is at most `bound`, or at least
+    `bound` if `side` is "lower". Most uses need only the first few attributes. Those that do not
+    apply to a certificate are None, false or empty.
 
     Attributes
     ----------
-    metric : "error", or another that `certify_metrics` lists. It ends the name of `quantity`.
-        From `compare` it is the challenger's value less the champion's: "error_difference",
+    statement : str
+        The guarantee in one sentence or, if an assumption is violated, why there is none.
+    bound : float
+        The proven value.
+    side : {"upper", "lower"}
+        Whether `bound` is the most or the least that the quantity can be.
+    confidence_level : float
+        The least probability, over the draw of the sample, that the statement is true.
+    empirical : float
+        The value that was observed on the counted rows.
+    n : int
+        The number of rows, or of groups, that the bound counts.
+    quantity : str
+        What is bounded. "error" is the share of new rows that the model gets wrong, and
+        "robust_error" the share that an attacker can make it get wrong. With the prefix ``class_``,
+        the rows are those of the class `label`. With ``group_``, a new group is drawn, and then one
+        of its rows. With ``balanced_``, which a balanced sweep gives, each class is equally common.
+    metric : str
+        "error", or another metric that `certify_metrics` lists. It ends the name of `quantity`.
+        From `compare`, it is the challenger's value less the champion's: "error_difference",
         "mae_difference", "beyond_tolerance_difference" or "set_size_difference".
-    positive, costs : the class that the metric sets against the rest; a mistake's cost by class.
-    by, slice : if it speaks of one slice, the name of what slices the rows, and that value.
-    sliced_by, omits_slices : the columns behind `by`, each with the edges of any bins; and whether
-        some of their slices were too small to show.
-    between, segment : for a gap that is proven to exist, the higher and the lower slice; and if
-        those are a weak segment and the rest, the conditions on its features.
-    cutoff : the threshold as it was given, in the model's own probability.
-    threshold, abstains : the score at which the model flags a row or, if it abstains, answers.
-        Its error is then that among its answers.
-    interval, sets : if the model gives those, the level that they were made for, in `each_class`
-        or overall. An error is then a row whose true value or class they miss.
-    half_width, offsets : the intervals' one half-width, or None if they adapt to the row; and the
-        numbers that widen the intervals or sets. `parameters["mean_size"]` estimates their mean
-        half-width, or number of classes.
-    tolerance, cap : for "within_tolerance" and for "mae".
-    quantity : "error" is the share of new rows that the model gets wrong, and "robust_error"
-        the share that an attacker can make it get wrong. With the prefix ``class_`` the rows
-        are those of class `label`. With ``group_`` a new group is drawn, then one of its rows.
-        With ``balanced_``, which a balanced sweep gives, each class is equally common.
-    method : the theorem that was used.
-    empirical : the same quantity on the `n` counted rows (or groups).
-    terms : the parts of the bound. They add up to it, unless it was capped at 1.
-    parameters : other numbers that entered the theorem, among them its share `delta` of δ.
-    assumptions : what must be true for the statement to hold, and cannot be checked.
-    eps, attack_norm, feature_range : the attack, in the units of the raw input.
-    moves : if the attack was given by column, a dict for each that can change: its `column` and
-        `position`, the `lowest` and `highest` change, its `categories`, and whether it may be
-        `any` or `blank`. `eps` then holds only the longer side of each range.
-    domains : a dict for each column that was declared whole-numbered or given limits: its `column`
-        and `position`, whether it is `whole`, and its `low` and `high` limit or None.
-    attacker : the true classes whose rows attack, or None for all.
-    attack : all of that, in words.
-    effort : the multiple of its usual work that the verifier could spend on a row.
-    fixed : the columns that it cannot move, by name or else by position.
-    kept_classes, labelled_only : if rows were left out by their class, or for lack of a label,
-        the statement is only about new rows like those that were kept.
-    period : if the rows were split by time, that of the counted ones. New rows must be like those.
-    provisos : further clauses of the statement, such as that copies of a row were counted once.
-    prevalence : the positive class's share of new rows, if it was given and not counted.
-    designed_classes : whether the classes' counts looked fixed by whoever drew the rows.
-    violations : those of the assumptions that were found to be false. Nothing is then proven, and
+    clean : Certificate
+        The statement about the same model and rows without an attacker. It holds on its own.
+    per_class : dict
+        The statement about each class's rows, by label. These hold together.
+    companions : tuple of Certificate
+        The clean bound and each class's bound.
+    baseline : float
+        The metric of a guess that reads no feature, estimated on the counted rows.
+    vacuous : bool
+        Whether the bound is no better than that guess.
+    assumptions : tuple of str
+        What must be true for the statement to hold, and cannot be checked.
+    violations : tuple of str
+        The assumptions that were found to be false. If there are any, nothing is proven, and
         `bound` is the worst value that there is.
-    warnings : what was noticed in the rows that may make the bound false.
-    remarks : what makes a true bound worth less than it seems, such as a constant model.
-    model : the model that the statement is about.
-    baseline : the metric of a guess that reads no feature, estimated on the counted rows.
-    companions : the clean bound and each class's bound. The classes' hold together.
-    passed : from `compare`, whether the challenger may replace the champion.
-    bounded, threat, scope, sampling, findings : the typed parts that most of the above are read
-        from. They are internal.
-    subject : the model itself, for a `Monitor`. It is neither stored nor pickled.
+    warnings : tuple of str
+        What was noticed in the rows that may make the bound false.
+    remarks : tuple of str
+        What makes a true bound worth less than it seems, such as a model with one answer.
+    provisos : tuple of str
+        Further clauses of the statement, such as that duplicate rows were counted once.
+    passed : bool
+        From `compare`, whether the challenger may replace the champion. The certificate is false
+        if it may not, so `assert compare(...)` is a gate.
+    model : str
+        A description of the model that the statement is about.
+    method : str
+        The theorem that was used.
+    terms : dict
+        The parts of the bound. They add up to it, unless it was capped at 1.
+    parameters : dict
+        Other numbers that entered the theorem. "delta" is this bound's share of the failure
+        probability δ = 1 - confidence_level.
+    attack : str
+        The attack, in words.
+    eps, attack_norm, feature_range
+        The attack's radii, its norm and the range that confines it, in the units of the raw input.
+    moves : tuple of dict
+        If the attack was given by column, a dict for each column that can change: its "column" and
+        "position", the "lowest" and "highest" change, its "categories", and whether it may become
+        "any" category or "blank". `eps` then holds only the longer side of each range.
+    domains : tuple of dict
+        A dict for each column that was declared whole-numbered or given limits: its "column" and
+        "position", whether it is "whole", and its "low" and "high" limit or None.
+    attacker : tuple of labels
+        The true classes whose rows attack, or None for all.
+    fixed : tuple
+        The columns that the attacker cannot move, by name or else by position.
+    effort : int
+        How many times its usual work the verifier could spend on a row.
+    label : label
+        The class whose rows the statement is about, or None for all rows.
+    positive : label
+        The class that the metric sets against the rest.
+    costs : tuple of pairs
+        Each class, with the cost of a mistake on it.
+    prevalence : float
+        The positive class's share of new rows, if it was given and not counted.
+    designed_classes : bool
+        Whether the classes' counts looked fixed by whoever drew the rows.
+    by, slice
+        If the statement is about one slice: the name of what slices the rows, and the slice's
+        value.
+    sliced_by : tuple
+        The columns behind `by`, each with the edges of any bins.
+    omits_slices : bool
+        Whether some slices by these columns were too small to show.
+    between : tuple
+        For a gap that is proven to exist, the higher and the lower slice.
+    segment : tuple
+        If the gap is between a weak segment and the rest, the conditions on the features that make
+        the segment.
+    threshold : float
+        The score at which the model flags a row or, if it may abstain, makes a prediction.
+    cutoff : float
+        The threshold as you gave it, in the model's own probability.
+    abstains : bool
+        Whether the model may leave a row without a prediction. Its error is then that among its
+        predictions.
+    interval, sets : float
+        If the model gives intervals or sets of classes, the share of new rows that they were made
+        to cover. An error is then a row whose true value or class they miss.
+    each_class : bool
+        Whether the sets were made to cover that share of each class.
+    half_width : float
+        How far each interval reaches on either side, or None if the width adapts to the row.
+        `parameters["mean_size"]` estimates the mean half-width, or the mean number of classes in a
+        set.
+    offsets : tuple of float
+        What widens the intervals or the sets: one number, or one for each class.
+    tolerance, cap
+        The largest acceptable error, for the metric "within_tolerance"; and the most that one row's
+        error counts for, for "mae".
+    kept_classes : tuple of labels
+        If rows were left out by their class, the classes that were kept. The statement is only
+        about those.
+    labelled_only : bool
+        Whether rows without a label were left out. The statement is only about rows like the
+        others.
+    period : str
+        If the rows were split by time, the period of the counted ones. New rows must be like those.
 
     References
     ----------
@@ -354,10 +425,20 @@ class Certificate:
         return f"With {level} confidence, {who}{at} {limit_of(self)}{attack}{conditions_of(self)}."
 
     def rows_needed(self, target: float) -> int | None:
-        """Estimate how many held-out rows (or groups) would certify `target`.
+        """Estimate how many held-out rows, or groups, it would take to prove a given bound.
 
-        It supposes that the observed value stays as it is. None if that already misses the target.
-        Certifying again with more rows is a second look, which spends δ again.
+        It supposes that the observed value stays as it is. Certifying again with more rows is a
+        second look, which spends δ again.
+
+        Parameters
+        ----------
+        target : float
+            The bound that you want to prove.
+
+        Returns
+        -------
+        int or None
+            The number of rows, or None if the observed value already misses the target.
         """
         metric = self.bounded.metric
         if metric.is_difference:

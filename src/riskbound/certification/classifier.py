@@ -38,57 +38,105 @@ def _offers(method: str) -> Callable[["CertifiedClassifier"], bool]:
 
 
 class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
-    """Trains a classifier and proves how often it can be wrong on new rows.
+    """A classifier that trains a model, and proves how often it can be wrong on new rows.
 
-    Whatever is learnt or chosen from rows either uses rows that the bound does not count, or is
-    paid for out of δ = 1 - confidence_level.
-
-    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+    Whatever is learnt or chosen either uses rows that the bound does not count, or is paid for out
+    of the failure probability δ = 1 - confidence_level. So put any preprocessing inside
+    `estimator`: a step before this class would learn from the counted rows.
 
     Parameters
     ----------
-    estimator : an unfitted classifier or pipeline, or the name of a model that is scaled and tuned
-        for you: "linear" (`RobustLinearSVC`), "sparse" (`RobustLinearClassifier`), "rbf", "poly",
-        "trees" (`RobustBoostingClassifier`), "lobag", or "auto", which chooses among trees, linear,
-        rbf and poly by verified robust error. Named models also take categories and blanks.
-    method : "holdout", "rademacher", "local-rademacher", "vc", "margin", "pac-bayes",
-        "compression", "pick-to-learn", "pick-to-learn-cold" or "out-of-bag"; a list of them,
-        which share δ equally; or "all" that apply. docs/guarantees.md compares them.
-    param_grid : settings of `estimator` to choose from, as for `GridSearchCV`.
-    eps, attack_norm, feature_range : the attack to certify, as for `robust_error`. `eps` may
-        also be "0.1sd" or "5%" (of each feature's range). None means a robust estimator's own
-        attack, and none for other estimators. An estimator's own `eps` is never changed.
-    fixed : names or positions of columns that the attacker cannot touch, whatever `eps` says.
-    attack : an `Attack`, in place of these four.
-    require : such as "recall>=0.8", or a list. The model is tuned for that, and gets the threshold
-        that proves it.
-    costs : the cost of a mistake on each true class. The model is trained to keep it low.
-    abstain : whether the model may leave a row without a prediction, as for `certify_threshold`.
-    positive, metrics, two_sided : as for `certify_metrics`. By default, all metrics that apply.
-    confidence_level : the probability that the statement is true, 0.95 by default.
-    random_state : decides the split. Trying several and keeping the best voids the bound.
-    n_jobs : workers for tuning and verifying. The result does not depend on it.
-    prevalence : the positive class's real share, if the rows were drawn class by class.
-    assume : overrules a check on the rows, as for `certify`.
+    estimator : estimator or str
+        An unfitted classifier or pipeline, or the name of a model that is scaled and tuned for you:
+        "linear" (`RobustLinearSVC`), "sparse" (`RobustLinearClassifier`), "rbf", "poly", "trees"
+        (`RobustBoostingClassifier`), "lobag", or "auto", which chooses among trees, linear, rbf and
+        poly by verified robust error. Named models also take categories and missing values.
+    method : str or list of str, default="holdout"
+        The theorem to use: "holdout", "rademacher", "local-rademacher", "vc", "margin",
+        "pac-bayes", "compression", "pick-to-learn", "pick-to-learn-cold" or "out-of-bag". A list of
+        them shares δ equally, and so does "all", which takes all that apply. docs/guarantees.md
+        compares them.
+    param_grid : dict or list of dict, optional
+        Settings of `estimator` to choose from, as for scikit-learn's `GridSearchCV`.
+    eps : float, str, array or dict, optional
+        The attack to certify: how far each feature can be moved. Give one radius, one for each
+        feature, or a dict by column name. "0.1sd" is a tenth of each feature's standard deviation,
+        and "5%" is of its range. None means a robust estimator's own attack, and no attack for
+        other estimators. An estimator's own `eps` is never changed.
+    attack_norm : {1, 2, "inf"}, optional
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. None means a robust
+        estimator's own norm, and otherwise "inf", under which every feature can move by its full
+        radius at once.
+    feature_range : (low, high), optional
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    fixed : list of str or int, optional
+        The names or positions of columns that the attacker cannot change.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`, `attack_norm`, `feature_range` and
+        `fixed`.
+    require : str or list of str, optional
+        What must be proven, such as "recall>=0.8". The model is tuned for that, and gets the
+        threshold that proves it.
+    positive : label, optional
+        The class that recall, precision and the like are about. Of two classes, the default is the
+        second in sorted order.
+    costs : dict, optional
+        The cost of a mistake on each true class, such as `{"bad": 5, "good": 1}`. The model is
+        trained to keep the mean cost low.
+    abstain : bool, default=False
+        Whether the model may leave a row without a prediction, as for `certify_threshold`.
+    metrics : str or list of str, optional
+        The metrics to bound, of those that `certify_metrics` lists. By default, all that apply.
+    two_sided : bool, default=False
+        Whether to bound each metric from both sides.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    random_state : int, default=0
+        Decides how the rows are split. Trying several seeds and keeping the best voids the bound.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+    prevalence : float, optional
+        The positive class's share of new rows, if the sample was drawn class by class. The metrics
+        are then proven at that share.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
 
     Attributes
     ----------
-    certificate_ : the tightest bound on the robust error.
-    estimator_ : the model that it speaks of, which `predict` uses. It is not refitted.
-    best_params_ : that model's settings.
-    training_rows_, counted_rows_ : positions in X of the rows that trained it, and of those
-        that the bound counts.
-    certificates_ : each method's robust, clean and per-class certificates.
-    estimators_ : each method's model, by the method's name.
-    skipped_ : with "all", why each of the other methods does not apply.
-    scorecard_ : the metrics, which hold together. With no goal, just the `certificate_`.
-    threshold_, meets_requirements_ : None where no threshold was chosen, or nothing required.
-    verdict_ : on each requirement, in sentences.
-    run_ : all of that as a `Run`, which saves, writes a report and says whether it passed.
+    certificate_ : Certificate
+        The tightest bound on the robust error.
+    estimator_ : estimator
+        The model that the certificate is about, and that `predict` uses. It is not refitted on all
+        rows.
+    best_params_ : dict
+        That model's settings.
+    scorecard_ : Scorecard
+        The bounds on the metrics, which hold together. With no goal, it holds just `certificate_`.
+    threshold_ : float or None
+        The chosen threshold, or None if none was chosen.
+    meets_requirements_ : bool or None
+        Whether every requirement is proven, or None if nothing was required.
+    verdict_ : str or None
+        The verdict on each requirement, in sentences.
+    training_rows_ : ndarray of int
+        The positions in `X` of the rows that trained the model.
+    counted_rows_ : ndarray of int
+        The positions in `X` of the rows that the bound counts.
+    certificates_ : list of Certificate
+        Each method's robust, clean and per-class certificates.
+    estimators_ : dict
+        Each method's model, by the method's name.
+    skipped_ : dict
+        With `method="all"`, why each of the other methods does not apply.
+    run_ : Run
+        All of the above as a run, which can be saved, writes a report, and says whether it passed.
 
     References
     ----------
     Langford, Tutorial on Practical Prediction Theory for Classification, JMLR 6, 2005.
+
     Each method has its proof and sources under docs/theory.
 
     Examples
@@ -156,11 +204,31 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         by: Any = None,
         time: Any = None,
     ) -> Self:
-        """Train and certify. The rows of each of the `groups` stay on one side of every split.
+        """Train a model and certify it.
 
-        `sample_weight` guides the training, the tuning and the split. `by` slices the scorecard.
-        With a `time` for each row, a number or a date, it trains on the earlier rows and counts
-        the later ones.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, n_features)
+            The rows.
+        y : array of shape (n_rows,)
+            The true class of each row.
+        groups : array of shape (n_rows,), optional
+            The group of each row, such as a patient. A group's rows stay on one side of every
+            split.
+        sample_weight : array of shape (n_rows,), optional
+            Weights that guide the training, the tuning and the split.
+        by : str, list of str, array or frame, optional
+            What slices the rows: a column's name, a list of names, a value for each row, or a
+            frame. Each value of each column gets bounds of its own, and so does each combination of
+            values. More than 50 numbers or dates are binned.
+        time : array of shape (n_rows,), optional
+            A number or a date for each row. The model then trains on the earlier rows, and the
+            bound counts the later ones.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         X = as_rows(X, allow_flat=not isinstance(self.estimator, str))
         validate_data(self, X, y, skip_check_array=True)

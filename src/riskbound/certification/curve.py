@@ -29,15 +29,20 @@ from riskbound.verification.engine import predict
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CertifiedCurve:
-    """Bounds on the robust error that hold for all attack sizes together.
+    """Bounds on the robust error that hold for all attack sizes together, from `certify_curve`.
 
-    A size is a multiple of the attack's radii `eps`. Since they hold together, a size may be
-    chosen after looking at the curve. Categories and blanks can change at every size above 0.
+    A size is a multiple of the attack's radii `eps`. Since the bounds hold together, you may choose
+    a size after looking at the curve. Categories and missing values can change at every size above
+    0.
 
     Attributes
     ----------
-    distances : for each row, the size up to which it is proven safe; -inf if it is misclassified.
-    largest : the largest size worth showing.
+    distances : ndarray of shape (n_rows,)
+        For each row, the size up to which it is proven safe, or -inf if it is misclassified.
+    largest : float
+        The largest size that is worth showing.
+    confidence_level : float
+        The probability that the bounds hold at all sizes.
 
     References
     ----------
@@ -69,7 +74,7 @@ class CertifiedCurve:
         return self._claim.budget.confidence_level
 
     def at(self, size: float) -> Certificate:
-        """Give the statement for an attack of this size."""
+        """Give the `Certificate` for an attack of `size` times the radii."""
         if not 0 <= size < np.inf:
             raise ValueError(f"The size of an attack must be a number of at least 0; got {size!r}.")
 
@@ -147,11 +152,43 @@ def certify_curve(
     confidence_level: float = 0.95,
     assume: Any = None,
 ) -> CertifiedCurve:
-    """Bound a fitted model's robust error for all multiples of `eps` at once, from unseen rows.
+    """Bound a fitted model's robust error at every size of an attack at once.
 
-    The arguments are those of `certify`. For a linear model with no range, limits or whole numbers,
-    each row's distance to the boundary is exact. Otherwise it is the largest of `sizes` at which
-    the row is proven safe; by default 16 even steps up to 2.
+    Use it when you have not settled on one size. A size is a multiple of `eps`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier that can be verified: see docs/models.md.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        Held-out rows, which the model has never seen.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    eps : float or array of shape (n_features,), default=1.0
+        How far the attack of size 1 can move each feature, in the units of `X`.
+    attack_norm : {1, 2, "inf"}, optional
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. None means a robust
+        estimator's own norm, and otherwise "inf", under which every feature can move by its full
+        radius at once.
+    feature_range : (low, high), optional
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`, `attack_norm` and `feature_range`.
+    sizes : array of float, optional
+        The sizes at which each row is verified, by default 16 even steps up to 2. A linear model
+        needs none: each row's distance to its boundary is exact, unless the attack has a range,
+        limits or whole numbers.
+    confidence_level : float, default=0.95
+        The least probability, over the draw of the rows, that the bound is true.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+
+    Returns
+    -------
+    CertifiedCurve
+        The bounds, which hold together. `CurveDisplay` draws them.
 
     References
     ----------

@@ -65,9 +65,21 @@ class RobustLinearModel(LinearScorer, ABC):
         return Attack.of(self.attack, self.eps, self.attack_norm)
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
-        """Train on dense or sparse rows.
+        """Train the model.
 
-        A weight of k counts a row k times.
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The rows.
+        y : array of shape (n_rows,)
+            The true class of each row.
+        sample_weight : array of shape (n_rows,), optional
+            A weight for each row. A weight of k counts the row k times.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         check_positive("tol", self.tol)
         check_int("max_iter", self.max_iter)

@@ -35,31 +35,48 @@ _FAR = 100.0
 
 
 class RobustLinearRegressor(RegressorMixin, BaseEstimator):
-    """Minimises ‖w‖²/2 + C Σ [hinge(y - lowest - tube) + hinge(highest - y - tube)].
+    """A linear support vector regressor that is trained to withstand an attack.
 
-    `lowest` and `highest` are the ends of a row's prediction under attack, and hinge(z) is
-    max(0, z). The intercept is not penalised, so with eps=0 this is `SVR(kernel="linear")`.
-
-    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+    It minimises ‖w‖²/2 + C Σ [hinge(y - lowest - tube) + hinge(highest - y - tube)]. Here lowest
+    and highest are the ends of a row's prediction under attack, and hinge(z) is max(0, z). The
+    intercept is not penalised, so with `eps=0` this is `SVR(kernel="linear")`.
 
     Parameters
     ----------
-    eps : float or one radius a feature, in the units of this estimator's input.
-    attack_norm : 1, 2 or "inf"
-    attack : an `Attack` on numbers, in place of these two. Training ignores its `feature_range`,
-        and under L1 or L2 takes each column's longer side both ways.
-    C : the price of a unit of error. Targets k times as large need a C that is k times as large.
-    tube : errors up to this size, in the target's units, cost nothing
-    quantile : the first hinge weighs 2 `quantile`, and the second 2 (1 - `quantile`)
-    fit_intercept : bool
-    tol : the duality gap at which to stop, relative to the objective
-    max_iter : the most rounds of growing the working set
+    eps : float or array of shape (n_features,), default=0.0
+        The attack to train against: how far each feature can be moved, in the units of this
+        estimator's input. With 0, training is ordinary.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
+    attack : Attack, optional
+        An attack on numeric columns, in place of `eps` and `attack_norm`. Training ignores its
+        `feature_range`. Under the L1 or L2 norm, it lets each column move both ways by the longer
+        side of its range.
+    C : float, default=1.0
+        The price of a unit of error. Targets that are k times as large need a C that is k times as
+        large.
+    tube : float, default=0.0
+        Errors up to this size, in the target's units, cost nothing.
+    quantile : float, default=0.5
+        The first hinge weighs 2 · quantile, and the second 2 · (1 - quantile).
+    fit_intercept : bool, default=True
+        Whether to learn an intercept. If not, it is 0.
+    tol : float, default=1e-06
+        The duality gap at which the solver stops, relative to the objective.
+    max_iter : int, default=200
+        The most rounds in which the solver may grow its working set of features and rows.
 
     Attributes
     ----------
-    coef_, intercept_ : one weight for each feature, and a number
-    objective_ : the objective at those
-    duality_gap_ : the optimum is proven to lie at most this far below `objective_`
+    coef_ : ndarray of shape (n_features,)
+        The weights.
+    intercept_ : float
+        The intercept.
+    objective_ : float
+        The objective at those weights.
+    duality_gap_ : float
+        The optimum is proven to lie at most this far below `objective_`.
 
     Examples
     --------
@@ -98,9 +115,21 @@ class RobustLinearRegressor(RegressorMixin, BaseEstimator):
         return Attack.of(self.attack, self.eps, self.attack_norm)
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
-        """Train on dense or sparse rows.
+        """Train the model.
 
-        A weight of k counts a row k times.
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The rows.
+        y : array of shape (n_rows,)
+            The true value of each row.
+        sample_weight : array of shape (n_rows,), optional
+            A weight for each row. A weight of k counts the row k times.
+
+        Returns
+        -------
+        self
+            The fitted regressor.
         """
         C = check_positive("C", self.C)
         tube = check_tube(self.tube)

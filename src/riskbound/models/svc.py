@@ -12,37 +12,58 @@ from riskbound.threat import Attack
 
 
 class RobustLinearSVC(RobustLinearModel):
-    """Minimises ‖w‖²/2 + C Σ hinge(robust margin).
+    """A linear support vector machine that is trained to withstand an attack.
 
-    The robust margin of a row is y (w·x + b) - ‖eps ∘ w‖, in the dual of the attack's norm.
-    The intercept is not penalised, so with eps=0 this is `SVC(kernel="linear")`.
-
-    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+    It minimises ‖w‖²/2 + C Σ hinge(robust margin). A row's robust margin is what the attacker
+    leaves of its margin: y (w·x + b) - ‖eps ∘ w‖, in the dual of the attack's norm. The intercept
+    is not penalised, so with `eps=0` this is `SVC(kernel="linear")`.
 
     Parameters
     ----------
-    eps : float or one radius a feature, in the units of this estimator's input.
-    attack_norm : 1, 2 or "inf"
-    attack : an `Attack` on numbers, in place of these two. Training ignores its `feature_range`,
-        and under L1 or L2 takes each column's longer side both ways.
-    C : the price of a unit of hinge. `inf` is the hard margin, which needs separable rows.
-    fit_intercept : bool
-    class_weight : None, "balanced" or a dict from label to weight
-    trim : how many times to refit without the rows whose robust margin is below -1. This
-        descends on the ramp loss, which is closer to the error rate than the hinge is.
-        `objective_` and the gap then describe the last refit.
-    tol : the duality gap at which to stop, relative to the objective
-    max_iter : the most rounds of growing the working set
-    warm_start : whether to begin with the features and rows that mattered in the last fit
+    eps : float or array of shape (n_features,), default=0.0
+        The attack to train against: how far each feature can be moved, in the units of this
+        estimator's input. With 0, training is ordinary.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
+    attack : Attack, optional
+        An attack on numeric columns, in place of `eps` and `attack_norm`. Training ignores its
+        `feature_range`. Under the L1 or L2 norm, it lets each column move both ways by the longer
+        side of its range.
+    C : float, default=1.0
+        The price of a unit of hinge loss. A smaller C regularises more. Infinity is the hard
+        margin, which needs separable rows.
+    fit_intercept : bool, default=True
+        Whether to learn an intercept. If not, it is 0.
+    class_weight : dict or "balanced", optional
+        A weight for each class. "balanced" gives all classes the same total weight.
+    trim : int, default=0
+        How many times to refit without the rows whose robust margin is below -1. This descends on
+        the ramp loss, which is closer to the error rate than the hinge loss is. `objective_` and
+        `duality_gap_` then describe the last refit.
+    tol : float, default=1e-06
+        The duality gap at which the solver stops, relative to the objective.
+    max_iter : int, default=200
+        The most rounds in which the solver may grow its working set of features and rows.
+    warm_start : bool, default=False
+        Whether to begin with the features and rows that mattered in the last fit.
 
     Attributes
     ----------
-    coef_, intercept_ : one row for two classes, else one for each class against the rest
-    classes_ : the labels, sorted
-    objective_ : the objective, summed over the rows of `coef_`
-    duality_gap_ : the optimum is proven to lie at most this far below `objective_`
-    support_ : the rows with a multiplier, in increasing order
-    dual_coef_ : their multipliers times y, for each row of `coef_`
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights: one row for two classes, and otherwise one for each class against the rest.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercept for each row of `coef_`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    objective_ : float
+        The objective, summed over the rows of `coef_`.
+    duality_gap_ : float
+        The optimum is proven to lie at most this far below `objective_`.
+    support_ : ndarray of int
+        The positions of the support vectors, in increasing order.
+    dual_coef_ : ndarray
+        The support vectors' multipliers times their signs y, for each row of `coef_`.
 
     References
     ----------

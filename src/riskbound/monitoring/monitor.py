@@ -48,15 +48,20 @@ from riskbound.wrappers import MissingColumnError, unwrap
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MonitorStatus:
-    """Where things stand after a batch.
+    """Where a `Monitor` stands after a batch.
 
     Attributes
     ----------
-    alarm : whether the batches so far show that a certified statement no longer holds. It stays
-        raised. While all of them hold, the chance of ever raising it is at most δ.
-    reasons : a sentence for each such statement.
-    certificate : a bound from the batches alone, which holds however often you look.
-    notes : what had changed in this batch since the certified rows. They are estimates.
+    alarm : bool
+        Whether the batches so far show that a certified statement no longer holds. Once raised, it
+        stays raised. While all statements hold, the chance of ever raising it is at most δ = 1 -
+        confidence_level.
+    reasons : list of str
+        A sentence for each statement that no longer holds.
+    certificate : Certificate
+        A bound from the batches alone, which holds however often you look.
+    notes : list of str
+        What had changed in this batch since the certified rows. These are estimates.
 
     References
     ----------
@@ -91,23 +96,29 @@ class MonitorStatus:
 
 
 class Monitor:
-    """Tests every statement of a certificate against later batches, in memory.
+    """Tests whether a certificate still holds, on batches of later rows.
 
-    The command `riskbound monitor` does the same, and keeps its log with the run. The proofs are
-    in docs/theory/monitoring.md.
+    It keeps the batches in memory. The command `riskbound monitor` does the same, and keeps its log
+    with the run. docs/theory/monitoring.md has the proofs.
 
     Parameters
     ----------
-    run_or_certificate : a `Run` or its folder, a fitted `CertifiedClassifier` or
-        `CertifiedRegressor`, what `certify_threshold`, `certify_interval` or `certify_sets` gave,
-        a `Scorecard` or a `Certificate`.
-    model : the model that it is about. A certificate knows that, unless it was pickled. Do not fit
-        it again. Without any model, batches bring their predictions in place of X.
-    reference : the certified rows, to notice changes against. A run has a summary of its own.
+    run_or_certificate : object
+        What to monitor: a `Run` or its folder, a fitted `CertifiedClassifier` or
+        `CertifiedRegressor`, a `Scorecard`, a `Certificate`, or the result of `certify_threshold`,
+        `certify_interval` or `certify_sets`.
+    model : estimator, optional
+        The model that the certificate is about. A certificate knows its model, unless it was
+        pickled. Do not fit the model again. Without any model, each batch brings its predictions in
+        place of `X`.
+    reference : array or frame, optional
+        The certified rows, against which changes in the features are noticed. A run has a summary
+        of its own.
 
     Attributes
     ----------
-    alarm, reasons, certificate, notes : those of the latest `MonitorStatus`.
+    alarm, reasons, certificate, notes
+        Those of the latest `MonitorStatus`.
 
     Examples
     --------
@@ -151,10 +162,27 @@ class Monitor:
         time: Any = None,
         assume: Any = None,
     ) -> MonitorStatus:
-        """Add a batch. Without `y` it only gives notes. Rows that came before do not count again.
+        """Add a batch of rows. Rows that came in an earlier batch do not count again.
 
-        `groups` is needed if the certificate is about groups. `by` gives each row's slice, unless
-        that is a column of X. `time` and `assume` are as for `certify`.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+            The new rows or, if there is no model, its predictions for them.
+        y : array of shape (n_rows,), optional
+            The true labels. Without them the batch only gives notes on what has changed.
+        groups : array of shape (n_rows,), optional
+            The group of each row. It is needed if the certificate is about groups.
+        by : array or frame, optional
+            The slice of each row, unless that is a column of `X`.
+        time : array of shape (n_rows,), optional
+            A number or a date for each row, as for `certify`.
+        assume : str or list of str, optional
+            Checks on the rows to overrule, as for `certify`.
+
+        Returns
+        -------
+        MonitorStatus
+            Where things stand after this batch.
         """
         monitored = self._monitored
         name = f"batch {len(self._batches) + 1}"

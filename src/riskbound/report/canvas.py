@@ -58,7 +58,18 @@ class Display(ABC):
         """
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, which holds one Axes for each panel of `shape`, or on a new figure."""
+        """Draw the plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, or an array of them, optional
+            Where to draw, with one Axes for each panel. By default a new figure is made.
+
+        Returns
+        -------
+        self
+            The display. Its `figure_` is the figure, and its `ax_` the Axes or an array of them.
+        """
         if ax is None:
             from matplotlib import pyplot
 

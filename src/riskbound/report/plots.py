@@ -16,7 +16,12 @@ from riskbound.resampling.decomposition import BiasVariance
 
 
 class CurveDisplay(Display):
-    """The certified and the observed error against the size of the attack.
+    """A plot of the proven and the observed error against the size of the attack.
+
+    Parameters
+    ----------
+    curve : CertifiedCurve
+        What `certify_curve` returned.
 
     Examples
     --------
@@ -51,7 +56,12 @@ def draw_certified_curve(ax: Axes, table: pd.DataFrame, confidence_level: float,
 
 
 class BiasVarianceDisplay(Display):
-    """The terms of one decomposition, with their standard errors.
+    """A plot of the terms of one bias-variance decomposition, with their standard errors.
+
+    Parameters
+    ----------
+    result : BiasVariance
+        What `bias_variance` returned.
 
     Examples
     --------

@@ -130,7 +130,12 @@ def _draw_bracket(
 
 
 class ComplexityDisplay(Display):
-    """A local Rademacher complexity against its radius.
+    """A plot of a local Rademacher complexity against its local radius.
+
+    Parameters
+    ----------
+    result : RademacherComplexity
+        What `rademacher_complexity` returned for several values of `r`.
 
     Examples
     --------

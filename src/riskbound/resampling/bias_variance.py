@@ -62,29 +62,58 @@ def bias_variance(
     random_state: Seed = None,
     n_jobs: int | None = None,
 ) -> BiasVariance:
-    """Split an estimator's error into bias and variance, after Domingos (2000).
+    """Split an estimator's error into bias and variance, by training it many times.
 
-    Classifiers are judged by the 0-1 loss and regressors by the squared loss, under which the bias
-    is squared. A model that declares neither kind is a regressor if its targets or predictions
-    have fractions. Without a test set, each row is judged by the models that were not trained on
-    it. `estimator` needs only `fit` and `predict`, and is left untouched.
-
-    X has the shape (n_rows, n_features) and y (n_rows,), and so have the test rows.
+    Classifiers are judged by the 0-1 loss, and regressors by the squared loss, under which the bias
+    is squared. A model that declares neither kind is a regressor if its targets or predictions have
+    fractions.
 
     Parameters
     ----------
-    X, y : the rows to resample. X may instead be one of `riskbound.generators`: then each round
-        draws fresh rows, the test set is 10,000 more unless given, and the noise is known.
-    train_size : train on subsamples of this size, and not on bootstrap samples. For a
-        generator, the default is 100.
-    sample_weight : for training. The weights are resampled with their rows.
-    probabilities : the test rows' true class probabilities, a column for each sorted class.
-    eps, attack_norm, feature_range, attack : as for `robust_error`. Each model then faces its own
-        worst attack, and a row that stays undecided counts as an error.
+    estimator : estimator
+        Anything with `fit` and `predict`. It is left untouched.
+    X : array, sparse matrix or frame of shape (n_rows, n_features), or a generator
+        The rows to resample. With one of `riskbound.generators`, each round draws fresh rows, the
+        test set is 10,000 more unless you give one, and the noise is known.
+    y : array of shape (n_rows,), optional
+        The true labels or values. A generator needs none.
+    X_test, y_test : arrays, optional
+        A test set. Without one, each row is judged by the models that were not trained on it.
+    n_rounds : int, default=200
+        The number of models to train.
+    train_size : int, optional
+        Train on subsamples of this size, and not on bootstrap samples. For a generator the default
+        is 100.
+    sample_weight : array of shape (n_rows,), optional
+        Weights for training, which are resampled with their rows.
+    probabilities : array of shape (n_test_rows, n_classes), optional
+        The test rows' true class probabilities, with the classes sorted. They set the noise apart
+        from the bias.
+    eps : float or array of shape (n_features,), default=0.0
+        How far an attacker can move each feature of a test row. Each model faces its own worst
+        attack, and a row that stays undecided counts as an error.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
+    feature_range : (low, high), optional
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`, `attack_norm` and `feature_range`.
+    random_state : int, optional
+        Seeds the samples and the models.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+
+    Returns
+    -------
+    BiasVariance
+        The terms, with their standard errors.
 
     References
     ----------
     Domingos, A Unified Bias-Variance Decomposition, 2000.
+
     Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
     of SVM-Based Ensemble Methods, JMLR 5, 2004.
 
@@ -179,12 +208,32 @@ def bias_variance_decomp(
     random_seed: int | None = None,
     **fit_params: Any,
 ) -> tuple[float, float, float]:
-    """mlxtend's function: the mean loss, bias and variance, the same for the same seed.
+    """Compute the mean loss, bias and variance as mlxtend's function of this name does.
 
-    Under "mse" the bias is squared. Under the 0-1 loss the three do not add up; `bias_variance`
-    gives terms that do.
+    The results are the same for the same seed. Under the 0-1 loss the three do not add up.
+    `bias_variance` gives terms that do.
 
-    The rows have the shape (n_rows, n_features), and the labels (n_rows,).
+    Parameters
+    ----------
+    estimator : estimator
+        Anything with `fit` and `predict`.
+    X_train, y_train : arrays
+        The rows and labels from which the bootstrap samples are drawn.
+    X_test, y_test : arrays
+        The rows and labels on which the models are judged.
+    loss : {"0-1_loss", "mse"}, default="0-1_loss"
+        The loss, for classes or for numbers.
+    num_rounds : int, default=200
+        The number of bootstrap samples.
+    random_seed : int, optional
+        Seeds the bootstrap samples.
+    **fit_params
+        Further arguments of the estimator's `fit`.
+
+    Returns
+    -------
+    loss, bias, variance : float
+        The means over the test rows. Under "mse" the bias is squared.
 
     References
     ----------

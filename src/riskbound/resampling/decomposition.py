@@ -24,21 +24,40 @@ class KohaviWolpert(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BiasVariance:
-    """error = noise_effect + bias + unbiased_variance - biased_variance. These are estimates.
+    """An error split into bias and variance, as `bias_variance` returns it. These are estimates.
+
+    The terms add up: error = noise_effect + bias + unbiased_variance - biased_variance. A row's
+    *main prediction* is the one that most of the trained models make. The row is *biased* if that
+    prediction is wrong.
 
     Attributes
     ----------
-    bias : the share of rows whose main prediction, the models' commonest, is wrong. Under the
-        squared loss it is the squared bias: the mean of (mean prediction - target)².
-    variance : how often a model departs from the main prediction.
-    unbiased_variance : the part of that on unbiased rows, where it adds errors.
-    biased_variance : the part on biased rows that lands on the right class, and removes errors.
-    net_variance : the first less the second.
-    noise, noise_effect : the least possible error N, and the mean of c1·N. They are 0 unless
-        the true class probabilities were given; noise then counts as bias.
-    stderr : each term's standard error, from the choice of rows and of training sets.
-    per_row : the terms for each row. They are NaN for a row that no model was tested on.
-    loss : "0-1" or "squared".
+    error : float
+        The mean loss, over models and test rows.
+    bias : float
+        The share of biased rows. Under the squared loss it is the squared bias: the mean of (mean
+        prediction - target)².
+    variance : float
+        How often a model departs from the main prediction.
+    unbiased_variance : float
+        The part of the variance on unbiased rows, where it adds errors.
+    biased_variance : float
+        The part on biased rows that lands on the right class, and so removes errors.
+    net_variance : float
+        The unbiased variance less the biased variance.
+    noise : float
+        The least error that any model can have. It is 0 unless the true class probabilities were
+        given. Without them, noise counts as bias.
+    noise_effect : float
+        What the noise adds to the error: the mean of each row's noise times Domingos' factor c1.
+    stderr : dict
+        Each term's standard error, from the choice of test rows and of training sets.
+    per_row : DataFrame
+        The terms for each test row. They are NaN for a row that no model was tested on.
+    n_rounds : int
+        The number of models that were trained.
+    loss : {"0-1", "squared"}
+        The loss that was decomposed.
 
     References
     ----------
@@ -76,14 +95,27 @@ class BiasVariance:
         probabilities: Any = None,
         classes: Any = None,
     ) -> "BiasVariance":
-        """Decompose a matrix with a row for each model and a column for each test row.
+        """Decompose the error of predictions that you have already made.
 
         Parameters
         ----------
-        loss : "0-1", or "squared" for regression.
-        tested : a mask of the same shape, of the entries to use, such as those out of bag.
-        probabilities : each test row's true class probabilities, a column for each of `classes`
-            (by default all labels that occur, sorted).
+        predictions : array of shape (n_models, n_rows)
+            Each model's prediction for each test row.
+        y : array of shape (n_rows,)
+            The true labels or values.
+        loss : {"0-1", "squared"}, default="0-1"
+            "0-1" for classes, and "squared" for regression.
+        tested : array of bool of shape (n_models, n_rows), optional
+            Marks the predictions to use, such as those out of bag. By default all are used.
+        probabilities : array of shape (n_rows, n_classes), optional
+            Each test row's true class probabilities, which set the noise apart from the bias.
+        classes : array of shape (n_classes,), optional
+            The class of each column of `probabilities`. By default, all labels that occur, sorted.
+
+        Returns
+        -------
+        BiasVariance
+            The terms, with their standard errors.
         """
         predicted = np.asarray(predictions)
         if predicted.ndim != 2 or predicted.size == 0:

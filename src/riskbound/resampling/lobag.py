@@ -44,29 +44,42 @@ WIDTHS = [1 / 16, 1 / 4, 1.0, 4.0, 16.0]
 
 
 class LobagClassifier(ClassifierMixin, BaseEstimator):
-    """A vote of bootstrap models, with the setting whose out-of-bag bias is lowest.
+    """Low-bias bagging: a vote of bootstrap models, tuned for the least out-of-bag bias.
 
-    Voting removes variance and leaves bias, so bias is what the members should have least of.
-    Ties go to the lower net variance, and then to the earlier setting.
-
-    `fit` takes X of shape (n_rows, n_features), and y of shape (n_rows,).
+    Voting removes variance and leaves bias, so bias is what the members should have least of. Ties
+    go to the lower net variance, and then to the earlier setting.
 
     Parameters
     ----------
-    estimator : any classifier or pipeline; by default `SVC()`. An SVM's gamma="scale" is
-        worked out once, on all rows, so that the members share a kernel.
-    param_grid : by default, 5 values of C for an SVM, times 5 of gamma around "scale" for RBF or
-        degrees 1 to 5 for a polynomial; 5 radii for `RobustLinearClassifier`; else one setting.
-    n_estimators : the number of resamples, which are the same for every setting.
-    selection : "bias", or "error" for plain bagging of the setting with the best single model.
-    n_jobs : workers for fitting. The result does not depend on it.
+    estimator : estimator, optional
+        Any classifier or pipeline, by default `SVC()`. An SVM's `gamma="scale"` is worked out once,
+        on all rows, so that the members share a kernel.
+    param_grid : dict or list of dict, optional
+        The settings to choose from. For an SVM the default is 5 values of C, times 5 of gamma
+        around "scale" for the RBF kernel, or times the degrees 1 to 5 for a polynomial one. For
+        `RobustLinearClassifier` it is 5 radii. Other estimators keep their one setting.
+    n_estimators : int, default=100
+        The number of bootstrap samples, which are the same for every setting.
+    selection : {"bias", "error"}, default="bias"
+        What chooses the setting. "error" is plain bagging of the setting with the best single
+        model.
+    random_state : int, optional
+        Seeds the bootstrap samples.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
 
     Attributes
     ----------
-    best_params_ : the setting that was chosen.
-    results_ : a DataFrame of every setting's out-of-bag terms. The winner's are optimistic.
-    estimators_ : the members. They answer with positions in `classes_`.
-    out_of_bag_ : for each member, a mask of the rows that it was not trained on.
+    best_params_ : dict
+        The setting that was chosen.
+    results_ : DataFrame
+        Every setting's out-of-bag terms. The winner's are optimistic, since it was chosen by them.
+    estimators_ : list of estimators
+        The members. They predict positions in `classes_`.
+    out_of_bag_ : ndarray of bool
+        For each member, marks the rows that it was not trained on.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
 
     References
     ----------

@@ -51,20 +51,28 @@ _NOT_PICKLED = "findings", "_page"
 class Run(Wrapper):
     """A model, what was proven of it, and whether that may be relied on.
 
-    `certify_table` and `CertifiedClassifier.run_` give one, and `load_run` opens one that was
-    saved. It is false if it has not `passed`, so `assert run` is a gate.
+    `certify_table` returns one, a certified estimator has one as `run_`, and `load_run` opens one
+    that was saved. As a truth value it is `passed`, so `assert run` is a gate.
 
     Attributes
     ----------
-    passed : whether the command would exit with status 0: no assumption is violated, every
-        requirement and limit is met, and no bound of an earlier run is exceeded.
-    certificate : the headline guarantee, with its companions.
-    scorecard : the metrics, which hold together. With no goal, just the headline.
-    model : the model with its preprocessing. `certify` and `robust_error` take it. It is None in
-        a run of predictions or verdicts alone.
-    record : all that was found, as plain values: what `certify --json` prints or, in a run that
-        was loaded, the content of certificate.json.
-    folder : where it was last saved or was loaded from, or None.
+    passed : bool
+        Whether the command would exit with status 0: no assumption is violated, every requirement
+        and limit is met, and no bound of an earlier run is exceeded.
+    certificate : Certificate
+        The headline guarantee, with the clean bound and each class's bound.
+    scorecard : Scorecard
+        The bounds on the metrics, which hold together. With no goal, it holds just the headline.
+    model : estimator or None
+        The model with its preprocessing, which `certify` and `robust_error` accept. It is None in a
+        run of predictions or verdicts alone.
+    record : dict
+        All that was found, as plain values: what `riskbound certify --json` prints or, in a run
+        that was loaded, the content of certificate.json.
+    folder : Path or None
+        Where the run was last saved, or was loaded from.
+    set_classes : ndarray
+        The class of each column of `predict_set`.
 
     References
     ----------
@@ -286,10 +294,22 @@ class Run(Wrapper):
             new.write_bytes(page.encode())
 
     def verify(self, data: Any, *, groups: str | None = None, **layout: Any) -> VerificationRecord:
-        """Work out every bound again from the stored model and the table, like the command.
+        """Recompute every bound from the stored model and the table, like `riskbound verify`.
 
-        `data` is a path or a frame, and `layout` takes options such as `separator`. The result is
-        true if nothing differs and no assumption is violated, and its `differences` say what does.
+        Parameters
+        ----------
+        data : path or frame
+            The table that the run was made from.
+        groups : str, optional
+            The column that holds the groups now, if they have moved.
+        **layout
+            Options for reading the file, such as `separator`.
+
+        Returns
+        -------
+        object
+            As a truth value, it tells that nothing differs and no assumption is violated. Its
+            `differences` list what does differ.
         """
         with opened_table(data) as table:
             return verification_of(self.as_stored(), table, Layout(**layout), groups)
@@ -364,7 +384,19 @@ def _checksum_of(draft: Draft) -> int:
 
 
 def load_run(folder: str | PathLike[str]) -> Run:
-    """Open a run that was saved. Nothing in it is unpickled, and one that was altered is refused.
+    """Open a run that was saved.
+
+    Nothing in it is unpickled, and a run that was altered is refused.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that `Run.save` or the command wrote.
+
+    Returns
+    -------
+    Run
+        The model and its guarantees.
 
     References
     ----------

@@ -27,30 +27,42 @@ class _ForEveryColumn(dict[Any, Any]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Attack:
-    """What an attacker may change in each row. Pass it as `attack=`, in place of `eps`.
+    """What an attacker may change in each row.
+
+    Pass it as `attack`, in place of `eps`, when one radius for all columns is not enough: for moves
+    in one direction, for categories and missing values, or when only some classes cheat.
 
     Parameters
     ----------
-    moves : whatever `eps` takes, or a dict by column. Columns that it does not name cannot change,
-        and "*" stands for all other numeric ones. A column's move is one of these:
+    moves : float, str, array or dict
+        Whatever `eps` takes, or a dict from column to move. A column that the dict does not name
+        cannot change, and the key "*" stands for all other numeric columns. A move is one of these:
 
-        - a radius: 5000 in its units, "0.1sd", or "5%" of its range;
-        - a tuple (lowest change, highest change) of such, as (0, 20) or ("-0.1sd", 0);
-        - "any" category, which includes a blank and one that the model never saw;
-        - a list of categories, in which None is a blank;
-        - "blank", or a list of a tuple and "blank".
-    norm : 1, 2 or "inf". Under 1 and 2 the numbers share a budget, in which a column's unit is the
-        longer side of its range. Categories and blanks cost nothing.
+        - a radius: 5000 in the column's units, "0.1sd", or "5%" of its range;
+        - a tuple (lowest change, highest change), such as (0, 20) or ("-0.1sd", 0);
+        - "any", for any category, including a missing value and one that the model never saw;
+        - a list of categories, in which None is a missing value;
+        - "blank", for a missing value, or a list of a tuple and "blank".
+    norm : {1, 2, "inf"}, default="inf"
+        How the moves add up. Under "inf", every column can make its full move at once. Under 1 and
+        2, the numeric columns share one budget, in which a column's unit is the longer side of its
+        range. Categories and missing values cost nothing.
     feature_range : (low, high), optional
-        Numbers or one a feature. No value is moved out of this range, or further out of it.
-    classes : only rows of these true classes attack. By default all do.
-    fixed : names or positions of columns that cannot change, whatever `moves` says.
-    whole : names or positions of columns that can be moved to whole numbers only, or "*" for all
-        numeric ones. A radius of 1.5 then moves by 1, and one of 0.7 not at all.
-    limits : a dict by column of (lowest value, highest value), in which None is an open end.
-        No value is moved out of its limits, or further out of them.
-    effort : a whole number, by default 1. The verifiers of networks, trees and kernels may spend
-        so many times their usual work on a row, which can prove rows that would stay undecided.
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    classes : list of labels, optional
+        Only rows of these true classes attack. By default all rows do.
+    fixed : list of str or int, optional
+        The names or positions of columns that cannot change, whatever `moves` says.
+    whole : list of str or int, or "*", optional
+        The columns that can be moved to whole numbers only, or "*" for all numeric ones. A radius
+        of 1.5 then moves a value by 1, and one of 0.7 does not move it.
+    limits : dict, optional
+        For each column, its (lowest value, highest value), in which None is an open end. No value
+        is moved out of its limits, or further out of them.
+    effort : int, optional
+        How many times their usual work the verifiers of networks, trees and kernels may spend on a
+        row. More can prove rows that would stay undecided. None means 1.
 
     References
     ----------

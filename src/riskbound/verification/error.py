@@ -22,14 +22,27 @@ from riskbound.verification.replay import Replay
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RobustError:
-    """The share of the given rows that an attacker can get misclassified. It is no certificate.
+    """The share of given rows that an attacker can get misclassified, from `robust_error`.
+
+    It is about these rows alone. For a bound on new rows, use `certify`.
 
     Attributes
     ----------
-    examples : X, with each fooled row replaced by an input that `predict` gets wrong.
-    fooled : the rows for which such an input was found. A misclassified row is its own.
-    proven : the rows on which no attack can succeed.
-    clean_error : the share misclassified without an attack.
+    lower : float
+        The share of the rows on which an attack was found.
+    upper : float
+        The share of the rows that are not proven safe.
+    exact : bool
+        Whether every row was either fooled or proven safe.
+    clean_error : float
+        The share of the rows that are misclassified without an attack.
+    examples : array or frame
+        `X`, with each fooled row replaced by an allowed input that the model gets wrong.
+    fooled : ndarray of bool
+        Marks the rows for which an attack was found. That includes rows that are misclassified as
+        they are.
+    proven : ndarray of bool
+        Marks the rows on which no attack can succeed.
 
     References
     ----------
@@ -85,24 +98,39 @@ def robust_error(
     attack: Attack | None = None,
     n_jobs: int | None = None,
 ) -> RobustError:
-    """Bound the share of these rows that an attacker can get a fitted model to misclassify.
+    """Find the share of these rows that an attacker can get a fitted model to misclassify.
 
-    For linear models and trees the result is exact, except that a row which the attacker can bring
-    to a tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. For
-    networks, kernels, votes, and under L1 or L2 for trees or whole numbers, some rows may stay
-    undecided. An `Attack` with a larger `effort` can decide more of them.
+    For linear models and trees the result is exact, with one exception: a row that the attacker can
+    bring to a tie counts in `upper` and, if `predict` breaks the tie rightly, not in `lower`. Some
+    rows may stay undecided for networks, kernels and votes, and under the L1 or L2 norm for trees
+    or whole numbers. An `Attack` with a larger `effort` can decide more of them.
 
     Parameters
     ----------
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    eps : float, or one radius a feature (0: cannot be changed), in the units of `X`.
-        The attacker may add any Δ with ‖Δ / eps‖ ≤ 1.
-    attack_norm : 1, 2 or "inf"
+    model : estimator
+        A fitted classifier that can be verified: see docs/models.md.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        The rows.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    eps : float or array of shape (n_features,), optional
+        How far the attacker can move each feature, in the units of `X`. A feature with the radius 0
+        cannot be changed.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
     feature_range : (low, high), optional
-        Numbers or one a feature. No value is moved out of this range, or further out of it.
-    attack : an `Attack`, in place of these three.
-    n_jobs : the threads that verify the rows. The result does not depend on it.
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`, `attack_norm` and `feature_range`.
+    n_jobs : int, optional
+        The number of threads that verify the rows. The result does not depend on it.
+
+    Returns
+    -------
+    RobustError
+        The share from below and from above, with the attacks that were found.
 
     References
     ----------

@@ -52,14 +52,21 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FoundAttacks:
-    """The attacks that a search found. It is an estimate from below, and never a certificate.
+    """The attacks that `find_attacks` found. It is an estimate from below, and no certificate.
 
     Attributes
     ----------
-    examples : X, with each fooled row replaced by an input that `predict` gets wrong.
-    fooled : the rows for which such an input was found. A misclassified row is its own.
-    clean_error : the share misclassified without an attack.
-    n_queries : how many changed copies of each row the model was shown.
+    lower : float
+        The share of the rows that were fooled. A better search may raise it.
+    clean_error : float
+        The share of the rows that are misclassified without an attack.
+    examples : array or frame
+        `X`, with each fooled row replaced by an allowed input that the model gets wrong.
+    fooled : ndarray of bool
+        Marks the rows for which an attack was found. That includes rows that are misclassified as
+        they are.
+    n_queries : int
+        How many changed copies of each row the model was shown.
 
     Examples
     --------
@@ -99,16 +106,31 @@ def find_attacks(
     n_queries: int = 1000,
     random_state: Seed = None,
 ) -> FoundAttacks:
-    """Search for inputs that a model gets wrong, where finding none proves nothing.
+    """Search for inputs that a model gets wrong, by querying it.
+
+    Use it for a model that cannot be verified. Finding no attack proves nothing.
 
     Parameters
     ----------
-    model : anything with `predict`. If it has `classes_` and scores, they guide the search. If
-        not, the model is also asked about inputs between two rows, beyond the attack's reach.
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    attack : an `Attack`. A move to "any" category tries those in X, a blank and a new one.
-    n_queries : the most changed copies of each row that the model is shown.
+    model : estimator
+        Anything with `predict`. If it has `classes_` and scores, they guide the search. If not, the
+        model is also asked about inputs between two rows, beyond the attack's reach.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        The rows.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    attack : Attack
+        What the attacker may change. A move to "any" category tries those in `X`, a missing value
+        and a new category.
+    n_queries : int, default=1000
+        The most changed copies of each row that the model is shown.
+    random_state : int, optional
+        Seeds the search.
+
+    Returns
+    -------
+    FoundAttacks
+        The attacks, and the share of the rows that they fool.
 
     References
     ----------

@@ -15,12 +15,21 @@ from riskbound.quantities.requirement import Requirement
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scorecard:
-    """With probability `confidence_level`, every one of the `certificates` is true, and so is the
-    `clean` companion of each. So any of them may be picked after looking.
+    """Bounds on several metrics, which all hold together.
 
-    `card["recall"]` is the guarantee on all rows, and `card["recall", "north"]` that on a slice.
-    Among several columns of slices, name one last: `card["recall", "yes", "owner"]`, or
-    `card["fpr_gap", None, "owner"]`.
+    With probability `confidence_level`, every certificate on the card is true, and so is the
+    `clean` companion of each. So you may pick any of them after looking.
+
+    `card["recall"]` is the `Certificate` on all rows, and `card["recall", "north"]` is that on a
+    slice. If several columns slice the rows, name the column last:
+    `card["recall", "yes", "owner"]`, or `card["fpr_gap", None, "owner"]`.
+
+    Attributes
+    ----------
+    certificates : tuple of Certificate
+        All the bounds. Iterating over the card gives them too.
+    confidence_level : float
+        The probability that all of them are true.
 
     References
     ----------

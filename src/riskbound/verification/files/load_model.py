@@ -21,22 +21,34 @@ def load_model(
     categories: Mapping[Any, Any] | None = None,
     task: str | None = None,
 ) -> LoadedModel:
-    """Open a classifier or a regressor from XGBoost, LightGBM, CatBoost, skops or ONNX.
+    """Open a classifier or a regressor from a file of XGBoost, LightGBM, CatBoost, skops or ONNX.
 
     The format is told from the content. A pickle is refused, as it can run code.
 
     Parameters
     ----------
-    classes : what the file's classes stand for, in their order, such as ["good", "bad"] for a
-        file that knows only 0 and 1.
-    rounds : how many of XGBoost's rounds answer in production: "all", "best" or a number. It is
-        required for a Booster that stopped early.
-    missing : XGBoost's code for a missing value, which its file does not keep.
-    categories : for XGBoost before 3.1 and LightGBM, each column's categories in the order of
+    path : str or Path
+        The model's file.
+    classes : list of labels, optional
+        What the file's classes stand for, in their order, such as ["good", "bad"] for a file that
+        knows only 0 and 1.
+    rounds : int, "all" or "best", optional
+        How many of XGBoost's rounds production uses. It is required for a Booster that stopped
+        early.
+    missing : float, optional
+        XGBoost's code for a missing value, which its file does not keep.
+    categories : dict, optional
+        For LightGBM, and XGBoost before 3.1: each categorical column's categories in the order of
         their codes, or "codes" if its numbers are the codes.
-    task : "classification" or "regression", for a file that could be either: LightGBM's under
-        cross_entropy, or an ONNX graph with one score a row. Those are classifiers by default,
-        unless the score comes from one of ONNX's regressors or from an Exp.
+    task : {"classification", "regression"}, optional
+        Settles a file that could be either: LightGBM's under the objective cross_entropy, or an
+        ONNX graph with one score for each row. Those are classifiers by default, unless the score
+        comes from one of ONNX's regressors or from an Exp.
+
+    Returns
+    -------
+    LoadedModel
+        The model, which serves wherever a fitted one does.
 
     References
     ----------

@@ -76,17 +76,24 @@ class PredictionRule(str):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoadedModel(Wrapper):
-    """A classifier or a regressor from a file. It serves wherever a fitted model does.
+    """A classifier or a regressor that `load_model` read from a file.
+
+    It serves wherever a fitted model does.
 
     Attributes
     ----------
-    estimator : the library's own model, or for ONNX and LightGBM a thin estimator around it.
-    classes_ : what a classifier's `predict` answers with, in the order of the file's classes.
-    predicts_numbers : whether it is a regressor, which has no `classes_`.
-    format : "XGBoost", "LightGBM", "CatBoost", "skops" or "ONNX".
-    assumptions : what the file leaves open, and how it was settled. Certificates list them.
-    content, use, steps : the file's bytes, what was said of it, and any coding of categories.
-    file_name : the name of that file.
+    estimator : estimator
+        The library's own model or, for ONNX and LightGBM, a thin estimator around it.
+    classes_ : ndarray
+        The labels that a classifier predicts, in the order of the file's classes.
+    predicts_numbers : bool
+        Whether it is a regressor, which has no `classes_`.
+    format : str
+        "XGBoost", "LightGBM", "CatBoost", "skops" or "ONNX".
+    assumptions : tuple of str
+        What the file leaves open, and how that was settled. Certificates list them.
+    file_name : str
+        The name of the file.
 
     Examples
     --------
