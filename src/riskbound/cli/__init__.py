@@ -53,7 +53,7 @@ def _overview(
         False, "--version", callback=_show_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
-    """Prove how often a classifier can be wrong on new data, even if its inputs are tampered with.
+    """Prove how often a model can be wrong on new data, even if its inputs are tampered with.
 
     To start: riskbound certify breast-cancer --eps 0.1sd
     """

@@ -30,42 +30,55 @@ def compare(
         str,
         text(
             "X",
-            "Also pass a challenger that is worse by at most this: 0.01, 1%, or for mae in units.",
+            "Also pass a challenger that is proven to be worse by no more than this, such as "
+            "0.01 or 1%. For mae it is in the label's units, and for set_size in classes.",
         ),
     ] = "0",
     metric: Annotated[
         str | None,
         text(
             "NAME",
-            "Judge by error, recall, fpr, specificity, balanced_error or cost. Default: what the "
-            "champion's requirements leave open, or else the error. Regressors: mae or "
-            "within_tolerance. Sets: set_size.",
+            "The metric to compare on: error, recall, fpr, specificity, balanced_error or "
+            "cost. For regressors: mae or within_tolerance. For sets: set_size. Default: "
+            "what the champion was optimised for, or else the error.",
         ),
     ] = None,
     positive: Annotated[
         str | None, text("CLASS", "The class that the metric is about. Default: the champion's.")
     ] = None,
     tolerance: Annotated[
-        str | None, text("X", "Judge regressors by the share within this: in units, or 10%.")
+        str | None,
+        text(
+            "X",
+            "Compare regressors on the share of rows whose prediction is within X of the "
+            "true value. X is in the label's units, or a percentage such as 10%.",
+        ),
     ] = None,
     cap: Annotated[
         float | None,
         Option(
             metavar="X",
-            help="Judge regressors by the absolute error, counted up to this. Default: the "
-            "champion's cap, or 3 of its half-widths.",
+            help="Compare regressors on the mean absolute error, where no row's error counts for "
+            "more than X. Default: the champion's cap, or 3 times its intervals' half-width.",
             show_default=False,
         ),
     ] = None,
     attack: AttackOptions,
     as_certified: Annotated[
         bool,
-        Option("--as-certified", help="If the champion's run has no attack, use the challenger's."),
+        Option(
+            "--as-certified",
+            help="Compare under the attack of the challenger's run, if the champion has none.",
+        ),
     ] = False,
     challenger_classes: Annotated[
-        list[str] | None, text("A,B", "The labels that its file's classes stand for, in order.")
+        list[str] | None,
+        text("A,B", "The labels that the classes of the challenger's file stand for, in order."),
     ] = None,
-    champion_classes: Annotated[list[str] | None, text("A,B", "The same for the champion.")] = None,
+    champion_classes: Annotated[
+        list[str] | None,
+        text("A,B", "The labels that the classes of the champion's file stand for, in order."),
+    ] = None,
     use: ModelUseOptions,
     columns: Columns,
     sampling: Sampling,
@@ -74,7 +87,7 @@ def compare(
     as_json: Json = False,
     layout: Layout,
 ) -> None:
-    """Bound a challenger's error less a champion's. Exits with 0 only if it is proven to pass."""
+    """Test whether a new model beats the one in use. Exits with 1 unless it is proven to pass."""
     from riskbound.certification.comparison.contender import CHALLENGER, CHAMPION
     from riskbound.cli import output
     from riskbound.cli.progress import working

@@ -16,23 +16,27 @@ def monitor(
     *,
     label: Annotated[str | None, text("COL", "The label column. Default: the run's.")] = None,
     groups: Annotated[
-        str | None, text("COL", "Where the groups are. Default: as for the run.")
+        str | None,
+        text("COL", "The column or file that holds the groups. Default: the run's column."),
     ] = None,
     time: Annotated[
-        str | None, text("COL", "Dates or numbers, along which the errors must not rise.")
+        str | None,
+        text("COL", "A column of dates or numbers, along which the error rate must not rise."),
     ] = None,
     time_format: Annotated[str | None, as_declared(Sampling, "time_format")] = None,
     assumed: Assumed,
     withdraw: Annotated[
         bool,
         typer.Option(
-            "--withdraw", help="Take back the batch of that name or number. The log says so."
+            "--withdraw",
+            help="Take a batch back instead of adding one. BATCH is then its file name or its "
+            "number. The log records the withdrawal.",
         ),
     ] = False,
     layout: Layout,
     as_json: Json = False,
 ) -> None:
-    """Add a batch to a run's log. Exits with 1 once the batches show that it no longer holds."""
+    """Test a run's bounds on later rows. Exits with 1 once they show that one no longer holds."""
     from riskbound.cli import output
     from riskbound.cli.progress import working
     from riskbound.data import ReadOptions

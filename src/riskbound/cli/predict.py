@@ -16,13 +16,14 @@ def predict(
     *,
     out: Annotated[Path | None, text("FILE", "Write the CSV here. Default: print it.")] = None,
     keep: Annotated[
-        list[str] | None, text("COLS", "Further columns to copy, beside identifiers and groups.")
+        list[str] | None,
+        text("COLS", "Columns to copy into the output. Identifiers and groups are always copied."),
     ] = None,
     force: Annotated[bool, as_declared(Output, "force")] = False,
     workers: Cluster,
     layout: Layout,
 ) -> None:
-    """Give each row's interval, or its class and whether that is proven stable under attack."""
+    """Predict new rows with a run's model. Each gets an interval, or a class and its stability."""
     from riskbound.cli.progress import working
     from riskbound.parallel import using_workers
     from riskbound.report.text import as_csv

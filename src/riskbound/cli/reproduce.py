@@ -14,12 +14,16 @@ _TOO_SMALL = "This is the quick version, and too small to judge the paper by."
 
 
 def reproduce(
-    name: Annotated[str, Argument(metavar="NAME", help=f"{_NAMES}.")],
+    name: Annotated[str, Argument(metavar="NAME", help=f"The experiment: {_NAMES}.")],
     *,
     data_dir: Annotated[
-        Path | None, text("DIR", "Where the data sets are. Default: fetch them from OpenML.")
+        Path | None,
+        text("DIR", "The folder that holds the data sets. Default: fetch them from OpenML."),
     ] = None,
-    quick: Annotated[bool, Option("--quick", help="A small version, to see that it runs.")] = False,
+    quick: Annotated[
+        bool,
+        Option("--quick", help="Run a small version, which shows only that the experiment runs."),
+    ] = False,
     seeded: Seeded,
     workers: Cluster,
     results: Output,

@@ -12,7 +12,9 @@ def verify(
     run: RunFolder,
     data: DataSource,
     *,
-    groups: Annotated[str | None, text("COL", "Where the groups are now, if they moved.")] = None,
+    groups: Annotated[
+        str | None, text("COL", "The column or file that now holds the groups. Default: the run's.")
+    ] = None,
     layout: Layout,
     as_json: Json = False,
 ) -> None:

@@ -21,15 +21,16 @@ class AttackOptions(OptionGroup):
     eps: Any = declare(
         Form.TEXT,
         "E",
-        "The attack's radius: 0.05 in the file's units, 5% of each feature's range, or 0.1sd in "
-        "standard deviations. Or give `move`. Default: no attack.",
+        "How far the attacker may move each numeric feature: 0.05 in the file's units, 5% of the "
+        "feature's range, or 0.1sd in standard deviations. Default: no attack.",
         parsers.radius,
     )
     move: Any = declare(
         Form.REPEATED,
         "COL=SPEC",
-        "What may change in one column: a radius (5000, 0.1sd, 5%), a range of changes (0:20), "
-        "any, some categories (a,b) or blank. Repeat it for each column; * is all other numeric "
+        "In place of `eps`, what the attacker may do to one column: move it either way (5000, "
+        "0.1sd, 5%), add an amount in a range (0:20), set it to some categories (a,b) or to any "
+        "(any), or leave it empty (blank). Repeat it for each column; * means all other numeric "
         "ones.",
         parsers.by_column,
         (),
@@ -37,16 +38,23 @@ class AttackOptions(OptionGroup):
     attacker: Sequence[str] = declare_list(
         "CLASSES", "Only rows of these true classes attack. Default: all."
     )
-    norm: Any = declare(Form.TEXT, "inf|2|1", "The attack's norm. Default: inf.", parsers.as_it_is)
+    norm: Any = declare(
+        Form.TEXT,
+        "inf|2|1",
+        "How the features' moves combine. With inf, each may move by its full radius at once. "
+        "With 2 or 1, they share one budget: their Euclidean length, or their sum. Default: inf.",
+        parsers.as_it_is,
+    )
     feature_range: Any = declare(
         Form.TEXT,
         "LO,HI",
-        "Where features lie. It fixes the scaling and confines the attacker.",
+        "The range that all features lie in, such as 0,255. The attacker cannot leave it, and a "
+        "trained model scales the features by it.",
         parsers.limits,
     )
-    fixed: Sequence[str] = declare_list("COLS", "Columns that the attacker cannot touch.")
+    fixed: Sequence[str] = declare_list("COLS", "Columns that the attacker cannot change.")
     whole: Sequence[str] = declare_list(
-        "COLS", "Columns that the attacker can set to whole numbers only; * is all numeric ones."
+        "COLS", "Columns that the attacker can set to whole numbers only; * means all numeric ones."
     )
     limits: Any = declare(
         Form.REPEATED,

@@ -14,14 +14,19 @@ class GateOptions(OptionGroup):
     """Where the options are kept, how often the rows may be tried, and where the verdict goes."""
 
     config: str | None = declare_path(
-        "FILE", "A TOML file whose keys are these options. The command line overrules it."
+        "FILE", "A policy: a TOML file whose keys are these options. The command line overrides it."
     )
     tries: int | None = declare(
         Form.INTEGER,
         "N",
-        "Allow N tries on the same rows, whose bounds hold together. It needs `ledger`.",
+        "Allow N certifications on the same rows, and widen the bounds so that all of them hold "
+        "together. It needs `ledger`.",
         parsers.count,
     )
     ledger: str | None = declare_path("FILE", "The text file in which `tries` are counted.")
-    summary: str | None = declare_path("FILE.md", "Write the verdict as Markdown.")
-    junit: str | None = declare_path("FILE.xml", "Write a JUnit test for each requirement.")
+    summary: str | None = declare_path(
+        "FILE.md", "Write the verdict as Markdown, for a pull request."
+    )
+    junit: str | None = declare_path(
+        "FILE.xml", "Write a JUnit report, with a test for each requirement."
+    )

@@ -28,28 +28,42 @@ _WORTH_WORKERS = 100_000
 class Layout(OptionGroup):
     """How a file is written, where it does not show that itself."""
 
-    separator: str | None = declare_text("CHAR", "Between the cells, if it is not found.")
-    decimal: str | None = declare_text(".|,", "The decimal mark, where that is ambiguous.")
-    encoding: str | None = declare_text("NAME", "Of a text file that is not UTF-8.")
+    separator: str | None = declare_text(
+        "CHAR", "The character between the cells. Default: detected."
+    )
+    decimal: str | None = declare_text(
+        ".|,", "The decimal mark, if numbers such as 1,234 leave it open."
+    )
+    encoding: str | None = declare_text("NAME", "The encoding of a text file that is not UTF-8.")
     header: bool | None = declare(
         Form.YES_OR_NO, "", "Whether the first row names the columns.", parsers.truth
     )
-    sheet: str | None = declare_text("NAME", "The sheet of a workbook. Default: the largest.")
-    percent: str | None = declare_text(
-        "points|fraction", "Whether 19.5% is 19.5 or 0.195. Default: as in training."
+    sheet: str | None = declare_text(
+        "NAME", "The sheet of a workbook to read. Default: the largest."
     )
-    keep_footer: bool = declare_switch("Read last rows that look like totals or notes.")
+    percent: str | None = declare_text(
+        "points|fraction",
+        "Whether the cell 19.5% is read as 19.5 (points) or as 0.195 (fraction). With a run, the "
+        "default is how the run read it.",
+    )
+    keep_footer: bool = declare_switch("Keep last rows that look like totals or notes.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Columns(OptionGroup):
     """Which column is the label, and which rows and features are used."""
 
-    label: str | None = declare_text("COL", "The label column. Default: the last; y in an npz.")
+    label: str | None = declare_text(
+        "COL", "The column to predict. Default: the last, or y in an npz file."
+    )
     classes: Sequence[str] = declare_list("A,B", "Keep only the rows of these classes.")
-    drop: Sequence[str] = declare_list("COLS", "Columns to ignore.")
-    categorical: Sequence[str] = declare_list("COLS", "Columns whose numbers are categories.")
-    keep_case: bool = declare_switch("Keep labels apart that differ only in case.")
+    drop: Sequence[str] = declare_list("COLS", "Columns that are not features.")
+    categorical: Sequence[str] = declare_list(
+        "COLS", "Columns whose numbers are codes for categories."
+    )
+    keep_case: bool = declare_switch(
+        "Treat labels that differ only in letter case as different classes."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,15 +73,18 @@ class Sampling(OptionGroup):
     groups: str | None = declare(
         Form.TEXT,
         "COL",
-        "The column, or a file, that says which rows belong together.",
+        "A column, or a file, whose equal values mark rows that depend on each other, such as one "
+        "patient's. The bound then counts groups instead of rows.",
         parsers.text,
         names=Names.COLUMN_OR_FILE,
     )
     time: str | None = declare_text(
-        "COL", "Dates or numbers. Errors must not rise along them, and earlier rows train."
+        "COL",
+        "A column of dates or numbers, along which the error rate must not rise. A model that is "
+        "trained here learns from the earlier rows.",
     )
     time_format: str | None = declare_text(
-        "CODES", "How the dates are written, such as %d/%m/%y, if that is unclear."
+        "CODES", "How the dates in `time` are written, such as %d/%m/%y, if that is ambiguous."
     )
 
 
@@ -78,32 +95,35 @@ class ModelOptions(OptionGroup):
     model: Any = declare(
         Form.TEXT,
         "NAME",
-        "To train: auto, linear, sparse, rbf, poly, trees or lobag; for a number, auto, linear or "
-        "trees. Or a model that you have: a run, or a file of XGBoost, LightGBM, CatBoost, skops "
-        "or ONNX.",
+        "A model to train: auto, linear, sparse, rbf, poly, trees or lobag, or for a numeric "
+        "label auto, linear or trees. Or a model that you have: a run, or a file of XGBoost, "
+        "LightGBM, CatBoost, skops or ONNX.",
         parsers.as_it_is,
         "auto",
         names=Names.PATH,
     )
     model_classes: Sequence[str] = declare_list(
-        "A,B", "The labels that a model file's classes stand for, in order."
+        "A,B", "The labels that a model file's classes 0, 1, ... stand for, in that order."
     )
     method: Sequence[str] = declare(
         Form.LIST,
         "NAME",
-        "holdout, rademacher, local-rademacher, vc, margin, pac-bayes, compression, pick-to-learn, "
-        "pick-to-learn-cold or out-of-bag; several, with commas; or all. Default: holdout.",
+        "The theorem that gives the bound: holdout, pick-to-learn, pick-to-learn-cold, "
+        "compression, pac-bayes, margin, rademacher, local-rademacher, vc or out-of-bag. Give "
+        "several with commas, or all. Default: holdout.",
         parsers.texts,
         ("holdout",),
     )
     test: Any = declare(
         Form.TEXT,
         "FILE",
-        "Also measure the error on these rows.",
+        "Also measure the error on the rows of this file, as an estimate.",
         parsers.as_it_is,
         names=Names.PATH,
     )
-    examples: bool = declare_switch("Show attacks that work in the report, which then holds rows.")
+    examples: bool = declare_switch(
+        "Show successful attacks in the report, which then contains rows of your data."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,28 +133,32 @@ class ModelUseOptions(OptionGroup):
     rounds: int | str | None = declare(
         Form.TEXT,
         "all|best|N",
-        "The rounds that answer, of XGBoost that stopped early.",
+        "Which boosting rounds predict, for an XGBoost model that stopped early.",
         parsers.rounds,
     )
     missing: float | None = declare(
-        Form.NUMBER, "X", "XGBoost's code for a missing value, or nan.", parsers.number
+        Form.NUMBER,
+        "X",
+        "The number that stands for a missing value in XGBoost's input, or nan.",
+        parsers.number,
     )
     model_categories: Any = declare(
         Form.REPEATED,
         "COL=A,B",
-        "A column's categories in the order of their codes. Or COL=codes if its numbers are the "
-        "codes, or COL=stored for LightGBM's next table. Repeat it for each column.",
+        "A column's categories, in the order of the model's codes for them. COL=codes says that "
+        "the column holds the codes already, and COL=stored gives it the next list of categories "
+        "in a LightGBM file. Repeat it for each column.",
         parsers.by_column,
         (),
     )
     first_index: int | None = declare(
         Form.INTEGER,
         "0|1",
-        "The number of the model's first column in a LIBSVM file.",
+        "The index that the model's first feature has in a LIBSVM data file.",
         parsers.integer,
     )
     absent: str | None = declare_text(
-        "zero|missing", "What XGBoost gets for a feature that a LIBSVM row lacks."
+        "zero|missing", "What XGBoost gets for a feature that a LIBSVM row leaves out."
     )
 
 
@@ -143,7 +167,12 @@ class Seeded(OptionGroup):
     """What decides the random draws."""
 
     seed: int = declare(
-        Form.INTEGER, "N", "Decides the split. Do not shop for one.", parsers.seed, 0
+        Form.INTEGER,
+        "N",
+        "The seed of the split and other random choices. Trying several and keeping the best "
+        "voids a guarantee.",
+        parsers.seed,
+        0,
     )
 
 
@@ -152,7 +181,9 @@ class Assumed(OptionGroup):
     """What the user vouches for."""
 
     assume: Sequence[str] = declare_list(
-        "NAMES", "Overrule the check that a message names. It then stands among the assumptions."
+        "NAMES",
+        "Overrule checks on the rows, by the names that their messages give. Each is then listed "
+        "among the assumptions.",
     )
 
 
@@ -161,7 +192,7 @@ class Guarantee(Seeded, Assumed):
     """How sure a statement is, and what it rests on."""
 
     confidence: float = declare(
-        Form.NUMBER, "P", "The probability that a bound holds.", parsers.number, 0.95
+        Form.NUMBER, "P", "The probability that a bound is true.", parsers.number, 0.95
     )
 
 
@@ -170,7 +201,7 @@ class Output(OptionGroup):
     """Where the results are written."""
 
     out: str | None = declare_path("DIR", "Write the results and a report to this new folder.")
-    force: bool = declare_switch("Replace what an earlier run wrote to `out`.")
+    force: bool = declare_switch("Replace what an earlier command wrote to `out`.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,7 +209,10 @@ class Workers(OptionGroup):
     """How many cores to use."""
 
     jobs: int | None = declare(
-        Form.INTEGER, "N", "The cores to use. Default: all, where that pays.", parsers.integer
+        Form.INTEGER,
+        "N",
+        "The number of cores to use. Default: all, unless the data are too small to gain.",
+        parsers.integer,
     )
 
     def n_jobs(self, n_cells: float, are_threads: bool = False) -> int:
@@ -192,7 +226,9 @@ class Workers(OptionGroup):
 class Cluster(Workers):
     """How many cores to use, or which cluster."""
 
-    scheduler: str | None = declare_text("ADDRESS", "Spread the work over this Dask cluster.")
+    scheduler: str | None = declare_text(
+        "ADDRESS", "Spread the work over the Dask cluster whose scheduler has this address."
+    )
 
     def n_jobs(self, n_cells: float, are_threads: bool = False) -> int:
         return -1 if self.scheduler else super().n_jobs(n_cells, are_threads)
