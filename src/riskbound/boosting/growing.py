@@ -137,7 +137,8 @@ def grow(
         if not (has_room & (hessian >= 2 * least_hessian)):
             continue
 
-        _draw_features(features, len(histograms), seed * 1_000_003 + node)
+        if len(histograms) < len(features):
+            _draw_features(features, len(histograms), seed * 1_000_003 + node)
         fill_histograms(histograms, features, codes, rows, slopes, start, stop)
         best[GAIN] = 0
         best[FEATURE] = -1
