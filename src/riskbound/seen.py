@@ -50,14 +50,20 @@ def value_keys(X: Rows) -> Array:
     return keys ^ row_hashes(texts.astype(str).apply(lambda column: column.str.casefold()))
 
 
+# The kinds of keys that our estimators keep, by the name of their array in a run.
+KINDS_OF_KEYS = {"model_value_keys": value_keys, "model_numeric_keys": numeric_keys}
+
+
 @dataclass(frozen=True, eq=False)
 class SeenRows:
     """`keys` is `keys_of` the rows, with their columns in the model's order.
 
     `groups` has the fingerprints of their groups' names, and `sketch` knows them once rounded.
+    `earlier` has further rows, whose keys are of another kind.
     """
 
     keys: Array
     keys_of: Callable[[Rows], Array] = value_keys
     groups: Array | None = None
     sketch: Sketch | None = None
+    earlier: tuple["SeenRows", ...] = ()

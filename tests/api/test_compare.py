@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from scipy.stats import beta, multinomial
+from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -251,3 +252,23 @@ def test_a_champion_in_mixed_spelling_or_with_swapped_columns_is_refused(command
         ]
         == 0
     )
+
+
+@pytest.mark.slow
+def test_columns_in_a_new_order_do_not_sink_a_champion_without_names(command):
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    X = ((X - X.mean()) / X.std()).iloc[:, [0, 1, 4, 9]]
+    challenger = LogisticRegression().fit(X[::2], y[::2])
+    champion = LogisticRegression().fit(X[::2].to_numpy(), y[::2])
+    swapped, labels = X[1::2].iloc[:, [1, 0, 2, 3]], y[1::2]
+    with pytest.raises(ValueError, match="The champion has no names for its columns"):
+        compare(challenger, champion, swapped, labels)
+    # The two are one model, so this pass is what the mix-up would have given.
+    assert compare(challenger, champion, swapped, labels, assume="column-order").passed
+    assert not compare(challenger, champion, X[1::2], labels).passed
+
+    skops.io.dump(challenger, "new.skops")
+    skops.io.dump(champion, "old.skops")
+    swapped.assign(y=labels).to_csv("rows.csv", index=False)
+    status, _, errors = command("compare", "rows.csv", "new.skops", "old.skops")
+    assert (status, "has no names for its columns" in " ".join(errors.split())) == (2, True)

@@ -293,6 +293,8 @@ def test_a_column_that_gives_the_label_away_is_refused(leak):
     table["after"] = leak(table.y.to_numpy(), np.random.default_rng(0))
     with pytest.raises(ValueError, match=r"'after' gives the label away.*assume='feature:after'"):
         passed(table)
+    with pytest.raises(ValueError, match="'after' gives the label away"):
+        passed(table[["after", "y"]])
     X = table.drop(columns="y")
     # A model that does not read it is not at fault.
     assert not certify(fitted(), X, table.y).violations

@@ -3,15 +3,21 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from riskbound import (
     CertifiedClassifier,
     LobagClassifier,
+    RobustLinearSVC,
     certify,
+    certify_table,
     load_run,
 )
+from riskbound.generators import GaussianClasses
 
 from helpers.grades import graded
 
@@ -50,3 +56,24 @@ def test_training_rows_are_recognised_however_they_are_saved(command):
     for model in (load_run("run"), load_run("again").model, fitted):
         with pytest.warns(UserWarning, match="was trained on"):
             assert certify(model, other.iloc[:, :2], rows["y"]).violations
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (CertifiedClassifier(LogisticRegression()), {}),
+        (CertifiedClassifier(LogisticRegression()), {"positive": 1, "require": ["recall>=0.6"]}),
+        (RobustLinearSVC(), {}),
+    ],
+)
+def test_a_saved_run_keeps_the_rows_that_its_model_remembered(model, options):
+    X, y = GaussianClasses(distance=3).sample(900, random_state=0)
+    table = pd.DataFrame(X).add_prefix("x").assign(y=1 * (y > 0))
+    training, counted, fresh = table[:300], table[300:600], table[600:]
+    model = clone(model).fit(training.drop(columns="y"), training.y)
+    certify_table(counted, model=model, **options).save("first")
+    certify_table(fresh, model="first").save("second")
+    for run in "first", "second":
+        with pytest.warns(UserWarning, match="overlap the rows"):
+            assert not certify_table(training, model=run).passed

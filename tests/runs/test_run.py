@@ -13,6 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from xgboost import XGBClassifier
 
 from riskbound import (
     Attack,
@@ -219,3 +220,18 @@ def test_a_thresholded_model_has_probabilities_and_knows_what_is_stable():
     ends = [chosen.predict(X.assign(debt=X.debt + change)) for change in (-2, 2)]
     assert chosen.stable(X).tolist() == (ends[0] == ends[1]).tolist()
     assert 0.5 < chosen.stable(X).mean() < 1
+
+
+def test_new_rows_take_the_form_of_the_certified_ones(tmp_path):
+    # XGBoost takes a sparse row's absent cells as missing, and a dense row's zeros as zeros.
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 2, (900, 4)) * (rng.random((900, 4)) < 0.6)
+    y = 1 * ((X[:, 0] == 0) | (np.abs(X[:, 0] - 1.5) < 0.2))
+    y ^= rng.random(900) < 0.05
+    for certified, other in (sparse.csr_array, np.asarray), (np.asarray, sparse.csr_array):
+        model = CertifiedClassifier(XGBClassifier(n_estimators=5)).fit(certified(X), y)
+        expected = model.estimator_.predict(certified(X))
+        assert np.mean(model.estimator_.predict(other(X)) != expected) > 0.1
+        model.run_.save(tmp_path / "run", force=True)
+        for each in model, model.run_, load_run(tmp_path / "run"):
+            np.testing.assert_array_equal(each.predict(other(X)), expected)

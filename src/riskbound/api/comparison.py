@@ -1,5 +1,6 @@
 """Judge a challenger against a champion, from X and y."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +14,14 @@ from riskbound.certification.comparison.contender import (
     Contender,
     mixed_tasks,
     passed_by_both,
+    require_agreed_order,
 )
 from riskbound.certification.comparison.judging import Measure, bar_for, compared
 from riskbound.certification.comparison.pairing import on_more_columns
 from riskbound.certification.spec import Spec
+from riskbound.checks.use import as_assumptions
 from riskbound.data import Data
-from riskbound.inputs import Rows, Seed, as_rows
+from riskbound.inputs import Rows, Seed, as_rows, column_names
 from riskbound.predictors.fitted import name_of
 from riskbound.quantities import Population
 from riskbound.threat import Attack
@@ -126,6 +129,7 @@ def compare(
         }
     new = _contender(CHALLENGER, sides[CHALLENGER], data, has_features=X is not None)
     old = _contender(CHAMPION, sides[CHAMPION], data, has_features=X is not None)
+    _require_agreed_orders(new, old, data.X, as_assumptions(assume))
     if attack is None:
         attack = _certified_attack(champion, data.X)
     attack = Attack.of(attack, None, "inf")
@@ -175,6 +179,17 @@ def _contender(role: str, given: Any, data: Data, has_features: bool) -> Contend
     is_unmarked = data.is_regression and not is_regressor(given)
     model = IntervalRegressor(given) if is_unmarked else given
     return Contender.of(role, model, data, name_of(given), _certificate_of(given))
+
+
+def _require_agreed_orders(new: Contender, old: Contender, X: Rows, assume: Sequence[str]) -> None:
+    """Refuse a frame that one model takes by position, in another order than the other knows."""
+    columns = column_names(X)
+    if columns is None or new.model is None or old.model is None:
+        return
+    names = {CHALLENGER: unwrap(new.model).feature_names, CHAMPION: unwrap(old.model).feature_names}
+    for role, other in (CHALLENGER, CHAMPION), (CHAMPION, CHALLENGER):
+        if names[role] is None:
+            require_agreed_order(role, columns, names[other] or (), assume)
 
 
 def _certificate_of(side: Any) -> Certificate | None:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from riskbound.certification.classifier import as_stored_seed, rows_as_fitted, with_input_tags
 from riskbound.certification.spec import Spec
 from riskbound.certification.training import Untrained
+from riskbound.checks.outer_pipeline import refuse_supervised_steps_before
 from riskbound.checks.use import as_assumptions
 from riskbound.data import Data, ReadOptions
 from riskbound.inputs import Array, Seed, Trainable, as_rows
@@ -156,6 +157,7 @@ class CertifiedRegressor(Wrapper, RegressorMixin, BaseEstimator):
         self
             The fitted regressor.
         """
+        refuse_supervised_steps_before(self)
         estimator = self.estimator
         X = as_rows(X, allow_flat=not isinstance(estimator, str))
         validate_data(self, X, y, skip_check_array=True)

@@ -96,7 +96,7 @@ def hoeffding_bentkus_limit(hits: float, misses: float, delta: float) -> float:
     """Take the lesser of Hoeffding's and Bentkus's upper limits on the mean of values in [0, 1].
 
     The arguments are those of `hoeffding_limit`, and the result is never larger. See
-    docs/theory/metrics.md.
+    docs/theory/means.md.
     """
     whole = math.ceil(hits)
     by_bentkus = binomial_limit(whole, round(hits + misses) - whole, delta / math.e)

@@ -16,6 +16,7 @@ from riskbound.certification.certificate import Certificate
 from riskbound.certification.proof import Proof
 from riskbound.certification.spec import Spec
 from riskbound.certification.training import Untrained
+from riskbound.checks.outer_pipeline import refuse_supervised_steps_before
 from riskbound.checks.use import as_assumptions
 from riskbound.data import Data, ReadOptions
 from riskbound.inputs import Array, Rows, Seed, Trainable, as_rows
@@ -230,6 +231,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         self
             The fitted classifier.
         """
+        refuse_supervised_steps_before(self)
         X = as_rows(X, allow_flat=not isinstance(self.estimator, str))
         validate_data(self, X, y, skip_check_array=True)
         data = Data.of(X, y, groups=groups, by=by, time=time, weights=sample_weight)
@@ -355,7 +357,9 @@ def rows_as_fitted(certified: Any, X: Any) -> Rows:
     elif isinstance(X, np.ndarray) and X.shape[1:] == (getattr(certified, "n_features_in_", 0),):
         # It may hold an identifier that the model was trained without.
         X = pd.DataFrame(X, columns=certified.feature_names_in_).infer_objects()
-    return as_rows(X, allow_flat=True)
+    rows = as_rows(X, allow_flat=True)
+    # A .skops file of the first release holds no run.
+    return certified.run_.in_certified_form(rows) if hasattr(certified, "run_") else rows
 
 
 def with_input_tags(tags: Any, estimator: Trainable | str) -> Any:

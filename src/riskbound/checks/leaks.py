@@ -25,7 +25,7 @@ _MOST_MARKING = 4
 def refuse_leaks(inspection: Inspection) -> None:
     """Raise an error if a feature tells the classes apart, or was made from the target."""
     features = [feature for feature in inspection.columns if feature.is_feature]
-    if inspection.assumes("no-leak") or len(features) < 2:
+    if inspection.assumes("no-leak") or not features:
         return
     if inspection.data.is_regression:
         _refuse_leaks_of_target(inspection, features)
@@ -69,7 +69,7 @@ def _refuse_leaks_of_class(inspection: Inspection, features: list[Column]) -> No
     ]
     # In an easy task, such as telling a 0 from a 1, many honest columns come close.
     rivals = [error for error in errors if _GIVES_AWAY_AS_NUMBER < error < _STRONG]
-    runner_up = sorted(errors)[1]
+    runner_up = sorted([*errors, np.inf])[1]
     is_simulation = _is_simulation(inspection, features)
 
     marks = [

@@ -86,7 +86,8 @@ def training_overlap(model: Estimator, X: Rows) -> int:
 def overlap_with(seen: SeenRows, X: Rows) -> int:
     """Count the rows that equal seen ones, also once rounded, if they are beyond chance."""
     n_exact = beyond_chance(seen.keys, seen.keys_of(X)) if len(seen.keys) else 0
-    return n_exact or (0 if seen.sketch is None else seen.sketch.overlap(X))
+    n_seen = n_exact or (0 if seen.sketch is None else seen.sketch.overlap(X))
+    return max([n_seen, *(overlap_with(earlier, X) for earlier in seen.earlier)])
 
 
 def _remembered_rows(inspection: Inspection) -> str | None:
@@ -156,6 +157,15 @@ def memories_to_inherit(model: Estimator) -> tuple[SeenRows, ...]:
     own = [getattr(wrapper, "seen_rows_", None) for wrapper in wrappers]
     inherited = [seen for wrapper in wrappers for seen in getattr(wrapper, "inherited_rows_", ())]
     return tuple(seen for seen in (*own, *inherited) if seen is not None)
+
+
+def memories_within(model: Estimator) -> Iterator[SeenRows]:
+    """Yield all that a model, or any model inside it, remembers of rows."""
+    for layer in layers(model):
+        if (seen := getattr(layer.core, "seen_rows_", None)) is not None:
+            yield from (seen, *getattr(layer.core, "inherited_rows_", ()))
+        if isinstance(layer.core, ThresholdClassifier):
+            yield from memories_within(layer.core.estimator)
 
 
 def beyond_chance(old_keys: Array, new_keys: Array) -> int:

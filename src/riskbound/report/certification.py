@@ -132,9 +132,10 @@ def rows_needed(headline: Certificate, limit: ErrorLimit) -> str:
 
 def errors_key(certificate: Certificate) -> str:
     """Say which of the bounds in the table of errors hold together."""
+    level = confidence_in_words(certificate.confidence_level)
     return (
-        f"Each of these holds with {confidence_in_words(certificate.confidence_level)} confidence: "
-        "that on all rows on its own, and those on the classes together."
+        f"Each bound on all rows holds with {level} confidence. The bounds on single classes hold "
+        f"together, with {level} confidence."
     )
 
 

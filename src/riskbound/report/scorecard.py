@@ -49,9 +49,9 @@ def context(decision: Decision) -> list[str]:
     sentences = []
     guessing = f"By guessing, the {metric.title} is {metric.shown(leading.baseline)}"
     if metric == RECALL:
-        guessing += ", with as many false alarms as this model raises"
+        guessing += " at this model's false-positive rate"
     elif metric.ratios == FPR.ratios:
-        guessing += ", if it finds as many positive rows as this model"
+        guessing += " at this model's recall"
     if metric not in _UNGUESSED and metric.between_slices is None:
         sentences.append(guessing + (", so the bound is vacuous." if leading.vacuous else "."))
     if decision.verdicts and not decision.is_threshold_chosen and leading.cutoff is None:

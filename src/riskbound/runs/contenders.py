@@ -14,6 +14,7 @@ from riskbound.certification.comparison.contender import (
     Contender,
     mixed_tasks,
     passed_by_both,
+    require_agreed_order,
 )
 from riskbound.certification.comparison.judging import Measure, bar_for, compared
 from riskbound.certification.comparison.pairing import on_more_columns
@@ -201,6 +202,10 @@ def _read_sides(
             f"The two sides read the labels in {reading.label!r} differently: as "
             f"{listed(np.unique(challenger.rows.y))}, and as {listed(np.unique(champion.rows.y))}."
         )
+    for one, another in (challenger, champion), (champion, challenger):
+        if one.rows.is_by_position:
+            columns, others = (each.rows.schema.names or () for each in (one, another))
+            require_agreed_order(one.contender.role, columns, others, request.options.assume)
     return challenger, champion
 
 

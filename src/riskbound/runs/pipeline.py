@@ -7,6 +7,7 @@ from riskbound.certification.fitted import Pilot, checked_for_predictor, prove_f
 from riskbound.certification.proof import Proof
 from riskbound.certification.spec import Spec
 from riskbound.certification.training import Untrained, checked_for_untrained, prove_by_training
+from riskbound.checks.seen_before import memories_within
 from riskbound.data import Data, Schema
 from riskbound.predictors.predictor import Predictor
 from riskbound.quantities.coverage_goal import goal_for_task, require_open_questions
@@ -55,7 +56,9 @@ def certify(
     record = _record(proof, spec, provenance)
     if test is not None:
         record = replace(record, test=estimates_on(test, proof))
-    return Draft(proof, spec, record, provenance)
+    given = None if isinstance(model, Untrained) else model.model
+    memories = () if given is None else tuple(memories_within(given))
+    return Draft(proof, spec, record, provenance, memories)
 
 
 def _record(proof: Proof, spec: Spec, provenance: Provenance) -> CertificationRecord:

@@ -9,12 +9,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.certification.intake import memory_of
 from riskbound.certification.proof import about_model
-from riskbound.inputs import Array, Estimator, Rows, as_rows, column_names, in_order_of
+from riskbound.inputs import (
+    Array,
+    Estimator,
+    Rows,
+    as_rows,
+    column_names,
+    dense,
+    in_order_of,
+    to_float,
+)
 from riskbound.options import option
 from riskbound.options.groups import Layout
 from riskbound.parallel import using_workers
@@ -112,6 +122,7 @@ class Run(Wrapper):
         self._trusts_verifier = bool(draft.provenance.reading.proven)
         self._frame_labels = dict(data.schema.frame_labels)
         self._columns = column_names(data.X)
+        self._is_sparse = sparse.issparse(data.X)
         if not draft.provenance.is_as_read:
             # The caller's X is not copied, so it may change before the run is saved.
             self._checksum = _checksum_of(draft)
@@ -124,6 +135,7 @@ class Run(Wrapper):
         self._trusts_verifier = bool(stored.reading.proven)
         self._frame_labels = dict(stored.schema.frame_labels)
         self._columns = None
+        self._is_sparse = stored.schema.names is None
 
     @cached_property
     def findings(self) -> CertificationRecord:
@@ -212,8 +224,17 @@ class Run(Wrapper):
         return sets.predict_set(self._rows(X))
 
     def _rows(self, X: Any) -> Rows:
-        """Validate rows, and order a frame's columns as the certified ones, by any kind of name."""
-        return in_order_of(self._columns, as_rows(X, allow_flat=self._checksum is not None))
+        """Validate rows, and give them the certified rows' form and order of columns."""
+        rows = in_order_of(self._columns, as_rows(X, allow_flat=self._checksum is not None))
+        return self.in_certified_form(rows)
+
+    def in_certified_form(self, rows: Rows) -> Rows:
+        """Make rows sparse or dense, as the certified ones were. Internal."""
+        # XGBoost takes a sparse row's absent cells as missing, so the form changes its answers.
+        if self._is_sparse == sparse.issparse(rows):
+            return rows
+        numbers = to_float(rows)
+        return sparse.csr_array(numbers) if self._is_sparse else dense(numbers)
 
     def scores(self, X: Any) -> Array:
         """Give, for each row, the number that is compared with the `threshold`, or else with 0.

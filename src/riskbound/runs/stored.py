@@ -24,7 +24,7 @@ from riskbound.runs.folder import set_aside
 from riskbound.runs.hashes import fingerprints_among, seal, sha256
 from riskbound.runs.migrations import format_1, format_2
 from riskbound.runs.model_file import model_from_bytes, reading_like
-from riskbound.seen import SeenRows
+from riskbound.seen import KINDS_OF_KEYS, SeenRows
 from riskbound.sketch import Sketch
 from riskbound.verification.model import VerifiableModel
 
@@ -229,6 +229,11 @@ def seen_rows(arrays: Mapping[str, Array], name: str, schema: Schema) -> SeenRow
         keys_of=partial(fingerprints_among, arrays[name], schema),
         groups=arrays["groups"],
         sketch=Sketch(**sketched) if sketched else None,
+        earlier=tuple(
+            SeenRows(arrays[kind], keys_of)
+            for kind, keys_of in KINDS_OF_KEYS.items()
+            if kind in arrays
+        ),
     )
 
 

@@ -1,6 +1,7 @@
 """Turn a certification into a run's files, and refuse files that would not bear it out."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from numbers import Real
@@ -30,6 +31,7 @@ from riskbound.runs.stored import (
     StoredRun,
 )
 from riskbound.runs.tabulating import tabulated
+from riskbound.seen import KINDS_OF_KEYS, SeenRows
 from riskbound.serialization import as_json_value
 from riskbound.sketch import Sketch
 from riskbound.verification.engine import predict
@@ -157,7 +159,7 @@ def _request(draft: Draft) -> dict[str, Any]:
 def remembered_rows(draft: Draft) -> dict[str, Array]:
     """Fingerprint and sketch the rows and groups that later rows must not repeat.
 
-    Those of the run that the model was taken from are among them.
+    Those of the run that the model was taken from are among them, or those that it remembers.
     """
     proof = draft.proof
     data = proof.data
@@ -171,13 +173,29 @@ def remembered_rows(draft: Draft) -> dict[str, Array]:
         "groups": data.group_fingerprints,
     }
     if earlier is not None:
+        old = earlier.row_arrays
         for name, new in arrays.items():
-            old = earlier.row_arrays[name]
-            arrays[name] = np.append(old, new[~np.isin(new, old)])
+            arrays[name] = np.append(old[name], new[~np.isin(new, old[name])])
+        arrays |= {kind: old[kind] for kind in KINDS_OF_KEYS if kind in old}
+    elif draft.memories:
+        groups = [seen.groups for seen in draft.memories if seen.groups is not None]
+        arrays["groups"] = np.unique(np.concatenate([arrays["groups"], *groups]))
+        arrays |= _keys_by_kind(draft.memories)
     sketch = _sketch(data, earlier)
     if sketch is not None:
         arrays |= {SKETCH_PREFIX + name: np.asarray(part) for name, part in vars(sketch).items()}
     return arrays
+
+
+def _keys_by_kind(memories: Sequence[SeenRows]) -> dict[str, Array]:
+    """Pool the keys of the rows that a model remembers, for each kind of key that it has."""
+    pooled: dict[str, Array] = {}
+    for kind, keys_of in KINDS_OF_KEYS.items():
+        # A wrapper remembers the rows of the model inside it too, and those are no repeats.
+        for keys in (seen.keys for seen in memories if seen.keys_of is keys_of):
+            old = pooled.get(kind, keys[:0])
+            pooled[kind] = np.append(old, keys[~np.isin(keys, old)])
+    return pooled
 
 
 def _sketch(data: Data, earlier: StoredRun | None) -> Sketch | None:

@@ -10,7 +10,9 @@ import pandas as pd
 from riskbound.certification.certificate import Certificate
 from riskbound.certification.intake import checked_for_model
 from riskbound.data import Data, Findings
+from riskbound.data.source import listed
 from riskbound.inputs import Array, Estimator, Rows, as_labels, as_targets
+from riskbound.options import option
 from riskbound.predictors.fitted import file_assumptions, name_of, require_shared_labels
 from riskbound.preprocessing.step import UnverifiableError
 from riskbound.threat import Attack, ThreatModel
@@ -153,6 +155,24 @@ def passed_by_both(data: Data, first: Data, second: Data) -> Data:
         findings=first.findings + second.findings,
         is_checked=first.is_checked and second.is_checked,
     )
+
+
+def require_agreed_order(
+    role: str, columns: Sequence[Any], others_columns: Sequence[Any], assume: Sequence[str]
+) -> None:
+    """Refuse `columns` for a side that takes them by position, if the other side's order differs.
+
+    Both were likely trained on one table, so this side would get its columns mixed up.
+    """
+    shared = set(map(str, columns)) & set(map(str, others_columns))
+    own = [name for name in map(str, columns) if name in shared]
+    others = [name for name in map(str, others_columns) if name in shared]
+    if own != others and "column-order" not in assume:
+        raise ValueError(
+            f"The {role} has no names for its columns, and would get them in the order "
+            f"{listed(own)}, while the other side was trained on {listed(others)}. Put them in the "
+            f"{role}'s order. If they are in it, pass {option('assume', 'column-order')}."
+        )
 
 
 def mixed_tasks(regressor: str) -> ValueError:
