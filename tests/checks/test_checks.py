@@ -512,7 +512,21 @@ def test_radii_are_those_of_all_rows_and_no_counted_row_sets_one(eps, form):
         if eps == "2%":
             assert is_rounded_up(radii / 0.02, np.ptp(X, axis=0))
             assert not {*X.argmax(axis=0)} & {*model.counted_rows_}
-            assert "so extreme" in model.certificate_.statement
+            assert "as extreme as" in model.certificate_.statement
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_that_tie_an_extreme_stay_in_the_count(form):
+    # The model errs on the rows with a rare flag, which are 15% of all. Most flags miss the pilot.
+    rng = np.random.default_rng(0)
+    flags = rng.random((1500, 40)) < 0.004
+    X = np.c_[rng.normal(size=1500), flags]
+    y = (X[:, 0] > 0) ^ flags.any(axis=1)
+    model = LogisticRegression().fit(X[:2], [False, True])
+    model.coef_, model.intercept_ = np.eye(1, 41), np.zeros(1)
+    certificate = certify(model, form(X), y, eps="0.1%")
+    assert certificate.clean.bound > 1 - 0.996**40
+    assert certificate.n >= 0.9 * 1500 - 42
 
 
 @pytest.mark.slow

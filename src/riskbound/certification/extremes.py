@@ -14,7 +14,7 @@ from riskbound.data import Findings
 from riskbound.inputs import Array, Matrix, Rows, dense, take, take_columns, to_float
 from riskbound.threat import Attack, standard_deviations
 
-NOT_MORE_EXTREME = "apart from rows so extreme that they would have widened the attack"
+NOT_MORE_EXTREME = "apart from rows as extreme as those that set the attack's size"
 # A rare column's extremes count once they alone give it so many times the pilot's deviation.
 _SHORTFALL = 2
 _FEW_VALUES = 10
@@ -45,6 +45,11 @@ def findings_on_radii(n_measured: int, n_extreme: int) -> Findings:
         "The statement is about those radii, which the certificate records, and about rows that "
         "are not so extreme that they would have widened them."
     )
+    if n_extreme:
+        assumption += (
+            f" {n_extreme:,} of the rows were set aside for holding a column's least or greatest "
+            "value, and about as large a share of new rows is not covered."
+        )
     return Findings(provisos=(NOT_MORE_EXTREME,) if n_extreme else (), assumptions=(assumption,))
 
 
@@ -57,7 +62,7 @@ def are_extreme(X: Rows, rows: Array) -> bool:
 
 
 def extreme_rows(attack: Attack, X: Rows, pilot: Array) -> Array:
-    """Find the rows at an end of a column that the pilot rows do not reach, where that matters."""
+    """Find one row for each end of a column that the pilot rows miss, where that matters."""
     if not (attack.needs_rows and len(pilot)):
         return np.zeros(0, dtype=int)
     values = to_float(X)
@@ -72,18 +77,30 @@ def extreme_rows(attack: Attack, X: Rows, pilot: Array) -> Array:
     in_range, in_sd = (attack.columns_measured_in(unit, X) for unit in ("range", "sd"))
     matters = in_range | (in_sd & is_short)
 
-    extreme = [np.zeros(0, dtype=int)]
+    # The other holders of an end stay in the count. Lots choose among them, since a row's place
+    # in the file, or in the split, would tell something about it.
+    lots = np.random.default_rng(pilot).permutation(X.shape[0])
+    winners = []
     for ends, pilot_ends in ((low, pilot_low), (high, pilot_high)):
         columns = np.flatnonzero(matters & (ends != pilot_ends))
-        cells = take_columns(values, columns)
-        if sparse.issparse(cells):
-            stored = cells.tocoo()
-            extreme.append(stored.row[stored.data == ends[columns][stored.col]])
-            for j in np.flatnonzero(ends[columns] == 0):
-                extreme.append(np.setdiff1d(np.arange(X.shape[0]), stored.row[stored.col == j]))
-        else:
-            extreme.append(np.flatnonzero((cells == ends[columns]).any(axis=1)))
-    return np.unique(np.concatenate(extreme))
+        rows, places = _holders(take_columns(values, columns), ends[columns])
+        winners.append(pd.Series(lots[rows], index=rows).groupby(places).idxmax().to_numpy(int))
+    return np.unique(np.concatenate(winners))
+
+
+def _holders(cells: Rows, ends: Array) -> tuple[Array, Array]:
+    """Give the row and the column of each cell that equals its column's entry in `ends`."""
+    if not sparse.issparse(cells):
+        rows, columns = np.nonzero(cells == ends)
+        return rows, columns
+    stored = cells.tocoo()
+    is_end = stored.data == ends[stored.col]
+    found = [(stored.row[is_end], stored.col[is_end])]
+    for j in np.flatnonzero(ends == 0):
+        absent = np.setdiff1d(np.arange(cells.shape[0]), stored.row[stored.col == j])
+        found.append((absent, np.full(len(absent), j)))
+    rows, columns = map(np.concatenate, zip(*found, strict=True))
+    return rows, columns
 
 
 def _is_mostly_one_value(values: Matrix) -> Array:
