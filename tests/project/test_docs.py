@@ -47,6 +47,8 @@ def test_the_examples_run_and_print_what_is_shown(page, command, capsys, tmp_pat
             Path("policy.toml").write_text(content, encoding="utf-8")
         elif kind == "text":
             assert " ".join(content.split()) in " ".join(printed.split())
+            if page == ROOT / "README.md":
+                assert content.split() == printed.split(), "the README shows a whole output"
         for line in content.splitlines() if kind == "sh" else []:
             if line.startswith("riskbound "):
                 status, out, errors = command(*shlex.split(line)[1:])
