@@ -39,7 +39,6 @@ default_role = "py:obj"
 add_module_names = False
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-maximum_signature_line_length = 88
 toc_object_entries_show_parents = "hide"
 napoleon_google_docstring = False
 napoleon_use_param = False

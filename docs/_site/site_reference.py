@@ -91,11 +91,19 @@ def hide_constructor_of_result(
     return ("", None) if is_result else None
 
 
-def link_to_manual(
+def link_to_type(match: re.Match[str]) -> str:
+    return f"`~{PUBLIC[match[1]].__name__}.{match[1]}`" if match[1] in PUBLIC else match[0]
+
+
+def tidy_docstring(
     app: Sphinx, kind: str, name: str, thing: Any, options: Any, lines: list[str]
 ) -> None:
     """Turn a docstring's "docs/checks.md" into a link, so that the build checks it."""
-    lines[:] = [re.sub(r"\b(docs/[\w/-]+)\.md", r":doc:`/\1`", line) for line in lines]
+    for number, line in enumerate(lines):
+        linked = re.sub(r"\b(docs/[\w/-]+)\.md", r":doc:`/\1`", line)
+        # Napoleon puts two hyphens after a parameter's name, and leaves its type unlinked.
+        linked = linked.replace(" -- ", " – ")
+        lines[number] = re.sub(r"(?<!\*)\*([A-Z]\w+)\*(?!\*)", link_to_type, linked)
 
 
 def link_to_reference(app: Sphinx, document: nodes.document) -> None:
@@ -116,5 +124,5 @@ def link_to_reference(app: Sphinx, document: nodes.document) -> None:
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", write_pages)
     app.connect("autodoc-process-signature", hide_constructor_of_result)
-    app.connect("autodoc-process-docstring", link_to_manual)
+    app.connect("autodoc-process-docstring", tidy_docstring)
     app.connect("doctree-read", link_to_reference)
