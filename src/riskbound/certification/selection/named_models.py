@@ -56,7 +56,8 @@ _MANY_ROWS = 1000
 _MANY_CELLS = 2_000_000
 _ROWS_PER_FEATURE_TO_SAVE_WORK = 20
 _ROWS_PER_FEATURE_FOR_ONE_LEVEL = 1000
-_FITS_FOR_ALL_LEVELS = 20
+# A probe tries two levels where the budget pays for so many linear fits, and else one.
+_FITS_TO_PROBE_TWO_LEVELS = 20
 _ROWS_TO_SCREEN = 200
 
 
@@ -140,7 +141,7 @@ class NamedSearch:
             return
         if self._trees:
             self._trees.probe(race)
-        is_cheap = self._work.linear_fits() >= _FITS_FOR_ALL_LEVELS
+        is_cheap = self._work.linear_fits() >= _FITS_TO_PROBE_TWO_LEVELS
         levels = self._levels[3:6:2] if is_cheap else self._levels[5:6]
         race.enter(self._linear_paths(scalings, levels, self._strengths[-1:]))
 
@@ -161,7 +162,10 @@ class NamedSearch:
         n_paths = len(scalings) * len(self._strengths)
         levels = self._levels_to_try(race, n_paths)
         n_spare_fits = self._work.linear_fits() - n_paths * len(levels)
-        if race.trials and n_spare_fits < 0 and self._is_linear_hopeless(race, scalings, levels):
+        # One plane for each class costs much, and often lags far behind.
+        has_many_classes = self._work.n_classes > 2
+        is_costly = n_spare_fits < 0 or (has_many_classes and len(race.sample) >= _MANY_ROWS)
+        if race.trials and is_costly and self._is_linear_hopeless(race, scalings, levels):
             return
         n_finalists = int(max(1, n_spare_fits / max(1, len(race.folds) - 1)))
         race.enter(self._linear_paths(scalings, levels, self._strengths), n_finalists=n_finalists)
@@ -169,7 +173,8 @@ class NamedSearch:
         leader = _best(race, None)
         linear = _best(race, self._knob)
         is_affordable = n_spare_fits > _TRIMS * len(race.folds)
-        reach = _WORTH_TRIMMING if is_affordable and self._threat.is_active else _PROMISING
+        may_gain_much = self._threat.is_active and not has_many_classes
+        reach = _WORTH_TRIMMING if is_affordable and may_gain_much else _PROMISING
         if linear.validation_error > reach * leader.validation_error:
             return
         if _is_as_good_as_constant(linear, race):

@@ -11,8 +11,8 @@ _BASE_BUDGET = 1e9
 _BUDGET_PER_CELL = 500
 # Verifying a kernel on a fold takes about twice as long as fitting it, and has a fixed cost for
 # each pair of classes.
-_KERNEL_UNDER_ATTACK = 3
-_VERIFYING_A_PAIR = 2e7
+_KERNEL_WORK_FACTOR_UNDER_ATTACK = 3
+_WORK_TO_VERIFY_A_PAIR = 2e7
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Work:
         work = self.n_rows * n_support * (self.n_features + 30) / 2
         if self.is_attacked:
             n_pairs = self.n_classes * (self.n_classes - 1) / 2
-            work = _KERNEL_UNDER_ATTACK * work + _VERIFYING_A_PAIR * n_pairs
+            work = _KERNEL_WORK_FACTOR_UNDER_ATTACK * work + _WORK_TO_VERIFY_A_PAIR * n_pairs
         return self.budget / work
 
     @property
