@@ -15,7 +15,6 @@ class Table(NamedTuple):
     package: str = "KEEL"
     label: str | None = None
     dropped: tuple[str, ...] = ()
-    assume: tuple[str, ...] = ()
 
     def load(self):
         """The table as a frame, whose last column is the label."""
@@ -38,8 +37,7 @@ TABLES = [
     Table("attrition", "modeldata", "Attrition"),
     Table("contraceptive"),
     Table("cells", "modeldata", "class", dropped=("case",)),
-    # One class has more decimals in one column, which the checks take for interpolated rows.
-    Table("segment", assume=("real-rows",)),
+    Table("segment"),
     Table("splice"),
     Table("hpc_data", "modeldata", "class"),
     Table("phoneme"),

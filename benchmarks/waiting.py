@@ -48,7 +48,6 @@ def twenty(folder):
         frame = table.load()
         frame.to_csv(file := folder / f"{table.name}.csv", index=False)
         ours = *RISKBOUND, "certify", file, "--label", frame.columns[-1]
-        ours += tuple(f"--assume={each}" for each in table.assume)
         script = measure(SCRIPT, file)[0]
         show(table.name, "the script", script, measure(*ours)[0])
         if not frame.iloc[:, :-1].select_dtypes("number").empty:

@@ -302,6 +302,16 @@ def test_a_column_that_gives_the_label_away_is_refused(leak):
     assert "'after' is an ordinary feature" in found.assumptions[0]
 
 
+def test_a_class_of_small_float32_values_is_not_taken_for_synthetic():
+    # With as many digits as the large ones, they have more decimals.
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=600)
+    is_small = (y == 1) & (rng.random(600) < 0.4)
+    X = rng.uniform(100, 200, (600, 3)) * np.where(is_small, 1e-3, 1)[:, None]
+    table = pd.DataFrame(X.astype(np.float32), columns=list("abc")).astype(float).assign(y=y)
+    assert len(passed(table)) == 600
+
+
 def test_a_leak_of_one_class_among_several_and_in_an_own_estimator():
     X, y = load_wine(return_X_y=True, as_frame=True)
     X["returned"] = np.where(y == 2, 1 + X["ash"], 0)

@@ -26,6 +26,8 @@ _EXCESSES = np.array([0.0, 0.05, 0.2, 0.35, 0.02])
 # A near copy is so much nearer to its row than the furthest of these neighbours is.
 _NEAR = 0.15
 _FAR_NEIGHBOUR = 60
+# The least number of seven digits.
+_FULL_FLOAT32 = 1e6
 
 
 class _Signs(NamedTuple):
@@ -105,9 +107,12 @@ def _refuse_finer_decimals(
             for class_rows in members.values()
             if len(np.unique(column.codes[class_rows])) >= _FEWEST_VALUES
         ]
+        # Nor do values with all the digits that a float32 holds: large ones have fewer decimals.
+        is_full = (n_decimals > 0) & (np.abs(column.sample) * 10.0**n_decimals >= _FULL_FLOAT32)
+        fineness = np.where(is_full, n_decimals.max(), n_decimals)
         usual = min(
             (
-                np.quantile(n_decimals[class_rows][_is_unusual(column.codes[class_rows])], 0.99)
+                np.quantile(fineness[class_rows][_is_unusual(column.codes[class_rows])], 0.99)
                 for class_rows in varied
             ),
             default=np.inf,
