@@ -3,6 +3,9 @@
 A row is positive if its gradient is below 0. The attacker wants it in the lower leaf, and any other
 row in the higher, so a split is scored with each row that can reach both sides on its worse one.
 
+A bin is the span between two cuts of a feature. A code stands for the range of bins that a value
+can be moved to, or for a category. To blank a value is to make it missing.
+
 A histogram has four sums for each code: the gradients and hessians of the negative rows, and then
 those of the positive. Its last four are for the missing values.
 """
@@ -52,7 +55,10 @@ def fill_histograms(
 
 @subroutine_in_place
 def rank_categories(histogram: Array, n_codes: int, keys: Array, ranks: Array) -> None:
-    """Write to `ranks` each category's rank by the value that it would have as a leaf."""
+    """Write to `ranks` each category's rank by the value that it would have as a leaf.
+
+    The lowest value has rank 0. `keys` is scratch space.
+    """
     for code in range(n_codes):
         gradient = histogram[4 * code] + histogram[4 * code + 2]
         hessian = histogram[4 * code + 1] + histogram[4 * code + 3]
@@ -161,7 +167,8 @@ def _sum_bins(
 ) -> tuple[float, float]:
     """Sum gradients and hessians by each row's worse bin, and return those of the missing values.
 
-    A `blanking` of 0 counts the negative rows as missing, and one of 1 the positive.
+    The sums are written to `sums`. `right_is_higher` says which child is taken to have the higher
+    value. A `blanking` of 0 counts the negative rows as missing, 1 the positive, and -1 neither.
     """
     for k in range(2 * n_bins):
         sums[k] = 0

@@ -84,7 +84,10 @@ def _lost(model: Estimator | None, decision: Decision, rows: Data) -> Array:
 
 
 def _count_differing(model: Estimator | None, stored: Proof, certified: Proof) -> int:
-    """Count the counted rows on which the stored `model` and the certified one differ."""
+    """Count the rows behind the bound for which the stored `model` changes the prediction.
+
+    Each model gets the rows in its own proof's form. A run of reported predictions has no model.
+    """
     if model is None or certified.model is None:
         return 0
     count_in_block: Callable[[Array, Array], int] = _count_differing_numbers

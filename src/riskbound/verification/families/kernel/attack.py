@@ -39,7 +39,9 @@ class KernelAttack(BallBounds):
     ) -> tuple[Array, Array]:
         """Take Frank-Wolfe steps from several starts, and give the least margin and its move.
 
-        The `schedule` has the steps' lengths for each start.
+        `raw` has the rows in the attacker's units, and `Z` as the kernel gets them. A row's margin
+        is its score less its entry of `levels`. The `schedule` has the steps' lengths for each
+        start.
         """
         threat = self.attacked.threat
         least = np.full(len(Z), np.inf)

@@ -146,7 +146,11 @@ class RowSearch:
         return True
 
     def _relax(self, effort: int) -> Failure | None:
-        """Beat rivals by the semidefinite relaxation. If one stays, attack where that is least."""
+        """Strike off the rival classes that the semidefinite relaxation proves to lose.
+
+        If a proof fails, attack from the relaxation's minimiser and return how it failed. None
+        proves nothing: the rivals that are left tell that.
+        """
         rivals = np.array(self._rivals)
         margins = np.zeros((len(rivals), len(self._needed)))
         margins[:, self._true_class] = 1

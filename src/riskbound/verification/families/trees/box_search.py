@@ -102,7 +102,10 @@ class BoxSearch:
         return np.flatnonzero((searches.state == OPEN) & ~searches.is_fooled[searches.row])
 
     def _run(self, budget: int, ascent: Multipliers | None, tolerance: float = 0.0) -> None:
-        """Spend this budget on each open search."""
+        """Let each unfinished search bound up to `budget` more boxes.
+
+        With `ascent`, Lagrange multipliers tighten those bounds. `Limits` explains `tolerance`.
+        """
         wait_for_search(with_multipliers=ascent is not None)
         trees = self._trees
         slack, doubts = trees.rounding

@@ -59,7 +59,11 @@ def newton_direction(
 def _preconditioner(
     curvature: Curvature, constraints: Constraints, response: Array, diagonal: Array
 ) -> Callable[[Array], Array]:
-    """Invert the Hessian as if each move, and each unit's three constraints, stood alone."""
+    """Make a function that applies a block-diagonal approximation of the inverse Hessian.
+
+    Each input's constraint is a block, and so are each ReLU's three. `response` is as for
+    `newton_direction`, and `diagonal` is what the barrier and the damping add to the Hessian.
+    """
     program = constraints.program
     # Random slopes show how freely each unit's two parts give way.
     parts = np.stack([response[:, program.positives], response[:, program.negatives]])

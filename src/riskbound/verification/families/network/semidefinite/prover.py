@@ -23,7 +23,10 @@ _HOPED_SHARE = 0.1
 
 
 class Failure(NamedTuple):
-    """Where a search ended: what its bound still `lack`s, and the variables at their `worst`."""
+    """A proof that did not succeed, which is no counterexample.
+
+    Its bound stayed `lack` below 0, and `worst` has the variables that minimise the relaxation.
+    """
 
     program: Program
     multipliers: Array
@@ -64,7 +67,10 @@ def prove_positive(
 
 
 def lower_bound(program: Program, objective: Objectives) -> float:
-    """Bound one objective from below in a few steps, and stop early if it is positive."""
+    """Prove a lower bound on a single objective, by a few Newton steps or until it is positive.
+
+    It is -inf if the steps break down.
+    """
     objective, scale = _normalised(objective)
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         ascent = Ascent(program, objective)

@@ -13,7 +13,11 @@ _MOST_TRIES = 40
 
 
 def starting_point(program: Program, objective: Array, rng: np.random.Generator) -> Elimination:
-    """Size the multipliers by typical gradients, and raise earlier layers' until they will do."""
+    """Find multipliers that make the Lagrangian convex, and return its factorisation at them.
+
+    They start at the size of the objective's gradients under random patterns of active ReLUs.
+    Those of the earlier layers then grow until the factorisation succeeds.
+    """
     if not all(layer.weights.size for layer in program.layers):
         raise np.linalg.LinAlgError("Nothing that the attacker does reaches the objective.")
     rises = program.high[program.positives] - program.low[program.positives]
