@@ -1,8 +1,8 @@
 """Put the planes that were found between a lower value and the least proven upper one."""
 
-import time
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,12 @@ from riskbound.complexity.ramp_class import RampClass
 from riskbound.complexity.search import Search
 from riskbound.complexity.upper import Upper, upper_bounds
 from riskbound.inputs import Array
+
+
+def require_budget(time_limit: object) -> None:
+    """Refuse a budget of work that is no number, or is negative."""
+    if not isinstance(time_limit, Real) or not float(time_limit) >= 0:
+        raise ValueError(f"time_limit must be a number of at least 0; got {time_limit!r}.")
 
 
 def bracket(
@@ -122,17 +128,16 @@ def _is_complete(signs: Array) -> bool:
 
 
 def _solve_each(program: Supremum, signs: Array, seconds: float) -> tuple[Array, Array]:
-    """Run the MILP on each draw within `seconds` in all, and return its bounds and planes.
+    """Run the MILP on each draw, for `seconds` of counted work in all. Give its bounds and planes.
 
-    A draw for which no time is left keeps the trivial bound 1.
+    A draw for which no work is left keeps the trivial bound 1.
     """
     bounds = np.ones(len(signs))
     planes = np.zeros((len(signs), program.d + 1))
-    deadline = time.monotonic() + seconds
     for draw, row in enumerate(signs):
-        if (seconds_left := deadline - time.monotonic()) > 0:
+        if seconds > 0:
             # Most draws finish early, so each may take more than an even share.
-            bounds[draw], planes[draw] = program.solve(
-                row, min(seconds_left, 3 * seconds_left / (len(signs) - draw))
-            )
+            share = min(seconds, 3 * seconds / (len(signs) - draw))
+            bounds[draw], planes[draw], cost = program.solve(row, share)
+            seconds -= cost
     return bounds, planes

@@ -4,7 +4,6 @@ With the attack's reach t as one more coordinate, each row's margin is linear in
 pattern is a convex cone. docs/theory/vc.md shows which cones hold a real plane.
 """
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,10 +21,14 @@ _CLEAR = 1e-11
 # Rows that differ by less, or radii below it, would give products that pass for ties.
 _FINEST_DETAIL = 1e-5
 _MOST_PAIR_CELLS = 50_000_000
+# Work is counted, so that results repeat. These are its prices, in seconds of a typical core.
+_COST_OF_STEP = 1e-4
+_COST_OF_CONE_PROGRAM = 1e-3
+_COST_OF_ENTRY = 5e-9
 
 
 class OutOfBudgetError(Exception):
-    """The enumeration needs more time or memory than it may take."""
+    """The enumeration needs more work or memory than it may take."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +42,15 @@ class _Cell:
 
 
 class Arrangement:
-    """The cells into which the rows' margins cut the space of planes."""
+    """The cells into which the rows' margins cut the space of planes.
 
-    def __init__(self, X: Array, y: Array, attack: Ball, fit_intercept: bool) -> None:
+    The enumeration may do about as much work as a typical core does in `seconds`.
+    """
+
+    def __init__(
+        self, X: Array, y: Array, attack: Ball, fit_intercept: bool, seconds: float
+    ) -> None:
+        self.budget = seconds
         self.n, self.d = X.shape
         self.attack = attack
         rows = np.c_[X, np.ones(self.n)] * y[:, None] if fit_intercept else X * y[:, None]
@@ -58,19 +67,25 @@ class Arrangement:
         visible = (self.axes * self.rows[self.basis]).sum(axis=0)[: self.d]
         self.has_spare_dimension = bool(np.any((visible < 1 - 1e-9) & (attack.radii > 0)))
 
-    def patterns(self, deadline: float) -> Iterator[Array]:
+    def patterns(self) -> Iterator[Array]:
         """Yield each pattern of a plane other than 0, as a row of booleans that mark the errors."""
-        for cell in self._orthants(deadline):
+        for cell in self._orthants():
             stack = [cell]
             while stack:
-                _check(deadline)
                 cell = stack.pop()
+                self._spend(_COST_OF_STEP + _COST_OF_ENTRY * len(cell.rays) * self.rows.size)
                 products = _decided(cell.rays @ self.rows.T)
                 right = products.max(axis=0) > _TIE
                 if (row := self._cutting_row(cell, products, right)) is not None:
                     stack += self._halves(cell, products, row)
                 elif self._holds_a_plane(cell, products):
                     yield ~right[: self.n]
+
+    def _spend(self, cost: float) -> None:
+        """Charge the budget for some work, and raise `OutOfBudgetError` if it cannot pay."""
+        self.budget -= cost
+        if self.budget < 0:
+            raise OutOfBudgetError
 
     def _independent_rows(self) -> list[int]:
         """Choose linearly independent walls that span all the others, that of t first."""
@@ -88,7 +103,7 @@ class Arrangement:
         if is_crowded or sizes.min(initial=1) < _FINEST_DETAIL:
             raise UndecidedError
 
-    def _orthants(self, deadline: float) -> Iterator[_Cell]:
+    def _orthants(self) -> Iterator[_Cell]:
         """Yield the cells that the independent rows alone cut out.
 
         Independent rows can take any signs, so only the attack can rule some out.
@@ -96,7 +111,7 @@ class Arrangement:
         first = [-1.0] if self.attack.is_active else []
         stack: list[tuple[list[float], Array | None]] = [(first, None)]
         while stack:
-            _check(deadline)
+            self._spend(_COST_OF_STEP)
             sides, point = stack.pop()
             walls = self.basis[: len(sides)]
             normals = self.rows[walls] * np.array(sides)[:, None]
@@ -125,8 +140,10 @@ class Arrangement:
         above = np.flatnonzero(heights > _TIE)
         below = np.flatnonzero(heights < -_TIE)
         on_walls = np.abs(products[:, cell.walls]) <= _TIE
-        if len(above) * len(below) * max(on_walls.shape) > _MOST_PAIR_CELLS:
+        n_entries = len(above) * len(below) * max(on_walls.shape)
+        if n_entries > _MOST_PAIR_CELLS:
             raise OutOfBudgetError
+        self._spend(_COST_OF_STEP + _COST_OF_ENTRY * n_entries)
         # Two rays span an edge when no third lies on all the walls that they share.
         i = np.repeat(above, len(below))
         j = np.tile(below, len(above))
@@ -170,6 +187,7 @@ class Arrangement:
         )
         if works.any():
             return np.asarray(points[works.argmax()])
+        self._spend(_COST_OF_CONE_PROGRAM * (1 + normals.size / 500))
         return least_reach(normals, self.attack)
 
     def _holds_a_plane(self, cell: _Cell, products: Array) -> bool:
@@ -206,9 +224,3 @@ def _decided(values: Array) -> Array:
 def _unit(vectors: Array) -> Array:
     """Scale each row to length 1."""
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
-
-
-def _check(deadline: float) -> None:
-    """Raise `OutOfBudgetError` once the deadline has passed."""
-    if time.monotonic() > deadline:
-        raise OutOfBudgetError

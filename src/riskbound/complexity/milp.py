@@ -14,6 +14,11 @@ _MOST_FEATURES = 6
 # The solver's tolerances are relative to the constants that switch constraints off.
 _LARGEST_CONSTANT = 1e5
 _SOLVER_SLACK = 1e-6
+# Work is counted, so that results repeat. These are its prices for each binary variable, in seconds
+# of a typical core.
+_COST_OF_ROOT = 1e-2
+_COST_OF_NODE = 5e-5
+_MOST_NODES = 10**9
 
 
 class Supremum:
@@ -54,8 +59,8 @@ class Supremum:
         program = cls(models, ball[0], *reach)
         return program if program.big.max() <= _LARGEST_CONSTANT else None
 
-    def solve(self, signs: Array, seconds: float) -> tuple[float, Array]:
-        """Bound one draw's supremum within the time, and return the bound and the best plane.
+    def solve(self, signs: Array, seconds: float) -> tuple[float, Array, float]:
+        """Bound one draw's supremum in `seconds` of counted work. Give the bound, plane and cost.
 
         The bound is the solver's dual one, which holds wherever it stopped.
         """
@@ -92,15 +97,19 @@ class Supremum:
         high = np.r_[np.ones(d), self.most_b, most_t, np.ones(2 * n + k)]
         costs = np.zeros(face.stop)
         costs[c] = -1
+        node_cost = _COST_OF_NODE * (n + k)
+        most_nodes = int(np.clip(seconds / node_cost, 1, _MOST_NODES))
         result = milp(
             costs,
             integrality=np.arange(face.stop) >= off.start,
             bounds=Bounds(low, high),
             constraints=constraints,
-            options={"time_limit": seconds, "mip_rel_gap": 0},
+            options={"node_limit": most_nodes, "mip_rel_gap": 0},
         )
+        n_nodes = most_nodes if result.mip_node_count is None else result.mip_node_count
+        cost = _COST_OF_ROOT * (n + k) + node_cost * n_nodes
         if result.x is None or result.mip_dual_bound is None:
-            return 1.0, np.zeros(d + 1)
+            return 1.0, np.zeros(d + 1), cost
         weights = result.x[w] * self.models.radius
         plane = self.models.inside(np.append(weights, result.x[b] - weights @ self.centre))
-        return min(1.0, _SOLVER_SLACK - result.mip_dual_bound / n), plane
+        return min(1.0, _SOLVER_SLACK - result.mip_dual_bound / n), plane, cost

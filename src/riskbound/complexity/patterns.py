@@ -1,7 +1,6 @@
 """The distinct error vectors of a set of models, and the complexities that follow from them."""
 
 import itertools
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,6 +12,7 @@ from scipy import sparse
 from riskbound.bounds import log_growth
 from riskbound.bounds.contraction import random_signs
 from riskbound.bounds.rounding import decimals_up
+from riskbound.complexity.bracket import require_budget
 from riskbound.complexity.cells import Arrangement, OutOfBudgetError
 from riskbound.complexity.pattern_sampling import sampled_patterns
 from riskbound.complexity.ramp_class import local_scores
@@ -193,14 +193,18 @@ def error_patterns(
     """The distinct ways in which halfspaces can be wrong on these rows, under attack.
 
     A row is an error when its robust margin is at most 0. Up to 100,000 random planes are tried
-    first. Unless they already show 50,000 patterns, all patterns are then enumerated, for at most
-    `time_limit` seconds. At most 50 million entries are kept.
+    first. Unless they already show 50,000 patterns, all patterns are then enumerated, as far
+    as `time_limit` allows. At most 50 million entries are kept.
 
     Parameters
     ----------
     X : numbers of shape (n_rows, n_features).
     y : labels of two classes, of shape (n_rows,).
     eps, attack_norm : the attack, as for `robust_error`. `eps=inf` reaches the whole domain.
+    fit_intercept : whether the planes may miss the origin.
+    time_limit : the work that the enumeration may do, in seconds of a typical core. Its steps are
+        counted and no clock is read, so the result is the same on a slow or a busy machine.
+    random_state : seeds the random planes, and the signs of `ErrorPatterns.rademacher`.
 
     References
     ----------
@@ -214,6 +218,7 @@ def error_patterns(
     >>> found.count(), found.exact
     (7, True)
     """
+    require_budget(time_limit)
     X, rng = as_rows(X), as_generator(random_state)
     require_finite(X)
     signs = as_signs(y, X.shape[0])
@@ -240,8 +245,8 @@ def error_patterns(
         and n * d <= _LARGEST_DENSE
     ):
         with suppress(UndecidedError):
-            cells = Arrangement(dense(values), signs, attack, fit_intercept)
-            listed, is_complete = _enumerated(cells, time_limit, most_patterns)
+            cells = Arrangement(dense(values), signs, attack, fit_intercept, time_limit)
+            listed, is_complete = _enumerated(cells, most_patterns)
             exact = is_complete and seen <= listed | trivial
             seen |= listed
     packed = np.frombuffer(b"".join(sorted(seen)), dtype=np.uint8).reshape(len(seen), -1)
@@ -249,11 +254,11 @@ def error_patterns(
     return ErrorPatterns(patterns, exact, d + fit_intercept, int(rng.integers(2**63)))
 
 
-def _enumerated(cells: Arrangement, seconds: float, most: int) -> tuple[set[bytes], bool]:
-    """List up to `most` patterns within the time, and tell whether those are all."""
+def _enumerated(cells: Arrangement, most: int) -> tuple[set[bytes], bool]:
+    """List up to `most` patterns within the budget, and tell whether those are all."""
     listed: set[bytes] = set()
     with suppress(OutOfBudgetError):
-        every = cells.patterns(time.monotonic() + seconds)
+        every = cells.patterns()
         listed.update(np.packbits(pattern).tobytes() for pattern in itertools.islice(every, most))
         return listed, next(every, None) is None
     return listed, False

@@ -10,7 +10,7 @@ import pandas as pd
 
 from riskbound.bounds.contraction import random_signs
 from riskbound.bounds.rounding import decimals_up
-from riskbound.complexity.bracket import Ceiling, bracket
+from riskbound.complexity.bracket import Ceiling, bracket, require_budget
 from riskbound.complexity.ramp_class import RampClass
 from riskbound.complexity.search import Search, batches, search
 from riskbound.inputs import (
@@ -137,7 +137,10 @@ def rademacher_complexity(
     signs : the draws themselves, one row of ±1 for each.
     refine : False skips the local search and the MILP, so `lower` is `relaxation`.
     confidence_level : for an `upper` that rests on random draws.
-    time_limit : seconds for the MILP, which is tried on up to 40 rows and 6 features.
+    time_limit : the work that the MILP may do, in seconds of a typical core. Its nodes are counted
+        and no clock is read. It is tried on up to 40 rows and 6 features.
+    random_state : seeds the signs and the search.
+    n_jobs : how many workers search, as in scikit-learn. The result does not depend on it.
 
     References
     ----------
@@ -154,6 +157,7 @@ def rademacher_complexity(
     >>> bool(found.relaxation <= found.lower)
     True
     """
+    require_budget(time_limit)
     delta = failure_probability(confidence_level)
     models = ramp_class(estimator, X, y)
     rng = as_generator(random_state)
