@@ -50,7 +50,7 @@ COMMANDS = {
     "compare": f"compare later.csv run smaller.json --eps 0.05 {OUT}",
     "monitor": "monitor run later.csv",
     "export": "export run model.onnx --force",
-    "sweep": f"sweep classes.csv --eps 0,0.1sd --n 100 --draws 2 {OUT}",
+    "sweep": f"sweep classes.csv --eps 0,0.1sd --radius 10 --n 100 --draws 2 {OUT}",
     "diagnose": f"diagnose classes.csv --C 1 --gamma 0.1 --n 200 --rounds 10 {OUT}",
 }
 

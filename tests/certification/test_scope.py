@@ -36,7 +36,8 @@ def test_the_kept_classes_are_named_and_the_others_counted(command):
         assert "of class 0 or 1" in load_run(folder).certificate.clean.statement
         assert "of class 0 or 1" in command("verify", folder, rows)[1]
     assert "class 0, 1 only" in command("predict", "run", "new.csv")[2]
-    swept = command("sweep", "old.csv", "--classes", "0,1", "--eps", 1, "--n", 20, "--draws", 2)
+    small = "--eps", 1, "--radius", 10, "--n", 20, "--draws", 2
+    swept = command("sweep", "old.csv", "--classes", "0,1", *small)
     assert "of new rows of class 0 or 1" in swept[1]
 
 
@@ -78,7 +79,9 @@ def test_warnings_about_validity_travel_with_the_certificate(command):
     texts = [command("certify", "rows.csv", *options, "--out", "run")[1]]
     texts += [Path("run", name).read_text() for name in ("certificate.json", "report.html")]
     texts += [command("verify", "run", "rows.csv")[1], str(load_run("run").certificate.clean)]
-    command("sweep", "rows.csv", "--n", 30, "--draws", 2, *options[2:], "--out", "sweep")
+    command(
+        "sweep", "rows.csv", "--n", 30, "--draws", 2, "--radius", 10, *options[2:], "--out", "sweep"
+    )
     texts += [Path("sweep", name).read_text() for name in ("sweep.json", "report.html")]
     for text in texts:
         assert "with copies of a row counted once" in text

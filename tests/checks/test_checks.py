@@ -574,7 +574,7 @@ def test_too_many_extremes_are_refused():
 def test_a_sweep_moves_a_column_by_its_share_of_the_whole_range():
     table = rows(300)
     X = table[NUMBERS].assign(d=np.random.default_rng(0).pareto(1, 300))
-    found = sweep(X, table.y, eps=["5%"], n=40, n_draws=2, refine=False)
+    found = sweep(X, table.y, eps=["5%"], radius=10, n=40, n_draws=2, refine=False)
     assert is_rounded_up(found.certificates[-1].eps / 0.05, np.ptp(X.to_numpy(), axis=0))
 
 

@@ -31,7 +31,8 @@ def test_each_bound_covers_its_models_true_error(model, axes):
     assert found.best["training_eps"].tolist() == [0, 0.3]
     assert norm.cdf(-1.2) < found.best["certificate"].iloc[1] < 0.25
     assert found.summary()[0].startswith("Against eps 0.3, train at 0.3: with 95% confidence")
-    assert "did not lower the bound on the clean error" in repr(found)
+    assert [answer.verdict for answer in found.answers] == ["yes", "no"]
+    assert "on the clean error? No: " in repr(found)
     drawn = [line.get_ydata() for line in DefenceDisplay(found).plot(axes).ax_.lines]
     np.testing.assert_array_equal(np.ravel(drawn, order="F"), found.table["certificate"])
 
@@ -44,15 +45,16 @@ def test_the_command_names_its_scope_and_refuses_the_papers_options(command, tmp
     headline = json.loads(out)["summary"][0]
     assert all(each in headline for each in ("class_0 or class_1", "ash", "0.2 standard dev"))
     assert "RobustBoostingClassifier" in (tmp_path / "out" / "report.html").read_text("utf-8")
-    status, _, errors = command(*asked, "--draws", "30")
-    assert (status, "--draws does not go with --model" in errors) == (2, True)
+    for flag, value in (("--draws", "30"), ("--local", "0.1")):
+        status, _, errors = command(*asked, flag, value)
+        assert (status, f"{flag} does not go with --model" in errors) == (2, True)
 
 
 @pytest.mark.parametrize("balanced", [False, True])
 def test_the_papers_sweep_gets_holdout_bounds_near_the_known_risk(balanced):
     X, y = one_fragile_feature(4000, 0)
     settings = {"n": 40, "n_draws": 2, "refine": False, "random_state": 0, "balanced": balanced}
-    table = sweep(X[:, 1:], y, eps=[0.5], standardize=False, **settings).table
+    table = sweep(X[:, 1:], y, eps=[0.5], radius=10, **settings).table
     risks = norm.cdf([-1.5, -1.0])
     for column, expected in (("holdout", risks), ("clean_holdout", risks[0])):
         excess = table[f"{column}_certificate"] - expected

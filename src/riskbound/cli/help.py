@@ -35,6 +35,8 @@ EXAMPLES = {
     "compare": ("holdout.csv new-run old-run --margin 1%", "holdout.csv model.json in_use"),
     "monitor": ("run november.csv", "run november.csv --withdraw"),
     "sweep": (
+        "breast-cancer --out sweep",
+        "breast-cancer --n 10 --local 0.1,0.3",
         "digits --classes 3,8 --feature-range 0,16 --eps 5%,10% --radius 1,10",
         "wine --model trees --eps 0.2sd,0.4sd --out defence",
     ),

@@ -13,6 +13,7 @@ from riskbound.options.attack import AttackOptions
 from riskbound.options.groups import Cluster, Columns, Guarantee, Layout, Output
 
 _MULTIPLES = "0.5,1,2"
+_SHARES = "2%,5%,10%,20%"
 
 
 def sweep(
@@ -21,27 +22,41 @@ def sweep(
     *,
     columns: Columns,
     eps: Annotated[
-        str,
+        str | None,
         Option(
             metavar="E,E",
-            help="Attack sizes: all in the file's units, in % or in sd. With --move, multiples "
-            f"of it, by default {_MULTIPLES}.",
+            help="Attack sizes: all in the file's units, in % or in sd. Default: chosen for the "
+            f"table; with --model, {_SHARES}; with --move, the multiples {_MULTIPLES}.",
         ),
-    ] = "0,2%,5%,10%,20%",
+    ] = None,
     move: Annotated[list[str] | None, as_declared(AttackOptions, "move")] = None,
     attacker: Annotated[list[str] | None, as_declared(AttackOptions, "attacker")] = None,
     model: Annotated[
         str | None,
         Option(metavar="NAME", help="Train this model at each size, and certify it at all."),
     ] = None,
-    radius: Annotated[str, Option(metavar="H,H", help="Radii of the weight ball.")] = "10",
+    radius: Annotated[
+        str | None,
+        Option(metavar="H,H", help="Limits on the weights' norm. Default: around the best one."),
+    ] = None,
+    local: Annotated[
+        str | None,
+        Option(
+            metavar="R,R",
+            help="Add the local complexity at these radii from 0 to 1, and on a small sample the "
+            "VC entropies.",
+        ),
+    ] = None,
     n: Annotated[
         str | None, Option("--n", metavar="N,N", help="Sample sizes. Default: half, at most 1,000.")
     ] = None,
     norm: Annotated[str, Option(metavar="inf|2|1", help="The attack's norm.")] = "inf",
     fixed: Annotated[list[str] | None, as_declared(AttackOptions, "fixed")] = None,
     weight_norm: Annotated[int, Option(metavar="1|2", help="The norm of the weight ball.")] = 1,
-    intercept: Annotated[bool, Option(help="Whether the models have a free intercept.")] = False,
+    intercept: Annotated[
+        bool | None,
+        Option(help="Whether the models have an intercept. Default: unless a range is given."),
+    ] = None,
     feature_range: Annotated[
         str | None, Option(metavar="LO,HI", help="Scale this range to 0..1. Default: standardise.")
     ] = None,
@@ -55,7 +70,7 @@ def sweep(
     workers: Cluster,
     layout: Layout,
 ) -> None:
-    """Risk, complexity and bounds as the attack grows; or how much defence to buy."""
+    """Find out whether defence lowers the complexity, the bound and the error."""
     from riskbound.cli import output
     from riskbound.cli.long_run import long_run
     from riskbound.cli.progress import working
@@ -72,8 +87,9 @@ def sweep(
 
     if (move and model is None) or (attacker and not move):
         raise ValueError("In a sweep, --move needs --model, and --attacker needs --move.")
-    if move and not _is_given(context, "eps"):
-        eps = _MULTIPLES
+    if eps is None and model is not None:
+        eps = _MULTIPLES if move else _SHARES
+    amounts = None if eps is None else [parsers.radius("eps", size) for size in parsers.items(eps)]
     sizes = None if n is None else list(map(int, parsers.numbers("n", n, int)))
     attacker_options = AttackOptions(
         move=move,
@@ -86,7 +102,8 @@ def sweep(
     if model is None:
         study = partial(
             complexity.sweep,
-            radius=parsers.numbers("radius", radius, float),
+            radius=None if radius is None else parsers.numbers("radius", radius, float),
+            local=None if local is None else parsers.numbers("local", local, float),
             n=sizes,
             weight_norm=weight_norm,
             fit_intercept=intercept,
@@ -110,13 +127,15 @@ def sweep(
                 study = partial(
                     study, attack_norm=norm, feature_range=attack.feature_range, fixed=attack.fixed
                 )
+            # The default grid has enough settings to be worth workers on a far smaller table.
+            size = rows.X.size * (draws if model is None and radius is None else 1)
             result = study(
                 rows,
                 rows.y,
-                eps=[parsers.radius("eps", size) for size in parsers.items(eps)],
+                eps=amounts,
                 confidence_level=guarantee.confidence,
                 random_state=guarantee.seed,
-                n_jobs=workers.n_jobs(rows.X.size),
+                n_jobs=workers.n_jobs(size),
                 progress=advance,
                 assume=guarantee.assume,
             )
@@ -129,7 +148,7 @@ def sweep(
 
 def _refuse_the_papers_options(context: typer.Context, sizes: list[int] | None) -> None:
     """Refuse, in a sweep of a named model, the options that shape the paper's linear models."""
-    for name in ("radius", "weight_norm", "intercept", "balanced", "draws"):
+    for name in ("radius", "local", "weight_norm", "intercept", "balanced", "draws"):
         if _is_given(context, name):
             raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
     if sizes and len(sizes) > 1:

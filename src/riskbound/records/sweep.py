@@ -27,24 +27,29 @@ class SweepRecord:
     def to_dict(self) -> dict[str, Any]:
         """Give the record as the command prints it in JSON."""
         sweep = self.sweep
+        # A value that was not worked out, such as the entropy of a large sample, is null.
+        rows = sweep.table.astype(object).where(sweep.table.notna(), None).to_dict("records")
         findings: dict[str, Any]
         if isinstance(sweep, Sweep):
             findings = {
-                "best": sweep.table.loc[[sweep.best.name]].to_dict("records")[0],
+                "best": rows[int(sweep.table["certificate"].argmin())],
                 "attack_tightens_clean_bound": sweep.attack_tightens_clean_bound,
+                "local": sweep.local,
+                "cautions": sweep.cautions,
             }
         else:
             findings = {"best": sweep.best.to_dict("records")}
         values = {
             "format": JSON_FORMAT,
             "summary": sweep.summary(),
+            "answers": [answer._asdict() for answer in sweep.answers],
             **findings,
             "confidence_level": self.typical.confidence_level,
             **self.data.to_dict(),
             **self.origin.to_dict(),
             "quantity": self.typical.quantity,
             "eps_unit": sweep.eps_unit,
-            "table": sweep.table.to_dict("records"),
+            "table": rows,
             "assumptions": self.typical.assumptions,
             "warnings": self.typical.warnings,
         }

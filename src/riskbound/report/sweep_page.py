@@ -2,10 +2,8 @@
 
 from riskbound.records.sweep import SweepRecord
 from riskbound.report import studies, sweep_tables
-from riskbound.report.canvas import drawn
 from riskbound.report.pages import rendered
-from riskbound.report.study_pages import embedded_svg
-from riskbound.report.sweep_plots import DefenceDisplay, SweepDisplay
+from riskbound.report.sweep_sections import defence_sections, sweep_sections
 from riskbound.studies.defence import DefenceSweep
 
 
@@ -14,18 +12,18 @@ def sweep_page(record: SweepRecord) -> str:
     sweep = record.sweep
     if isinstance(sweep, DefenceSweep):
         template = "defence"
-        figures = [drawn(DefenceDisplay(sweep))]
+        sections = defence_sections(sweep.table, sweep.eps_unit, sweep.answers)
     else:
         template = "sweep"
-        settings = [setting for setting, _ in sweep_tables.sweep_curves(sweep.table)]
-        figures = [drawn(SweepDisplay(sweep, only=setting)) for setting in settings]
+        sections = sweep_sections(sweep.comparison, sweep.table, sweep.local)
     return rendered(
         template,
         record.data.data,
         record.origin,
         record.data.notes,
         record=record,
-        studies=studies,
+        sweep=sweep,
+        sections=sections,
+        no_reuse=studies.NO_REUSE,
         tables=sweep_tables,
-        figures=list(map(embedded_svg, figures)),
     )

@@ -1,33 +1,42 @@
 """The displays of sweeps and of a complexity."""
 
-from typing import cast
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from matplotlib import colormaps
-from matplotlib.axes import Axes
+from matplotlib.artist import Artist
 
 from riskbound.complexity.rademacher import RademacherComplexity
 from riskbound.inputs import Array
+from riskbound.report import sweep_panels
 from riskbound.report.canvas import (
     BLUE,
-    GREEN,
-    GREY,
     ORANGE,
-    PURPLE,
     Display,
-    as_percentages,
 )
 from riskbound.studies.defence import DefenceSweep
 from riskbound.studies.sweep import Sweep
+from riskbound.studies.sweep_answers import QUESTIONS
 
-_HOLDOUT = "hold-out bound (proven error rate)"
+_QUESTIONS = {
+    "complexity": sweep_panels.draw_complexity,
+    "bound": sweep_panels.draw_bounds,
+    "held-out": sweep_panels.draw_held_out,
+}
+_PLOTS = {**_QUESTIONS, "equivalent-radius": sweep_panels.draw_equivalent_radius}
+_KINDS = "answers", *_PLOTS, "curves"
 
 
 class SweepDisplay(Display):
-    """Risks, the complexity's bracket and the certificate against the attack size.
+    """The plots that answer a sweep's three questions, side by side.
 
-    There is one panel for each sample size (row) and weight radius (column), or `only` one pair.
+    Parameters
+    ----------
+    result : what `sweep` returned.
+    only : a sample size and a weight radius, whose curves alone are drawn.
+    kind : "answers" draws all three plots, and "complexity", "bound" or "held-out" one of them.
+        "equivalent-radius" sets the attack beside a smaller radius. "curves" draws the paper's
+        figure, with a row of panels for each sample size and a column for each weight radius. By
+        default it is "answers", unless `only` is given or `plot` gets other than three Axes.
 
     Examples
     --------
@@ -38,51 +47,61 @@ class SweepDisplay(Display):
     >>> SweepDisplay(found).plot().figure_.savefig("sweep.png")
     """
 
-    def __init__(self, result: Sweep, only: tuple[int, float] | None = None) -> None:
+    def __init__(
+        self, result: Sweep, only: tuple[int, float] | None = None, *, kind: str | None = None
+    ) -> None:
+        if kind is not None and kind not in _KINDS:
+            raise ValueError(f"Unknown kind {kind!r}. Choose {', '.join(_KINDS)}.")
+        if only is not None and kind not in (None, "curves"):
+            raise ValueError(f'only picks one panel of kind="curves"; got kind={kind!r}.')
         self.table = result.table
         self.eps_unit = result.eps_unit
+        self._comparison = result.comparison
         if only is not None:
             self.table = self.table.groupby(["n", "radius"]).get_group(only)
-        self.shape = self.table["n"].nunique(), self.table["radius"].nunique()
+        self._asked = kind if only is None else "curves"
+        self._choose(self._asked or "answers")
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, which holds one Axes for each panel of `shape`, or on a new figure."""
+        has_room = ax is None or np.size(ax) == len(_QUESTIONS)
+        self._choose(self._asked or ("answers" if has_room else "curves"))
+        return super().plot(ax)
+
+    def _choose(self, kind: str) -> None:
+        """Set the kind of plot, and the shape of its panels."""
+        self.kind = kind
+        curves = self.table["n"].nunique(), self.table["radius"].nunique()
+        self.shape = {"answers": (1, len(_QUESTIONS)), "curves": curves}.get(kind, (1, 1))
 
     def _draw(self, axes: Array, owns_figure: bool) -> None:
-        for ax, ((n, radius), curve) in zip(
-            axes.flat, self.table.groupby(["n", "radius"]), strict=True
-        ):
-            eps = curve["eps"]
-            ax.plot(
-                eps,
-                curve["certificate"],
-                "s-",
-                color="black",
-                ms=4,
-                label="certificate (proven error rate)",
-            )
-            holdout = curve["holdout_certificate"]
-            ax.plot(eps, holdout, "o-", color="black", mfc="white", ms=4, lw=1, label=_HOLDOUT)
-            ax.plot(eps, curve["paper_sum"], "--", color=PURPLE, label="training risk + relaxation")
-            ax.plot(eps, curve["empirical_risk"], ".-", color=GREY, label="training risk (ramp)")
-            ax.errorbar(
-                eps,
-                curve["test_risk"],
-                curve["test_risk_stderr"],
-                color=GREEN,
-                label="test risk (ramp)",
-            )
-            _draw_bracket(
-                ax, eps, *(curve[name] for name in ("relaxation", "lower", "lower_stderr", "upper"))
-            )
-            ax.set(title=f"{n:,} rows, weight radius {radius:g}", ylim=(0, 1.04))
-            ax.set_xlabel(f"attack size, in {self.eps_unit}")
-            ax.locator_params(axis="x", nbins=5)
+        if self.kind == "curves":
+            self._draw_curves(axes, owns_figure)
+        elif self.kind == "answers":
+            for ax, draw, question in zip(axes.flat, _QUESTIONS.values(), QUESTIONS, strict=True):
+                draw(ax, self._comparison)
+                ax.set_title(f"{question}\n{ax.get_title()}", size="medium")
+        else:
+            _PLOTS[self.kind](self.ax_, self._comparison)
+
+    def _draw_curves(self, axes: Array, owns_figure: bool) -> None:
+        """Draw the paper's curves for each sample size and weight radius, with one legend."""
+        legend: dict[str, Artist] = {}
+        for ax, (_, curve) in zip(axes.flat, self.table.groupby(["n", "radius"]), strict=True):
+            sweep_panels.draw_papers_curves(ax, curve, self.eps_unit)
+            handles, labels = ax.get_legend_handles_labels()
+            legend |= dict(zip(labels, handles, strict=True))
         if owns_figure:
-            handles = axes.flat[0].get_legend_handles_labels()
-            columns = min(self.shape[1] + 1, 3)
             self.figure_.legend(
-                *handles, loc="outside lower center", ncols=columns, frameon=False, fontsize="small"
+                legend.values(),
+                legend,
+                loc="outside lower center",
+                ncols=min(self.shape[1] + 1, 3),
+                frameon=False,
+                fontsize="small",
             )
         else:
-            axes.flat[0].legend(fontsize="small")
+            axes.flat[0].legend(legend.values(), legend, fontsize="small")
 
 
 class DefenceDisplay(Display):
@@ -102,31 +121,7 @@ class DefenceDisplay(Display):
         self.eps_unit = result.eps_unit
 
     def _draw(self, axes: Array, owns_figure: bool) -> None:
-        curves = self.table.groupby("eps")
-        shades = colormaps["viridis"](np.linspace(0, 0.85, len(curves)))
-        for (eps, curve), shade in zip(curves, shades, strict=True):
-            label = f"{cast(float, eps):g}" if eps else "none"
-            self.ax_.plot(curve["training_eps"], curve["certificate"], "o-", c=shade, label=label)
-        self.ax_.set_xlabel(f"training attack, in {self.eps_unit}")
-        self.ax_.set(ylabel="proven error", ylim=(0, None))
-        as_percentages(self.ax_.yaxis)
-        self.ax_.legend(title="attack", fontsize="small", frameon=False, bbox_to_anchor=(1, 1))
-
-
-def _draw_bracket(
-    ax: Axes,
-    x: pd.Series,
-    relaxation: pd.Series,
-    lower: pd.Series,
-    stderr: pd.Series,
-    upper: pd.Series,
-) -> None:
-    """Draw a complexity's band from lower to upper, with the paper's relaxation."""
-    ax.fill_between(
-        x, lower, upper, color=BLUE, alpha=0.15, lw=0, label="complexity: lower to upper"
-    )
-    ax.errorbar(x, lower, stderr, color=BLUE, lw=1)
-    ax.plot(x, relaxation, ":", color=ORANGE, lw=2, label="relaxation (the paper's)")
+        sweep_panels.draw_every_defence(self.ax_, self.table, self.eps_unit)
 
 
 class ComplexityDisplay(Display):
@@ -153,9 +148,11 @@ class ComplexityDisplay(Display):
         self.table = result.to_frame().sort_values("r")
 
     def _draw(self, axes: Array, owns_figure: bool) -> None:
-        _draw_bracket(
-            self.ax_,
-            *(self.table[name] for name in ("r", "relaxation", "lower", "stderr", "upper")),
-        )
+        table = self.table
+        band = {"color": BLUE, "alpha": 0.15, "lw": 0, "label": "complexity: lower to upper"}
+        self.ax_.fill_between(table["r"], table["lower"], table["upper"], **band)
+        self.ax_.errorbar(table["r"], table["lower"], table["stderr"], color=BLUE, lw=1)
+        label = "relaxation (the paper's)"
+        self.ax_.plot(table["r"], table["relaxation"], ":", color=ORANGE, lw=2, label=label)
         self.ax_.set(xlabel="local radius r", ylabel="local Rademacher complexity", ylim=(0, None))
         self.ax_.legend(fontsize="small", frameon=False)

@@ -31,6 +31,8 @@ from riskbound.report import (
 from riskbound.report.cells import Noted, Table
 from riskbound.report.text import printable
 from riskbound.studies.defence import DefenceSweep
+from riskbound.studies.sweep import Sweep
+from riskbound.studies.sweep_answers import Answer, on_equivalent_radius
 
 # Up to so many moves stand in the statement itself, and up to so many get a table.
 _MOVES_IN_WORDS = 3
@@ -197,20 +199,58 @@ def show_monitoring(update: MonitorUpdate) -> Screen:
 
 
 def show_sweep(record: SweepRecord) -> Screen:
-    """Lay out a sweep's findings, its tables, and how to read them."""
+    """Lay out a sweep's questions and answers, then what is proven, and the data."""
     sweep = record.sweep
-    screen = [*_summary(sweep.summary()), *_lines(as_warnings(record.typical.warnings))]
-    if isinstance(sweep, DefenceSweep):
-        screen += [_line(), _table(sweep_tables.defences(sweep.table))]
-        key = sweep_tables.DEFENCE_KEY
-    else:
-        for (n, radius), table in sweep_tables.sweep_curves(sweep.table):
-            screen += [_line(), _line(f"{n:,} rows, weight radius {radius:g}"), _table(table)]
-        screen += [_line(), _line("Hold-out bounds on the error")]
-        screen.append(_table(sweep_tables.holdout_bounds(sweep.table)))
-        key = sweep_tables.SWEEP_KEY
-    source = f"Data: {record.data}. eps is in {sweep.eps_unit}."
-    return [*screen, _line(), *_lines([source, key, studies.NO_REUSE])]
+    screen = _defence(sweep) if isinstance(sweep, DefenceSweep) else _three_questions(sweep)
+    return [
+        *screen,
+        *_lines(as_warnings(record.typical.warnings)),
+        _bold("What is proven"),
+        *_lines([*sweep.statements(), studies.NO_REUSE]),
+        _line(),
+        _line(f"Data: {record.data}. Attack sizes are in {sweep.eps_unit}."),
+    ]
+
+
+def _three_questions(sweep: Sweep) -> Screen:
+    """Lay out each question with its answer and its chart, then any local values and cautions."""
+    comparison = sweep.comparison
+    charts: list[Screen] = [
+        [_table(sweep_tables.complexity_bars(comparison))],
+        [_table(sweep_tables.bound_bars(comparison)), _line(sweep_tables.BARS_KEY)],
+        [_table(sweep_tables.held_out_bars(comparison))] if comparison.n_held_out else [],
+    ]
+    screen = _answers(sweep.answers, charts)
+    if sentence := on_equivalent_radius(comparison):
+        screen += [_bold("An attack, or a smaller radius?"), _line(sentence), _line()]
+    if sweep.local:
+        for curve in sweep_tables.local_curves(sweep.table, comparison):
+            values = sweep_tables.local_table(curve, sweep.local, sweep.eps_unit)
+            screen += [_bold(curve.title), _table(values), _line()]
+        screen += [_line(sweep_tables.LOCAL_KEY), _line()]
+    if sweep.cautions:
+        screen += [_bold("Take care"), *_lines(sweep.cautions), _line()]
+    return screen
+
+
+def _defence(sweep: DefenceSweep) -> Screen:
+    """Lay out a named model's two questions, and each defence against each attack."""
+    return [
+        *_answers(sweep.answers, [[], []]),
+        _table(sweep_tables.defences(sweep.table, sweep.eps_unit)),
+        _line(sweep_tables.DEFENCE_KEY),
+        _line(),
+    ]
+
+
+def _answers(answers: Sequence[Answer], charts: Sequence[Screen]) -> Screen:
+    """Number the questions, and put its answer and its chart under each."""
+    screen: Screen = []
+    for number, (answer, chart) in enumerate(zip(answers, charts, strict=True), start=1):
+        screen += [_bold(f"{number}. {answer.question}"), _line(answer.sentence), _line()]
+        if chart:
+            screen += [*chart, _line()]
+    return screen
 
 
 def show_diagnosis(record: DiagnosisRecord) -> Screen:
@@ -274,7 +314,7 @@ def _table(table: Table) -> rich.table.Table:
     """Draw a table with words to the left and figures to the right."""
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, header in enumerate(table.headers):
-        is_words = position == 0 or header in ("terms", "setting", "may change")
+        is_words = position == 0 or header in ("", "terms", "setting", "may change")
         drawn.add_column(_cell(header), justify="left" if is_words else "right", overflow="fold")
     for row in table.rows:
         drawn.add_row(*map(_cell, row))

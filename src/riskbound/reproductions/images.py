@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from riskbound import CertifiedClassifier, RobustLinearSVC, Sweep, SweepDisplay, sweep
 from riskbound.bounds.rounding import decimals_up
 from riskbound.inputs import Array
-from riskbound.report.canvas import BLUE, GREEN, ORANGE, panels
+from riskbound.report.canvas import BLUE, GREEN, ORANGE, drawn, panels
 from riskbound.reproductions.curves import draw_family
 from riskbound.reproductions.setup import Reproduction, Setup
 from riskbound.reproductions.sources import pixels
@@ -138,11 +138,7 @@ def _by_method(means: pd.DataFrame) -> pd.DataFrame:
 
 def _papers_figure(result: Sweep) -> Figure:
     """Draw the sweep as the paper's figure does."""
-    display = SweepDisplay(result)
-    figure, axes = panels(display.shape)
-    display.plot(axes)
-    _legend_below(figure, axes[0, 0])
-    return figure
+    return drawn(SweepDisplay(result, kind="curves"))
 
 
 def _sums_figure(table: pd.DataFrame) -> Figure:

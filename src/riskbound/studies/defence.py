@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskbound.bounds.rounding import percent_up
-from riskbound.certification.certificate import Certificate, conditions_of, limit_of
+from riskbound.certification.certificate import Certificate, as_warnings, conditions_of, limit_of
 from riskbound.certification.decisions.evaluation import Evaluation
 from riskbound.certification.intake import as_data, checked_for_training, memory_of
 from riskbound.certification.job import Job, without_wild_rows
@@ -24,8 +24,8 @@ from riskbound.parallel import Progress, run_tasks
 from riskbound.predictors.fitted import FittedModel
 from riskbound.quantities.goal import Goal
 from riskbound.stages import announced
-from riskbound.studies.rows import attack_sizes, require_no_violation
-from riskbound.studies.sweep import effect_on_clean_bound, is_gain
+from riskbound.studies.rows import attack_in_words, attack_sizes, require_no_violation
+from riskbound.studies.sweep_answers import ALL_COLLAPSED, Answer, is_gain
 from riskbound.threat import Attack, RelativeRadius
 
 
@@ -35,8 +35,9 @@ class DefenceSweep:
 
     Attributes
     ----------
-    table : `training_eps`, `eps`, the `model`, its `test_error` on the held-out rows, and the
-        `certificate`. That column holds for all rows at once, so any row may be chosen.
+    table : `training_eps`, `eps`, the `model`, its `test_error` on the held-out rows, the
+        `certificate`, and whether the model has collapsed to `one_answer`. The certificates hold
+        for all rows at once, so any row may be chosen.
     certificates : the `Certificate` behind each row.
     estimators : the fitted models, by `training_eps`.
     eps_unit : what both sizes are measured in.
@@ -69,8 +70,44 @@ class DefenceSweep:
         """Pick, for each attack, the row with the smallest bound; of equals, the least defence."""
         return self.table.loc[self.table.groupby("eps")["certificate"].idxmin()]
 
+    @property
+    def answers(self) -> list[Answer]:
+        """Say whether defence lowers the bound under the largest useful attack, and without one."""
+        attacked = self.best[1:]
+        # Against too large an attack every bound is vacuous, which says nothing about defence.
+        useful = [row for row in attacked.index if not self.certificates[row].vacuous]
+        eps = attacked["eps"][useful[-1] if useful else attacked.index[0]]
+        return [
+            self._answer("Does defence lower the bound on the error under attack?", eps),
+            self._answer("Does defence lower the bound on the clean error?", 0.0),
+        ]
+
+    def _answer(self, question: str, eps: float) -> Answer:
+        """Compare the undefended model's bound against one attack with the best defended one's."""
+        settings = self.table[self.table["eps"] == eps]
+        plain = self.certificates[settings.index[0]]
+        defended = settings[(settings["training_eps"] > 0) & ~settings["one_answer"]]
+        if defended.empty:
+            return Answer(question, "one answer", ALL_COLLAPSED)
+        best = defended.iloc[defended["certificate"].argmin()]
+        against = f"against an attack of {attack_in_words(eps, self.eps_unit)}, " if eps else ""
+        figures = (
+            f"{against}the proven bound is {percent_up(plain.bound)} without defence and "
+            f"{percent_up(best['certificate'])} with the best one, which trains against "
+            f"{attack_in_words(best['training_eps'], self.eps_unit)}"
+        )
+        if min(plain.bound, best["certificate"]) >= plain.baseline:
+            return Answer(question, "vacuous", f"Not provably: {figures}, and both are vacuous.")
+        if is_gain(plain.bound, best["certificate"], plain.baseline):
+            return Answer(question, "yes", f"Yes: {figures}.")
+        return Answer(question, "no", f"No: {figures}.")
+
     def summary(self) -> list[str]:
         """Write the findings: for each attack from the largest down, and then for none."""
+        return [*self.statements(), str(self.answers[-1])]
+
+    def statements(self) -> list[str]:
+        """State in full the least bound against each attack, from the largest down."""
         bounds = self.table.set_index(["eps", "training_eps"])["certificate"]
         sentences = []
         for row, eps, chosen in self.best[["eps", "training_eps"]][:0:-1].itertuples():
@@ -83,15 +120,19 @@ class DefenceSweep:
                 + (" That is vacuous: no better than guessing." if top.vacuous else "")
                 + "".join(f" {remark}" for remark in top.remarks)
             )
-        plain, *others = (self.certificates[row] for row in np.flatnonzero(self.table["eps"] == 0))
-        defended = min((e.bound for e in others if not _has_one_answer(e)), default=1.0)
-        is_lowered = is_gain(plain.bound, defended, plain.baseline)
-        effect = effect_on_clean_bound(plain.bound, defended, is_lowered)
-        return [*sentences, f"Without an attack, {effect}"]
+        return sentences
 
     def __repr__(self) -> str:
         bounds = self.table.pivot(index="training_eps", columns="eps", values="certificate")
         return "\n".join([bounds.map(percent_up).to_string(), *self.summary()])
+
+    def _repr_html_(self) -> str:
+        # Drawing takes matplotlib, which only a notebook should have to load.
+        from riskbound.report.sweep_notebook import defence_output
+
+        typical = self.certificates[-1]
+        proven = [*self.statements(), *as_warnings(typical.warnings), *typical.assumptions]
+        return defence_output(self.table, self.eps_unit, self.answers, proven)
 
 
 def sweep_defence(
@@ -124,6 +165,9 @@ def sweep_defence(
     attack_norm, feature_range, fixed : as for `CertifiedClassifier`.
     attack : an `Attack`, in place of those three. `eps` then holds multiples of its moves.
         Categories and blanks can change at every size above 0.
+    confidence_level : at which all the certificates hold together.
+    random_state : seeds the split and the training.
+    n_jobs : how many workers to use, as in scikit-learn. The result does not depend on it.
     progress : called with the number of finished models and their total.
     assume : overrules a check on the rows, as for `certify`.
 
@@ -179,6 +223,8 @@ def sweep_defence(
         "model": [each.model for each in certificates],
         "test_error": [each.empirical for each in certificates],
         "certificate": [each.bound for each in certificates],
+        # Each model's first certificate is the one without an attack.
+        "one_answer": np.repeat([_has_one_answer(own[0]) for own in proven], len(amounts)),
     }
     estimators = dict(zip(amounts, models, strict=True))
     return DefenceSweep(pd.DataFrame(columns), certificates, estimators, unit_name)

@@ -44,7 +44,6 @@ class StudyRows:
     X: Matrix
     y: Array
     sizes: list[int]
-    amounts: list[float]
     eps_unit: Array
     unit_name: str
     # The raw columns that cannot be moved, and what was noticed in the raw rows.
@@ -59,7 +58,7 @@ class StudyRows:
         cls,
         data: Data,
         attack: Attack,
-        eps: Any,
+        unit_name: str,
         n: Any,
         standardize: bool,
         balanced: bool,
@@ -88,7 +87,6 @@ class StudyRows:
         test = take(X, measured)
         if len(np.unique(signs[: sizes[0]])) < 2:
             raise ValueError(f"The first {sizes[0]} rows drawn hold only one class. Raise n.")
-        amounts, _, name = attack_sizes(eps)
         limits = attack.on(X, take(X, np.append(measured, extreme)))
         unmoved = limits.fixed
         findings = data.findings + Findings(warnings=announced(limits.doubts(X)))
@@ -111,9 +109,8 @@ class StudyRows:
             X=scaler.fit_transform(values),
             y=signs,
             sizes=sizes,
-            amounts=amounts,
             eps_unit=limits.radii / scaler.scale,
-            unit_name=name,
+            unit_name=unit_name,
             fixed=unmoved,
             findings=findings,
             timeline=Timeline.of(data)[order[sizes[-1] + n_measured :]],
@@ -128,6 +125,11 @@ class StudyRows:
     def test(self) -> tuple[Matrix, Array]:
         """Give the rows that train no model, and their signs."""
         return self.X[self.sizes[-1] :], self.y[self.sizes[-1] :]
+
+    def measured(self) -> tuple[Matrix, Array]:
+        """Give the test rows that no bound counts, and their signs."""
+        rows = slice(self.sizes[-1], self.sizes[-1] + self.n_measured)
+        return self.X[rows], self.y[rows]
 
     def held_out(self) -> tuple[Matrix, Array]:
         """Give the test rows that set neither the scaling nor a radius, and their signs."""
@@ -170,6 +172,13 @@ def _in_turns(classes: list[Array]) -> Array:
 def _or_one(scale: Array) -> Array:
     """Replace each scale of 0 by 1, so that it can be divided by."""
     return np.where(scale > 0, scale, 1.0)
+
+
+def attack_in_words(eps: float, unit_name: str) -> str:
+    """Write an attack size as it would be typed, such as "0.1sd" or "5%"."""
+    if unit_name == _UNITS["range"][1]:
+        return f"{100 * eps:g}%"
+    return f"{eps:g}sd" if unit_name == _UNITS["sd"][1] else f"{eps:g}"
 
 
 def attack_sizes(eps: Any) -> tuple[list[float], Any, str]:

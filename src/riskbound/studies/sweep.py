@@ -1,19 +1,19 @@
 """Risk, complexity and the certificate over attack sizes, weight radii and sample sizes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
-from typing import Any
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from riskbound.bounds.rounding import decimals_up, percent_up
+from riskbound.bounds.rounding import percent_up
 from riskbound.certification.certificate import (
     Certificate,
     Subject,
     amended,
+    as_warnings,
     conditions_of,
     limit_of,
 )
@@ -22,32 +22,38 @@ from riskbound.certification.intake import as_data, checked_for_training
 from riskbound.certification.ledger import Ledger
 from riskbound.certification.scope import Scope
 from riskbound.complexity.rademacher import draw_signs
-from riskbound.complexity.search import Search, batches
 from riskbound.data.source import listed
 from riskbound.inputs import Seed, as_generator, check_int, check_positive
-from riskbound.models.norm_ball import RobustLinearClassifier
-from riskbound.options import option, speaks_in_flags
-from riskbound.parallel import Progress, run_tasks
+from riskbound.models.norm_ball import RobustLinearClassifier, weight_ball
+from riskbound.parallel import Progress
 from riskbound.quantities import Population
 from riskbound.quantities.goal import Goal
+from riskbound.studies import sweep_answers, sweep_grid, sweep_local
 from riskbound.studies.rows import StudyRows, attack_sizes
-from riskbound.studies.sweep_cells import Curve
+from riskbound.studies.sweep_answers import Answer, setting_in_words
+from riskbound.studies.sweep_cells import Experiment
+from riskbound.studies.sweep_comparison import SweepComparison
 from riskbound.threat import Attack
 
-_ONE_ANSWER = "Models that the attack left with one answer are not counted here."
 _BALANCED = "Each class's rows were drawn independently, from the distribution of its new rows."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
-    """A table with one row for each sample size, weight radius and attack size.
+    """What training against an attack does to the complexity, the bound and the held-out error.
+
+    Printing a sweep, or showing it in a notebook, gives the answers.
 
     Attributes
     ----------
-    table : docs/sweep.md lists its columns. Only the four that end in `certificate` are
-        guarantees; each of those columns holds for all rows at once.
+    table : one row for each sample size, weight radius and attack size. docs/sweep.md lists its
+        columns. Only the four that end in `certificate` are guarantees; each of those columns
+        holds for all rows at once.
     certificates : the `Certificate` behind each row. It speaks of the scaled features.
     eps_unit : what the column `eps` is measured in.
+    comparison : the settings of the largest sample size, on which the `answers` rest.
+    local : the local radii that were asked for.
+    cautions : sentences on what may make the comparison unfair, such as a grid that is too narrow.
 
     References
     ----------
@@ -67,6 +73,9 @@ class Sweep:
     table: pd.DataFrame
     certificates: list[Certificate]
     eps_unit: str
+    comparison: SweepComparison
+    local: list[float]
+    cautions: list[str]
 
     def to_frame(self) -> pd.DataFrame:
         """Give a copy of the table."""
@@ -78,122 +87,74 @@ class Sweep:
         return self.table.iloc[self.table["certificate"].argmin()]
 
     @property
+    def answers(self) -> list[Answer]:
+        """Answer the three questions, each with its `question`, `verdict` and `sentence`.
+
+        Does defence lower the complexity? Does that tighten the bound on the clean error? Does it
+        help on held-out rows?
+        """
+        return sweep_answers.answers(self.comparison)
+
+    @property
     def attack_tightens_clean_bound(self) -> bool:
         """Tell whether some attack gave a smaller bound on the clean error than none, as printed.
 
         A vacuous bound does not count, and nor does that of a model with one answer.
         """
-        return self._is_gain("clean_certificate")
+        return self.answers[1].verdict == "yes"
 
     def summary(self) -> list[str]:
-        """Write the findings, a sentence each. Bounds that print alike count as equal."""
-        best = self.best
-        top = self.certificates[self.table["certificate"].argmin()]
-        n_equal = (self.table["certificate"].map(_as_printed) == _as_printed(top.bound)).sum()
-        tie = f" (a tie between {n_equal} settings)" if n_equal > 1 else ""
+        """Write the three questions with their answers, the cautions, and what is proven."""
+        return [*map(str, self.answers), *self.cautions, *self.statements()]
+
+    def statements(self) -> list[str]:
+        """State in full the least bound on the clean error, and give the least hold-out bounds."""
+        best = [setting for setting in self.comparison.by_bound if setting is not None]
+        setting = min(best, key=itemgetter("clean_certificate"))
+        # The comparison holds the table's last rows.
+        least = self.certificates[cast(int, setting.name) - len(self.comparison.table)].clean
         sentences = [
-            f"The smallest bound is at eps {best['eps']:g}, weight radius {best['radius']:g} and "
-            f"{best['n']:,.0f} rows{tie}: with {100 * top.confidence_level:.10g}% confidence, "
-            f"shared over all {len(self.table)} settings, that model "
-            f"{limit_of(top)} under that attack{conditions_of(top)}."
-            + (" That is vacuous: no better than guessing." if top.vacuous else "")
+            f"With {100 * least.confidence_level:.10g}% confidence, shared over "
+            f"{self.comparison.n_settings} settings, the model with the best bound from the "
+            f"complexity ({setting['n']:,} rows, {setting_in_words(setting, self.eps_unit)}) "
+            f"{limit_of(least)} when nobody attacks{conditions_of(least)}."
+            + (" That is vacuous: no better than guessing." if least.vacuous else "")
         ]
+        column = "clean_holdout_certificate"
+        undefended, defended = self.comparison.best(column)
+        with_defence = "" if defended is None else f" and {percent_up(defended[column])} with it"
+        sentences.append(
+            "Counting errors on the held-out rows instead bounds the same error by "
+            f"{percent_up(undefended[column])} at best without defence{with_defence}."
+        )
         if fixed := self.certificates[-1].fixed:
             sentences.append(f"No attack here moves these columns: {listed(fixed)}.")
-        if (self.table["eps"] > 0).any():
-            plain, attacked = self._least_bounds("clean_certificate")
-            verdict = "tightened" if self.attack_tightens_clean_bound else "did not tighten"
-            sentences.append(
-                f"Training under attack {verdict} the bound on the clean error: "
-                f"{percent_up(attacked)} at best, against {percent_up(plain)} without."
-                + (" Both are vacuous." if min(plain, attacked) >= top.baseline else "")
-                + (f" {_ONE_ANSWER}" if self.table["one_answer"].any() else "")
-            )
-            plain, attacked = self._least_bounds("certificate")
-            verdict = "beats" if self._is_gain("certificate") else "does not beat"
-            sentences.append(
-                "A robust bound covers the clean error too, as the paper notes; the least of them "
-                f"{verdict} the bound without an attack: {percent_up(attacked)} against "
-                f"{percent_up(plain)}."
-            )
-        sentences += self._holdout_findings()
-        if top.vacuous:
-            how = option("model") if speaks_in_flags() else "sweep_defence"
-            sentences.append(f"To choose a defence, sweep a named model, with {how}.")
-        if (self.table["upper"] - self.table["lower"]).max() > 1e-3:
-            sentences.append(
-                "These complexities cannot be computed exactly at this size: each lies between "
-                "lower (an estimate from below) and upper (proven, at the same confidence)."
-            )
-        return sentences
-
-    def _holdout_findings(self) -> list[str]:
-        """Say what the held-out rows prove of the same models."""
-        least = self.table.groupby("eps")["holdout_certificate"].min()
-        each = ", ".join(f"{percent_up(bound)} at eps {eps:g}" for eps, bound in least.items())
-        sentences = [f"The best hold-out bounds on the same models' robust error: {each}."]
-        if len(least) > 1:
-            plain, attacked = self._least_bounds("clean_holdout_certificate")
-            effect = effect_on_clean_bound(
-                plain, attacked, self._is_gain("clean_holdout_certificate")
-            )
-            sentences.append(f"On the held-out rows, {effect}")
         return sentences
 
     def __repr__(self) -> str:
-        shown = ["n", "radius", "eps", "test_risk", "relaxation", "lower", "upper"]
-        bounds = ["certificate", "holdout_certificate"]
-        upward = {"upper": decimals_up, **dict.fromkeys(bounds, percent_up)}
-        table = self.table[shown + bounds].to_string(index=False, formatters=upward)
-        return "\n".join([table, *self.summary()])
+        return "\n".join(self.summary())
 
-    def _least_bounds(self, column: str) -> tuple[float, float]:
-        """Find a column's least bound without an attack, and among non-constant defended models."""
-        is_attacked = self.table["eps"] > 0
-        bounds = self.table[column].to_numpy()
-        defended = bounds[is_attacked & ~self.table["one_answer"]]
-        return float(bounds[~is_attacked].min()), float(defended.min(initial=1.0))
+    def _repr_html_(self) -> str:
+        # Drawing takes matplotlib, which only a notebook should have to load.
+        from riskbound.report.sweep_notebook import sweep_output
 
-    def _is_gain(self, column: str) -> bool:
-        """Tell whether training under attack usefully lowered the bounds in this column."""
-        return is_gain(*self._least_bounds(column), min(e.baseline for e in self.certificates))
-
-
-def _as_printed(bound: float) -> float:
-    """Round a bound up to the percentage that is printed."""
-    return float(percent_up(bound).removesuffix("%"))
-
-
-def is_gain(plain: float, attacked: float, guessing: float) -> bool:
-    """Tell whether a defended model's bound prints lower than the plain one, and beats a guess."""
-    return attacked < guessing and _as_printed(attacked) < _as_printed(plain)
-
-
-def effect_on_clean_bound(plain: float, attacked: float, is_lowered: bool) -> str:
-    """Say whether defence lowered the bound on the clean error, with both figures."""
-    verdict = (
-        "lowered"
-        if is_lowered
-        else "did not usefully lower"
-        if attacked < plain
-        else "did not lower"
-    )
-    return (
-        f"the defence {verdict} the bound on the clean error: {percent_up(attacked)} at best, "
-        f"against {percent_up(plain)} undefended."
-    )
+        typical = self.certificates[-1]
+        cautions = [*self.cautions, *as_warnings(typical.warnings)]
+        proven = [*self.statements(), *typical.assumptions]
+        return sweep_output(self.comparison, self.table, self.local, cautions, proven)
 
 
 def sweep(
     X: Any,
     y: Any,
     *,
-    eps: Any,
-    radius: Any = 10.0,
+    eps: Any = None,
+    radius: Any = None,
     n: Any = None,
+    local: Any = None,
     attack_norm: Any = "inf",
     weight_norm: int = 1,
-    fit_intercept: bool = False,
+    fit_intercept: bool | None = None,
     feature_range: Any = None,
     fixed: Any = None,
     standardize: bool = False,
@@ -206,7 +167,11 @@ def sweep(
     progress: Progress | None = None,
     assume: Any = None,
 ) -> Sweep:
-    """The experiment of Oneto et al., Figs 5 to 7, on any two-class data, with honest brackets.
+    """Find out whether training against an attack helps a linear model to generalise.
+
+    This is the experiment of Oneto et al., Figs 5 to 8, on any data with two classes. It trains a
+    `RobustLinearClassifier` for each weight radius and attack size, and compares the best model
+    with defence to the best without.
 
     The rows are shuffled. The first `n` train each model, and up to 10,000 of the others test it.
     The hold-out bounds count all of those but the first third, at most 1,000. One set of signs
@@ -216,16 +181,25 @@ def sweep(
     ----------
     X : numbers of shape (n_rows, n_features).
     y : labels of two classes, of shape (n_rows,).
-    eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added.
-    radius, n : weight radii and sample sizes. By default, half the rows and at most 1,000.
-    attack_norm, weight_norm, fit_intercept : as for `RobustLinearClassifier`.
+    eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added. By default,
+        four sizes up to one that wipes out the difference between the classes.
+    radius : weight radii. By default, a grid around the radii that are best without an attack.
+    n : sample sizes. By default, half the rows and at most 1,000.
+    local : radii from 0 to 1, at which to add the local Rademacher complexity to the table. Samples
+        of up to 50 rows then get their global and local VC entropies too.
+    attack_norm, weight_norm : as for `RobustLinearClassifier`.
+    fit_intercept : whether the models have a free intercept. The paper's have none. By default they
+        get one with `standardize`, which would else force each plane through the rows' mean.
     feature_range : (low, high), to scale the features to [0, 1]. It does not confine the attack.
     fixed : columns that the attacker cannot touch. Nor can categories be changed.
     standardize : whether to scale them by the mean and deviation of those first rows instead.
     balanced : whether to draw equally many rows of each class, as the paper does. All risks,
         and the certificates, then weigh the two classes equally.
     n_draws, refine : as for `rademacher_complexity`.
-    progress : called with the number of finished tasks and their total.
+    confidence_level : of each column of certificates, and of the tests behind the answers.
+    random_state : seeds the order of the rows, the signs and the search.
+    n_jobs : how many workers to use, as in scikit-learn. The result does not depend on it.
+    progress : called with the number of finished tasks and their total, in each stage of the work.
     assume : overrules a check on the rows, as for `certify`.
 
     References
@@ -243,60 +217,69 @@ def sweep(
     (2, 'rademacher')
     """
     rng = as_generator(random_state)
-    radii = sorted({check_positive("radius", each) for each in np.atleast_1d(radius).tolist()})
+    radii = None if radius is None else _checked_radii(radius)
+    local_radii = sweep_local.checked_local_radii(local)
     check_int("n_draws", n_draws)
-    unit = Attack.of(None, attack_sizes(eps)[1], "inf", feature_range, fixed)
+    fit_intercept = standardize if fit_intercept is None else fit_intercept
+    default_unit = "1sd" if feature_range is None else "100%"
+    amounts, eps_of_unit, unit_name = attack_sizes(default_unit if eps is None else eps)
+    unit = Attack.of(None, eps_of_unit, "inf", feature_range, fixed)
     data, unit = checked_for_training(
         as_data(X, y), "linear", unit, Goal(), assume, takes_groups=False, takes_time=False
     )
     ledger = Ledger(data, confidence_level)
     budget = ledger.spend()
-    rows = StudyRows.of(data, unit, eps, n, standardize, balanced, rng)
-    n_cells = len(rows.sizes) * len(radii) * len(rows.amounts)
-    shared = {
-        "attack_norm": attack_norm,
-        "weight_norm": weight_norm,
-        "fit_intercept": fit_intercept,
-    }
-    draws = {size: draw_signs(size, n_draws, rng) for size in rows.sizes}
-    curves = [
-        Curve(
-            size,
-            [
-                RobustLinearClassifier(eps=each * rows.eps_unit, radius=H, **shared)
-                for each in rows.amounts
-            ],
-            draws[size],
-            refine,
-        )
-        for size, H in product(rows.sizes, radii)
-    ]
-    parts = [batches(curve.signs, rng) for curve in curves]
-    searches: list[Callable[..., Any]] = [
-        partial(curve.search, *batch)
-        for curve, own in zip(curves, parts, strict=True)
-        for batch in own
-    ]
-    n_tasks = len(searches) + n_cells
-    found = iter(run_tasks(searches, (rows,), n_jobs, progress, (0, n_tasks)))
-    seed = int(rng.integers(2**63))
-    cells = [
-        partial(curve.cell, position, each, budget.shared(n_cells), n_cells, seed)
-        for curve, own in zip(curves, parts, strict=True)
-        for position, each in enumerate(Search.joined([next(found) for _ in own]))
-    ]
-    records, scores, certificates = zip(
-        *run_tasks(cells, (rows,), n_jobs, progress, (len(searches), n_tasks)), strict=True
+    rows = StudyRows.of(data, unit, unit_name, n, standardize, balanced, rng)
+    template = RobustLinearClassifier(
+        eps=rows.eps_unit,
+        attack_norm=attack_norm,
+        weight_norm=weight_norm,
+        fit_intercept=fit_intercept,
     )
-    table = pd.DataFrame(records)
-    changes = np.reshape(np.arange(n_cells), (len(curves), -1))
-    paired = [
-        pd.Series(scores[cell] - scores[curve[0]]).sem() for curve in changes for cell in curve
-    ]
-    table.insert(list(table.columns).index("upper"), "change_stderr", paired)
-    change = partial(_of_whole_table, rows, ledger.scope, confidence_level, balanced)
-    jointly = [amended(each, change) for each in certificates]
-    return Sweep(table, jointly, rows.unit_name)
+    if eps is None:
+        amounts = sweep_grid.default_attack_sizes(*rows.measured(), template)
+    candidates = radii or sweep_grid.candidate_radii(rows.measured()[0], weight_ball(template)[1])
+    # Counted rows decide which candidates are shown, so δ is shared over all of them.
+    n_settings = len(rows.sizes) * len(candidates) * len(amounts)
+    experiment = Experiment(
+        rows=rows,
+        template=template,
+        signs={size: draw_signs(size, n_draws, rng) for size in rows.sizes},
+        refine=refine,
+        budget=budget.shared(n_settings),
+        rng=rng,
+    )
+    compare = partial(
+        SweepComparison.of, n_settings=n_settings, delta=budget.delta, eps_unit=unit_name
+    )
+    if radii is None:
+        trial = replace(experiment, refine=False)
+        undefended = compare(trial.run(rows.sizes[-1:], candidates, [0.0], n_jobs, progress))
+        radii = sweep_grid.around(candidates, undefended.best_radii())
+    cells = experiment.run(rows.sizes, radii, amounts, n_jobs, progress)
+    comparison = compare(cells)
+    table = pd.DataFrame([cell.record for cell in cells])
+    cautions = sweep_answers.cautions(comparison, radius is None, fit_intercept)
+    if len(rows.sizes) > 1:
+        cautions.append(f"The answers are for the largest sample, of {rows.sizes[-1]:,} rows.")
+    if local_radii:
+        # The local complexity is slow, so of a default grid only the radius on show gets it.
+        weight_radii = [comparison.shown_radius] if radius is None else radii
+        table = sweep_local.with_local_columns(
+            table, experiment, weight_radii, local_radii, n_jobs, progress
+        )
+        cautions += sweep_local.on_entropies(table, experiment.dimension)
+    restate = partial(_of_whole_table, rows, ledger.scope, confidence_level, balanced)
+    certificates = [amended(cell.certificate, restate) for cell in cells]
+    return Sweep(table, certificates, unit_name, comparison, local_radii, cautions)
+
+
+def _checked_radii(radius: Any) -> list[float]:
+    """Check one weight radius or several, and sort them."""
+    radii = sorted({check_positive("radius", each) for each in np.atleast_1d(radius).tolist()})
+    if not radii:
+        raise ValueError("radius is empty. Give at least one, or None for the default grid.")
+    return radii
 
 
 def _of_whole_table(
