@@ -63,7 +63,7 @@ def going_on_after_a_failure():
     def passed(own):
         return list(filter(own.passes, own.plan))
 
-    return patch.object(threshold_choice.FixedSequence, "passed", property(passed))
+    return patch.object(threshold_choice.FixedSequence, "_test_in_order", passed)
 
 
 def order_from_counted_labels():

@@ -83,6 +83,23 @@ def test_the_auc_is_sound_and_close_whether_or_not_brackets_suffice(eps):
     assert 0.99 * searched <= quick <= roc_auc_score(y, exact)
 
 
+@pytest.mark.parametrize("name", ["rbf", "poly", "vote"])
+@pytest.mark.parametrize("goal", [Goal(positive=1), Goal(abstain=True)])
+def test_what_is_kept_from_threshold_to_threshold_withstands_every_attack(name, goal):
+    model, X, y = problem(name, 30)
+    scorer = verifiable_scorer(model)
+    rows = ScoredRows(scorer, X, y, goal, Attack(0.3).on(X))
+    least = least_on_grid(scorer, X, y, 0.3)
+    thresholds = np.quantile(np.abs(least), [0.6, 0.3, 0.45]) * 0.99
+    for threshold in thresholds:
+        needed = np.where(goal.abstain | (y == 1), threshold, -threshold)
+        steps = list(rows.ever_tighter(threshold, thresholds))
+        for outcomes in steps:
+            assert np.all(least[outcomes.right] >= needed[outcomes.right])
+            assert not goal.abstain or np.all(outcomes.wrong[least <= -threshold])
+        assert np.all(steps[-1].right >= rows.only_at(threshold).right)
+
+
 @pytest.mark.parametrize(
     "goal", [{"require": "recall>=0.7"}, {"require": "error<=0.3", "abstain": True}]
 )

@@ -72,6 +72,6 @@ def test_the_shortcuts_choose_the_threshold_that_verifying_at_each_does(monkeypa
         return [(each.threshold, each.bound) for each in found.scorecard.certificates]
 
     quickly = chosen()
-    monkeypatch.setattr(ScoredRows, "around", lambda rows, _: rows._from_brackets)
-    monkeypatch.setattr(ScoredRows, "hoped_at", ScoredRows.at)
+    monkeypatch.setattr(ScoredRows, "ever_tighter", lambda rows, at, _: [rows.at(at)])
+    monkeypatch.setattr(ScoredRows, "best_possible_at", ScoredRows.at)
     assert chosen() == quickly

@@ -88,7 +88,8 @@ class Interval(CoverageRule):
         if not threat.is_active:
             return Observed(clean, clean, clean, predictions, needed_offsets=rows.clean)
 
-        missed = ~rows.holds(offset, clean.right)
+        holds, is_undecided = rows.verify(offset, clean.right)
+        missed = ~holds
         point = rows.point.anew()
         if goal.tolerance is not None:
             stays_within(point, y, goal.tolerance.around(y))
@@ -100,7 +101,15 @@ class Interval(CoverageRule):
             attacks = rows.attacks(offset, missed & clean.right)
             found = self._after(attacks, replace(clean, residuals=pushed))
         at_best = _with_misses(clean, np.zeros(len(y), dtype=bool))
-        return Observed(clean, at_worst, found, predictions, at_best, needed_offsets=rows.clean)
+        return Observed(
+            clean,
+            at_worst,
+            found,
+            predictions,
+            at_best,
+            needed_offsets=rows.clean,
+            n_undecided=int(is_undecided.sum()),
+        )
 
     def _after(self, attacks: Sequence[Rows], clean: Outcomes) -> Outcomes:
         """Give each row the worst outcome that it has, as it is or under one of these attacks."""
@@ -151,14 +160,25 @@ class ClassSet(CoverageRule):
             return Observed(clean, clean, clean, predictions, needed_offsets=rows.clean)
 
         holds = np.zeros(len(y), dtype=bool)
+        n_undecided = 0
         for offset in set(self.offsets):
-            holds |= rows.holds(offset, clean.right & (offsets == offset))
+            is_proven, is_undecided = rows.verify(offset, clean.right & (offsets == offset))
+            holds |= is_proven
+            n_undecided += int(is_undecided.sum())
         found = clean
         if goal.two_sided:
             found = _with_misses(clean, missed | self._fooled(X, y, ~holds & ~missed, threat))
         at_worst = _with_misses(clean, ~holds)
         at_best = _with_misses(clean, missed & ~threat.attacks(y))
-        return Observed(clean, at_worst, found, predictions, at_best, needed_offsets=rows.clean)
+        return Observed(
+            clean,
+            at_worst,
+            found,
+            predictions,
+            at_best,
+            needed_offsets=rows.clean,
+            n_undecided=n_undecided,
+        )
 
     def _fooled(self, X: Rows, y: Array, is_open: Array, threat: ThreatModel) -> Array:
         """Mark the open rows for which an attack is found that drops their class from the set."""

@@ -54,7 +54,8 @@ def undecided_rows(n_undecided: int, n_rows: int, threat: ThreatModel) -> tuple[
     asked = option("effort", more) if speaks_in_flags() else f"Attack(..., effort={more})"
     return (
         f"The verifier could neither prove nor attack {n_undecided:,} of the {n_rows:,} counted "
-        f"rows, and such rows count as errors. With {asked} it works longer and may prove more.",
+        f"rows, and such rows count as lost to the attacker. With {asked} it works longer and "
+        "may prove more.",
     )
 
 

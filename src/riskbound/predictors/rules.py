@@ -70,15 +70,15 @@ class Threshold(Rule):
     scored: ScoredRows | None = None
 
     def observe(self, X: Rows, y: Array, goal: Goal, threat: ThreatModel) -> Observed:
-        def facing(faced: ThreatModel) -> Outcomes:
+        def facing(faced: ThreatModel) -> tuple[Outcomes, int]:
             if faced.is_active and self.scored is not None:
-                return self.scored.at(self.value)
+                return self.scored.at(self.value), self.scored.n_undecided_at(self.value)
             rows = ScoredRows(scorer_for(self.model, X, faced), X, y, goal, faced)
-            return rows.only_at(self.value)
+            return rows.only_at(self.value), rows.n_undecided_at(self.value)
 
-        clean = facing(ThreatModel.none())
-        at_worst = facing(threat)
-        return Observed(clean, at_worst, clean, predict(self.model, X))
+        clean, _ = facing(ThreatModel.none())
+        at_worst, n_undecided = facing(threat)
+        return Observed(clean, at_worst, clean, predict(self.model, X), n_undecided=n_undecided)
 
 
 def rule_of(model: Estimator, goal: Goal, scored: ScoredRows | None = None) -> Rule:

@@ -16,7 +16,7 @@ from riskbound.threat import Attack, ThreatModel
 from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.chunks import batches, chunks_of
 from riskbound.verification.families.regression import regression_in
-from riskbound.verification.model import ClassVerifier, VerifiableModel
+from riskbound.verification.model import ClassVerifier, Verdicts, VerifiableModel
 from riskbound.verification.options import Options
 from riskbound.verification.registry import read_model
 from riskbound.wrappers import ask, is_regressor, unwrap
@@ -85,12 +85,12 @@ class Verification:
         self, plain: VerifiableModel, attacked: _Attacker, chunks: list[tuple[Array, int]]
     ) -> AbstractContextManager[Iterator[Any]]:
         """Start to verify the chunks, wherever the workers are."""
-        return spread(_lower_bounds, plain, attacked, chunks)
+        return spread(_verdicts, plain, attacked, chunks)
 
     def _keep(self, rows: Array, result: Any) -> None:
         """Keep what was found for one chunk."""
-        self.margin_lower_bounds[rows], n_undecided = result
-        self.n_undecided += n_undecided
+        self.margin_lower_bounds[rows] = result.margin_lower_bounds
+        self.n_undecided += int(result.is_undecided.sum())
 
 
 class VisitingVerification(Verification, ABC):
@@ -102,7 +102,7 @@ class VisitingVerification(Verification, ABC):
         return in_threads(lambda chunk: plain.verifier(*attacked(chunk)), chunks)
 
     def _keep(self, rows: Array, result: Any) -> None:
-        super()._keep(rows, (result.margin_lower_bounds, result.n_undecided))
+        super()._keep(rows, result.verdicts)
         self.visit(rows, result)
 
     @abstractmethod
@@ -174,10 +174,9 @@ def _chunks(
     return [(part, k) for rows, k in whole for part in chunks_of(rows, len(y), plain.core)]
 
 
-def _lower_bounds(plain: VerifiableModel, rows: AttackedRows, true_class: int) -> tuple[Array, int]:
-    """Bound the margins of some attacked rows of one class from below, and count the undecided."""
-    verifier = plain.verifier(rows, true_class)
-    return verifier.margin_lower_bounds, verifier.n_undecided
+def _verdicts(plain: VerifiableModel, rows: AttackedRows, true_class: int) -> Verdicts:
+    """Verify some attacked rows of one class."""
+    return plain.verifier(rows, true_class).verdicts
 
 
 def _require_same_predictions(
@@ -205,7 +204,7 @@ def _require_same_predictions(
             chunks = _chunks(plain, differing, plain_predictions[odd], hardly, Options({}), False)
             for chosen, predicted in chunks:
                 attacked = AttackedRows.of(parts, take(differing, chosen), hardly, False)
-                if np.any(_lower_bounds(plain, attacked, predicted)[0] > 0):
+                if _verdicts(plain, attacked, predicted).is_proven.any():
                     raise misread(model)
 
 

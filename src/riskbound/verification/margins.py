@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.chunks import batches, chunks_of
 from riskbound.verification.engine import attackers_categories, read_for
 from riskbound.verification.families.thresholded import padded
-from riskbound.verification.model import Bracket, Scorer, VerifiableModel
+from riskbound.verification.model import Bracket, Scorer, Verdicts, VerifiableModel
 from riskbound.wrappers import unwrap
 
 _HALVINGS = 60
@@ -24,11 +24,20 @@ _CLOSE_ENOUGH = 1e-5
 _SHARE_OF_NEIGHBOURS = 0.01
 
 
+class _Brackets(NamedTuple):
+    """Each row's bracket from one kind of short search, and the rows that still wait for it."""
+
+    low: Array
+    high: Array
+    is_waiting: Array
+
+
 class Margins:
     """The margin of each row's class in `classes` over its `rivals`, given the row's `scores`.
 
-    No attack takes it below `low`, and nothing above `high` will be proven. Only the rows that
-    `attack` are moved. Class -1 is one that the model does not know, and is never ahead.
+    No attack takes it below `low`, and nothing above `high` will be proven. Between `high` and
+    `ceiling`, proofs have failed only for lack of budget. Only the rows that `attack` are moved.
+    Class -1 is one that the model does not know, and is never ahead.
     """
 
     def __init__(
@@ -55,9 +64,11 @@ class Margins:
             require_finite(X, allow_nan=True)
             with attackers_categories():
                 self._prepare(X, np.where(attack, classes, -1), threat)
+        self.ceiling = self.high.copy()
+        self._has_floor: Array = np.zeros(len(self.low), dtype=bool)
         self._start = self.low.copy(), self.high.copy()
-        # All copies share these, which depend on no level.
-        self._brackets: dict[bool, Bracket] = {}
+        # All copies share these, which depend on no level: the first search's, and the final one's.
+        self._brackets: dict[bool, _Brackets] = {}
 
     @property
     def _core(self) -> Scorer:
@@ -92,48 +103,86 @@ class Margins:
         """Copy the bounds without what earlier calls settled, so that results can be repeated."""
         fresh = copy(self)
         fresh.low, fresh.high = (each.copy() for each in self._start)
+        fresh.ceiling = fresh.high.copy()
         fresh.is_thorough = is_thorough
         return fresh
+
+    def copy(self) -> "Margins":
+        """Copy the bounds with all that earlier calls settled."""
+        twin = copy(self)
+        twin.low = self.low.copy()
+        twin.high = self.high.copy()
+        twin.ceiling = self.ceiling.copy()
+        return twin
 
     def bracketed(self, is_final: bool = False) -> "Margins":
         """Close in on all margins from both sides, by a short search that is run only once.
 
         If that `is_final`, it may work harder, and give up on what only a thorough search proves.
         """
-        if is_final not in self._brackets:
-            start = self.anew().bracketed() if is_final else self.anew()
-            start.close_in(start.low < start.high, is_final)
-            self._brackets[is_final] = Bracket(start.low, start.high)
-        self.low = np.maximum(self.low, self._brackets[is_final].low)
-        self.high = np.minimum(self.high, self._brackets[is_final].high)
+        brackets = self._searched(np.ones(len(self.low), dtype=bool), is_final)
+        self.low = np.maximum(self.low, brackets.low)
+        self.high = np.minimum(self.high, brackets.high)
+        self.ceiling = np.minimum(self.ceiling, brackets.high)
         return self
 
-    def close_in(self, is_chosen: Array, is_final: bool) -> None:
-        """Narrow the brackets of the chosen rows by a short search."""
-        low = self.low
-        high = self.high
-        for rows, row_class, found in self._each_chunk(_bracket, is_chosen, is_final):
+    def raise_floors(self, is_chosen: Array) -> None:
+        """Raise `low` on the chosen rows by the harder short search, and give up on nothing."""
+        floors = self._searched(is_chosen, is_final=True).low
+        self.low[is_chosen] = np.maximum(self.low, floors)[is_chosen]
+        # Not in place, since copies share it.
+        self._has_floor = self._has_floor | is_chosen
+
+    def awaits_floors_at(self, level: float) -> bool:
+        """Tell whether `raise_floors` has yet to see some row that is open at this level."""
+        return bool(np.any(self.is_open_at(np.array([level])) & ~self._has_floor))
+
+    def _searched(self, is_chosen: Array, is_final: bool) -> _Brackets:
+        """Run a short search on those of the chosen rows that it has not seen yet."""
+        if is_final not in self._brackets:
+            start = self.anew().bracketed() if is_final else self.anew()
+            self._brackets[is_final] = _Brackets(start.low, start.high, start.low < start.high)
+        low, high, is_waiting = brackets = self._brackets[is_final]
+        is_due = is_chosen & is_waiting
+        for rows, row_class, found in self._each_chunk(
+            _bracket, is_due, is_final, is_thorough=True
+        ):
             if found is not None:
                 least = _just_below(self._least(found.low, row_class), high[rows])
                 low[rows] = np.maximum(low[rows], least)
                 high[rows] = np.clip(self._least(found.high, row_class), low[rows], high[rows])
+        is_waiting[is_chosen] = False
+        return brackets
 
     def is_open_at(self, levels: Array) -> Array:
         """Mark the rows that may yet be proven to exceed one more of these levels."""
         levels = np.sort(levels)
         return np.asarray(np.searchsorted(levels, self.low) < np.searchsorted(levels, self.high))
 
-    def settle(self, level: float) -> Array:
-        """Prove for as many margins as possible that they exceed this level, and return `low`."""
+    def is_undecided_at(self, level: float) -> Array:
+        """Mark the rows that were given up on at this level, although no attack reaches it."""
+        return np.asarray((self.low <= level) & (self.high <= level) & (level < self.ceiling))
+
+    def settle(self, level: float, share: float = 1.0) -> Array:
+        """Prove for as many margins as possible that they exceed this level, and return `low`.
+
+        A `share` below 1 picks the easy proofs: of the rows whose bracket has the level within that
+        share of its lower end.
+        """
         required = padded(np.where(self._rivals, level, -np.inf))
         is_open = (self.low <= level) & (level < self.high)
-        for rows, _, holds in self._each_chunk(_exceeds, is_open, required):
+        if share < 1:
+            is_open[is_open] = level < (1 - share) * self.low[is_open] + share * self.high[is_open]
+        verified = self._each_chunk(_exceeds, is_open, required, is_thorough=self.is_thorough)
+        for rows, _, verdicts in verified:
+            holds = verdicts.is_proven
             self.low[rows[holds]] = np.nextafter(level, np.inf)
             self.high[rows[~holds]] = level
+            self.ceiling[rows[~holds & ~verdicts.is_undecided]] = level
         return self.low
 
     def _each_chunk(
-        self, work: Callable[..., Any], is_chosen: Array, *further: Any
+        self, work: Callable[..., Any], is_chosen: Array, *further: Any, is_thorough: bool
     ) -> list[tuple[Array, int, Any]]:
         """Do the work on chunks of the chosen rows, and give each one's rows, class and result."""
         n_chosen = int(is_chosen.sum())
@@ -145,7 +194,7 @@ class Margins:
 
         def arguments_of(chunk: tuple[Array, Array, int, AttackedRows]) -> tuple[Any, ...]:
             part, _, row_class, moved = chunk
-            return replace(moved.rows(part), is_thorough=self.is_thorough), row_class, *further
+            return replace(moved.rows(part), is_thorough=is_thorough), row_class, *further
 
         if not chunks:
             return []
@@ -161,7 +210,7 @@ class Margins:
         """
         spans = [np.unique(levels)] if self._batches else []
         while spans:
-            if len(span := spans.pop()):
+            if self.is_open_at(span := spans.pop()).any():
                 self.settle(span[middle := len(span) // 2])
                 spans += [span[:middle], span[middle + 1 :]]
         return self.low
@@ -203,6 +252,6 @@ def _bracket(scorer: Scorer, rows: AttackedRows, row_class: int, is_final: bool)
     return scorer.bracket(rows, row_class, is_final)
 
 
-def _exceeds(scorer: Scorer, rows: AttackedRows, row_class: int, required: Array) -> Array:
-    """Mark the attacked rows of one class whose margins are proven to exceed the required."""
-    return np.asarray(scorer.margin_verifier(rows, row_class, required).margin_lower_bounds > 0)
+def _exceeds(scorer: Scorer, rows: AttackedRows, row_class: int, required: Array) -> Verdicts:
+    """Verify that the margins of some attacked rows of one class exceed the required ones."""
+    return scorer.margin_verifier(rows, row_class, required).verdicts

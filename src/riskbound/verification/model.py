@@ -47,13 +47,31 @@ class Change(NamedTuple):
     picks: Array
 
 
+class Verdicts(NamedTuple):
+    """A verifier's bound on each row's margin, and the rows that more effort may yet prove."""
+
+    margin_lower_bounds: Array
+    is_undecided: Array
+
+    @property
+    def is_proven(self) -> Array:
+        """Mark the rows on which no attack can succeed."""
+        return np.asarray(self.margin_lower_bounds > 0)
+
+
 class ClassVerifier(ABC):
     """Whether a model must give one class to each of some rows, whatever the attacker does."""
 
     # Positive only where that is proven. Lower means nearer to defeat.
     margin_lower_bounds: Array
-    # How many rows it gave up on with neither a proof nor an attack, if it keeps count.
-    n_undecided: int = 0
+    # Marks the rows that outlasted its budget with neither a proof nor an attack, if it can tell.
+    is_undecided: Array | bool = False
+
+    @property
+    def verdicts(self) -> Verdicts:
+        """Give what was found out about each row, in a form that is small enough to send."""
+        bounds = self.margin_lower_bounds
+        return Verdicts(bounds, self.is_undecided & ~(bounds > 0))
 
     @abstractmethod
     def attempts(self, rows: Array) -> Iterator[Change]:
@@ -75,7 +93,7 @@ class _BehindMonotoneSteps(ClassVerifier):
         self.inner = inner
         self.enclosures = enclosures
         self.margin_lower_bounds = inner.margin_lower_bounds
-        self.n_undecided = inner.n_undecided
+        self.is_undecided = inner.is_undecided
 
     def attempts(self, rows: Array) -> Iterator[Change]:
         for shifts, picks in self.inner.attempts(rows):

@@ -17,7 +17,7 @@ from riskbound.verification.engine import (
     read_for,
 )
 from riskbound.verification.families.regression import Regression, regression_in
-from riskbound.verification.model import HIGHER, LOWER, ClassVerifier, carried_back
+from riskbound.verification.model import HIGHER, LOWER, ClassVerifier, Verdicts, carried_back
 from riskbound.verification.replay import Replay
 from riskbound.wrappers import unwrap
 
@@ -71,6 +71,8 @@ class PredictionRange:
         self.low, self.high = (end.copy() for end in self._start)
         self._failed_below = np.full(len(self.low), -np.inf)
         self._failed_above = np.full(len(self.low), np.inf)
+        # The rows on which a search has since run out of budget, and found no attack.
+        self.is_undecided: Array = np.zeros(len(self.low), dtype=bool)
 
     def anew(self, is_thorough: bool | None = None) -> "PredictionRange":
         """Copy the bounds without what earlier calls proved, so that results can be repeated."""
@@ -128,8 +130,9 @@ class PredictionRange:
             attackers_categories(),
             spread(_stays, self._regression, arguments_of, chunks) as found,
         ):
-            for rows, stays in zip(chunks, found, strict=True):
-                proven[rows] = stays
+            for rows, verdicts in zip(chunks, found, strict=True):
+                proven[rows] = verdicts.is_proven
+                self.is_undecided[rows] |= verdicts.is_undecided
         return proven
 
     def _attacks(self, side: int, levels: Array) -> Rows:
@@ -174,6 +177,6 @@ class PredictionRange:
         return attacked.through(self._steps)
 
 
-def _stays(regression: Regression, rows: AttackedRows, side: int, levels: Array) -> Array:
-    """Mark the attacked rows whose prediction is proven to stay on this side of their level."""
-    return np.asarray(regression.level_verifier(rows, side, levels).margin_lower_bounds > 0)
+def _stays(regression: Regression, rows: AttackedRows, side: int, levels: Array) -> Verdicts:
+    """Verify that the predictions of some attacked rows stay on this side of their levels."""
+    return regression.level_verifier(rows, side, levels).verdicts

@@ -119,10 +119,15 @@ class WorstLags:
 
     def holds(self, offset: float, rows: Array) -> Array:
         """Mark those of the marked rows whose set is proven to hold their class."""
+        return self.verify(offset, rows)[0]
+
+    def verify(self, offset: float, rows: Array) -> tuple[Array, Array]:
+        """Give what `holds` does, and mark the rows that outlasted the verifier's budget."""
         margins = self._margins.anew()
         # Nothing above `high` is searched for.
         margins.high[~rows] = -np.inf
-        return np.asarray(rows & (margins.settle(-offset) >= -offset))
+        holds = rows & (margins.settle(-offset) >= -offset)
+        return holds, rows & ~holds & margins.is_undecided_at(-offset)
 
 
 def scores_are_probabilities(scorer: Estimator) -> bool:

@@ -59,6 +59,10 @@ class WorstResiduals:
 
     def holds(self, offset: float, rows: Array) -> Array:
         """Narrow the mask `rows` to those whose interval is proven to hold the true value."""
+        return self.verify(offset, rows)[0]
+
+    def verify(self, offset: float, rows: Array) -> tuple[Array, Array]:
+        """Give what `holds` does, and mark the rows that outlasted the verifier's budget."""
         # Only the rows that nearly pass without a search can decide the width.
         beyond = self.enough[self.enough > offset]
         if len(beyond) > _MOST_SEARCHED:
@@ -67,9 +71,12 @@ class WorstResiduals:
         y = self._y
         room = offset * self._least_scale
         ceiling = np.where(rows & (self.point.high > y + room), y + room, np.inf)
-        holds = rows & self._lower_end.anew().stays_below(ceiling)
+        lower_end = self._lower_end.anew()
+        holds = rows & lower_end.stays_below(ceiling)
         floor = np.where(holds & (self.point.low < y - room), y - room, -np.inf)
-        return np.asarray(holds & self._upper_end.anew().stays_above(floor))
+        upper_end = self._upper_end.anew()
+        holds &= upper_end.stays_above(floor)
+        return holds, lower_end.is_undecided | upper_end.is_undecided
 
     def attacks(self, offset: float, rows: Array) -> list[Rows]:
         """Search the marked rows for attacks that raise the interval, and that lower it."""

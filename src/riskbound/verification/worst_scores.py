@@ -1,5 +1,6 @@
 """What may become of each row at any threshold. See docs/theory/thresholds.md."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,6 +27,8 @@ _NARROW = 0.02
 _NARROW_FOR_PLANS = 0.06
 # They suffice for the AUC if no search within them could raise it by more than this share.
 _AUC_GIVEN_UP = 0.008
+# A threshold in the lower half of a row's bracket is the easier one to prove, and is tried first.
+_SHARES = 0.5, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +130,9 @@ class ScoredRows:
         brackets_may_suffice: bool = True,
     ) -> None:
         self.scorer = scorer
-        self._brackets_may_suffice = brackets_may_suffice
+        self.brackets_may_suffice = brackets_may_suffice
         self._at: dict[float, Outcomes] = {}
+        self._n_undecided: dict[float, int] = {}
         self._on_grid: dict[int, WorstScores] = {}
         self.goal = goal
         self.y = y
@@ -164,35 +168,68 @@ class ScoredRows:
             self._is_first[rows] = others.settle(0.0) > 0
 
     def at(self, threshold: float) -> Outcomes:
-        """Verify the rows at one of several thresholds, and give each one's worst outcome there."""
+        """Verify the rows at one of several thresholds, and give each one's worst outcome there.
+
+        It starts from what `ever_tighter` has proven, so the two must not be called in turns.
+        """
         if threshold not in self._at:
-            self._at[threshold] = self._settled(np.array([threshold])).at(threshold)
+            falling, rising = (margins.copy() for margins in self._narrowed)
+            self._at[threshold] = self._verified(falling, rising, threshold)
         return self._at[threshold]
-
-    def around(self, thresholds: Array) -> WorstScores:
-        """Bound the scores by one harder search, of the rows whose brackets hold a threshold."""
-        if not self._brackets_may_suffice:
-            return self._from_brackets
-        falling, rising = self._bracketed()
-        falling.close_in(falling.is_open_at(self._falling_levels(thresholds)), is_final=True)
-        rising.close_in(rising.is_open_at(-thresholds), is_final=True)
-        return self._scores_of(falling.low, rising.low)
-
-    def hoped_at(self, threshold: float) -> Outcomes:
-        """Give outcomes that no verification at this threshold will beat. They prove nothing."""
-        return self._hoped.at(threshold)
 
     def only_at(self, threshold: float) -> Outcomes:
         """Verify the rows at the one threshold that matters, for which brackets do not pay."""
         falling, rising = (margins.anew() for _, margins in (self._falling, self._rising))
-        return self._settle(falling, rising, np.array([threshold])).at(threshold)
+        return self._verified(falling, rising, threshold)
+
+    def n_undecided_at(self, threshold: float) -> int:
+        """Count the rows that outlasted the verifier's budget at a threshold that was verified."""
+        return self._n_undecided[threshold]
+
+    def _verified(self, falling: Margins, rising: Margins, threshold: float) -> Outcomes:
+        """Settle both kinds of margin at one threshold, and count the rows that stay undecided."""
+        outcomes = self._settle(falling, rising, np.array([threshold])).at(threshold)
+        is_undecided = np.zeros(len(self.y), dtype=bool)
+        for level in self._falling_levels(np.array([threshold])):
+            is_undecided[self._falling[0]] |= falling.is_undecided_at(level)
+        is_undecided[self._rising[0]] |= rising.is_undecided_at(-threshold)
+        self._n_undecided[threshold] = int(is_undecided.sum())
+        return outcomes
+
+    def ever_tighter(self, threshold: float, upcoming: Array) -> Iterator[Outcomes]:
+        """Yield proven outcomes at a threshold, from ever costlier searches, until one suffices.
+
+        What is proven is kept for later calls, which will ask about the `upcoming` thresholds.
+        """
+        falling, rising = self._narrowed
+
+        def proven() -> Outcomes:
+            return self._scores_of(falling.low, rising.low).at(threshold)
+
+        yield proven()
+        # Abstaining loses less than a wrong answer does, so the levels below 0 come first.
+        asked = [(falling, -threshold)] if self.goal.abstain else []
+        asked += [(rising, -threshold), (falling, threshold)]
+        if any(margins.awaits_floors_at(level) for margins, level in asked):
+            thresholds = np.append(upcoming, threshold)
+            falling.raise_floors(falling.is_open_at(self._falling_levels(thresholds)))
+            rising.raise_floors(rising.is_open_at(-thresholds))
+            yield proven()
+        for share in _SHARES:
+            for margins, level in asked:
+                margins.settle(level, share)
+                yield proven()
+
+    def best_possible_at(self, threshold: float) -> Outcomes:
+        """Give outcomes that no verification at this threshold will beat. They prove nothing."""
+        return self._scores_of(*(margins.high for margins in self._narrowed)).at(threshold)
 
     def across(self, thresholds: Array) -> WorstScores:
         """Bound the scores so that little more can be proven at these thresholds.
 
         The bounds are sound at all other thresholds too.
         """
-        if not self._brackets_may_suffice:
+        if not self.brackets_may_suffice:
             return self._settled(thresholds)
         if self._are_close(self._from_brackets, _NARROW_FOR_PLANS):
             return self._from_brackets
@@ -209,8 +246,8 @@ class ScoredRows:
 
     def for_ranking(self) -> Array:
         """Bound each row's most harmful score, closely enough for the AUC."""
-        proven, hoped = (each.auc for each in (self._from_brackets, self._hoped))
-        is_close = self._brackets_may_suffice and proven >= (1 - _AUC_GIVEN_UP) * hoped
+        proven, hoped = (each.auc for each in (self._from_brackets, self._best_possible))
+        is_close = self.brackets_may_suffice and proven >= (1 - _AUC_GIVEN_UP) * hoped
         return (self._from_brackets if is_close else self._by_grid(_LEVELS)).worst
 
     def _by_grid(self, n_levels: int) -> WorstScores:
@@ -222,7 +259,7 @@ class ScoredRows:
             ends = scores.min() - spread / 2, scores.max() + spread / 2
             levels = np.append(usual, np.linspace(*ends, n_levels // 4))
             falling, rising = (
-                margins.anew(is_thorough=False).bracketed(is_final=self._brackets_may_suffice)
+                margins.anew(is_thorough=False).bracketed(is_final=self.brackets_may_suffice)
                 for _, margins in (self._falling, self._rising)
             )
             self._on_grid[n_levels] = self._settle(falling, rising, levels)
@@ -234,23 +271,28 @@ class ScoredRows:
         return [margins.anew().bracketed() for _, margins in sides]
 
     @cached_property
+    def _narrowed(self) -> list[Margins]:
+        """Give the falling and the rising margins, with all that `ever_tighter` has proven."""
+        return self._bracketed()
+
+    @cached_property
     def _from_brackets(self) -> WorstScores:
         """Give the scores that the brackets prove."""
         return self._scores_of(*(margins.low for margins in self._bracketed()))
 
     @cached_property
-    def _hoped(self) -> WorstScores:
+    def _best_possible(self) -> WorstScores:
         """Give the scores at the brackets' other ends, which are no bounds: no proof beats them."""
         return self._scores_of(*(margins.high for margins in self._bracketed()))
 
     def _brackets_suffice(self, share: float) -> bool:
         """Tell whether the average bracket holds at most this share of the scores, or half one."""
-        return self._brackets_may_suffice and self._are_close(self._from_brackets, share)
+        return self.brackets_may_suffice and self._are_close(self._from_brackets, share)
 
     def _are_close(self, scores: WorstScores, share: float) -> bool:
         """Tell whether few scores lie between a row's bound and the best that can be hoped for."""
         proven, hoped = (
-            each.low if self.goal.abstain else each.worst for each in (scores, self._hoped)
+            each.low if self.goal.abstain else each.worst for each in (scores, self._best_possible)
         )
         # A row of a class that the model lacks is at infinity.
         if not (is_known := np.isfinite(hoped)).any():

@@ -27,6 +27,7 @@ from riskbound.options import option
 from riskbound.predictors.coverage_rules import CoverageRule
 from riskbound.predictors.observed import Observed
 from riskbound.predictors.predictor import Predictor
+from riskbound.predictors.remarks import undecided_rows
 from riskbound.quantities.coverage_goal import with_coverage_metrics
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metrics import ERROR, MAE
@@ -91,7 +92,7 @@ class CoverageEvaluation(Evaluation):
         if any(each.is_met and each.requirement.metric.name == MAE.name for each in verdicts):
             _require_roomy_cap(observed.at_worst)
         is_missed = any(each.requirement.is_joint and not each.is_met for each in verdicts)
-        return Decision(
+        decision = Decision(
             certificate=scoring.headline(scorecard),
             beats_guessing=is_informative,
             goal=goal,
@@ -103,6 +104,7 @@ class CoverageEvaluation(Evaluation):
             rows_needed=self._rows_needed(observed, None, groups) if is_missed else None,
             is_threshold_chosen=self.is_widened,
         )
+        return decision.remarking(undecided_rows(observed.n_undecided, len(data), threat))
 
     def _completed(self, has_one_width: bool) -> Goal:
         """List in the goal the metrics to bound."""

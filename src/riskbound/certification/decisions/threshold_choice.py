@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
@@ -23,7 +23,7 @@ from riskbound.quantities.tally import Tally
 from riskbound.verification.worst_scores import ScoredRows, WorstScores
 
 _SPACING = 8
-_SEARCHED_TOGETHER = 24
+_SEARCHED_TOGETHER = 12
 # A threshold moves within a tie only to get so many more of its side's rows right, and this share.
 _FEWEST_GAINED, _SHARE_GAINED = 5, 0.02
 # Of the other side's δ, for the case that it does.
@@ -165,27 +165,34 @@ class FixedSequence(ThresholdChoice):
         self.plan = plan
         self._tight_means = tight_means
         self._required = self.goal.threshold_requirements
-        self._scores = rows.across(np.array(plan[::_SPACING]))
-        self._near: dict[float, WorstScores] = {}
+        # The tests come first, since whatever else is asked of the rows builds on their proofs.
+        self.passed: list[float] = self._test_in_order()
 
-    @cached_property
-    def passed(self) -> list[float]:
+    def _test_in_order(self) -> list[float]:
         """List the plan's thresholds up to the first that fails its test."""
         return list(takewhile(self.passes, self.plan))
 
+    @cached_property
+    def _scores(self) -> WorstScores:
+        """Bound the scores about as closely as verifying at some of the plan's thresholds would."""
+        return self.rows.across(np.array(self.plan[::_SPACING]))
+
     def passes(self, threshold: float) -> bool:
         """Tell whether the requirements are proven at this threshold."""
-        # What is known from a few thresholds mostly suffices, and spares verifying at this one.
-        ever_costlier = self._scores.at, self._with_neighbours, self.rows.at
-        return any(self._excess(outcomes_at(threshold)) <= 0 for outcomes_at in ever_costlier)
+        return any(self._excess(outcomes) <= 0 for outcomes in self._ever_tighter(threshold))
 
-    def _with_neighbours(self, threshold: float) -> Outcomes:
-        """Bound the outcomes by a search that also serves the plan's next thresholds."""
-        if threshold not in self._near:
-            start = self.plan.index(threshold)
-            following = self.plan[start : start + _SEARCHED_TOGETHER]
-            self._near = dict.fromkeys(following, self.rows.around(np.array(following)))
-        return self._near[threshold].at(threshold)
+    def _ever_tighter(self, threshold: float) -> Iterator[Outcomes]:
+        """Yield proven outcomes at a threshold, the cheapest first, since those mostly suffice."""
+        if not self.rows.brackets_may_suffice:
+            yield self._scores.at(threshold)
+            yield self.rows.at(threshold)
+            return
+        start = self.plan.index(threshold)
+        upcoming = np.array(self.plan[start : start + _SEARCHED_TOGETHER])
+        for outcomes in self.rows.ever_tighter(threshold, upcoming):
+            yield outcomes
+            if self._excess(self.rows.best_possible_at(threshold)) > 0:
+                return
 
     def _excess(self, outcomes: Outcomes) -> float:
         """Give how far the worst of the requirements' limits lies beyond its level."""
@@ -213,7 +220,7 @@ class FixedSequence(ThresholdChoice):
 
         def ties(threshold: float) -> bool:
             # The attacks that are known mostly rule that out, which spares verifying.
-            may_tie = self.goal.objective.rate(self.rows.hoped_at(threshold).counts) <= best
+            may_tie = self.goal.objective.rate(self.rows.best_possible_at(threshold).counts) <= best
             return bool(may_tie) and rate_at(threshold) <= best
 
         best = rate_at(passed[-1])
@@ -234,8 +241,8 @@ class AmongPlanned(FixedSequence):
     """For groups of rows: only the plan's thresholds are on offer, and other bounds pay for all."""
 
     def __init__(self, rows: ScoredRows, delta: float, plan: Plan, groups: Array) -> None:
-        super().__init__(rows, delta, plan)
         self.groups = groups
+        super().__init__(rows, delta, plan)
         self.n_candidates = len(plan)
 
     @cached_property

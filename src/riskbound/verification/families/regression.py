@@ -1,6 +1,6 @@
 """A regressor, as the margin of a scorer of two classes, so that every family's verifier serves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +8,14 @@ import numpy as np
 
 from riskbound.inputs import Array, Rows
 from riskbound.verification.attacked_rows import AttackedRows
+from riskbound.verification.families.scorer_wrapper import ScorerWrapper
 from riskbound.verification.families.target_links import TargetLink
 from riskbound.verification.families.thresholded import padded
 from riskbound.verification.model import (
     HIGHER,
     LOWER,
     ClassVerifier,
-    Family,
     Range,
-    Scorer,
     VerifiableModel,
 )
 
@@ -28,35 +27,15 @@ _FAR = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(Family, kind="regression"):
+class Regression(ScorerWrapper, kind="regression"):
     """Predicts the margin of the `scorer`'s second class, passed through the `links` in turn.
 
     The library's raw output may be off by `doubt`, beyond what the scorer's bounds allow for.
     """
 
-    scorer: Scorer
     links: tuple[TargetLink, ...] = ()
     doubt: float = 0.0
     predicts_numbers = True
-
-    @property
-    def categorical(self) -> Array:
-        """List the features that the scorer reads as categories."""
-        return getattr(self.scorer, "categorical", np.zeros(0, dtype=int))
-
-    @property
-    def parts(self) -> tuple[VerifiableModel, ...]:
-        return self.scorer.parts
-
-    @property
-    def fewest_rows_in_chunk(self) -> int:
-        return self.scorer.fewest_rows_in_chunk
-
-    def categories(self, feature: int) -> Sequence[float] | None:
-        return self.scorer.categories(feature)
-
-    def in_words(self) -> str:
-        return self.scorer.in_words()
 
     def matches_library(self, X: Rows, given: Callable[[], Any]) -> bool:
         return self.scorer.matches_library(X, given)

@@ -35,9 +35,12 @@ class Rivals(ClassVerifier):
         self.rows = rows
         self.leads = np.column_stack([each.margin_lower_bounds for each in verifiers])
         self.margin_lower_bounds = self.leads.min(axis=1)
-        # Among several rivals, a row that is undecided against one may fall to another.
-        if len(verifiers) == 1:
-            self.n_undecided = getattr(verifiers[0], "n_undecided", 0)
+        # More effort cannot help a row that is undecided against one rival and falls to another.
+        self.is_undecided = ~(self.margin_lower_bounds > 0)
+        for each in verifiers:
+            self.is_undecided &= (each.margin_lower_bounds > 0) | getattr(
+                each, "is_undecided", False
+            )
 
     def attempts(self, rows: Array) -> Iterator[Change]:
         total = np.zeros((len(rows), self.rows.raw.shape[1]))

@@ -1,13 +1,13 @@
 """A threshold on another family's scores: to flag one class, or to abstain on doubtful rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from riskbound.inputs import Array, Rows
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.model import ClassVerifier, Family, Scorer, VerifiableModel
+from riskbound.verification.families.scorer_wrapper import ScorerWrapper
+from riskbound.verification.model import ClassVerifier
 
 ABSTAINED = -1
 # Far more than subtracting a threshold can round away.
@@ -56,34 +56,13 @@ def padded(required: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class RuleOnScores(Family):
+class RuleOnScores(ScorerWrapper):
     """A family that answers by a rule on the scores of another."""
-
-    scorer: Scorer
 
     @property
     def classes_(self) -> Array:  # type: ignore[override]
         """List the scorer's labels."""
         return self.scorer.classes_
-
-    @property
-    def categorical(self) -> Array:
-        """List the features that the scorer reads as categories."""
-        return getattr(self.scorer, "categorical", np.zeros(0, dtype=int))
-
-    @property
-    def parts(self) -> tuple[VerifiableModel, ...]:
-        return self.scorer.parts
-
-    @property
-    def fewest_rows_in_chunk(self) -> int:
-        return self.scorer.fewest_rows_in_chunk
-
-    def categories(self, feature: int) -> Sequence[float] | None:
-        return self.scorer.categories(feature)
-
-    def in_words(self) -> str:
-        return self.scorer.in_words()
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,9 +50,7 @@ class KernelAttack(BallBounds):
             rows = np.flatnonzero(least > 0)
             moves = self._start(restart, raw[rows], Z[rows])
             for step in (*steps, 0.0) if len(rows) else ():
-                values, gradients = self._value_and_gradient(
-                    Z[rows] + moves @ self.attacked.jacobian
-                )
+                values, gradients = self._value_and_gradient(Z[rows] + moves @ self._jacobian)
                 values = values - levels[rows]
                 better = values < least[rows]
                 least[rows[better]] = values[better]

@@ -9,7 +9,13 @@ from scipy import sparse
 from riskbound.inputs import Array, Matrix, blocks, dense
 from riskbound.threat.worst_case import largest_drops
 from riskbound.verification.attacked_rows import AttackedRows
-from riskbound.verification.families.kernel.bounds import Geometry, Terms, expand, rounding_share
+from riskbound.verification.families.kernel.bounds import (
+    Geometry,
+    Terms,
+    expand,
+    quick_to_multiply,
+    rounding_share,
+)
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
 
 # The length of the weights takes a kernel value for each pair of vectors.
@@ -102,10 +108,10 @@ class BallBounds:
 
     def _to_raw(self, gradients: Array) -> Array:
         """Carry gradients from the features back to the raw columns."""
-        return np.asarray(gradients @ self._back)
+        return np.ascontiguousarray((self._jacobian @ gradients.T).T)
 
     @cached_property
-    def _back(self) -> Matrix:
-        """Give the transposed Jacobian, in a form that multiplies quickly."""
-        jacobian = self.attacked.jacobian.T
-        return jacobian.tocsr() if sparse.issparse(jacobian) else jacobian
+    def _jacobian(self) -> Matrix:
+        """Give the Jacobian in a form that multiplies quickly."""
+        jacobian = self.attacked.jacobian
+        return quick_to_multiply(jacobian) if sparse.issparse(jacobian) else jacobian

@@ -18,6 +18,15 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
 from riskbound.verification.families.kernel.kernels import squared_distances
 
+# Up to so many cells, a dense product takes less time than setting up a sparse one.
+_MOST_DENSE_CELLS = 4096
+
+
+def quick_to_multiply(matrix: Any) -> Any:
+    """Hold a small matrix as an array, and a large one as sparse rows."""
+    is_small = matrix.shape[0] * matrix.shape[1] <= _MOST_DENSE_CELLS
+    return dense(matrix) if is_small else sparse.csr_array(matrix)
+
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
@@ -37,10 +46,10 @@ class Geometry:
     @classmethod
     def of(cls, attacked: AttackedRows) -> "Geometry":
         """Measure how the attack on these rows can move the kernel's input."""
-        jacobian = sparse.csr_array(attacked.jacobian)
+        jacobian = quick_to_multiply(attacked.jacobian)
         q = attacked.threat.q
         moving = np.flatnonzero(abs(jacobian).sum(axis=1) * attacked.threat.radii)
-        push = (jacobian[moving] * attacked.threat.radii[moving, None]).tocsr()
+        push = quick_to_multiply(jacobian[moving] * attacked.threat.radii[moving, None])
         shortest = longest = squares = (push * push).sum(axis=1)
         if (push != 0).sum(axis=0).max() > 1:
             push = dense(push)
@@ -120,7 +129,11 @@ def expand(
     return Terms(values, gradients, curvatures, swings, bend, by_intervals, sizes)
 
 
-def _exp_remainder(t: Any) -> Any:
+def _exp_remainder(t: Array) -> Array:
     """Compute (e^t - 1 - t)/t², which grows with t."""
-    safe = np.where(np.abs(t) < 1e-3, 1, t)
-    return np.where(np.abs(t) < 1e-3, 0.5 + t / 6 + t**2 / 24, (np.expm1(safe) - safe) / safe**2)
+    is_small = np.abs(t) < 1e-3
+    safe = np.where(is_small, 1, t)
+    remainders = (np.expm1(safe) - safe) / safe**2
+    small = t[is_small]
+    remainders[is_small] = 0.5 + small / 6 + small**2 / 24
+    return remainders

@@ -35,11 +35,11 @@ class Boxes(NamedTuple):
 
 
 class Searched(NamedTuple):
-    """Each row's verdict and most harmful move, and how many rows outlasted the budget."""
+    """Each row's verdict and most harmful move, and whether a larger budget may prove it."""
 
     is_proven: Array
     moves: Array
-    n_undecided: int
+    is_undecided: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,8 @@ class RowProver:
         A row leaves the search once it is fooled, or once its proof needs too many boxes.
         """
         if not (self._may_bound_jointly and len(rows)):
-            return Searched(np.zeros(len(rows), dtype=bool), guesses, 0)
+            nobody = np.zeros(len(rows), dtype=bool)
+            return Searched(nobody, guesses, nobody)
         may_split &= self.low.shape[1] <= _MOST_FEATURES_TO_SPLIT
         budget = effort * _MOST_BOXES if may_split else 1
         moves = np.zeros(self.low.shape)
@@ -101,8 +102,8 @@ class RowProver:
             boxes = boxes.at((~is_fooled & (n_boxes <= budget))[boxes.row])
         is_undecided = ~is_fooled & (n_boxes > budget)
         # More effort helps only where boxes are split.
-        n_undecided = int(is_undecided.sum()) if may_split else 0
-        return Searched(~(is_fooled | is_undecided)[rows], moves[rows], n_undecided)
+        may_gain = is_undecided & may_split
+        return Searched(~(is_fooled | is_undecided)[rows], moves[rows], may_gain[rows])
 
     def _scores(self, rows: Array, moves: Array) -> Array:
         """Compute the scores of these rows after these moves."""
@@ -162,7 +163,8 @@ class RowProver:
         bend = terms.bend[:, None]
         squares = diagonal + bend * np.where(bend > 0, geometry.shortest, geometry.longest)
         best = np.full(len(row), -np.inf)
-        touch = guess - centre
+        # The tangent is a floor only if it is taken at rest along each side of width 0.
+        touch = np.clip(guess, low, high) - centre
         gradient = terms.gradients @ geometry.push.T
         for step in (0.5, 0.4, 0.3, 0.2) if jointly else (0.0,):
             pulls = curvatures * _applied(touch, directions)
@@ -178,9 +180,13 @@ class RowProver:
     def _directions(self, z: Array) -> Array:
         """Give, for each point, a matrix with a row for each moving feature and a column a term."""
         is_rbf = self.score.kernel.degree is None
+        push = self.geometry.push
+        if isinstance(push, np.ndarray):
+            by_feature = np.ascontiguousarray(self.score.vectors.T)
+            return np.asarray(push @ (by_feature - is_rbf * z[:, :, None]))
         offsets = self.score.vectors.T[:, None, :] - is_rbf * z.T[:, :, None]
         n_features, n_points, n_terms = offsets.shape
-        pushed = self.geometry.push @ offsets.reshape(n_features, -1)
+        pushed = push @ offsets.reshape(n_features, -1)
         return np.asarray(pushed).reshape(-1, n_points, n_terms).transpose(1, 0, 2)
 
 

@@ -8,7 +8,7 @@ from riskbound.verification.attacked_rows import AttackedRows
 from riskbound.verification.families.kernel.attack import KernelAttack
 from riskbound.verification.families.kernel.bounds import rounding_share
 from riskbound.verification.families.kernel.kernel_sum import KernelSum
-from riskbound.verification.families.kernel.prover import RowProver
+from riskbound.verification.families.kernel.prover import RowProver, Searched
 from riskbound.verification.model import Change
 
 # While tuning, only so many rows get the costly bound, and none is split.
@@ -63,7 +63,7 @@ class KernelVerifier(KernelFloors):
         super().__init__(score, attacked)
         self._levels = levels
         self._n_costly_rows = _QUICK_EFFORT
-        self.n_undecided = 0
+        self.is_undecided = np.zeros(attacked.raw.shape[0], dtype=bool)
         self._harmful_moves: dict[int, Array] = {}
         self.margin_lower_bounds = np.empty(attacked.raw.shape[0])
         for rows in self._blocks():
@@ -105,13 +105,15 @@ class KernelVerifier(KernelFloors):
         is_standing = lower_bounds[open_] > 0
         if len(standing := open_[is_standing]):
             prover = self._prover(raw[standing], Z[standing], levels[standing], slack[standing])
-            is_proven, moves[is_standing] = self._prove(prover, moves[is_standing])
-            lower_bounds[standing] *= is_proven
+            searched = self._prove(prover, moves[is_standing])
+            moves[is_standing] = searched.moves
+            lower_bounds[standing] *= searched.is_proven
+            self.is_undecided[rows[standing]] = searched.is_undecided
         is_lost = lower_bounds[open_] <= 0
         self._harmful_moves.update(zip(rows[open_[is_lost]].tolist(), moves[is_lost], strict=True))
         return lower_bounds
 
-    def _prove(self, prover: RowProver, moves: Array) -> tuple[Array, Array]:
+    def _prove(self, prover: RowProver, moves: Array) -> Searched:
         """Try ever costlier proofs on some rows, and give the verdicts and most harmful moves."""
         attacked = self.attacked
         moving = self.geometry.moving
@@ -124,5 +126,6 @@ class KernelVerifier(KernelFloors):
         found = prover.search(left, starts[left], attacked.is_thorough, attacked.threat.effort)
         is_proven[left] = found.is_proven
         moves[np.ix_(left, moving)] = found.moves * attacked.threat.radii[moving]
-        self.n_undecided += found.n_undecided
-        return is_proven, moves
+        is_undecided = np.zeros_like(is_proven)
+        is_undecided[left] = found.is_undecided
+        return Searched(is_proven, moves, is_undecided)

@@ -61,6 +61,7 @@ class NetworkVerifier(ClassVerifier):
         shape = (rows.raw.shape[0], len(layers[-1].bias))
         self.least_margins = np.full(shape, -np.inf)
         self.margin_lower_bounds = np.zeros(n_rows)
+        self.is_undecided: Array = np.zeros(n_rows, dtype=bool)
         required = np.broadcast_to(required, shape)
         for block in blocks(n_rows, rows.raw.shape[1] + sum(layers[0].weights.shape)):
             for row, domain in self._domains(np.arange(block.start, block.stop)):
@@ -160,7 +161,7 @@ class NetworkVerifier(ClassVerifier):
         if search.prove(rows.threat.effort) if rows.is_thorough else search.prove_quickly():
             return _TINY
         self._points[row] = search.point
-        self.n_undecided += not search.is_fooled
+        self.is_undecided[row] = not search.is_fooled
         return least
 
     def attempts(self, rows: Array) -> Iterator[Change]:

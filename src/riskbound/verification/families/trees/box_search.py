@@ -92,9 +92,9 @@ class BoxSearch:
         floors = np.where(searches.state == CLOSED, searches.least - 2 * tolerance, -np.inf)
         return floors, searches.least
 
-    def n_open_rows(self) -> int:
-        """Count the rows that more budget may decide."""
-        return len(np.unique(self._searches.row[self._open()]))
+    def open_rows(self) -> Array:
+        """List the rows that more budget may decide."""
+        return np.unique(self._searches.row[self._open()])
 
     def _open(self) -> Array:
         """List the searches that more budget may decide."""

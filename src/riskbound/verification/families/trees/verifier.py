@@ -60,6 +60,7 @@ class TreeVerifier(ClassVerifier):
         self._picks = rows.no_picks(rows.raw.shape[0])
         self._options, self._mixed = _option_splits(trees, rows)
         self.margin_lower_bounds = np.empty(rows.raw.shape[0])
+        self.is_undecided: Array = np.zeros(rows.raw.shape[0], dtype=bool)
         for chosen in self._blocks():
             self.margin_lower_bounds[chosen] = self._verify(chosen)
 
@@ -108,7 +109,7 @@ class TreeVerifier(ClassVerifier):
             further = self.rows.threat.effort * BUDGET - PLAIN_BUDGET
             budgets = min(PLAIN_BUDGET, BUDGET), further * self.rows.is_thorough
             is_proven[rows[~search.prove(least_safe[rivals], *budgets)]] = False
-            self.n_undecided += search.n_open_rows()
+            self.is_undecided[chosen[search.open_rows()]] = True
             lost = np.flatnonzero(~is_proven)
             shifts = np.nan_to_num(search.points[lost] - boxes.centre[lost])
             self._shifts.update(zip(chosen[lost].tolist(), shifts, strict=True))
