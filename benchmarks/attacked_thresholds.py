@@ -6,6 +6,7 @@ each feature moves by 0.05 standard deviations, or by the first argument. The RB
 twice that attack. It takes half a minute at the default.
 """
 
+import gc
 import sys
 import time
 import warnings
@@ -40,6 +41,8 @@ SHOWN = "recall", "precision", "auc", "error", "coverage"
 
 
 def cpu_seconds(function, *arguments, **options):
+    # A full collection takes longer than the shortest work, and would fall on either side.
+    gc.collect()
     start = time.process_time()
     result = function(*arguments, **options)
     return time.process_time() - start, result

@@ -1,10 +1,14 @@
-"""Two cores against one, with results that must be identical. It takes about two minutes.
+"""Two cores against one, with results that must be identical. It takes about three minutes.
 
-Starting the workers counts. Words on the command line choose the lines that hold them.
+Starting the workers counts. Short work is timed up to five times, and the median is shown. The
+first line shows what the machine itself gains, on compiled work with no serial part. Words on the
+command line choose the lines that hold them.
 """
 
+import gc
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numpy as np
@@ -21,6 +25,7 @@ from xgboost import XGBClassifier
 from riskbound import certify, certify_table, diagnose, robust_error, sweep
 
 N_TRAINING = 4000
+SECONDS_TO_REPEAT = 4
 
 
 @cache
@@ -38,6 +43,16 @@ def on_digits(kind):
         "network": MLPClassifier((64, 64), max_iter=15, random_state=0),
     }[kind]
     return model.fit(X[:N_TRAINING], y[:N_TRAINING] - 5), X[N_TRAINING:], y[N_TRAINING:] - 5
+
+
+def sorting():
+    numbers = np.random.default_rng(0).random(200_000)
+
+    def work(n_jobs):
+        with ThreadPoolExecutor(n_jobs) as pool:
+            return list(pool.map(lambda _: np.sort(numbers, kind="stable")[0], range(40)))
+
+    return work
 
 
 def sweeping():
@@ -78,15 +93,31 @@ def predicting(n_rows):
 
 # Each entry prepares its work, which takes the number of cores.
 WORK = {
+    "the machine: 40 independent sorts": sorting,
     "`sweep`, 12 settings": sweeping,
     "`diagnose`, 25 settings": diagnosing,
     "`robust_error`, 200 boosted trees, 3,000 digits": partial(attacking, "trees", 3000, 0.02),
+    "`robust_error`, the same trees, 9,000 digits, eps 0.05": partial(
+        attacking, "trees", 9000, 0.05
+    ),
     "`robust_error`, a forest of 200, 3,000 digits": partial(attacking, "forest", 3000, 0.02),
     "`certify`, a forest of 200, 3,000 digits": partial(certifying, "forest", 3000, 0.02),
     "`robust_error`, a network, 1,000 digits": partial(attacking, "network", 1000, 0.03),
     "`certify`, a network, 1,000 digits": partial(certifying, "network", 1000, 0.03),
     "`stable`, 100 trees, 300,000 rows": partial(predicting, 300_000),
 }
+
+
+def median_time(work, n_jobs):
+    """The median time on so many cores, and the result."""
+    times = []
+    while len(times) < 5 and sum(times) < SECONDS_TO_REPEAT:
+        # A full collection takes as long as the shortest work, and would fall on either side.
+        gc.collect()
+        seconds, result = timed(partial(work, n_jobs))
+        times.append(seconds)
+    return float(np.median(times)), result
+
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
@@ -95,8 +126,8 @@ if __name__ == "__main__":
     for name, prepare in WORK.items():
         if all(word in name for word in sys.argv[1:]):
             work = prepare()
-            one, serial = timed(partial(work, 1))
-            two, parallel = timed(partial(work, 2))
+            one, serial = median_time(work, 1)
+            two, parallel = median_time(work, 2)
             pd.testing.assert_frame_equal(
                 pd.DataFrame(serial), pd.DataFrame(parallel), check_exact=True
             )

@@ -25,6 +25,7 @@ from sklearn.preprocessing import (
 from sklearn.svm import SVC, LinearSVC
 
 from riskbound import RobustLinearClassifier, RobustLinearSVC, robust_error
+from riskbound.verification import registry
 
 from helpers.oracles import least_lead
 
@@ -207,3 +208,20 @@ def test_what_cannot_be_verified_is_refused_by_name(model, name, cancer):
     with pytest.raises(ValueError, match=f"{name}.*These work"):
         robust_error(model, *cancer, eps=0.1)
     assert robust_error(model, *cancer, eps=0).upper == pytest.approx(1 - model.score(*cancer))
+
+
+def test_a_model_is_read_once_in_a_call_and_anew_after_it_is_refitted(monkeypatch):
+    readings = []
+    reader = registry.READERS["sklearn.LogisticRegression"]
+
+    def counting(core, read):
+        readings.append(core)
+        return reader(core, read)
+
+    monkeypatch.setitem(registry.READERS, "sklearn.LogisticRegression", counting)
+    X = np.linspace(-1, 1, 20)[:, None]
+    y = X[:, 0] > 0
+    model = LogisticRegression()
+    assert robust_error(model.fit(X, y), X, y, eps=0.01).upper == 0
+    assert robust_error(model.fit(X, ~y), X, y, eps=0.01).lower == 1
+    assert len(readings) == 2

@@ -24,6 +24,7 @@ from riskbound.predictors.rules import scorer_for
 from riskbound.quantities.goal import Goal
 from riskbound.seen import value_keys
 from riskbound.verification.interval_regressor import IntervalRegressor
+from riskbound.verification.registry import reading_once
 from riskbound.verification.set_classifier import SetClassifier
 from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.verification.worst_scores import ScoredRows
@@ -49,6 +50,7 @@ def checked_for_predictor(predictor: Predictor, data: Data, spec: Spec) -> Data:
     )
 
 
+@reading_once()
 def prove_fitted(predictor: Predictor, data: Data, spec: Spec, pilot: Pilot | None = None) -> Proof:
     """Prove the spec's bounds for a fitted predictor, by counting its errors on checked rows.
 

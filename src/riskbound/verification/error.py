@@ -17,6 +17,7 @@ from riskbound.verification.engine import (
     require_classifier,
 )
 from riskbound.verification.model import ClassVerifier
+from riskbound.verification.registry import reading_once
 from riskbound.verification.replay import Replay
 
 
@@ -152,16 +153,15 @@ def robust_error(
     require_classifier(model)
     X = as_rows(X)
     y = as_labels(y, X.shape[0])
-    threat, spared = threat_model_for(
-        model, X, y, Attack.of(attack, eps, attack_norm, feature_range)
-    )
-    threat.require_whole_numbers(X)
-    if len(spared):
-        names = ", ".join(repr(threat.name(j)) for j in spared)
-        warnings.warn(
-            f"The model reads {names} as categories, which cannot be moved.", stacklevel=2
-        )
-    with using_workers(n_jobs):
+    attack = Attack.of(attack, eps, attack_norm, feature_range)
+    with using_workers(n_jobs), reading_once():
+        threat, spared = threat_model_for(model, X, y, attack)
+        threat.require_whole_numbers(X)
+        if len(spared):
+            names = ", ".join(repr(threat.name(j)) for j in spared)
+            warnings.warn(
+                f"The model reads {names} as categories, which cannot be moved.", stacklevel=2
+            )
         result = attack_rows(model, X, y, threat)
     return replace(result, examples=as_given(result.examples))
 

@@ -1,6 +1,8 @@
 """The one list of the models that can be verified, and so stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from sklearn.compose import TransformedTargetRegressor
@@ -19,6 +21,7 @@ from riskbound.verification.readers import (
     tree_regressors,
     wrappers,
 )
+from riskbound.verification.readers.probing import is_probing
 from riskbound.verification.readers.scikit_learn import Read, is_svm
 from riskbound.verification.readers.steps import read_steps
 from riskbound.wrappers import Unwrapped, is_regressor, unwrap
@@ -122,6 +125,32 @@ READERS: dict[str, Reader] = {
 }
 
 
+# By a model's identity: the model, held so that no other takes that identity, and what was read.
+_READINGS: ContextVar[dict[int, tuple[LibraryModel, Family | VerifiableModel]] | None] = ContextVar(
+    "readings", default=None
+)
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Read and check each model only once in this block, which must not fit or change any."""
+    token = _READINGS.set({})
+    try:
+        yield
+    finally:
+        _READINGS.reset(token)
+
+
+def _read_by(reader: Reader, core: LibraryModel) -> Family | VerifiableModel:
+    """Apply a reader, or recall its result. What was not checked is never remembered."""
+    readings = _READINGS.get()
+    if readings is None or not is_probing():
+        return reader(core, read_model)
+    if id(core) not in readings:
+        readings[id(core)] = core, reader(core, read_model)
+    return readings[id(core)][1]
+
+
 def read_model(model: Estimator) -> VerifiableModel:
     """Read a fitted model as plain arrays, which `Verification` checks against its `predict`."""
     parts = unwrap(model)
@@ -134,7 +163,7 @@ def read_model(model: Estimator) -> VerifiableModel:
                 f"fitted: {names}.",
                 OTHERWISE,
             )
-        plain = reader(plain, read_model)
+        plain = _read_by(reader, plain)
     plain = VerifiableModel((), plain) if isinstance(plain, Family) else plain
     steps = (*read_steps(parts.steps), *plain.steps)
     if parts.classes is not None:

@@ -77,6 +77,10 @@ def with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
         return type(X)(sparse.vstack([X, sparse.csr_array(values)], format="csr")[source])
     if not len(moving := np.flatnonzero(threat.radii)):
         return X.copy()
+    if isinstance(X, np.ndarray) and X.dtype != object:
+        changed = X.astype(float)
+        changed[rows] = np.where(threat.radii > 0, values, changed[rows])
+        return changed
     columns = to_float(X)[:, moving]
     columns[rows] = values[:, moving]
     if isinstance(X, pd.DataFrame):
@@ -84,6 +88,6 @@ def with_values(X: Rows, rows: Array, values: Any, threat: ThreatModel) -> Rows:
         # The stubs omit a DataFrame as the value.
         frame.isetitem(list(moving), pd.DataFrame(columns, index=X.index))  # type: ignore[arg-type]
         return frame.copy()
-    changed = X.astype(object if X.dtype == object else float)
+    changed = X.astype(object)
     changed[:, moving] = columns
     return changed

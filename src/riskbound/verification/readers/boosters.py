@@ -295,6 +295,6 @@ def _from_treelite(model: LibraryModel) -> tuple[list[Tree], Array, Array]:
             values.astype(float),
         )
         # LightGBM counts a node's rows, and XGBoost sums their hessians.
-        sizes = next((field(e) for e in ("data_count", "sum_hess") if len(field(e))), None)
+        sizes = next(filter(len, map(field, ("data_count", "sum_hess"))), None)
         trees.append(Tree(feature, *parts, listed, None if sizes is None else sizes.astype(float)))
     return trees, header.get_field("class_id").clip(0), header.get_field("base_scores").copy()

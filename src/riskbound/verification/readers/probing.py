@@ -31,6 +31,11 @@ def unprobed() -> Iterator[None]:
         _is_probing.reset(token)
 
 
+def is_probing() -> bool:
+    """Tell whether trees that are read now are compared with their library."""
+    return _is_probing.get()
+
+
 def checked(
     trees: Trees,
     model: Estimator,
@@ -45,7 +50,7 @@ def checked(
     regressor those are its raw outputs, before any link.
     """
     trees = replace(trees, library_scores=scores_of)
-    if not _is_probing.get():
+    if not is_probing():
         return trees
     X = _probes(trees, takes_gaps)
     is_off = not is_regressor(model) and _names_other_classes(trees, X, model, decode(X))
