@@ -97,9 +97,7 @@ WORK = {
     "`sweep`, 12 settings": sweeping,
     "`diagnose`, 25 settings": diagnosing,
     "`robust_error`, 200 boosted trees, 3,000 digits": partial(attacking, "trees", 3000, 0.02),
-    "`robust_error`, the same trees, 9,000 digits, eps 0.05": partial(
-        attacking, "trees", 9000, 0.05
-    ),
+    "`robust_error`, those trees, 9,000 digits, eps 0.05": partial(attacking, "trees", 9000, 0.05),
     "`robust_error`, a forest of 200, 3,000 digits": partial(attacking, "forest", 3000, 0.02),
     "`certify`, a forest of 200, 3,000 digits": partial(certifying, "forest", 3000, 0.02),
     "`robust_error`, a network, 1,000 digits": partial(attacking, "network", 1000, 0.03),

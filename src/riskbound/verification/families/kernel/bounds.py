@@ -136,4 +136,4 @@ def _exp_remainder(t: Array) -> Array:
     remainders = (np.expm1(safe) - safe) / safe**2
     small = t[is_small]
     remainders[is_small] = 0.5 + small / 6 + small**2 / 24
-    return remainders
+    return np.asarray(remainders)
