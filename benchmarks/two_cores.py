@@ -66,7 +66,8 @@ def diagnosing():
 
 def attacking(kind, n_rows, eps):
     model, X, y = on_digits(kind)
-    robust_error(model, X[:100], y[:100], eps=eps)
+    # Only hard rows call for some of the compiled code, and loading it is no part of either side.
+    robust_error(model, X[:n_rows], y[:n_rows], eps=eps)
 
     def work(n_jobs):
         found = robust_error(model, X[:n_rows], y[:n_rows], eps=eps, n_jobs=n_jobs)
@@ -77,7 +78,7 @@ def attacking(kind, n_rows, eps):
 
 def certifying(kind, n_rows, eps):
     model, X, y = on_digits(kind)
-    robust_error(model, X[:100], y[:100], eps=eps)
+    robust_error(model, X[:n_rows], y[:n_rows], eps=eps)
     return lambda n_jobs: [certify(model, X[:n_rows], y[:n_rows], eps=eps, n_jobs=n_jobs).bound]
 
 
