@@ -58,13 +58,19 @@ class Bracket:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ErrorPatterns:
-    """What a set of models can do on n rows. It is no certificate.
+    """The distinct ways in which a set of models can be wrong on given rows. It is no certificate.
+
+    An *error pattern* says which rows one model gets wrong. The more patterns a set of models has,
+    the better it can fit noise. The logarithm of their number is the VC entropy.
 
     Attributes
     ----------
-    patterns : the distinct loss vectors found (k x n), with 1 for an error.
-    exact : whether there are no others.
-    dimension : if there may be, a bound on the VC dimension, which limits their number.
+    patterns : ndarray of shape (n_patterns, n_rows)
+        The patterns that were found, with 1 for an error.
+    exact : bool
+        Whether there are no other patterns.
+    dimension : int
+        If there may be others, a bound on the VC dimension, which limits their number.
 
     References
     ----------
@@ -101,7 +107,11 @@ class ErrorPatterns:
         return int(np.sum(self.patterns.sum(axis=1) <= self._most_errors(r)))
 
     def entropy(self, r: float = 1.0) -> Bracket:
-        """Bracket ln max(1, number of patterns whose mean is at most r): eqs 15, 19, 26 and 29."""
+        """Bracket the VC entropy: the log of the number of patterns whose mean loss is at most `r`.
+
+        The result has a `lower` and an `upper` end, which are 0 if there is no such pattern. These
+        are eqs 15, 19, 26 and 29 of Oneto et al.
+        """
         lower = float(np.log(max(1, self.count(r))))
         if self.exact:
             return Bracket(lower, lower)
@@ -109,10 +119,11 @@ class ErrorPatterns:
         return Bracket(lower, log_growth(most, self.patterns.shape[1]))
 
     def rademacher(self, r: float | None = None, *, confidence_level: float = 0.95) -> Bracket:
-        """Bracket the Rademacher complexity: eqs 37 and 43, or at a local radius eqs 39 and 47.
+        """Bracket the Rademacher complexity or, given a local radius `r`, the local one.
 
-        The signs are enumerated where that is cheap. Else they are sampled, and the bracket
-        widens to hold with `confidence_level`.
+        The result has a `lower` and an `upper` end. All vectors of signs are enumerated where that
+        is cheap. Otherwise they are sampled, and the bracket widens to hold with
+        `confidence_level`. These are eqs 37 and 43 of Oneto et al., or with `r` eqs 39 and 47.
         """
         delta = failure_probability(confidence_level)
         k, n = self.patterns.shape
@@ -190,21 +201,37 @@ def error_patterns(
     time_limit: float = 30.0,
     random_state: Seed = None,
 ) -> ErrorPatterns:
-    """The distinct ways in which halfspaces can be wrong on these rows, under attack.
+    """List the distinct ways in which linear classifiers can be wrong on these rows, under attack.
 
     A row is an error when its robust margin is at most 0. Up to 100,000 random planes are tried
-    first. Unless they already show 50,000 patterns, all patterns are then enumerated, as far
-    as `time_limit` allows. At most 50 million entries are kept.
+    first. Unless they already show 50,000 patterns, all patterns are then enumerated, as far as
+    `time_limit` allows. At most 50 million entries are kept.
 
     Parameters
     ----------
-    X : numbers of shape (n_rows, n_features).
-    y : labels of two classes, of shape (n_rows,).
-    eps, attack_norm : the attack, as for `robust_error`. `eps=inf` reaches the whole domain.
-    fit_intercept : whether the planes may miss the origin.
-    time_limit : the work that the enumeration may do, in seconds of a typical core. Its steps are
-        counted and no clock is read, so the result is the same on a slow or a busy machine.
-    random_state : seeds the random planes, and the signs of `ErrorPatterns.rademacher`.
+    X : array of shape (n_rows, n_features)
+        The rows, as numbers.
+    y : array of shape (n_rows,)
+        The labels, of two classes.
+    eps : float or array of shape (n_features,), default=0.0
+        How far the attacker can move each feature, in the units of `X`. Infinity reaches the whole
+        domain.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
+    fit_intercept : bool, default=True
+        Whether the planes have an intercept. If not, they pass through the origin.
+    time_limit : float, default=30.0
+        The work that the enumeration may do, in seconds of a typical core. Its steps are counted
+        and no clock is read, so the result is the same on a slow or a busy machine.
+    random_state : int, optional
+        Seeds the random planes, and the signs of `ErrorPatterns.rademacher`.
+
+    Returns
+    -------
+    ErrorPatterns
+        The patterns, and whether they are all. It gives the entropies and the Rademacher
+        complexities.
 
     References
     ----------

@@ -31,23 +31,38 @@ from riskbound.parallel import run_tasks
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RademacherComplexity:
-    """An estimate of a complexity, and how far to trust it. It is no certificate.
+    """An estimate of a Rademacher complexity, and how far to trust it. It is no certificate.
 
-    With an array of local radii `r`, the values below gain a first axis over those radii.
+    For each draw of random signs, the complexity needs the hyperplane that fits them best. That
+    cannot be found exactly, so there are values from below and from above. With several local radii
+    `r`, the values gain a first axis over those radii.
 
     Attributes
     ----------
-    relaxation : the paper's figure: the score of the plane that eq 71, or eq 72, finds.
-    lower : the score of the best plane found for each draw, averaged. Never below `relaxation`.
-    stderr : the standard error of that average; 0 if the draws are all 2^n patterns of signs.
-    upper : a proven bound on the expectation over all signs. With given `signs` and the
-        `upper_method` "MILP", it bounds the average over those signs instead. It is worked out
-        when it is first read.
-    confidence_level : the probability that `upper` holds; 1 unless it rests on random draws.
-    objectives : eq 71's optimum for each draw.
-    witnesses, intercepts : the planes behind `lower`, one for each draw.
-    scores : their scores.
-    signs : the draws.
+    relaxation : float
+        The estimate of Oneto et al.: the mean score of the planes that their linear program (eq 71,
+        or locally eq 72) finds.
+    lower : float
+        The mean score of the best plane that was found for each draw. It is never below
+        `relaxation`.
+    stderr : float
+        The standard error of `lower`, or 0 if the draws are all the vectors of signs that there
+        are.
+    upper : float
+        A proven bound on the expectation over all signs. With given `signs` and the `upper_method`
+        "MILP", it bounds the mean over those signs instead. It is worked out when it is first read.
+    upper_method : str
+        The method that gave `upper`.
+    confidence_level : float
+        The probability that `upper` holds. It is 1 unless `upper` rests on random draws.
+    objectives : ndarray
+        The optimum of eq 71 for each draw.
+    witnesses, intercepts : ndarray
+        The weights and the intercept of the plane behind `lower`, for each draw.
+    scores : ndarray
+        The score of each of those planes.
+    signs : ndarray of shape (n_draws, n_rows)
+        The draws.
 
     References
     ----------
@@ -122,25 +137,43 @@ def rademacher_complexity(
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> RademacherComplexity:
-    """How well the class of a `RobustLinearClassifier` can fit random signs under the ramp loss.
+    """Estimate how well the models of a `RobustLinearClassifier` can fit random signs.
 
-    The global value is the mean over draws of the largest mean(sign · clip(g, -1, 1)), for robust
-    margins g. The local value is eq 46 of Oneto et al. docs/theory/complexity.md has both.
+    The global value is the mean, over draws of signs, of the largest mean(sign · clip(g, -1, 1))
+    that any of the models reaches, where g are its robust margins. That is the complexity under the
+    ramp loss. The local value is eq 46 of Oneto et al. docs/theory/complexity.md has both.
 
     Parameters
     ----------
-    estimator : gives the attack, the weight ball and the intercept. It need not be fitted.
-    X : numbers of shape (n_rows, n_features).
-    y : labels of two classes, of shape (n_rows,).
-    r : None for the global value, else one local radius or several.
-    n_draws : how many draws of signs. If there are no more than this in all, each is used once.
-    signs : the draws themselves, one row of ±1 for each.
-    refine : False skips the local search and the MILP, so `lower` is `relaxation`.
-    confidence_level : for an `upper` that rests on random draws.
-    time_limit : the work that the MILP may do, in seconds of a typical core. Its nodes are counted
-        and no clock is read. It is tried on up to 40 rows and 6 features.
-    random_state : seeds the signs and the search.
-    n_jobs : how many workers search, as in scikit-learn. The result does not depend on it.
+    estimator : RobustLinearClassifier
+        Gives the attack, the ball of weights and the intercept. It need not be fitted.
+    X : array of shape (n_rows, n_features)
+        The rows, as numbers.
+    y : array of shape (n_rows,)
+        The labels, of two classes.
+    r : float or array of float, optional
+        One local radius or several. None gives the global value.
+    n_draws : int, default=30
+        The number of draws of signs. If no more vectors of signs exist, each is used once.
+    signs : array of shape (n_draws, n_rows), optional
+        The draws themselves, as ±1, in place of random ones.
+    refine : bool, default=True
+        Whether to improve on the paper's linear program, by local search and by a mixed-integer
+        program (MILP). If not, `lower` is `relaxation`.
+    confidence_level : float, default=0.95
+        The probability that `upper` holds, where it rests on random draws.
+    time_limit : float, default=20.0
+        The work that the MILP may do, in seconds of a typical core. Its nodes are counted and no
+        clock is read. It is tried on up to 40 rows and 6 features.
+    random_state : int, default=0
+        Seeds the signs and the search.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+
+    Returns
+    -------
+    RademacherComplexity
+        Estimates from below, and a proven bound from above.
 
     References
     ----------

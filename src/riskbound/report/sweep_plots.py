@@ -31,9 +31,12 @@ class SweepDisplay(Display):
 
     Parameters
     ----------
-    result : what `sweep` returned.
-    only : a sample size and a weight radius, whose curves alone are drawn.
-    kind : "answers" draws all three plots, and "complexity", "bound" or "held-out" one of them.
+    result : Sweep
+        What `sweep` returned.
+    only : (int, float), optional
+        A sample size and a weight radius, whose curves alone are drawn.
+    kind : str, optional
+        "answers" draws all three plots, and "complexity", "bound" or "held-out" one of them.
         "equivalent-radius" sets the attack beside a smaller radius. "curves" draws the paper's
         figure, with a row of panels for each sample size and a column for each weight radius. By
         default it is "answers", unless `only` is given or `plot` gets other than three Axes.
@@ -106,6 +109,11 @@ class SweepDisplay(Display):
 
 class DefenceDisplay(Display):
     """The proven error against the size of the training attack, with a line for each attack.
+
+    Parameters
+    ----------
+    result : DefenceSweep
+        What `sweep_defence` returned.
 
     Examples
     --------

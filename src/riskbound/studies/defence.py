@@ -35,12 +35,16 @@ class DefenceSweep:
 
     Attributes
     ----------
-    table : `training_eps`, `eps`, the `model`, its `test_error` on the held-out rows, the
+    table : DataFrame
+        It has `training_eps`, `eps`, the `model`, its `test_error` on the held-out rows, the
         `certificate`, and whether the model has collapsed to `one_answer`. The certificates hold
         for all rows at once, so any row may be chosen.
-    certificates : the `Certificate` behind each row.
-    estimators : the fitted models, by `training_eps`.
-    eps_unit : what both sizes are measured in.
+    certificates : list of Certificate
+        The certificate behind each row.
+    estimators : dict
+        The fitted models, by `training_eps`.
+    eps_unit : str
+        What both sizes are measured in.
 
     References
     ----------
@@ -156,20 +160,45 @@ def sweep_defence(
 
     Parameters
     ----------
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added.
-    model : a name, as for `CertifiedClassifier`. Kernels cannot train against an attack, so it
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        The rows.
+    y : array of shape (n_rows,)
+        The true class of each row.
+    eps : list of float or str
+        Attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added.
+    model : str, default="trees"
+        A name, as for `CertifiedClassifier`. Kernels cannot train against an attack, so the attack
         only decides their settings.
-    n : the rows that train, by default half. The others are counted.
-    attack_norm, feature_range, fixed : as for `CertifiedClassifier`.
-    attack : an `Attack`, in place of those three. `eps` then holds multiples of its moves.
-        Categories and blanks can change at every size above 0.
-    confidence_level : at which all the certificates hold together.
-    random_state : seeds the split and the training.
-    n_jobs : how many workers to use, as in scikit-learn. The result does not depend on it.
-    progress : called with the number of finished models and their total.
-    assume : overrules a check on the rows, as for `certify`.
+    n : int, optional
+        The number of rows that train, by default half. The others are counted.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
+    feature_range : (low, high), optional
+        Two numbers, or two arrays with one for each feature. No value is moved out of this range,
+        or further out of it.
+    fixed : list of str or int, optional
+        The names or positions of columns that the attacker cannot change.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `attack_norm`, `feature_range` and
+        `fixed`. `eps` then holds multiples of its moves. Categories and missing values can change
+        at every size above 0.
+    confidence_level : float, default=0.95
+        The least probability that all the certificates are true together.
+    random_state : int, default=0
+        Seeds the split and the training.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+    progress : callable, optional
+        Is called with the number of finished models and their total.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+
+    Returns
+    -------
+    DefenceSweep
+        The models, and a bound for each of them under each attack.
 
     References
     ----------

@@ -46,14 +46,20 @@ class Sweep:
 
     Attributes
     ----------
-    table : one row for each sample size, weight radius and attack size. docs/sweep.md lists its
-        columns. Only the four that end in `certificate` are guarantees; each of those columns
-        holds for all rows at once.
-    certificates : the `Certificate` behind each row. It speaks of the scaled features.
-    eps_unit : what the column `eps` is measured in.
-    comparison : the settings of the largest sample size, on which the `answers` rest.
-    local : the local radii that were asked for.
-    cautions : sentences on what may make the comparison unfair, such as a grid that is too narrow.
+    table : DataFrame
+        One row for each sample size, weight radius and attack size. docs/sweep.md lists its
+        columns. Only the four that end in "certificate" are guarantees. Each of those columns holds
+        for all rows at once.
+    certificates : list of Certificate
+        The certificate behind each row. It speaks of the scaled features.
+    eps_unit : str
+        What the column `eps` is measured in.
+    comparison : object
+        The settings of the largest sample size, on which the `answers` rest.
+    local : list of float
+        The local radii that were asked for.
+    cautions : list of str
+        Sentences on what may make the comparison unfair, such as a grid that is too narrow.
 
     References
     ----------
@@ -179,28 +185,59 @@ def sweep(
 
     Parameters
     ----------
-    X : numbers of shape (n_rows, n_features).
-    y : labels of two classes, of shape (n_rows,).
-    eps : attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added. By default,
-        four sizes up to one that wipes out the difference between the classes.
-    radius : weight radii. By default, a grid around the radii that are best without an attack.
-    n : sample sizes. By default, half the rows and at most 1,000.
-    local : radii from 0 to 1, at which to add the local Rademacher complexity to the table. Samples
-        of up to 50 rows then get their global and local VC entropies too.
-    attack_norm, weight_norm : as for `RobustLinearClassifier`.
-    fit_intercept : whether the models have a free intercept. The paper's have none. By default they
-        get one with `standardize`, which would else force each plane through the rows' mean.
-    feature_range : (low, high), to scale the features to [0, 1]. It does not confine the attack.
-    fixed : columns that the attacker cannot touch. Nor can categories be changed.
-    standardize : whether to scale them by the mean and deviation of those first rows instead.
-    balanced : whether to draw equally many rows of each class, as the paper does. All risks,
-        and the certificates, then weigh the two classes equally.
-    n_draws, refine : as for `rademacher_complexity`.
-    confidence_level : of each column of certificates, and of the tests behind the answers.
-    random_state : seeds the order of the rows, the signs and the search.
-    n_jobs : how many workers to use, as in scikit-learn. The result does not depend on it.
-    progress : called with the number of finished tasks and their total, in each stage of the work.
-    assume : overrules a check on the rows, as for `certify`.
+    X : array or frame of shape (n_rows, n_features)
+        The rows.
+    y : array of shape (n_rows,)
+        The labels, of two classes.
+    eps : list of float or str, optional
+        Attack sizes, all numbers or all like "0.1sd" or "5%". 0 is always added. By default, four
+        sizes up to one that wipes out the difference between the classes.
+    radius : float or list of float, optional
+        Weight radii. By default, a grid around the radii that are best without an attack.
+    n : int or list of int, optional
+        Sample sizes. By default, half the rows and at most 1,000.
+    local : float or list of float, optional
+        Radii from 0 to 1, at which to add the local Rademacher complexity to the table. Samples of
+        up to 50 rows then get their global and local VC entropies too.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm. Under "inf", every
+        feature can move by its full radius at once.
+    weight_norm : {1, 2}, default=1
+        The norm in which the weights are limited.
+    fit_intercept : bool, optional
+        Whether the models have a free intercept. The paper's have none. By default they get one
+        with `standardize`, which would else force each plane through the rows' mean.
+    feature_range : (low, high), optional
+        Scales the features from this range to [0, 1]. It does not confine the attack.
+    fixed : list of str or int, optional
+        Columns that the attacker cannot touch. Nor can categories be changed.
+    standardize : bool, default=False
+        Whether to scale the features instead by the mean and standard deviation of the test rows
+        that the hold-out bounds do not count.
+    balanced : bool, default=False
+        Whether to draw equally many rows of each class, as the paper does. All risks, and the
+        certificates, then weigh the two classes equally.
+    n_draws : int, default=30
+        The number of draws of random signs behind each complexity.
+    refine : bool, default=True
+        Whether to improve on the paper's estimate of the complexity, as for
+        `rademacher_complexity`.
+    confidence_level : float, default=0.95
+        The level of each column of certificates, and of the tests behind the answers.
+    random_state : int, default=0
+        Seeds the order of the rows, the signs and the search.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+    progress : callable, optional
+        Is called with the number of finished tasks and their total, in each stage of the work.
+    assume : str or list of str, optional
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
+        lists each as an assumption. docs/checks.md has the names.
+
+    Returns
+    -------
+    Sweep
+        The answers, and a table of every setting.
 
     References
     ----------
