@@ -18,7 +18,7 @@ from riskbound.complexity.upper import upper_bounds
 from helpers.oracles import DUAL, eq72, hinge_optimum
 
 CLASSES = pytest.mark.parametrize(("p", "q"), list(itertools.product([1, 2], [1, 2, "inf"])))
-# The MILP stops on a clock, which a busy machine must not reach.
+# These tests need every MILP solved to the end.
 unhurried = partial(rademacher_complexity, time_limit=3600)
 
 

@@ -50,6 +50,7 @@ def test_delta_is_shared_over_the_grid(result):
     assert result.best["certificate"] == result.table["certificate"].min()
     assert "shared over 12 settings" in result.statements()[0]
     assert "the largest sample, of 200 rows" in repr(result)
+    assert "The paper takes n_draws=30." in repr(result)
 
 
 @pytest.mark.slow

@@ -73,7 +73,7 @@ def test_the_answer_on_held_out_rows_is_mcnemars_test_shared_over_the_grid(wins,
     rows = np.arange(400)
     undefended, defended = rows < wins, rows >= 400 - losses
     found = comparison(np.array([undefended, defended] * 3))
-    is_clear = wins + losses and binomtest(wins, wins + losses).pvalue <= 0.05 / 6
+    is_clear = wins + losses == 0 or binomtest(wins, wins + losses).pvalue <= 0.05 / 6
     expected = ("yes" if wins > losses else "no") if is_clear else "within noise"
     assert answers(found)[2].verdict == expected
     variance = (wins + losses - (wins - losses) ** 2 / 400) / 399

@@ -10,6 +10,7 @@ _COMMAND: ContextVar[str | None] = ContextVar("command", default=None)
 PYTHON_NAMES = {
     "confidence": "confidence_level",
     "cost": "costs",
+    "draws": "n_draws",
     "intercept": "fit_intercept",
     "jobs": "n_jobs",
     "seed": "random_state",

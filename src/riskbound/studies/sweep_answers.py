@@ -18,6 +18,7 @@ QUESTIONS = (
     "Does that tighten the bound on the clean error?",
     "Does it help on held-out rows?",
 )
+_FEW_DRAWS = 10
 ALL_COLLAPSED = "No: every attack left a model that gives all rows one answer."
 
 
@@ -134,6 +135,11 @@ def _on_held_out(comparison: SweepComparison) -> tuple[Verdict, str]:
     if defended is None:
         return "one answer", ALL_COLLAPSED
     difference = comparison.error_difference()
+    if difference.value == difference.stderr == 0:
+        return "no", (
+            "No: the best defended model and the best undefended one make the same mistakes, on "
+            f"{defended['clean_holdout_error']:.1%} of {comparison.n_held_out:,} rows."
+        )
     figures = (
         f"the best defended model errs on {defended['clean_holdout_error']:.1%} of "
         f"{comparison.n_held_out:,} rows and the best undefended one on "
@@ -168,6 +174,11 @@ def on_equivalent_radius(comparison: SweepComparison) -> str:
 def cautions(comparison: SweepComparison, is_default_grid: bool, fit_intercept: bool) -> list[str]:
     """List what may make the comparison unfair or beside the point, each with its remedy."""
     sentences = _on_edges(comparison, is_default_grid)
+    if comparison.relaxed.shape[1] < _FEW_DRAWS:
+        sentences.append(
+            f"With fewer than {_FEW_DRAWS} draws of signs, only a large change of the complexity "
+            f"can be told from noise. The paper takes {option('draws', 30)}."
+        )
     if comparison.table["clean_holdout_error"].min() >= comparison.guessing:
         remedies = [] if fit_intercept else [option("intercept", True)]
         if comparison.guessing < 0.5:

@@ -14,7 +14,7 @@ from riskbound.threat import dual, norm
 
 # The default attacks, as shares of the one that leaves a model with nothing to learn.
 _SHARES_OF_COLLAPSE = 0.04, 0.15, 0.4
-_MOST_HALVINGS = 4
+_MOST_HALVINGS = 5
 _N_CANDIDATE_RADII = 9
 _LEAST_RADII = 5
 
@@ -39,11 +39,12 @@ def default_attack_sizes(X: Matrix, y: Array, model: RobustLinearClassifier) -> 
     signal = np.asarray((shares * y) @ X).ravel()
     collapse = float(norm(signal[is_movable] / unit.radii[is_movable], unit.q)) or 1.0
     # With an intercept and unequal classes, a smaller attack may do that already.
-    for _ in range(_MOST_HALVINGS if can_centre else 0):
-        weights = clone(model).set_params(eps=collapse / 2 * unit.radii).fit(X, y).coef_[0]
+    for halvings in range(_MOST_HALVINGS if can_centre else 0):
+        size = collapse / 2**halvings
+        weights = clone(model).set_params(eps=size / 2 * unit.radii).fit(X, y).coef_[0]
         if np.abs(weights[is_movable]).max() > NO_WEIGHT * model.radius:
+            collapse = size
             break
-        collapse /= 2
     step = 10.0 ** floor(log10(collapse))
     sizes = [share * collapse for share in _SHARES_OF_COLLAPSE] + [ceil(collapse / step) * step]
     return sorted({0.0, *(float(f"{size:.1g}") for size in sizes)})
