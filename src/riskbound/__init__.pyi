@@ -41,8 +41,8 @@ from .runs.run import Run as Run
 from .runs.run import load_run as load_run
 from .studies.defence import DefenceSweep as DefenceSweep
 from .studies.defence import sweep_defence as sweep_defence
-from .studies.diagnose import Diagnosis as Diagnosis
 from .studies.diagnose import diagnose as diagnose
+from .studies.diagnosis.result import Diagnosis as Diagnosis
 from .studies.sweep import Sweep as Sweep
 from .studies.sweep import sweep as sweep
 from .threat.attack import Attack as Attack

@@ -155,7 +155,7 @@ def test_a_disk_that_fills_later_loses_nothing(command, tmp_path, monkeypatch):
         assert command(*arguments)[0] == 2
     assert [each.read_text() for each in tmp_path.rglob("*.*")] == [earlier]
     status, _, errors = command(*arguments)
-    assert (status, "Resuming: 14 of this stage's 14" in errors) == (0, True)
+    assert (status, "Resuming: 33 of this stage's 33" in errors) == (0, True)
 
 
 def free_address():

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,14 +8,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from riskbound import (
-    DiagnosisDisplay,
     LobagClassifier,
     RobustLinearSVC,
-    diagnose,
 )
-from riskbound.generators import P2, GaussianClasses, Waveform
+from riskbound.generators import P2, Waveform
 from riskbound.resampling import shared_kernel
-from riskbound.studies.diagnose import mcnemar
 
 
 @pytest.mark.slow
@@ -65,56 +60,6 @@ def test_robust_members_and_a_class_of_one_row(wine):
     model = LobagClassifier(RobustLinearSVC(eps=0.1), n_estimators=6, random_state=0).fit(X, y)
     assert set(model.best_params_) == {"C"}
     assert model.score(X, y) > 0.98
-
-
-def test_diagnosis_finds_planted_labels(axes):
-    X, y = GaussianClasses(3, 8).sample(240, 0)
-    y[[3, 50, 111, 200]] ^= 1
-    result = diagnose(X, y, param_grid={"C": [0.001, 0.3, 1]}, n_rounds=20, random_state=0)
-    assert result.always_biased.tolist() == [3, 50, 111, 200]
-    assert "Lobag does not help" in result.summary()[1]
-    assert DiagnosisDisplay(result).plot().ax_.shape == (2, 2)
-
-
-@pytest.mark.parametrize(
-    ("settings", "advice"),
-    [
-        ({"kernel": "linear", "param_grid": {"C": [1]}}, "try more capacity"),
-        ({"param_grid": {"C": [1000], "gamma": [30]}}, "Variance is a large part"),
-    ],
-)
-def test_the_advice_follows_the_numbers(settings, advice):
-    assert (
-        advice
-        in diagnose(*P2().sample(400, 0), n_rounds=30, random_state=0, **settings).summary()[0]
-    )
-
-
-def test_mcnemar_against_a_binomial_sum():
-    first = np.r_[np.ones(9), np.zeros(1), np.ones(50)] > 0
-    second = np.r_[np.zeros(9), np.ones(51)] > 0
-    assert mcnemar(first, second) == pytest.approx(2 * 11 / 1024)
-
-
-def test_the_commands(command, tmp_path):
-    arguments = (
-        "diagnose",
-        "wine",
-        "--kernel",
-        "poly",
-        "--degree",
-        "1,2",
-        "--C",
-        "1,10",
-        "--rounds",
-        5,
-    )
-    status, out, _ = command(*arguments, "--json", "--out", tmp_path / "run")
-    record = json.loads(out)
-    assert (status, len(record["table"])) == (0, 4)
-    assert [each["model"] for each in record["comparison"]] == ["Lobag", "bagging", "one SVM"]
-    assert "McNemar" in (tmp_path / "run/report.html").read_text()
-    assert "unbiased var." in command(*arguments)[1]
 
 
 def stamped(n, seed):

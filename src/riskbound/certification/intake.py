@@ -1,12 +1,13 @@
 """Send rows through the checks: for training, or for judging a model that is already fitted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskbound.checks import AFTER_FITTING, checked
+from riskbound.checks import AFTER_FITTING, Check, checked
 from riskbound.checks.inspection import UnfitRowsError
 from riskbound.checks.use import Use, as_assumptions
 from riskbound.data import Data
@@ -28,11 +29,17 @@ def as_data(X: Any, y: Any) -> Data:
 
 
 def checked_for_training(
-    data: Data, estimator: Trainable | str, attack: Attack, goal: Goal, assume: Any, **use: Any
+    data: Data,
+    estimator: Trainable | str,
+    attack: Attack,
+    goal: Goal,
+    assume: Any,
+    checks: Sequence[Check] | None = None,
+    **use: Any,
 ) -> tuple[Data, Attack]:
     """Check rows that will train a model and judge it, and fit the attack to the columns left.
 
-    `use` has any further fields of a `Use`.
+    By default all the `checks` run. `use` has any further fields of a `Use`.
     """
     _require_varied_target(data)
     names = column_names(data.X)
@@ -47,7 +54,7 @@ def checked_for_training(
         assume=as_assumptions(assume),
         **use,
     )
-    repaired = _announcing(checked(data, purpose))
+    repaired = _announcing(checked(data, purpose, checks))
     X = repaired.X
     if isinstance(X, pd.DataFrame) and names is not None and X.shape[1] < len(names):
         attack = attack.rearranged(names, X.columns.get_indexer(pd.Index(names)), X.shape[1])

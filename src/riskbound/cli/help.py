@@ -40,7 +40,11 @@ EXAMPLES = {
         "digits --classes 3,8 --feature-range 0,16 --eps 5%,10% --radius 1,10",
         "wine --model trees --eps 0.2sd,0.4sd --out defence",
     ),
-    "diagnose": ("breast-cancer --kernel rbf --out diagnosis",),
+    "diagnose": (
+        "breast-cancer --out diagnosis",
+        "loans.csv --model trees --eps 0.1sd",
+        "houses.csv --label price --max-depth 2,4,8",
+    ),
     "reproduce": ("toy --out toy",),
 }
 
@@ -61,6 +65,9 @@ class GroupedHelp(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         """Write each option under its heading, and then the examples."""
         heading_of = {f"--{e}": name for name, flags in HEADINGS.items() for e in flags.split()}
+        if self.name == "diagnose":
+            # Here the rounds are bootstrap samples, and no part of a model's file.
+            del heading_of["--rounds"]
         sections: dict[str, list[Any]] = {name: [] for name in ("Arguments", "Settings", *HEADINGS)}
         for each in self.get_params(ctx):
             flag = max(each.opts, key=len)

@@ -1,6 +1,7 @@
 """Whether a label holds classes or a number to predict. docs/data.md has the rules as a table."""
 
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,15 @@ def is_regression(cells: Cells, label: str, reading: ReadOptions, notes: list[st
         )
         notes.append(GeneralNote(note))
     return True
+
+
+def is_quantity(y: Any) -> bool | None:
+    """Tell by the same rules whether labels in memory are a number to predict. None is unclear."""
+    values = np.asarray(y).ravel()
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or values.dtype.kind not in "iuf":
+        return False
+    look, _ = _look(Cells(pd.DataFrame({"y": values})), "y")
+    return None if look is _Look.UNCLEAR else look in (_Look.WHOLE_QUANTITY, _Look.CONTINUOUS)
 
 
 def refuse_quantity(cells: Cells, label: str) -> None:

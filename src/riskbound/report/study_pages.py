@@ -17,14 +17,20 @@ from riskbound.report.pages import rendered
 
 def diagnosis_page(record: DiagnosisRecord) -> str:
     """Write the report of a diagnosis."""
+    display = DiagnosisDisplay(record.diagnosis)
     figures = []
-    for draw in DiagnosisDisplay(record.diagnosis).parts():
+    for draw in [display.draw_held_out, *display.grid_panels()]:
         figure, axes = panels((1, 1))
         draw(axes[0, 0])
         figures.append(embedded_svg(figure))
-    data = record.data
     return _study_page(
-        "diagnose", data.data, record.origin, data.notes, record=record, figures=figures
+        "diagnose",
+        record.data.data,
+        record.origin,
+        record.data.notes,
+        record=record,
+        figure=figures[0],
+        grid_figures=figures[1:],
     )
 
 

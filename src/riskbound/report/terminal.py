@@ -254,17 +254,17 @@ def _answers(answers: Sequence[Answer], charts: Sequence[Screen]) -> Screen:
 
 
 def show_diagnosis(record: DiagnosisRecord) -> Screen:
-    """Lay out a diagnosis: its findings, whether bagging helps, and each setting's terms."""
+    """Lay out a diagnosis: its findings, the held-out terms, any comparison, and the grid."""
     found = record.diagnosis
+    screen = [*_summary(found.summary()), *_lines(found.notes), _line()]
+    screen += [_line(diagnosis.held_out_key(found)), _table(diagnosis.held_out(found)), _line()]
+    if not found.comparison.empty:
+        screen += [_line(diagnosis.bagging_key(found)), _table(diagnosis.bagging(found)), _line()]
+    screen += [_line(diagnosis.grid_key(found)), _table(diagnosis.decomposition(found)), _line()]
+    if found.lists_rows:
+        screen.append(_line(diagnosis.biased_rows(record)))
     return [
-        *_summary(found.summary()),
-        _line(),
-        _table(diagnosis.bagging(found)),
-        _line(),
-        _line(f"Out of bag, on {found.n_training:,} training rows:"),
-        _table(diagnosis.decomposition(found)),
-        _line(),
-        _line(diagnosis.biased_rows(record)),
+        *screen,
         _line(f"Data: {record.data}."),
         _line(f"All of these are estimates. {studies.NO_REUSE}"),
     ]

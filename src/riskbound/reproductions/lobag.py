@@ -85,6 +85,8 @@ def _split(
         param_grid=grid,
         train_size=TRAINING_ROWS,
         n_rounds=n_bags,
+        # The paper splits the rows at random, with their copies and whatever their molecule.
+        assume=["distinct-rows", "independent-rows", "real-rows"],
         random_state=rng,
     )
     table = diagnosis.comparison.rename_axis("model").reset_index()

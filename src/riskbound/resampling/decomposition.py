@@ -297,3 +297,32 @@ def _squared(values: Array, tested: Array, truth: Array) -> dict[str, Array]:
         "main_prediction": main,
         "n_models": n_models,
     }
+
+
+def worst_squared(low: Array, high: Array, tested: Array, truth: Array) -> dict[str, Array]:
+    """Compute each row's terms when an attacker can move each prediction from `low` to `high`.
+
+    The error lets each model be pushed to whichever end is further from the truth. The bias is the
+    squared error of the models' mean when all are pushed the same way, and the variance is the
+    rest. If the two ends are equal, these are the usual terms.
+    """
+    n_models = np.maximum(tested.sum(axis=0), 1)
+
+    def mean(cells: Array) -> Array:
+        """Average each column over the models that were tested on it."""
+        return np.asarray(np.where(tested, cells, 0).sum(axis=0) / n_models)
+
+    below = truth - low
+    above = high - truth
+    error = mean(np.maximum(below, above) ** 2)
+    # Only rounding could take it above the error.
+    bias = np.minimum(np.maximum(mean(below), mean(above)) ** 2, error)
+    variance = error - bias
+    return {
+        "error": error,
+        "bias": bias,
+        "variance": variance,
+        "unbiased_variance": variance,
+        "biased_variance": np.zeros(len(truth)),
+        "net_variance": variance,
+    }

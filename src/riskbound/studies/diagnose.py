@@ -1,164 +1,114 @@
-"""Bias and variance over an SVM's settings, and whether bagging pays."""
+"""Choose a model's setting, and split its error on other rows into bias and variance."""
 
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
-from scipy import sparse
-from scipy.stats import binomtest
-from sklearn.base import clone
-from sklearn.model_selection import ParameterGrid
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
-from riskbound.inputs import (
-    Array,
-    Estimator,
-    Matrix,
-    Seed,
-    as_generator,
-    as_labels,
-    as_rows,
-    check_int,
-    require_finite,
-    take,
-    to_float,
-)
-from riskbound.parallel import Progress, preferring_threads, run_tasks
-from riskbound.preprocessing.table_coder import TableCoder
-from riskbound.resampling.decomposition import count_votes, zero_one
-from riskbound.resampling.lobag import best_setting, default_grid, results_table
-from riskbound.resampling.members import (
-    Training,
-    bootstrap,
-    fit_members,
-    out_of_bag,
-    predictions_of,
-)
-from riskbound.verification.families.kernel.kernels import gamma_of
+from riskbound.certification.intake import checked_for_training
+from riskbound.data import Data
+from riskbound.inputs import Array, Seed, as_generator, check_int, own_stream, require_finite
+from riskbound.options import option
+from riskbound.parallel import Progress
+from riskbound.quantities.goal import Goal
+from riskbound.resampling.decomposition import TERMS
+from riskbound.resampling.error_bars import estimates, group_means
+from riskbound.resampling.lobag import best_setting
+from riskbound.stages import announced
+from riskbound.studies.diagnosis import comparison, learners
+from riskbound.studies.diagnosis.answers import Answers, Votes
+from riskbound.studies.diagnosis.result import Cause, Diagnosis
+from riskbound.studies.diagnosis.rows import CHECKS, Part, gathered, split
+from riskbound.studies.diagnosis.study import Study
+from riskbound.threat import Attack, ThreatModel
 
-_DEFAULT_SIZE = 1000
-_MOST_TEST_ROWS = 10_000
-_FEWEST_ROWS = 20
-_ROWS_PER_TASK = 2750
-_FOLDS = 5
-_MOST_THREADS = 4
-_SIGNIFICANT = 0.05
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
-    """Estimates, none of them a guarantee.
-
-    Attributes
-    ----------
-    table : each setting's out-of-bag terms.
-    comparison : the test error of Lobag, bagging and one cross-validated SVM, and the p-value of
-        McNemar's exact test of each against Lobag.
-    always_biased : positions of the rows whose main prediction is wrong under every setting,
-        leaving out the settings that are nearer to guessing than to the best one.
-
-    References
-    ----------
-    Valentini and Dietterich, Bias-Variance Analysis of Support Vector Machines for the Development
-    of SVM-Based Ensemble Methods, JMLR 5, 2004.
-
-    Examples
-    --------
-    >>> from riskbound import diagnose
-    >>> from riskbound.generators import GaussianClasses
-    >>> X, y = GaussianClasses(distance=4).sample(120, random_state=0)
-    >>> found = diagnose(X, y, param_grid={"C": [1, 10]}, n_rounds=10, random_state=0)
-    >>> found.comparison.index.tolist()
-    ['Lobag', 'bagging', 'one SVM']
-    """
-
-    table: pd.DataFrame
-    comparison: pd.DataFrame
-    always_biased: Array
-    n_training: int
-    n_test: int
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.drop(columns="params").rename(
-            columns=lambda name: name.removeprefix("param_")
-        )
-
-    def summary(self) -> list[str]:
-        """The advice, the comparison and the suspect rows, a sentence each."""
-        return [
-            self._advice(),
-            self._verdict(),
-            f"{len(self.always_biased):,} of the {self.n_training + self.n_test:,} rows examined "
-            "are biased under every setting that beats guessing. Such rows are often mislabelled.",
-        ]
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.summary(), self.comparison.to_string()])
-
-    def _advice(self) -> str:
-        table = self.to_frame()
-        best = table.iloc[best_setting(self.table, "error")]
-        facts = (
-            f"The best single SVM is wrong on {best['error']:.1%} out of bag: {best['bias']:.1%} "
-            f"bias, plus {best['unbiased_variance']:.1%} variance that adds errors, less "
-            f"{best['biased_variance']:.1%} that removes them"
-        )
-        if best["error"] == 0:
-            return f"{facts}, so there is nothing to cure."
-        if best["unbiased_variance"] > best["error"] / 3:
-            errors = self.comparison["test_error"]
-            cure = "bagging or more rows" if errors.idxmin() != "one SVM" else "more rows"
-            return f"{facts}. Variance is a large part, so {cure} should help."
-        knobs = [name for name in ("C", "gamma", "degree") if name in table]
-        if all(best[name] == table[name].max() for name in knobs) or knobs == ["C"]:
-            return f"{facts}. Bias dominates even at the grid's limit, so try more capacity."
-        return (
-            f"{facts}. Bias dominates and more capacity does not lower it, so bagging has little "
-            "to remove: it takes more rows, better features or cleaner labels."
-        )
-
-    def _verdict(self) -> str:
-        lobag, single = self.comparison.loc["Lobag"], self.comparison.loc["one SVM"]
-        verdict = "does not help here: it is not measurably better than"
-        if single["p_value"] < _SIGNIFICANT:
-            helps = lobag["test_error"] < single["test_error"]
-            verdict = "helps: it beats" if helps else "does not help here: it is worse than"
-        return (
-            f"Lobag {verdict} one tuned SVM on {self.n_test:,} unseen rows "
-            f"({lobag['test_error']:.1%} against {single['test_error']:.1%}; "
-            f"McNemar's p = {single['p_value']:.2g})."
-        )
+MODELS = "svm", "linear", "trees"
+_KERNELS = "rbf", "poly", "linear"
+_MOST_HELD_OUT = 10_000
+# Under attack, every model is verified on every held-out row.
+_MOST_ATTACKED = 2000
+# Variance is a large part of the error where that which adds errors is over this share of it.
+_LARGE_SHARE = 1 / 3
+# Fewer models understate the variance too much to rest advice on it.
+_FEWEST_ROUNDS_TO_ADVISE = 10
 
 
 def diagnose(
     X: Any,
     y: Any,
     *,
-    kernel: str = "rbf",
+    model: str | None = None,
+    kernel: str | None = None,
     param_grid: Any = None,
+    task: str | None = None,
+    eps: Any = 0.0,
+    attack_norm: Any = "inf",
+    feature_range: Any = None,
+    attack: Attack | None = None,
+    groups: Any = None,
     train_size: int | None = None,
-    n_rounds: int = 100,
+    n_rounds: int | None = None,
     standardize: bool = True,
+    assume: Any = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Diagnosis:
-    """Decompose an SVM's error over a grid, and compare Lobag, bagging and one SVM on other rows.
+    """Choose a model's setting, and split its error on held-out rows into bias and variance.
+
+    Every setting of a grid is trained on bootstrap samples of the training rows. The one with the
+    least out-of-bag error is chosen, and is then measured on rows that took no part in any of that.
 
     Parameters
     ----------
-    X : array, sparse matrix or frame of shape (n_rows, n_features).
-    y : labels of shape (n_rows,).
-    kernel : "rbf", "poly" or "linear".
-    param_grid : values of C, and of gamma or degree. By default `LobagClassifier`'s.
-    train_size : by default half the rows, and at most 1,000. Up to 10,000 others are test rows.
-    n_rounds : bootstrap samples for each setting.
-    standardize : whether to scale each feature by the training rows' mean and deviation.
+    X : array, sparse matrix or frame of shape (n_rows, n_features)
+        The rows. A frame may hold categories and missing values.
+    y : array of shape (n_rows,)
+        The classes, or the numbers to predict.
+    model : {"svm", "linear", "trees"}, optional
+        The kind of model. By default it is the one that `kernel` or `param_grid` belongs to.
+        Without those it is "trees" for a regression or an attack, and else "svm".
+    kernel : {"rbf", "poly", "linear"}, optional
+        The SVM's kernel, by default "rbf".
+    param_grid : dict, optional
+        Lists of values to try, each of which replaces the default list of that name. An SVM has
+        `C`, and `gamma` or `degree`. A linear model has `C`, and trees `max_depth` and
+        `n_estimators`.
+    task : {"classification", "regression"}, optional
+        By default the values of `y` decide, by the rules of `certify_table`.
+    eps : float, str or array of shape (n_features,), default=0.0
+        How far an attacker can move each feature, such as 0.5, "0.1sd" or "5%". The models train
+        against the attack, and each is judged by its own worst case. A row that the verifier leaves
+        undecided counts at its worst.
+    attack_norm : {1, 2, "inf"}, default="inf"
+        The attacker may add any Δ to a row with ‖Δ / eps‖ ≤ 1 in this norm.
+    feature_range : (low, high), optional
+        No value is moved out of this range, or further out of it.
+    attack : Attack, optional
+        A fuller description of the attacker, in place of `eps`, `attack_norm` and `feature_range`.
+    groups : array of shape (n_rows,), optional
+        Rows with the same value stay together in every split and every bootstrap sample, and each
+        such group counts once.
+    train_size : int, optional
+        The number of training rows: by default half, and at most 1,000. Up to 10,000 others are
+        held out, or 2,000 under attack.
+    n_rounds : int, optional
+        The bootstrap samples for each setting: by default 100 for an SVM on classes, and else 25.
+    standardize : bool, default=True
+        Whether to scale each feature by the training rows. Trees need no scaling.
+    assume : str or list of str, optional
+        Overrules a check for copies or dependent rows, by the name that its message gives.
+    random_state : int, default=0
+        Seeds the split, the bootstrap samples and the trees.
+    n_jobs : int, optional
+        The number of parallel workers. The result does not depend on it.
+    progress : callable, optional
+        Is called with the number of a stage's finished tasks, and their total.
+
+    Returns
+    -------
+    Diagnosis
+        The chosen setting's held-out terms with error bars, the grid, and advice.
 
     References
     ----------
@@ -171,97 +121,206 @@ def diagnose(
     >>> from riskbound.generators import GaussianClasses
     >>> X, y = GaussianClasses(distance=4).sample(120, random_state=0)
     >>> found = diagnose(X, y, param_grid={"C": [1, 10]}, n_rounds=10, random_state=0)
-    >>> len(found.to_frame()), found.n_training
-    (10, 60)
+    >>> len(found.to_frame()), found.n_training, found.n_test
+    (10, 60, 60)
     """
-    X = as_rows(X)
-    rng = as_generator(random_state)
-    require_finite(X, allow_nan=True)
-    classes, codes = np.unique(as_labels(y, X.shape[0]), return_inverse=True)
-    if kernel not in ("rbf", "poly", "linear"):
-        raise ValueError(f"kernel must be rbf, poly or linear; got {kernel!r}.")
-    if len(classes) < 2 or len(codes) < _FEWEST_ROWS:
+    # A generator goes on from the caller's own draws, whereas a seed could repeat them.
+    is_stream = isinstance(random_state, np.random.Generator)
+    rng = as_generator(random_state) if is_stream else own_stream(random_state)
+    data = gathered(X, y, groups, task)
+    require_finite(data.X, allow_nan=True)
+    attack = Attack.of(attack, 0.0 if eps is None else eps, attack_norm, feature_range)
+    if not isinstance(grid := param_grid or {}, dict):
+        raise ValueError("param_grid must be a dict of the values to try for each setting.")
+    if model is None:
+        model = _default_model(kernel, grid, data.is_regression or attack.is_active)
+    _require_suitable(model, kernel, attack.is_active)
+    if n_rounds is not None:
+        check_int("n_rounds", n_rounds, least=2)
+    data, attack = checked_for_training(data, model, attack, Goal(), assume, CHECKS)
+
+    classes, targets = (None, data.y) if data.is_regression else _coded(data.y)
+    most_held_out = _MOST_ATTACKED if attack.is_active else _MOST_HELD_OUT
+    training, held_out = split(data, targets, train_size, most_held_out, rng)
+    threat = _threat(attack, training, classes)
+    attack_in_words = str(threat) if threat.is_active else None
+    n_classes = None
+    if classes is not None:
+        n_classes = len(classes)
+        threat = threat.for_codes(classes)
+    learner = _learner(model, kernel, grid, training, n_classes, threat, standardize)
+    study = Study(learner, threat, n_rounds or learner.default_rounds, rng, n_jobs, progress)
+    return _tested(study, held_out, attack_in_words, data)
+
+
+def _notes(data: Data, held_out: Part) -> tuple[str, ...]:
+    """Say what the checks left out or took on trust, and how any groups are counted."""
+    # The checks word their notes for a certificate.
+    notes = [note.replace("The bound ", "The estimate ") for note in data.findings.assumptions]
+    if data.groups is not None:
+        notes.append(
+            f"The held-out rows are those of {held_out.n_groups:,} groups that no model saw. Each "
+            "group counts once, however many rows it has."
+        )
+    return tuple(notes)
+
+
+def _default_model(kernel: str | None, grid: learners.Grid, suits_trees: bool) -> str:
+    """Choose the model that the given settings belong to, or else the one that suits the task."""
+    if kernel is not None or {"C", "gamma", "degree"} & grid.keys():
+        return "svm"
+    return "trees" if suits_trees or {"max_depth", "n_estimators"} & grid.keys() else "svm"
+
+
+def _require_suitable(model: str, kernel: str | None, is_attacked: bool) -> None:
+    """Refuse an unknown model, and a kernel or an attack that does not go with the model."""
+    if not isinstance(model, str) or model not in MODELS:
         raise ValueError(
-            f"Too few rows or only one class: {_FEWEST_ROWS} rows and two classes are needed."
+            f"{option('model')} must be svm, linear or trees; got {model!r}. Choose an SVM's "
+            f"kernel with {option('kernel')}. For your own estimator, use bias_variance."
         )
-    n = check_int("train_size", train_size or min(_DEFAULT_SIZE, len(codes) // 2), least=2 * _FOLDS)
-    if n >= len(codes):
-        raise ValueError(f"train_size must leave some of the {len(codes):,} rows for testing.")
-    order = rng.permutation(len(codes))[: n + _MOST_TEST_ROWS]
-    values = take(X, order)
-    codes = codes[order]
-    if not sparse.issparse(X):
-        values = TableCoder.learn(take(values, slice(n))).transform(values)
-    if standardize:
-        values = to_float(
-            StandardScaler(with_mean=not sparse.issparse(X)).fit(values[:n]).transform(values)
+    if kernel is not None and kernel not in _KERNELS:
+        raise ValueError(f"kernel must be rbf, poly or linear; got {kernel!r}.")
+    if kernel is not None and model != "svm":
+        raise ValueError(f"{option('kernel')} is for an SVM, and not for {option('model', model)}.")
+    if is_attacked and model == "svm":
+        raise ValueError(
+            "A kernel SVM cannot be trained against an attack, and proving the worst case of "
+            f"thousands of them would take too long. Pass {option('model', 'trees')}, or "
+            f"{option('model', 'linear')} for a linear SVM that trains against it."
         )
-    base = SVC(kernel=kernel, coef0=1.0)
-    base.set_params(gamma=gamma_of(base, to_float(values[:n])))
-    settings = list(ParameterGrid(default_grid(base, values[:n]) | (param_grid or {})))
 
-    # The single SVM's folds, and its final fit, are further resamples of the same rows.
-    bags = bootstrap(n, check_int("n_rounds", n_rounds, least=2), rng)
-    rows = np.arange(n)
-    resamples = [*bags, *(rows[rows % _FOLDS != fold] for fold in range(_FOLDS)), rows]
-    with _suitable_workers(n_jobs):
-        members, _ = fit_members(
-            [clone(base).set_params(**each) for each in settings],
-            Training(values[:n], codes[:n]),
-            resamples,
-            [0] * len(resamples),
-            n_jobs=n_jobs,
-            merge_repeats=True,
-            progress=progress,
-        )
-    unseen = out_of_bag(resamples, len(codes))
-    in_bags = slice(n_rounds)
-    in_folds = slice(n_rounds, -1)
-    starts = range(0, len(codes), _ROWS_PER_TASK)
-    tasks = [partial(_answers, slice(start, start + _ROWS_PER_TASK)) for start in starts]
-    everyone = [member for each in members for member in each]
-    with _suitable_workers(n_jobs):
-        flat = np.hstack(run_tasks(tasks, (everyone, values, len(classes)), n_jobs, progress))
-    answers = flat.reshape(len(settings), len(resamples), -1)
-    votes = [count_votes(each[in_bags], len(classes), unseen[in_bags]) for each in answers]
-    table = results_table(settings, [each[:n] for each in votes], codes[:n])
-    validation = ((answers[:, in_folds] != codes) & unseen[in_folds])[..., :n].sum(axis=(1, 2))
-    chosen = {"Lobag": best_setting(table, "bias"), "bagging": best_setting(table, "error")}
-    right = {name: votes[index][n:].argmax(axis=1) == codes[n:] for name, index in chosen.items()}
-    chosen["one SVM"] = int(validation.argmin())
-    right["one SVM"] = answers[chosen["one SVM"], -1, n:] == codes[n:]
-    comparison = pd.DataFrame(
-        {
-            "params": {name: settings[index] for name, index in chosen.items()},
-            "test_error": {name: 1 - each.mean() for name, each in right.items()},
-            "p_value": {name: mcnemar(right["Lobag"], each) for name, each in right.items()},
-        }
+
+def _coded(y: Array) -> tuple[Array, Array]:
+    """Give the sorted classes, and each row's position among them."""
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"The rows have only one class, {classes.tolist()[0]!r}. Add another.")
+    return classes, codes
+
+
+def _threat(attack: Attack, training: Part, classes: Array | None) -> ThreatModel:
+    """Make the threat model, with any radius in sd or % measured on the training rows."""
+    threat = attack.on(training.X, training.X)
+    if attack.is_active and not threat.is_active:
+        raise ValueError("The attack moves nothing: its columns do not vary in the training rows.")
+    threat.require_whole_numbers(training.X)
+    announced(threat.doubts(training.X))
+    if classes is not None:
+        threat.require_classes(classes)
+    elif threat.classes is not None:
+        raise ValueError("The attack names classes that attack, and the label is a number.")
+    return threat
+
+
+def _learner(
+    model: str,
+    kernel: str | None,
+    grid: learners.Grid,
+    training: Part,
+    n_classes: int | None,
+    threat: ThreatModel,
+    standardize: bool,
+) -> learners.Learner:
+    """Set up the named model on the training rows."""
+    if model == "trees":
+        return learners.BoostedTrees(training, n_classes, grid, threat)
+    if model == "linear":
+        return learners.LinearModels(training, n_classes, grid, threat, standardize)
+    if n_classes is None:
+        return learners.SvmRegressors(training, grid, kernel or "rbf", standardize)
+    return learners.SvmClassifiers(training, n_classes, grid, kernel or "rbf", standardize)
+
+
+def _tested(study: Study, held_out: Part, attack: str | None, data: Data) -> Diagnosis:
+    """Choose a setting by the training rows alone, and then measure it on the held-out rows."""
+    learner = study.learner
+    is_regression = learner.n_classes is None
+    loss = "squared" if is_regression else "0-1"
+    best = best_setting(study.table, "error")
+    test = comparison.paired_test(held_out.groups, is_regression)
+    baseline = _baseline_losses(learner.training.y, held_out.y, is_regression)
+
+    def estimated(answers: Answers) -> pd.DataFrame:
+        """Estimate the terms, and the two differences that the advice rests on."""
+
+        def terms(rounds: Array) -> dict[str, Array]:
+            per_row = answers.terms(rounds)
+            error = per_row["error"]
+            excess = per_row["unbiased_variance"] - _LARGE_SHARE * error
+            return per_row | {"excess_variance": excess, "lead": baseline - error}
+
+        return estimates(terms, study.n_rounds, held_out.groups, loss)
+
+    without_attack = None
+    undecided = 0.0
+    always_biased = np.zeros(0, dtype=int)
+    if study.threat.is_active:
+        answers, reached = study.attacked(best, held_out)
+        (clean,) = study.answers([study.bagged(best)], held_out)
+        if isinstance(clean, Votes):
+            clean = clean.right_or_wrong()
+        without_attack = estimated(clean).loc[list(TERMS)]
+        unproven = answers.terms()["error"] - reached.terms()["error"]
+        undecided = float(group_means(unproven, held_out.groups).mean())
+        compared = comparison.no_comparison()
+    else:
+        answers, compared = _compared(study, best, held_out, test)
+        if not is_regression:
+            always_biased = study.always_biased(held_out, np.flatnonzero(answers.terms()["bias"]))
+    found = estimated(answers)
+    return Diagnosis(
+        held_out=found.loc[list(TERMS)],
+        best_params=learner.settings[best],
+        table=study.table,
+        main_cause=_main_cause(found, study.n_rounds),
+        baseline=float(group_means(baseline, held_out.groups).mean()),
+        beats_baseline=bool(found["low"]["lead"] > 0),
+        comparison=compared,
+        paired_test=test,
+        always_biased=always_biased,
+        attack=attack,
+        without_attack=without_attack,
+        undecided=undecided,
+        model=learner.noun,
+        loss=loss,
+        n_training=len(learner.training),
+        n_test=len(held_out),
+        n_rounds=study.n_rounds,
+        n_copies=len(data.copies),
+        notes=_notes(data, held_out),
     )
-    # A setting that names one class for all rows would clear every row mislabelled as that class.
-    guessing = 1 - np.bincount(codes[:n]).max() / n
-    best = table["error"].min()
-    useful = np.flatnonzero(table["error"] <= max(best, (best + guessing) / 2))
-    truth = np.eye(len(classes))[codes]
-    is_biased = np.all([zero_one(votes[i], truth)["bias"] for i in useful], axis=0)
-    is_biased &= votes[0].any(axis=1)
-    return Diagnosis(table, comparison, np.sort(order[is_biased]), n, len(codes) - n)
 
 
-def _suitable_workers(n_jobs: int | None) -> AbstractContextManager[None]:
-    """Choose threads, which need no start, unless so many would queue for the interpreter."""
-    return preferring_threads() if effective_n_jobs(n_jobs) <= _MOST_THREADS else nullcontext()
+def _compared(study: Study, best: int, held_out: Part, test: str) -> tuple[Answers, pd.DataFrame]:
+    """Give the best setting's held-out answers, and compare Lobag, bagging and one model."""
+    learner = study.learner
+    least_biased = best_setting(study.table, "bias")
+    validated = int(study.validation.argmin())
+    ensembles = [study.bagged(least_biased), study.bagged(best), study.single(validated)]
+    lobag, bagging, single = study.answers(ensembles, held_out)
+    one = f"one {learner.noun}"
+    losses = {
+        "Lobag": lobag.ensemble_losses(),
+        "bagging": bagging.ensemble_losses(),
+        one: single.ensemble_losses(),
+    }
+    chosen = {"Lobag": least_biased, "bagging": best, one: validated}
+    settings = {name: learner.settings[number] for name, number in chosen.items()}
+    return bagging, comparison.compared(losses, settings, held_out.groups, test)
 
 
-def _answers(rows: slice, members: list[Estimator], values: Matrix, n_classes: int) -> Array:
-    """Give each member's predictions for these rows, in the smallest type that holds them."""
-    return predictions_of(members, values[rows]).astype(np.min_scalar_type(n_classes))
+def _baseline_losses(training: Array, held_out: Array, is_regression: bool) -> Array:
+    """Give each held-out row's loss under the training rows' mean, or their commonest class."""
+    if is_regression:
+        return np.asarray((held_out - training.mean()) ** 2)
+    return np.asarray(held_out != np.bincount(training).argmax(), dtype=float)
 
 
-def mcnemar(first_is_right: Array, second_is_right: Array) -> float:
-    """Give the exact two-sided p-value for two classifiers being right equally often."""
-    differing = first_is_right != second_is_right
-    return (
-        float(binomtest(int(first_is_right[differing].sum()), int(differing.sum())).pvalue)
-        if differing.any()
-        else 1.0
-    )
+def _main_cause(found: pd.DataFrame, n_rounds: int) -> Cause | None:
+    """Name the cause of the error, if the interval of the excess variance leaves out 0."""
+    if n_rounds < _FEWEST_ROUNDS_TO_ADVISE:
+        return None
+    if found["low"]["excess_variance"] > 0:
+        return "variance"
+    return "bias" if found["high"]["excess_variance"] < 0 else None

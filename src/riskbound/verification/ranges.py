@@ -102,6 +102,30 @@ class PredictionRange:
         self._failed_above[is_open & ~proven] = levels[is_open & ~proven]
         return np.asarray(self.low >= levels)
 
+    def tighten(self) -> tuple[Array, Array]:
+        """Tighten `low` and `high` by a short search, and give the extremes that the search met.
+
+        Where it runs out of budget, the true extremes lie between the two.
+        """
+        lowest = (self.low if self.is_exact else self.predictions).copy()
+        highest = (self.high if self.is_exact else self.predictions).copy()
+        if self.is_exact:
+            return lowest, highest
+        regression = self._regression
+        with attackers_categories():
+            for rows in self._chunks(self.low < self.high):
+                attacked = self._attacked(rows)
+                down = regression.scorer.bracket(attacked, HIGHER, False)
+                up = regression.scorer.bracket(attacked, LOWER, False)
+                if down is None or up is None:
+                    break
+                low, high = regression.enclosed(down.low[:, LOWER], -up.low[:, HIGHER])
+                self.low[rows] = np.fmax(self.low[rows], low)
+                self.high[rows] = np.fmin(self.high[rows], high)
+                lowest[rows] = regression.linked(down.high[:, LOWER])
+                highest[rows] = regression.linked(-up.high[:, HIGHER])
+        return lowest.clip(self.low, self.predictions), highest.clip(self.predictions, self.high)
+
     def raised_past(self, levels: Array) -> Rows:
         """Give the rows, with each replaced by any attack that was found to exceed its level."""
         return self._attacks(LOWER, np.broadcast_to(levels, self.high.shape))

@@ -62,7 +62,7 @@ class Regression(ScorerWrapper, kind="regression"):
         # A bound that overflowed says nothing.
         low = np.where(np.isnan(low), -np.inf, low)
         high = np.where(np.isnan(high), np.inf, high)
-        return Range(*self._enclosed(low, high), is_exact)
+        return Range(*self.enclosed(low, high), is_exact)
 
     def level_verifier(self, rows: AttackedRows, side: int, levels: Array) -> ClassVerifier:
         """Verify that each row's prediction stays HIGHER or LOWER than its level."""
@@ -75,13 +75,13 @@ class Regression(ScorerWrapper, kind="regression"):
         if not all(link.is_rising for link in self.links):
             lowest, highest, _ = self.scorer.margin_range(rows)
             low, high = (raw, highest) if side == HIGHER else (lowest, raw)
-        low, high = self._enclosed(low, high)
+        low, high = self.enclosed(low, high)
         is_enough = low >= levels if side == HIGHER else high <= levels
         bounds = verifier.margin_lower_bounds
         verifier.margin_lower_bounds = np.where(is_enough, bounds, np.minimum(bounds, 0))
         return verifier
 
-    def _enclosed(self, low: Array, high: Array) -> tuple[Array, Array]:
+    def enclosed(self, low: Array, high: Array) -> tuple[Array, Array]:
         """Bound the predictions that the library can make of raw outputs within these bounds."""
         low = low - self.doubt
         high = high + self.doubt
