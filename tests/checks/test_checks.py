@@ -606,3 +606,12 @@ def test_the_default_seed_is_fixed_and_a_misspelt_assumption_is_refused():
     np.testing.assert_array_equal(first.counted_rows_, second.counted_rows_)
     with pytest.raises(ValueError, match="Cannot assume 'nodrift'"):
         certify(fitted(), table[NUMBERS], table.y, assume="nodrift")
+
+
+def test_a_move_that_is_lost_in_rounding_is_refused():
+    offsets = np.random.default_rng(0).integers(5000, size=(300, 1))
+    y = offsets[:, 0] > 2500
+    with pytest.raises(ValueError, match="rounded to multiples of 128"):
+        CertifiedClassifier("trees", eps=50, assume=["distinct-rows", "no-drift"]).fit(
+            10**18 + offsets, y
+        )

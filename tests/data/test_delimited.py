@@ -376,3 +376,34 @@ def test_paths_are_not_patterns_and_nothing_is_left_behind(tmp_path, write, monk
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     assert load(write(GERMAN, "rows[1].csv"), ReadOptions()).X.shape == (3, 2)
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("late", "value"), [("2,150", None), ("2,15", 2.15), ("2.150", 2.15), ("1.002,5", 1002.5)]
+)
+def test_a_mark_means_the_same_wherever_it_first_appears(late, value, read, monkeypatch):
+    monkeypatch.setattr("riskbound.data.delimited.SAMPLE_LINES", 20)
+    lines = [*(f"{i};{i % 3};{'ab'[i % 2]}" for i in range(30)), f"{late};1;a"]
+    for order, place in (lines, -1), (lines[::-1], 0):
+        content = "w;k;y\n" + "\n".join(order)
+        if value is None:
+            with pytest.raises(ValueError, match="'2,150' may mark decimals or thousands"):
+                read(content)
+        else:
+            rows = read(content)
+            assert rows.X["w"].iloc[place] == value
+            assert rows.schema.dialect["decimal"] == ("," if "," in late else ".")
+
+
+def test_na_among_codes_is_a_class_or_a_gap_as_the_user_says(read):
+    content = "x,region\n" + "".join(f"{i},{['EU', 'NA', 'APAC'][i % 3]}\n" for i in range(30))
+    with pytest.raises(ValueError, match="'NA' may be a class like"):
+        read(content)
+    assert read(content, classes=["EU", "NA", "APAC"]).y.tolist().count("NA") == 10
+    assert len(read(content, classes=["EU", "APAC"])) == 20
+    assert len(read(content.replace("EU", "YES").replace("APAC", "NO"))) == 20
+
+
+def test_a_header_that_repeats_among_text_is_refused(read):
+    with pytest.raises(ValueError, match="Line 12 repeats the header"):
+        read(("colour,y\n" + "red,a\nblue,b\n" * 5) * 2, header=True)

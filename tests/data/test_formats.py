@@ -295,7 +295,7 @@ def test_a_named_column_is_read_however_empty(sheet):
         (2.5, ".", 2.5),
         ("2,5", None, 2.5),
         ("2.500", ",", 2500),
-        ("2,500", None, 2500),
+        ("2,500", ".", 2500),
     ],
 )
 def test_a_decimal_mark_bears_on_text_cells_only(typed, decimal, value, sheet):
@@ -480,3 +480,13 @@ def test_libsvm_labels_alone_have_no_features(read):
 def test_pipes_between_numbers_outrank_commas(read, top):
     rows = read(top + "0.5|a,b,c,d|p\n1.5|e,f,g,h|q\n" * 5, "t.csv")
     assert rows.X.to_numpy()[:2].tolist() == [[0.5, "a,b,c,d"], [1.5, "e,f,g,h"]]
+
+
+def test_text_that_may_be_thousands_is_refused_in_every_format(read, sheet):
+    content = parquet_of(a=["2,150", "1,041"], k=["n", "y"])
+    for reading in lambda: read(content, "n.parquet"), lambda: sheet({"B2": "2,150"}):
+        with pytest.raises(ValueError, match="'2,150' may mark decimals or thousands"):
+            reading()
+    assert read(content, "n.parquet", decimal=",").X["a"].tolist() == [2.15, 1.041]
+    shown = parquet_of(a=["2,150", "1,041"], b=["0,5", "1"], k=["n", "y"])
+    assert read(shown, "n.parquet").X["a"].tolist() == [2.15, 1.041]

@@ -243,3 +243,10 @@ def test_the_monitors_page_has_the_title_a_link_and_dates(command):
     assert '<a href="report.html">' in page
     assert len(re.findall(r">\d{4}-\d\d-\d\d</text>", page)) == page.count('class="chart"') > 0
     assert not re.search(r"class (yes|no)|error on rows|<td>specificity", page)
+
+
+def test_no_curve_of_attacks_is_drawn_for_another_prevalence():
+    # It would weigh the rows as they are in the file, and lie below the true error.
+    for prevalence, has_curve in (None, True), (0.02, False):
+        page = page_of(certified(positive="yes", eps=0.1, prevalence=prevalence))
+        assert ("beyond the curve above" in page) == has_curve

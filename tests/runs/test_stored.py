@@ -301,7 +301,7 @@ def test_a_dropped_sparse_column_stays_dropped(command, tmp_path, wine):
 @pytest.mark.filterwarnings("ignore:.*duplicates")
 def test_a_category_is_the_same_however_it_was_parsed():
     X, y = pd.DataFrame({"code": ["01", "02", "01", "02", "X9"] * 12}), [0, 1, 0, 1, 0] * 12
-    model = CertifiedClassifier("sparse", random_state=0).fit(X, y)
+    model = CertifiedClassifier("sparse", random_state=0, assume="no-leak").fit(X, y)
     for cells in ([1, 2], [1.0, 2.0, np.nan], [" 1", "2.0"]):
         assert model.predict(pd.DataFrame({"code": cells}))[:2].tolist() == [0, 1]
 

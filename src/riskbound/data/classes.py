@@ -1,5 +1,6 @@
 """The rows that have a label of a class asked for, with those labels and any predictions."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,8 +8,11 @@ import pandas as pd
 
 from riskbound.data.labels import as_classes, declared_classes, read_labels
 from riskbound.data.source import Cells, GeneralNote, ReadOptions, find, is_among, listed
-from riskbound.inputs import Array
+from riskbound.inputs import MISSING, Array
 from riskbound.options import option
+
+_NA = "NA"
+_CODE = re.compile("(?!TRUE|FALSE)[A-Z]{2,5}")
 
 
 class LeftOut(NamedTuple):
@@ -38,9 +42,24 @@ def label_column(
     """
     columns = [cells.as_written(name) for name in (label, predictions) if name]
     together = pd.concat([each.astype(object) for each in columns]).rename(label)
-    declared = [*declared_classes(columns[0], cells.decimal), *gap_like]
+    asked = [name for name in reading.classes or () if name == _NA]
+    declared = [*declared_classes(columns[0], cells.decimal), *gap_like, *asked]
+    if not (known or reading.classes or _NA in declared):
+        _refuse_na_among_codes(columns[0])
     are_classes = is_among(label, reading.categorical)
     return read_labels(together, cells, reading.keep_case, notes, declared, known, are_classes)
+
+
+def _refuse_na_among_codes(labels: pd.Series) -> None:
+    """Refuse "NA" among classes such as EU and APAC, where it may well be North America."""
+    spellings = {str(cell).strip() for cell in labels.dropna().unique()}
+    others = sorted(spellings - MISSING)
+    are_codes = all(_CODE.fullmatch(name) for name in others) and not {"YES", "NO"} <= spellings
+    if _NA in spellings and others and are_codes:
+        raise ValueError(
+            f"In the label {labels.name!r}, 'NA' may be a class like {listed(others)}, or a "
+            f"missing label. List the classes with {option('classes')}, with NA or without it."
+        )
 
 
 def labelled_rows(

@@ -1,15 +1,15 @@
 """Delimited text: find the table in the file, check its shape, and let pandas parse it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from riskbound.data.headers import below_title, find_header, has_second_header
-from riskbound.data.numerals import as_strings, decimal_mark
+from riskbound.data.numerals import as_strings, decimal_mark, evident_mark, marked_cells
 from riskbound.data.plain_lines import PlainRows, plain_rows
 from riskbound.data.records import Record, TableRows, filled_width, find_rows, records
 from riskbound.data.schema import Schema
@@ -92,9 +92,14 @@ def read_delimited(
         notes.append(f"Left out the notes under the table, in {row_name.lower()} {listed(footer)}.")
     is_labelled = reading.label is not None
     column_names = names or (earlier.layout(width, is_labelled) if earlier else ())
-    decimal = reading.decimal or decimal_mark(
-        rows[has_header:], column_names, separator, earlier, is_labelled, notes
-    )
+
+    def mark_of(rows: Sequence[Sequence[str]]) -> str | None:
+        """Choose the decimal mark from these cells, unless it was given."""
+        return reading.decimal or decimal_mark(
+            rows, column_names, separator, earlier, is_labelled, notes
+        )
+
+    decimal = mark_of(rows[has_header:])
     is_row = np.bincount(positions).astype(bool)
 
     def parse(columns: list[int], dtype: type[str] | None = None) -> pd.DataFrame:
@@ -124,7 +129,21 @@ def read_delimited(
         cells = as_strings(pd.Series(plain.last_cells)).str.lstrip(" ")
         return cells.mask(cells == "")
 
-    frame, kept, unnamed = _named(parse(list(range(width))).set_axis(numbers), names, earlier)
+    frame = parse(list(range(width)))
+    is_mark_open = not (reading.decimal or any(evident_mark(chain(*rows[has_header:]))))
+    if is_mark_open and len(frame) > len(rows) - has_header:
+        # The first lines held no mark, so the later ones decide.
+        floats = np.flatnonzero(frame.dtypes == np.float64).tolist()
+        as_written = frame.copy(deep=False)
+        if floats:
+            as_written[floats] = parse(floats, str)
+        parsed_with = decimal or "."
+        decimal = mark_of(marked_cells(as_written, SAMPLE_LINES))
+        if (decimal or ".") != parsed_with:
+            frame = parse(list(range(width)))
+    frame = frame.set_axis(numbers)
+    _refuse_repeated_header(frame, names, row_name)
+    frame, kept, unnamed = _named(frame, names, earlier)
     dialect = {"separator": separator, "decimal": decimal, "header": has_header}
     return Cells(
         frame,
@@ -161,6 +180,16 @@ def _sample(open_text: Opener) -> list[str]:
             if (size := size + len(line)) > _SAMPLE_CHARACTERS:
                 break
     return lines
+
+
+def _refuse_repeated_header(frame: pd.DataFrame, header: list[str], row_name: str) -> None:
+    """Refuse a row that repeats the header, which in a table of text would pass for a row."""
+    if frame.shape[1] < 2 or not header or any(kind.kind in "iuf" for kind in frame.dtypes):
+        return
+    for j, name in enumerate(header[: frame.shape[1]]):
+        frame = frame[frame[j] == name]
+    if len(frame):
+        raise ValueError(f"{row_name} {frame.index[0]} repeats the header. Remove it.")
 
 
 def _named(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,27 @@ def evident_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:
     return mark, doubtful.get(",") or doubtful.get(".")
 
 
+def marked_cells(frame: pd.DataFrame, most: int) -> list[tuple[str, ...]]:
+    """Collect, for each column, up to `most` different texts that are numbers with a mark.
+
+    They are returned as rows, which are padded with empty cells.
+    """
+    columns = []
+    for _, column in frame.items():
+        cells = () if column.dtype.kind in "biufMm" else column.dropna().unique()
+        texts = (cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
+        columns.append(list(islice(filter(looks_numeric, texts), most)))
+    return list(zip_longest(*columns, fillvalue=""))
+
+
+def unclear_mark(doubtful: str) -> ValueError:
+    """Make the error for a number whose mark may stand for decimals or for thousands."""
+    return ValueError(
+        f"the {'comma' if ',' in doubtful else 'point'} in {doubtful!r} may mark decimals or "
+        f"thousands. {how_to_name_the_mark()}"
+    )
+
+
 def decimal_mark(
     rows: Sequence[Sequence[str]],
     names: Sequence[str],
@@ -106,10 +128,7 @@ def decimal_mark(
         return usual
     # Semicolons suggest decimal commas, and no label would show up a prediction from a misreading.
     if usual or "," in doubtful or (separator == ";" and earlier and not is_labelled):
-        raise ValueError(
-            f"the {'comma' if ',' in doubtful else 'point'} in {doubtful!r} may mark decimals or "
-            f"thousands. {how_to_name_the_mark()}"
-        )
+        raise unclear_mark(doubtful)
     if separator == ";":
         notes.append(
             f"Read {doubtful!r} as a decimal. If it is in thousands, pass {decimal_option(',')}."

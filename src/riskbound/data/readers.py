@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from dataclasses import replace
+from itertools import chain
 from math import isqrt, prod
 from pathlib import Path
 from typing import cast
@@ -25,7 +26,7 @@ from riskbound.data.delimited import SAMPLE_LINES, read_delimited
 from riskbound.data.footers import without_footer
 from riskbound.data.json_rows import looks_like_json, read_json
 from riskbound.data.libsvm import looks_like_libsvm, read_libsvm
-from riskbound.data.numerals import decimal_mark
+from riskbound.data.numerals import decimal_mark, evident_mark, marked_cells, unclear_mark
 from riskbound.data.schema import Schema
 from riskbound.data.source import (
     MOST_BYTES,
@@ -109,11 +110,17 @@ def _with_decimal_mark(cells: Cells, reading: ReadOptions, earlier: Schema | Non
     mark = reading.decimal
     notes = list(cells.notes)
     if not mark and earlier and earlier.dialect.get("decimal"):
-        top = cells.frame.head(SAMPLE_LINES).select_dtypes(exclude="number")
-        rows = [[cell if isinstance(cell, str) else "" for cell in row] for row in top.to_numpy()]
-        mark = decimal_mark(
-            rows, list(top.columns), earlier.dialect.get("separator", ""), earlier, True, notes
-        )
+        rows = marked_cells(cells.frame, SAMPLE_LINES)
+        separator = earlier.dialect.get("separator", "")
+        mark = decimal_mark(rows, list(cells.frame.columns), separator, earlier, True, notes)
+    elif not (mark or earlier):
+        unread = [*reading.categorical, *reading.drop]
+        read = cells.frame.loc[:, [not is_among(name, unread) for name in cells.frame.columns]]
+        shown, doubtful = evident_mark(chain.from_iterable(marked_cells(read, SAMPLE_LINES)))
+        if doubtful and "," in doubtful:
+            if shown is None:
+                raise unclear_mark(doubtful)
+            mark = shown
     is_given = reading.decimal is not None
     return replace(cells, decimal=mark or ".", is_decimal_given=is_given, notes=tuple(notes))
 

@@ -168,6 +168,9 @@ def _add_curve(
     headline = proof.certificate
     if headline.threshold is not None or headline.costs or not threat.radii.any():
         return
+    if headline.prevalence is not None:
+        # The curve weighs all rows alike, and these are not in the shares of new ones.
+        return
     if len(counted) > _MOST_ROWS_DRAWN and not has_distance_formula(model, counted.X, threat):
         counted = _rows_for_curve(model, counted, threat)
     # The curve is a statement of its own, at the headline's share of a δ of its own.

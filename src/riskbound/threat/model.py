@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from riskbound.inputs import Array, Rows, blocks, class_index, dense, to_float
+from riskbound.inputs import Array, Rows, blocks, class_index, dense, take, to_float
 from riskbound.options import option
 from riskbound.threat.ball import Ball, Norm
 from riskbound.threat.domain import ColumnDomain, whole_steps
@@ -17,6 +17,9 @@ from riskbound.threat.move import Limit, Move, joined
 from riskbound.threat.radii import RelativeRadius
 from riskbound.threat.wording import clause
 
+# Of the steps between large floats, a move must span so many that one more hardly matters.
+_LEAST_STEPS = 1e3
+_ROWS_FOR_SIZES = 200
 _CELLS_EXAMINED = 20_000_000
 
 
@@ -258,7 +261,12 @@ class ThreatModel:
             raise ValueError(f"{fractions} Correct them, or leave it out of {option('whole')}.")
 
     def require_fitting_range(self, X: Rows) -> None:
-        """Refuse ends that most of a column misses, as pixels miss 0 to 1, and any fractions."""
+        """Refuse values that the attack does not suit.
+
+        Those are fractions among whole numbers, values that mostly miss their ends, as pixels miss
+        0 to 1, and values so large that a move is lost in their rounding.
+        """
+        self._require_moves_above_rounding(X)
         if not (self.is_confined and self.radii.any()):
             return
         self.require_whole_numbers(X)
@@ -272,6 +280,23 @@ class ThreatModel:
                 f"In column {self.name(int(shares.argmax()))!r}, {shares.max():.0%} of the values "
                 f"lie outside the declared {self._ends_in_words}, where the attacker could move "
                 "them one way only. Give the range that the features really have."
+            )
+
+    def _require_moves_above_rounding(self, X: Rows) -> None:
+        """Refuse a small radius on whole numbers that floats hold only roughly."""
+        if not self.radii.any():
+            return
+        n_rows = max(1, min(_ROWS_FOR_SIZES, _CELLS_EXAMINED // X.shape[1]))
+        sample = dense(to_float(take(X, slice(None, None, 1 + X.shape[0] // n_rows))))
+        # The usual size, since one wild cell changes little.
+        sizes = np.median(np.abs(np.nan_to_num(sample)), axis=0)
+        steps = np.spacing(sizes)
+        is_lost = (sizes >= 2**53) & (self.radii > 0) & (self.radii < _LEAST_STEPS * steps)
+        for j in np.flatnonzero(is_lost).tolist():
+            raise ValueError(
+                f"Column {self.name(j)!r} has numbers near {sizes[j]:.3g}, which are rounded to "
+                f"multiples of {steps[j]:g} when read. That is too coarse for a move of "
+                f"{self.radii[j]:g}. Subtract a constant from the column."
             )
 
     @property

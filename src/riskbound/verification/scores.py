@@ -30,7 +30,7 @@ def verifiable_scorer(model: Estimator) -> VerifiableModel:
     core = plain.core.scorer if isinstance(plain.core, RuleOnScores) else plain.core
     if not (isinstance(core, Scorer) and core.has_scores):
         raise NoScoresError(
-            f"This {type(unwrap(model).core).__name__} decides by votes, so it has no score that "
+            "This model decides by votes, so it has no score that "
             "a threshold or an AUC could be verified on. Use trees, a linear model, or an SVM of "
             "two classes."
         )
