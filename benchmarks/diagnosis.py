@@ -1,7 +1,8 @@
-"""Whether the figures of `diagnose` are honest, where the risk is known. It takes two minutes.
+"""Whether the figures of `diagnose` are honest, where the risk is known. It takes three minutes.
 
 The truth is the expected value of each term, for models of the chosen setting that are trained on
 bootstrap samples of the same training rows. A number on the command line sets the repetitions.
+The truth is itself estimated, which lowers the measured coverage a little.
 """
 
 import sys

@@ -53,14 +53,16 @@ def estimates(
     rng = np.random.default_rng(0)
     halves = [terms(rng.permutation(n_rounds)[:half]) for _ in range(_HALVES)]
     n_groups = int(groups.max()) + 1
-    quantile = float(stats.t.ppf((1 + CONFIDENCE) / 2, max(1, n_groups - 1)))
+    freedoms = np.array([max(1, n_groups - 1), min(n_rounds, _HALVES) - 1])
     table = {}
     for name, values in terms(np.arange(n_rounds)).items():
         draws = group_means(values, groups)
         mean = float(draws.mean())
         of_halves = np.stack([group_means(each[name], groups) for each in halves])
         of_rounds = half / (n_rounds - half) * _shared_variance(of_halves)
-        stderr = float(np.sqrt(standard_error(draws) ** 2 + of_rounds))
+        variances = np.array([standard_error(draws) ** 2, of_rounds])
+        stderr = float(np.sqrt(variances.sum()))
+        quantile = _students_quantile(variances, freedoms)
         if name not in _ENDS:
             ends = mean - quantile * stderr, mean + quantile * stderr
         elif loss == "squared":
@@ -80,6 +82,12 @@ def _shared_variance(replicates: Array) -> float:
     whole = deviations.mean(axis=1) ** 2
     separate = deviations.var(axis=1) / max(1, deviations.shape[1] - 1)
     return max(0.0, float((whole - separate).sum() / (len(replicates) - 1)))
+
+
+def _students_quantile(variances: Array, freedoms: Array) -> float:
+    """Give the quantile for a sum of estimated variances, after Welch and Satterthwaite."""
+    shares = variances / variances.sum() if variances.any() else np.array([1.0, 0.0])
+    return float(stats.t.ppf((1 + CONFIDENCE) / 2, 1 / (shares**2 / freedoms).sum()))
 
 
 def _interval_of_squares(mean: float, stderr: float, quantile: float) -> tuple[float, float]:
