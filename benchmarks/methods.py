@@ -1,6 +1,6 @@
 """Each method's bound and test error against the hold-out's, with all of δ to itself.
 
-The rows after the methods are other schedules and priors.
+The last row is a control: the bound of Pick-to-Learn, on the model of the hold-out.
 """
 
 import warnings
@@ -15,8 +15,7 @@ from sklearn.model_selection import train_test_split
 
 from riskbound import robust_error
 from riskbound.certification.ledger import Ledger
-from riskbound.certification.methods import METHODS, pac_bayes, pick_to_learn
-from riskbound.certification.methods.pick_to_learn import Schedule
+from riskbound.certification.methods import METHODS, pick_to_learn
 from riskbound.certification.spec import Spec
 from riskbound.certification.training import Training, Untrained
 from riskbound.data import Data
@@ -24,20 +23,9 @@ from riskbound.inputs import as_rows
 from riskbound.threat import Attack
 
 SEEDS = range(3)
-
-
-def picking(stops, hardest_first):
-    return partial(pick_to_learn.run, schedule=Schedule(stops, hardest_first, growth=0))
-
-
+NO_PICKS = replace(pick_to_learn.WARM, stops=(0,))
 RUNS = {name: method.run for name, method in METHODS.items() if name != "out-of-bag"} | {
-    "control: no picks": picking((0,), False),
-    "8 picks, narrowest first": picking((8,), False),
-    "best of 0, 10, 30 picks, narrowest first": picking((0, 10, 30), False),
-    "cold, hardest first": partial(
-        pick_to_learn.run_cold, schedule=replace(pick_to_learn.COLD, hardest_first=True)
-    ),
-    "prior from half the rows": partial(pac_bayes.run, prior_share=0.5),
+    "control: no picks": partial(pick_to_learn.run, schedule=NO_PICKS)
 }
 
 

@@ -55,9 +55,11 @@ def refuse_drift(inspection: Inspection) -> None:
     if data.dates or inspection.assumes("no-drift"):
         return
     if sign := next(_signs(inspection, np.sort(rows), _BY_ORDER, is_by_date=False), None):
+        remedy = "keep the rows of one period"
+        if inspection.use.takes_time:
+            remedy = f"pass {option('time')} with a column that gives it"
         warning = (
-            f"The rows drift along their order: {sign}. If that order is one of time, pass "
-            f"{option('time')} with a column that gives it."
+            f"The rows drift along their order: {sign}. If that order is one of time, {remedy}."
         )
         inspection.note(Findings(provisos=(AS_A_WHOLE,), warnings=(warning,)))
 

@@ -23,6 +23,7 @@ from riskbound.certification.methods.uniform import (
 from riskbound.inputs import Array, Estimator
 from riskbound.quantities import Quantity
 
+_PRIOR_SHARE = 0.3
 _PRIOR_SCALES = np.append(0, np.geomspace(1, 300, 31))
 _POSTERIOR_SCALES = np.geomspace(0.5, 300, 100)
 
@@ -32,9 +33,9 @@ def check(job: Job) -> None:
     require_hilbert_models(job, "pac-bayes")
 
 
-def run(job: Job, prior_share: float = 0.3) -> MethodResult:
-    """Certify the candidate whose bound is least, with `prior_share` of the rows for the priors."""
-    return least_bound(job, "pac-bayes", _theorem, int(prior_share * len(job.splits.sample)))
+def run(job: Job) -> MethodResult:
+    """Certify the candidate whose bound is least, with some rows set aside for the priors."""
+    return least_bound(job, "pac-bayes", _theorem, int(_PRIOR_SHARE * len(job.splits.sample)))
 
 
 def recompute(stored: Evidence) -> Theorem:
