@@ -1,4 +1,5 @@
 import doctest
+import inspect
 import os
 import re
 import shlex
@@ -98,6 +99,24 @@ PUBLIC = [getattr(module, name) for module in MODULES for name in module.__all__
 def test_every_public_name_is_on_the_map():
     page = text_of("docs/api.md")
     assert [thing.__name__ for thing in PUBLIC if f"`{thing.__name__}`" not in page] == []
+
+
+def entries(thing, section):
+    """The names that a section of a NumPy docstring explains, or None without that section."""
+    found = re.search(rf"^{section}\n-+\n(.*?)(?=^\w+\n-+$|\Z)", inspect.getdoc(thing), re.M | re.S)
+    if found is None:
+        return None
+    headings = re.findall(r"^\**(\w+(?:, \w+)*)(?: : .*)?\n    \S", found[1], re.MULTILINE)
+    return {name for heading in headings for name in heading.split(", ")}
+
+
+@pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__name__)
+def test_each_public_name_explains_its_parameters_and_its_result(thing):
+    explained = entries(thing, "Parameters")
+    if explained is None and entries(thing, "Attributes"):
+        return  # It is a result, which users never make themselves.
+    assert (explained or set()) == set(inspect.signature(thing).parameters)
+    assert inspect.isclass(thing) or entries(thing, "Returns")
 
 
 @pytest.mark.slow
