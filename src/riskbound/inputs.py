@@ -95,7 +95,10 @@ def _from_list(rows: Any) -> Array:
 
 def as_pandas(X: Any) -> Any:
     """Turn a polars or Arrow frame into a pandas one for `as_given`, and leave all else alone."""
-    frame = X if isinstance(X, pd.DataFrame) else nw.from_native(X, pass_through=True)
+    # narwhals is slow to rule out each library that it knows.
+    if isinstance(X, pd.DataFrame | np.ndarray):
+        return X
+    frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it first, so that its rows are fixed.")
     if not isinstance(frame, nw.DataFrame):
