@@ -114,7 +114,8 @@ class Fitted:
 
     def row_by_row(self, n=None):
         """How many rows are proven safe and yet fooled, and how many neither."""
-        X, y, fooled = (each[:n] for each in (*self.world.rows, self.failures[0]))
+        X, y = (each[:n] for each in self.world.rows)
+        fooled = self.failures[0] if n is None else self.attacks[1].fooled(self.model.predict, X, y)
         proven = Verification(self.model, X, y, self.attacks[0].on(X)).proven
         return int(np.sum(proven & fooled)), int(np.sum(~proven & ~fooled))
 

@@ -8,7 +8,9 @@ import typer
 from sklearn.datasets import load_breast_cancer, load_wine
 from threadpoolctl import threadpool_limits
 
-from riskbound.certification.selection import tuning
+from riskbound import checks
+from riskbound.certification.selection import named_models, tuning
+from riskbound.checks.synthetic import refuse_synthetic_rows
 from riskbound.cli import main
 
 pytest.register_assert_rewrite("helpers")
@@ -41,13 +43,37 @@ def _one_parser():
         yield
 
 
+def _tune_as_on_a_large_table(patch):
+    all_folds = tuning.validation_folds
+    patch.setattr(tuning, "validation_folds", lambda *given: all_folds(*given)[:1])
+    patch.setattr(named_models, "_MANY_ROWS", 0)
+
+
 @pytest.fixture(scope="module")
 def one_fold():
-    """Tunes on one fold, as on a large table, for the files whose subject is not the tuning."""
-    all_folds = tuning.validation_folds
+    """Tunes on one fold and half of the grid, for the files whose subject is not the tuning."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tuning, "validation_folds", lambda *given: all_folds(*given)[:1])
+        _tune_as_on_a_large_table(patch)
         yield
+
+
+@pytest.fixture
+def one_fold_once(monkeypatch):
+    """Does what `one_fold` does, for a single test."""
+    _tune_as_on_a_large_table(monkeypatch)
+
+
+@pytest.fixture
+def real_rows(monkeypatch):
+    """Leaves out the search for synthetic rows, which would be most of a simulation's work."""
+    others = [check for check in checks.CHECKS if check is not refuse_synthetic_rows]
+    monkeypatch.setattr(checks, "CHECKS", others)
+
+
+@pytest.fixture
+def blank_plots(monkeypatch):
+    """Saves each figure without rendering it, where another test renders the same kind."""
+    monkeypatch.setattr("matplotlib.figure.Figure.draw", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -78,6 +78,7 @@ def test_groups_count_once_each():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [e for e in after_sign_off.SCENARIOS if e.startswith("compare")])
+@pytest.mark.usefixtures("real_rows")
 def test_a_slice_of_the_audit(name):
     samples = after_sign_off.simulate(after_sign_off.SCENARIOS[name], 0.5, range(20), name)
     assert tally(samples, 0.5)["least_p"] > 1e-3

@@ -18,6 +18,8 @@ from riskbound import Attack, certify_interval, certify_sets, certify_table, com
 
 from helpers.prices import FEATURES, plane, prices
 
+pytestmark = pytest.mark.usefixtures("real_rows")
+
 ROUGH = [3, 2, 0]
 LATER = prices(280, 1)
 

@@ -35,6 +35,7 @@ def test_the_half_width_is_the_order_statistic_of_the_worst_residuals(n_rows, n_
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_rows")
 def test_the_bound_fails_as_often_as_delta_allows_and_no_more():
     n_samples = 60
     n_false = 0

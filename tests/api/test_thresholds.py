@@ -33,6 +33,8 @@ from riskbound.threat import ThreatModel
 from riskbound.verification.scores import verifiable_scorer
 from riskbound.verification.worst_scores import ScoredRows
 
+pytestmark = pytest.mark.usefixtures("one_fold", "real_rows")
+
 
 def scores_of(n_positive, n_other, seed=0, gap=2.0):
     y = np.repeat([1, 0], [n_positive, n_other])

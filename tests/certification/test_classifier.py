@@ -22,8 +22,6 @@ from riskbound import (
     robust_error,
 )
 from riskbound.bounds import vc_bound
-from riskbound.certification.selection import tuning
-from riskbound.certification.selection.tuning import validation_folds
 
 from helpers.worlds import gaussian_rows
 
@@ -55,6 +53,7 @@ def test_nothing_is_learnt_from_the_held_out_rows(model):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("one_fold_once")
 def test_relative_radii_are_recorded_in_raw_units():
     X, y = load_breast_cancer(return_X_y=True)
     model = tuned(eps="0.1sd").fit(X, y)
@@ -85,6 +84,7 @@ def test_a_harder_task_gets_more_training_rows():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*duplicates")
 @pytest.mark.parametrize("name", ["auto", "sparse"])
+@pytest.mark.usefixtures("one_fold_once")
 def test_named_models_on_sparse_rows_and_three_classes(name, wine):
     X, y = sparse.csr_array(np.maximum(wine[0][:, 8:], 0)), np.array(list("abc"))[wine[1]]
     model = CertifiedClassifier(name, eps=0.02, random_state=0).fit(X, y)
@@ -278,8 +278,8 @@ def exceptions_to_the_contract(_model):
     xfail_strict=True,
 )
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("one_fold_once")
 def test_scikit_learn_contract(estimator, check, monkeypatch):
     # The contract is about the interface, and a few rounds fit its tables.
     monkeypatch.setattr("riskbound.certification.selection.named_trees._MOST_ROUNDS", 20)
-    monkeypatch.setattr(tuning, "validation_folds", lambda *given: validation_folds(*given)[:1])
     check(estimator)

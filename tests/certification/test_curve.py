@@ -53,6 +53,7 @@ def test_the_band_of_many_rows_is_a_union_over_the_counts():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_rows")
 def test_the_curve_holds_everywhere_where_separate_bounds_do_not():
     model, sizes = LinearSVC().fit(*WORLD.sample(200, 0)), np.linspace(0, 2, 40)
     truth = np.array([WORLD.risk(model.coef_, model.intercept_, eps=size) for size in sizes])

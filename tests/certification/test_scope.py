@@ -73,6 +73,7 @@ def test_unknown_categories_are_counted(by_grade, command):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_plots")
 def test_warnings_about_validity_travel_with_the_certificate(command):
     pd.concat([graded(60, 0)] * 2).to_csv("rows.csv", index=False)
     options = "--model", "sparse", "--eps", 0.1, "--feature-range", "-1,3"

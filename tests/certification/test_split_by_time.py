@@ -14,6 +14,8 @@ from riskbound.checks.use import Use
 from riskbound.data import ReadOptions, load
 from riskbound.data.times import Times
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 DAYS = pd.Series(pd.date_range("2023-11-20", periods=150))
 
 

@@ -36,7 +36,10 @@ from riskbound.checks.use import Use
 from riskbound.data import Data, ReadOptions, load
 from riskbound.runs.hashes import seal
 
-pytestmark = pytest.mark.filterwarnings("ignore:(VIOLATED|The rows drift)")
+pytestmark = [
+    pytest.mark.usefixtures("one_fold"),
+    pytest.mark.filterwarnings("ignore:(VIOLATED|The rows drift)"),
+]
 TRAINING = Use(is_training=True, trains_on_every_column=True, may_drop_columns=True)
 NUMBERS = list("abcd")
 
@@ -393,6 +396,7 @@ DATES = pd.Series(pd.date_range("2021-01-01", periods=900))
         ("Time", 50 * DATES.index),
     ],
 )
+@pytest.mark.usefixtures("real_rows")
 def test_drift_is_seen_along_a_date_however_it_is_spelt(name, cells):
     table = rows(900).assign(**{name: cells})
     drifting = table.assign(a=table.a + np.linspace(0, 2, 900)).sample(frac=1, random_state=0)

@@ -21,6 +21,8 @@ from riskbound.generators import GaussianClasses
 
 from helpers.grades import graded
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["linear", "rbf", "poly", "lobag", SVC(kernel="sigmoid")], ids=str)

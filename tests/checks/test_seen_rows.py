@@ -21,7 +21,7 @@ from xgboost import XGBClassifier
 
 from riskbound import CertifiedClassifier, Monitor, certify, compare, load_run
 
-pytestmark = pytest.mark.filterwarnings("ignore:VIOLATED")
+pytestmark = [pytest.mark.usefixtures("one_fold"), pytest.mark.filterwarnings("ignore:VIOLATED")]
 TABLE = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=0)
 X = TABLE.drop(columns="target").rename(columns=lambda name: name.replace(" ", "_"))
 # With some noise in the labels, a model has something to remember.
@@ -44,6 +44,7 @@ MODELS = [
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS, ids=lambda each: type(each).__name__)
+@pytest.mark.usefixtures("real_rows")
 def test_another_librarys_model_shows_its_training_rows(model):
     model.fit(X[:300], Y[:300])
     for end in (300, 375):

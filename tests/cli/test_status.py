@@ -8,6 +8,8 @@ import sys
 import pytest
 from sklearn.datasets import load_iris
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 @pytest.fixture(autouse=True)
 def _here(original, tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from riskbound import certify_table, load_run
 from riskbound.runs.stored_sentences import _states_attack
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 DECLARED = "--whole", "employers", "--limits", "employers=0:"
 WORDS = "employers stays a whole number; employers stays at 0 or more"
 

@@ -45,6 +45,7 @@ from riskbound.verification.registry import read_model
 from helpers.exported import metadata, served
 
 pytestmark = [
+    pytest.mark.usefixtures("one_fold"),
     pytest.mark.filterwarnings("ignore:.*(categor|know).*:UserWarning"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]

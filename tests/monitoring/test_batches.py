@@ -11,6 +11,8 @@ import pytest
 from riskbound import Monitor, load_run
 from riskbound.cli import main
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 def loans(n, seed):
     rng = np.random.default_rng(seed)

@@ -21,6 +21,8 @@ from riskbound.parallel.cells import CellStore, resumable
 from riskbound.parallel.cluster import on_cluster
 from riskbound.report import study_pages
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 ROWS = ["digits", "--classes", "3,8", "--json"]
 SWEEP = ["sweep", *ROWS, "--eps", "5%,10%", "--radius", "1,3,10", "--n", "60", "--draws", "4"]
 DIAGNOSE = ["diagnose", *ROWS, "--rounds", "60", "--C", "1,10"]

@@ -20,7 +20,7 @@ from riskbound import CertifiedClassifier, LobagClassifier
 from riskbound.certification import methods
 from riskbound.certification.splits import Splits
 
-pytestmark = pytest.mark.usefixtures("one_fold")
+pytestmark = pytest.mark.usefixtures("one_fold", "real_rows")
 
 MOST_SLACK = {
     "holdout": 0.03,

@@ -7,6 +7,8 @@ from audit import after_intervals, after_sign_off, intervals, lattice_world
 from audit.interval_faults import FAULTS
 from audit.sign_off import simulate
 
+pytestmark = pytest.mark.usefixtures("real_rows")
+
 # Tuning a named model takes longer than all the rest.
 QUICK = [name for name in intervals.SCENARIOS if name not in ("trained: auto", "trained: linear")]
 

@@ -4,6 +4,8 @@ import pytest
 
 from audit import sign_off
 
+pytestmark = pytest.mark.usefixtures("real_rows")
+
 
 @pytest.mark.parametrize("name", sign_off.SCENARIOS)
 def test_no_bound_fails_at_a_small_delta(name):

@@ -6,6 +6,8 @@ from riskbound import Monitor, certify, certify_table, certify_threshold, compar
 
 from helpers.loans import FEATURES, fitted, loans
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 

@@ -70,7 +70,9 @@ def test_limit(reproduce, command, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["mnist-0v1", "mnist-5v6", "svhn-0v1"])
-def test_images(reproduce, name):
+def test_images(reproduce, name, request):
+    if name != "mnist-0v1":
+        request.getfixturevalue("blank_plots")
     tables = reproduce(name)
     assert tables["sweep"].eval("relaxation <= lower <= upper").all()
     assert tables["sweep"]["clean_test_error"][0] < 0.1
@@ -94,6 +96,7 @@ def test_local(reproduce):
         ("mnist-0v1", {"benefit": ["no attack", "least"], "methods": ["no attack", "least"]}),
     ],
 )
+@pytest.mark.usefixtures("blank_plots")
 def test_printed_bounds_round_up(name, columns, command, data_dir, tmp_path):
     out = tmp_path / "out"
     printed = command("reproduce", name, "--quick", "--data-dir", data_dir, "--out", out)[1]
@@ -128,6 +131,7 @@ def test_lobag(reproduce):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_plots")
 def test_the_real_images(reproduce, public_data, tmp_path):
     with np.load(public_data("svhn_0v1.npz")) as images:
         # Every eighth pixel of the first images is as hard for a plane, and far quicker.

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 @pytest.fixture(autouse=True)
 def _here(original, tmp_path, monkeypatch):

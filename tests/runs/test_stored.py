@@ -15,6 +15,8 @@ from riskbound.runs.hashes import seal
 
 from helpers.storing import STORED_DATA
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 STORED = STORED_DATA / "format-1"
 ODD = ["<script>alert(1)</script>", "[bold]$x^$", "=1+1"]
 

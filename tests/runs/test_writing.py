@@ -15,6 +15,8 @@ from riskbound.runs import model_file
 
 from helpers.grades import graded
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 def stamped(n, seed):
     rng = np.random.default_rng(seed)

@@ -11,6 +11,8 @@ from riskbound import Attack, Monitor, certify_metrics, certify_table, load_run
 
 from helpers.loans import FEATURES, fitted, loans
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 
 def upper(k, n, delta):
     return beta.isf(delta, k + 1, n - k)

@@ -19,6 +19,8 @@ from riskbound.bounds import mean_upper
 
 from helpers.loans import FEATURES, NUMBERS, fitted, loans
 
+pytestmark = pytest.mark.usefixtures("one_fold")
+
 ROWS = loans(1200, seed=7)
 IS_BAD = (ROWS.outcome == "bad").to_numpy()
 
