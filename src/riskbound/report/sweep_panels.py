@@ -42,7 +42,7 @@ def draw_complexity(ax: Axes, comparison: SweepComparison) -> None:
     _mark_collapsed(ax, places, curve["lower"], curve["one_answer"])
     ax.set(
         title=f"weight radius {comparison.shown_radius:g}",
-        ylabel="Rademacher complexity, estimated",
+        ylabel="estimated complexity",
         ylim=(0, 1.12 * curve["lower"].max() or 1),
     )
     _legend(ax)
@@ -147,7 +147,7 @@ def draw_local(
     title = f"{curve['n'].iloc[0]:,} rows"
     if column == "lower":
         title += f", weight radius {curve['radius'].iloc[0]:g}"
-        ax.set_ylabel("Rademacher complexity, estimated")
+        ax.set_ylabel("estimated complexity")
     else:
         is_exact = curve["entropy_lower"].equals(curve["entropy_upper"])
         ax.set_ylabel("VC entropy" if is_exact else "VC entropy, at least")
