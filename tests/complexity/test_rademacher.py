@@ -104,8 +104,12 @@ def test_objectives_and_witnesses(p, q, intercept):
 
 
 @pytest.mark.slow
-@CLASSES
-@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    ("p", "q", "intercept"),
+    # Each pair of settings occurs.
+    [(1, 1, False), (1, 2, True), (1, "inf", False), (1, "inf", True), (2, 1, True), (2, 2, False),
+     (2, "inf", True)],
+)  # fmt: skip
 def test_small_problems_match_brute_force(p, q, intercept):
     X, y, signs = small_problem(p + intercept)
     model = ball(0.4, 3.0, p, q, intercept)

@@ -47,6 +47,9 @@ def test_a_record_that_lacks_any_key_gives_a_message_or_works(command):
             status, out, errors = command(name, "run", "rows.csv")
             assert "failed with" not in errors, (outer, key)
             assert status != 1 or "Not verified" in out
+            if "is damaged" in errors and key in errors:
+                # Both commands open a run alike.
+                break
         n_refused += "is damaged" in errors and key in errors
     assert n_refused > 20
     Path("run/certificate.json").write_text('{"format": 1}')

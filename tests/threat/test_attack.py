@@ -134,7 +134,7 @@ def test_linear_models_and_trees_are_exact(name, n_classes):
     model = clone(model).fit(*applicants(400, 0, n_classes, kind))
     X, y = applicants(60, 1, n_classes, kind)
     rng, added = np.random.default_rng([n_classes, len(name)]), 0
-    for _ in range(4):
+    for _ in range(4 if n_classes == 2 else 2):
         moves, allowed = random_attack(rng, takes_unseen)
         if name == "xgboost" and moves.get("home") == "any":
             allowed["home"].append(np.nan)

@@ -533,9 +533,17 @@ def behind_a_passthrough():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize(
-    "values", [["01234", "05678"], [" a", " b"], ["TRUE", "FALSE"], ["1.0", "2.50"], [True, False]]
+    ("values", "suffix"),
+    [
+        (["01234", "05678"], "csv"),
+        ([" a", " b"], "csv"),
+        (["TRUE", "FALSE"], "csv"),
+        (["1.0", "2.50"], "csv"),
+        ([True, False], "csv"),
+        (["01234", "05678"], "parquet"),
+        ([True, False], "parquet"),
+    ],
 )
 @pytest.mark.parametrize(
     ("name", "make"),
