@@ -317,3 +317,18 @@ def test_the_command_headlines_the_held_out_error(command, tmp_path):
     assert f"<h1>{record['summary'][0]}</h1>\n<img" in page
     assert "Used for choosing" in page
     assert "Used for choosing" in command(*arguments)[1]
+
+
+def test_a_heavy_tail_leaves_the_upper_end_open(axes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    noise = rng.normal(size=600)
+    light, heavy = (
+        diagnose(X, X[:, 0] + each, model="linear", n_rounds=10) for each in (noise, np.exp(noise))
+    )
+    assert light.held_out["low"]["error"] < 1 < light.held_out["high"]["error"] < 1.4
+    assert heavy.held_out["high"]["error"] == np.inf
+    assert "or more, as a few huge errors" in heavy.headline()
+    assert "or more</td>" in heavy._repr_html_()
+    bars = DiagnosisDisplay(heavy).plot().figure_.axes[0]
+    assert np.isfinite(bars.get_xlim()).all()

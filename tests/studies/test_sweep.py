@@ -305,3 +305,10 @@ def test_a_model_with_one_answer_tightens_nothing():
     assert [answer.verdict for answer in found.answers[1:]] == ["one answer"] * 2
     legend = SweepDisplay(found, kind="complexity").plot().ax_.get_legend()
     assert legend.get_texts()[-1].get_text() == "model with one answer"
+
+
+def test_guessing_is_measured_on_the_held_out_rows(cancer):
+    # Twelve training rows say little of the classes' shares, which are 37% and 63%.
+    for seed in range(3):
+        found = sweep(*cancer, n=12, radius=0.01, eps=[0.1], n_draws=2, random_state=seed)
+        assert found.comparison.guessing == pytest.approx(212 / 569, abs=0.04)

@@ -40,8 +40,8 @@ def held_out(diagnosis: Diagnosis) -> Table:
     """Tabulate the chosen setting's held-out terms with their intervals."""
 
     def cell(terms: pd.DataFrame, term: str) -> Noted:
-        value, low, high = (diagnosis.written(terms[end][term]) for end in ("value", "low", "high"))
-        return Noted(value, f"{low} to {high}")
+        value = diagnosis.written(terms["value"][term])
+        return Noted(value, diagnosis.interval_in_words(terms, term))
 
     columns = held_out_terms(diagnosis)
     rows = [

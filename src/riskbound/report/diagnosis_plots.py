@@ -93,15 +93,15 @@ class DiagnosisDisplay(Display):
             )
             for place, value, high in zip(places, terms["value"], terms["high"], strict=True):
                 ax.annotate(
-                    result.written(value),
-                    (high, place),
+                    result.written(value) + ("\nor far more" if np.isinf(high) else ""),
+                    (value if np.isinf(high) else high, place),
                     (4, 0),
                     textcoords="offset points",
                     va="center",
                     fontsize="small",
                 )
         ax.set_yticks(range(len(names)), [textwrap.fill(name, 16) for name in names.values()])
-        widest = max(terms["high"].max() for terms in sets.values())
+        widest = max(_drawn_ends(terms).max() for terms in sets.values())
         ax.set(xlim=(0, 1.25 * widest or 1), ylim=(len(names) - 0.5, -0.5))
         measure = "mean squared error" if result.is_regression else "share of the rows"
         ax.set_xlabel(f"{measure}, with 95% interval")
@@ -206,4 +206,9 @@ class DiagnosisDisplay(Display):
 
 def _arms(terms: pd.DataFrame) -> Array:
     """Measure how far each term's interval reaches below its value, and how far above."""
-    return np.maximum([terms["value"] - terms["low"], terms["high"] - terms["value"]], 0)
+    return np.maximum([terms["value"] - terms["low"], _drawn_ends(terms) - terms["value"]], 0)
+
+
+def _drawn_ends(terms: pd.DataFrame) -> pd.Series:
+    """Give each interval's upper end, or the term's value where it has none."""
+    return terms["high"].where(np.isfinite(terms["high"]), terms["value"])

@@ -209,6 +209,7 @@ def show_sweep(record: SweepRecord) -> Screen:
         *_lines([*sweep.statements(), studies.NO_REUSE]),
         _line(),
         _line(f"Data: {record.data}. Attack sizes are in {sweep.eps_unit}."),
+        *_assumptions(record.typical.assumptions),
     ]
 
 

@@ -23,6 +23,9 @@ _ENDS = {
 }
 # Agresti and Coull's number of imagined rows at each end.
 _IMAGINED = 2
+# Normal errors have a kurtosis of 3. Beyond this one, the mean square of a sample mostly
+# depends on whether it happens to hold the rare huge errors, and often it holds none.
+_HEAVY_TAILED_KURTOSIS = 5.0
 
 
 def group_means(values: Array, groups: Array) -> Array:
@@ -46,7 +49,7 @@ def estimates(
 
     `terms` computes each row's terms from the rounds that it is given. The standard error covers
     the choice of rows and the luck of the rounds. A name that is no term of the decomposition gets
-    Student's interval.
+    Student's interval. If squared errors have a heavy tail, their interval has no upper end.
     """
     # An odd number of models cannot tie between two classes.
     half = n_rounds // 2 if n_rounds < 4 else (n_rounds // 2) | 1
@@ -54,8 +57,9 @@ def estimates(
     halves = [terms(rng.permutation(n_rounds)[:half]) for _ in range(_HALVES)]
     n_groups = int(groups.max()) + 1
     freedoms = np.array([max(1, n_groups - 1), min(n_rounds, _HALVES) - 1])
+    of_all = terms(np.arange(n_rounds))
     table = {}
-    for name, values in terms(np.arange(n_rounds)).items():
+    for name, values in of_all.items():
         draws = group_means(values, groups)
         mean = float(draws.mean())
         of_halves = np.stack([group_means(each[name], groups) for each in halves])
@@ -67,6 +71,8 @@ def estimates(
             ends = mean - quantile * stderr, mean + quantile * stderr
         elif loss == "squared":
             ends = _interval_of_squares(mean, stderr, quantile)
+            if name in ("error", "bias") and _has_heavy_tail(group_means(of_all["error"], groups)):
+                ends = ends[0], np.inf
         else:
             ends = _interval_of_shares(mean, stderr, quantile, n_groups, _ENDS[name])
         table[name] = mean, stderr, *ends
@@ -88,6 +94,11 @@ def _students_quantile(variances: Array, freedoms: Array) -> float:
     """Give the quantile for a sum of estimated variances, after Welch and Satterthwaite."""
     shares = variances / variances.sum() if variances.any() else np.array([1.0, 0.0])
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, 1 / (shares**2 / freedoms).sum()))
+
+
+def _has_heavy_tail(squares: Array) -> bool:
+    """Tell whether a few of these squared errors make up so much that larger ones are likely."""
+    return bool(squares.any() and np.mean((squares / squares.mean()) ** 2) > _HEAVY_TAILED_KURTOSIS)
 
 
 def _interval_of_squares(mean: float, stderr: float, quantile: float) -> tuple[float, float]:

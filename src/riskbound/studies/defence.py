@@ -117,7 +117,8 @@ class DefenceSweep:
         for row, eps, chosen in self.best[["eps", "training_eps"]][:0:-1].itertuples():
             top = self.certificates[row]
             sentences.append(
-                f"Against eps {eps:g}, train at {chosen:g}: with "
+                f"Against eps {attack_in_words(eps, self.eps_unit)}, train at "
+                f"{attack_in_words(chosen, self.eps_unit)}: with "
                 f"{100 * top.confidence_level:.10g}% confidence, that model {limit_of(top)}, even "
                 f"if {top.attack}{conditions_of(top)}. "
                 f"Undefended, the bound is {percent_up(bounds[eps, 0])}."

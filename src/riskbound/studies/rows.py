@@ -9,6 +9,7 @@ from scipy import sparse
 from riskbound.certification.extremes import extreme_rows, findings_on_radii
 from riskbound.checks.timeline import Timeline
 from riskbound.data import Data, Findings
+from riskbound.data.source import listed
 from riskbound.inputs import (
     Array,
     Matrix,
@@ -18,12 +19,14 @@ from riskbound.inputs import (
     take,
     to_float,
 )
+from riskbound.options import option
 from riskbound.preprocessing.affine import FixedScaler
 from riskbound.preprocessing.table_coder import TableCoder
 from riskbound.stages import announced
 from riskbound.threat import Attack, RelativeRadius, standard_deviations
 
 _DEFAULT_SIZE = 1000
+_FEWEST_ROWS = 10
 _MOST_TEST_ROWS = 10_000
 _MOST_MEASURED = 1000
 _UNITS: dict[str | None, tuple[Any, str]] = {
@@ -67,11 +70,26 @@ class StudyRows:
         """Draw from checked rows. The `attack` is that of size 1."""
         X = data.X
         require_finite(X, allow_nan=True)
+        if len(classes := np.unique(data.y)) > 2:
+            remedy = f", with {option('classes')}" if data.is_from_file else ""
+            raise ValueError(
+                f"This is defined for two classes, and the label has {len(classes)}: "
+                f"{listed(classes)}. Keep two{remedy}."
+            )
         signs = as_signs(data.y, len(data))
         order = _alternating(signs, rng) if balanced else rng.permutation(len(data))
         total = len(order)
+        if n is None and total < 2 * _FEWEST_ROWS:
+            few = (
+                f"The smaller class has {total // 2} rows"
+                if balanced
+                else f"There are {total} rows"
+            )
+            raise ValueError(f"{few}, too few to train on {_FEWEST_ROWS} rows and test on others.")
         n = min(_DEFAULT_SIZE, total // 4 * 2 if balanced else total // 2) if n is None else n
-        sizes = sorted({check_int("n", each, least=10) for each in np.atleast_1d(n).tolist()})
+        sizes = sorted(
+            {check_int("n", each, least=_FEWEST_ROWS) for each in np.atleast_1d(n).tolist()}
+        )
         if not sizes or sizes[-1] >= total - 1:
             raise ValueError(f"n must leave some of the {total:,} rows for testing; got {n}.")
         if balanced and any(size % 2 for size in sizes):
@@ -117,6 +135,13 @@ class StudyRows:
             n_measured=n_measured,
             is_balanced=balanced,
         )
+
+    @property
+    def guessing(self) -> float:
+        """Give the error of always answering the larger class, on any held-out rows."""
+        _, signs = self.held_out()
+        share = float(np.mean((signs if len(signs) else self.y) > 0))
+        return min(share, 1 - share)
 
     def training(self, n: int) -> tuple[Matrix, Array]:
         """Give the first n rows and their signs, which train the models of that sample size."""

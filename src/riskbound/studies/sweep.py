@@ -287,7 +287,11 @@ def sweep(
         rng=rng,
     )
     compare = partial(
-        SweepComparison.of, n_settings=n_settings, delta=budget.delta, eps_unit=unit_name
+        SweepComparison.of,
+        n_settings=n_settings,
+        delta=budget.delta,
+        guessing=rows.guessing,
+        eps_unit=unit_name,
     )
     if radii is None:
         trial = replace(experiment, refine=False)

@@ -43,7 +43,7 @@ class SweepComparison:
     For each row of the `table`, `relaxed` holds the paper's complexity on each draw of signs, and
     `mistakes` marks the held-out rows that the model gets wrong. Every test has the level `delta`,
     divided by the `n_settings` that could have come out best. `guessing` is the error of always
-    answering the larger class.
+    answering the larger class, on the held-out rows.
     """
 
     table: pd.DataFrame
@@ -56,7 +56,7 @@ class SweepComparison:
 
     @classmethod
     def of(
-        cls, cells: Sequence[Cell], n_settings: int, delta: float, eps_unit: str
+        cls, cells: Sequence[Cell], n_settings: int, delta: float, guessing: float, eps_unit: str
     ) -> "SweepComparison":
         """Gather the cells that have the largest sample size."""
         largest = max(cell.record["n"] for cell in cells)
@@ -67,7 +67,7 @@ class SweepComparison:
             mistakes=np.array([cell.mistakes for cell in kept]),
             n_settings=n_settings,
             delta=delta,
-            guessing=kept[0].certificate.baseline,
+            guessing=guessing,
             eps_unit=eps_unit,
         )
 

@@ -162,9 +162,10 @@ class NamedSearch:
         n_paths = len(scalings) * len(self._strengths)
         levels = self._levels_to_try(race, n_paths)
         n_spare_fits = self._work.linear_fits() - n_paths * len(levels)
-        # One plane for each class costs much, and often lags far behind.
+        # Under attack, one plane for each class costs much, and often lags far behind.
         has_many_classes = self._work.n_classes > 2
-        is_costly = n_spare_fits < 0 or (has_many_classes and len(race.sample) >= _MANY_ROWS)
+        has_costly_planes = has_many_classes and self._threat.is_active
+        is_costly = n_spare_fits < 0 or (has_costly_planes and len(race.sample) >= _MANY_ROWS)
         if race.trials and is_costly and self._is_linear_hopeless(race, scalings, levels):
             return
         n_finalists = int(max(1, n_spare_fits / max(1, len(race.folds) - 1)))

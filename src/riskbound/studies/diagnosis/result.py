@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from riskbound import notebook
 from riskbound.bounds.rounding import amount
 from riskbound.inputs import Array
 
@@ -27,7 +29,8 @@ class Diagnosis:
     ----------
     held_out : DataFrame
         The chosen setting's terms on rows that took no part in training or choosing. Each has a
-        `value`, a `stderr`, and a 95% confidence interval from `low` to `high`.
+        `value`, a `stderr`, and a 95% confidence interval from `low` to `high`. If a
+        regression's errors have a heavy tail, `high` is infinite for the error and the bias.
     best_params : dict
         The chosen setting, which has the least error in `table`.
     table : DataFrame
@@ -137,11 +140,30 @@ class Diagnosis:
     def __repr__(self) -> str:
         return "\n".join([*self.summary(), *self.notes])
 
+    def _repr_html_(self) -> str:
+        """Show the findings and the held-out terms in a notebook."""
+        terms = self.held_out
+        shown = ["bias", "variance", "error"]
+        if not self.is_regression:
+            shown[1:2] = "unbiased_variance", "biased_variance"
+        rows = [
+            [
+                term.replace("_", " "),
+                self.written(terms["value"][term]),
+                self.interval_in_words(terms, term),
+            ]
+            for term in shown
+        ]
+        headline, *others = self.summary()
+        return notebook.fragment(
+            notebook.headline(headline),
+            notebook.table(["term", "held-out rows", "95% interval"], rows),
+            notebook.paragraphs([*others, *self.notes]),
+        )
+
     def headline(self) -> str:
         """State the held-out error, its interval and, if the rows show one, its main cause."""
-        value, low, high = (
-            self.written(self.held_out[end]["error"]) for end in ("value", "low", "high")
-        )
+        value = self.written(self.held_out["value"]["error"])
         subject = f"{'Under attack, the' if self.attack else 'The'} chosen {self.model}"
         error = (
             f"has a mean squared error of {value} on"
@@ -153,7 +175,16 @@ class Diagnosis:
             "variance": ", and variance is a large part of that",
             None: "",
         }[self.main_cause]
-        return f"{subject} {error} unseen rows (95% interval {low} to {high}){ending}."
+        interval = self.interval_in_words(self.held_out, "error")
+        if np.isinf(self.held_out["high"]["error"]):
+            interval += ", as a few huge errors leave its upper end unknown"
+        return f"{subject} {error} unseen rows (95% interval {interval}){ending}."
+
+    def interval_in_words(self, terms: pd.DataFrame, term: str) -> str:
+        """Write a term's confidence interval, which may have no upper end."""
+        low = self.written(terms["low"][term])
+        high = terms["high"][term]
+        return f"{low} or more" if np.isinf(high) else f"{low} to {self.written(high)}"
 
     def terms_in_words(self) -> str:
         """Name the chosen setting, and split its held-out error."""
