@@ -490,3 +490,10 @@ def test_text_that_may_be_thousands_is_refused_in_every_format(read, sheet):
     assert read(content, "n.parquet", decimal=",").X["a"].tolist() == [2.15, 1.041]
     shown = parquet_of(a=["2,150", "1,041"], b=["0,5", "1"], k=["n", "y"])
     assert read(shown, "n.parquet").X["a"].tolist() == [2.15, 1.041]
+
+
+def test_a_later_workbook_is_refused_too_if_no_mark_is_known(read, tmp_path):
+    rows = read("a,k\n1,n\n2,y\n", "t.csv")
+    pd.DataFrame({"a": ["2,150", 1], "k": ["n", "y"]}).to_excel(tmp_path / "n.xlsx", index=False)
+    with pytest.raises(ValueError, match="'2,150' may mark decimals or thousands"):
+        further(str(tmp_path / "n.xlsx"), rows)

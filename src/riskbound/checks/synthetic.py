@@ -26,7 +26,7 @@ _EXCESSES = np.array([0.0, 0.05, 0.2, 0.35, 0.02])
 # A near copy is so much nearer to its row than the furthest of these neighbours is.
 _NEAR = 0.15
 _FAR_NEIGHBOUR = 60
-# The least number of seven digits.
+# A value whose digits, without the decimal point, reach this number has all seven of a float32.
 _FULL_FLOAT32 = 1e6
 
 

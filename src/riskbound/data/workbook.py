@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from riskbound.data.containers import opened
 from riskbound.data.delimited import read_delimited
-from riskbound.data.numerals import decimal_option, evident_mark, unclear_mark
+from riskbound.data.numerals import evident_mark, unclear_mark
 from riskbound.data.schema import Schema
 from riskbound.data.source import (
     MOST_BYTES,
@@ -99,7 +99,7 @@ def read_workbook(path: Path, reading: ReadOptions, earlier: Schema | None) -> C
         )
 
     # Only numbers that were typed as text have a decimal mark. The others are written to match.
-    decimal = reading.decimal or _decimal_mark(texts.values(), earlier, notes)
+    decimal = reading.decimal or _decimal_mark(texts.values(), usual.get("decimal"))
     if decimal == ",":
         grid = [list(map(_with_comma, row)) for row in grid]
     text = io.StringIO()
@@ -156,16 +156,12 @@ def _without_remarks(grid: Grid, notes: list[str]) -> Grid:
     return [row[:width] for row in grid]
 
 
-def _decimal_mark(texts: Iterable[str], earlier: Schema | None, notes: list[str]) -> str:
-    """Choose the decimal mark of the numbers that were typed as text."""
+def _decimal_mark(texts: Iterable[str], usual: str | None) -> str:
+    """Choose the decimal mark of the numbers that were typed as text, or refuse an unclear one."""
     mark, doubtful = evident_mark(texts)
-    mark = mark or (earlier.dialect.get("decimal") if earlier else None)
+    mark = mark or usual
     if mark is None and doubtful and "," in doubtful:
-        if earlier is None:
-            raise unclear_mark(doubtful)
-        notes.append(
-            f"Read {doubtful!r} as thousands. If it is a decimal, pass {decimal_option(',')}."
-        )
+        raise unclear_mark(doubtful)
     return mark or "."
 
 
