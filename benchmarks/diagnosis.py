@@ -2,7 +2,7 @@
 
 The truth is the expected value of each term, for models of the chosen setting that are trained on
 bootstrap samples of the same training rows. A number on the command line sets the repetitions.
-The truth is itself estimated, which lowers the measured coverage a little.
+The truth is itself estimated, which lowers the measured coverage by about a point.
 """
 
 import sys
@@ -20,7 +20,7 @@ N_TRAINING = 80
 N_HELD_OUT = 200
 N_ROUNDS = 15
 # The truth averages so many further sets of rounds, on so many further rows.
-N_SETS = 4
+N_SETS = 12
 N_FRESH = 5000
 
 

@@ -332,3 +332,34 @@ def test_a_heavy_tail_leaves_the_upper_end_open(axes):
     assert "or more</td>" in heavy._repr_html_()
     bars = DiagnosisDisplay(heavy).plot().figure_.axes[0]
     assert np.isfinite(bars.get_xlim()).all()
+
+
+def test_a_leak_and_a_drift_stop_it_as_they_stop_certify():
+    X, y = GaussianClasses(3, 2).sample(400, 0)
+    rows = pd.DataFrame(X, columns=["age", "debt", "income"])
+    settings = {"param_grid": ONE_SVM, "n_rounds": 5}
+    with pytest.raises(ValueError, match=r"'paid' gives the label away.*the estimate will not"):
+        diagnose(rows.assign(paid=y), y, **settings)
+    drifting = rows.assign(debt=rows["debt"] + np.linspace(0, 6, 400))
+    dated = drifting.assign(day=pd.date_range("2020-01-01", periods=400).astype(str))
+    with pytest.raises(ValueError, match=r"drift along 'day'.*the estimate may be too low"):
+        diagnose(dated, y, **settings)
+    assert "user's word" in diagnose(dated, y, assume="no-drift", **settings).notes[0]
+    with pytest.warns(UserWarning, match="drift along their order"):
+        assert "drift along their order" in repr(diagnose(drifting, y, **settings))
+
+
+def test_the_noise_of_a_regressions_variance_against_its_closed_form():
+    # Each round shifts all predictions by one normal draw, so the variance is a chi-square.
+    n_rounds, rows = 7, np.arange(20)
+    rng = np.random.default_rng(0)
+
+    def variance(n_rounds):
+        predictions = rng.normal(size=(n_rounds, 1)) + 0 * rows
+        terms = clean_answers(predictions, rows, None).terms
+        return estimates(terms, n_rounds, rows, "squared").loc["variance"]
+
+    squares = [variance(n_rounds)["stderr"] ** 2 for _ in range(150)]
+    # A jackknife errs on the wide side.
+    assert 1 <= np.mean(squares) / (2 * (n_rounds - 1) / n_rounds**2) < 2
+    assert variance(3)[["low", "high"]].tolist() == [0, np.inf]

@@ -46,7 +46,8 @@ def refuse_clustered_rows(inspection: Inspection) -> None:
         remedy = f"Number the cases in a column, and name that with {option('groups')}."
     inspection.stop(
         f"About {share:.0%} of the rows have a few near twins, far closer than any other row, as "
-        "repeated measurements of one case do. Counting each would make the bound too low.",
+        f"repeated measurements of one case do. Counting each would make {inspection.use.result} "
+        "too low.",
         remedy,
         overruled_by="independent-rows",
     )

@@ -47,8 +47,8 @@ def refuse_drift(inspection: Inspection) -> None:
                     f"{inspection.data.option('time', dates.name)}."
                 )
             inspection.stop(
-                f"The rows drift along {dates.name!r}: {sign}. A random split hides that, so the "
-                "bound may be too low for later rows.",
+                f"The rows drift along {dates.name!r}: {sign}. A random split hides that, so "
+                f"{inspection.use.result} may be too low for later rows.",
                 remedy,
                 overruled_by="no-drift",
             )

@@ -47,7 +47,8 @@ def _refuse_leaks_of_target(inspection: Inspection, features: list[Column]) -> N
         if not any(map(inspection.is_vouched_for, terms)):
             inspection.stop(
                 f"The label is {formula}, but for a constant and rounding. If one of these columns "
-                "is made from it, or known only with it, the bound will not hold for new rows.",
+                f"is made from it, or known only with it, {inspection.use.result} will not hold "
+                "for new rows.",
                 "Do without that column.",
                 overruled_by=f"{FEATURE}{terms[0].name}",
             )
@@ -101,7 +102,7 @@ def _stop(inspection: Inspection, column: Column, cause: str) -> NoReturn:
     """Refuse the rows because a column gives the label away, for this cause."""
     inspection.stop(
         f"Column {column.name!r} gives the label away: {cause}. If it is filled in after "
-        "the outcome, or made from it, the bound will not hold for new rows.",
+        f"the outcome, or made from it, {inspection.use.result} will not hold for new rows.",
         inspection.how_to_drop(column),
         overruled_by=f"{FEATURE}{column.name}",
     )

@@ -89,7 +89,7 @@ def _refuse_replicates(inspection: Inspection) -> None:
         inspection.stop(
             f"{share:.0%} of the rows have the very features of another row, as measurements of "
             f"one specimen or case do. Counting {len(draws):,} rows where there are "
-            f"{len(distinct):,} cases would make the bound too low.",
+            f"{len(distinct):,} cases would make {inspection.use.result} too low.",
             remedy,
             overruled_by="independent-rows",
         )
@@ -176,8 +176,8 @@ def _narrow_to_settings(inspection: Inspection, column: Column) -> None:
     """Confine the statement to new rows whose settings recur as those of these rows do."""
     assumption = (
         f"Rows with the same value in column {column.name!r} have much in common, as the runs of "
-        "one experiment do. The bound is for further rows with such values, and may be too low "
-        "where all are new."
+        f"one experiment do. {inspection.use.result.capitalize()} is for further rows with such "
+        "values, and may be too low where all are new."
     )
     if inspection.use.takes_groups:
         assumption += f" For those, pass {inspection.data.option('groups', column.name)}."
@@ -282,7 +282,13 @@ def _stop(inspection: Inspection, column: Column, evidence: str) -> NoReturn:
     """Refuse the rows because a column marks persons, and say how to count by it."""
     remedy = "Keep one row for each of its values."
     if inspection.use.takes_groups:
-        remedy = f"Count by it: pass {inspection.data.option('groups', column.name)}."
+        grouping = inspection.data.option("groups", column.name)
+        remedy = f"Count by it: pass {grouping}."
+        if column.is_feature and column.is_numeric and not column.is_named_as_identifier:
+            remedy = (
+                f"Name the column that identifies each with {option('groups')}. If there is none, "
+                f"this one can stand in for it, and is then no feature: pass {grouping}."
+            )
     same = "value"
     if isinstance(column, _Part):
         same = "first part"
@@ -290,7 +296,7 @@ def _stop(inspection: Inspection, column: Column, evidence: str) -> NoReturn:
     inspection.stop(
         f"Rows with the same {same} in column {column.name!r} seem to be from one person or case: "
         f"{evidence}. Counting {len(inspection.data):,} rows where there are "
-        f"{column.cells.nunique():,} such values would make the bound too low.",
+        f"{column.cells.nunique():,} such values would make {inspection.use.result} too low.",
         remedy,
         overruled_by="independent-rows",
     )

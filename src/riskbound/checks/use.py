@@ -54,6 +54,7 @@ class Use:
     ----------
     model : the fitted model that the rows will judge, if there is one.
     role : what messages call that model.
+    result : what messages call the figure that the job gives.
     seen : what an earlier run or fit remembers of its rows, beyond what the model itself does.
     is_training : whether a model will be trained on some of the rows.
     is_monitored : whether the model has a certificate already, which says how it usually does.
@@ -67,6 +68,7 @@ class Use:
 
     model: Estimator | None = None
     role: str = "the model"
+    result: str = "the bound"
     seen: SeenRows | None = None
     is_training: bool = False
     is_monitored: bool = False

@@ -63,12 +63,18 @@ def estimates(
         draws = group_means(values, groups)
         mean = float(draws.mean())
         of_halves = np.stack([group_means(each[name], groups) for each in halves])
+        if loss == "squared" and name.endswith("variance") and half > 1:
+            # The spread of k predictions around their own mean is (k - 1) / k of their variance.
+            of_halves *= (1 - 1 / n_rounds) / (1 - 1 / half)
         of_rounds = half / (n_rounds - half) * _shared_variance(of_halves)
         variances = np.array([standard_error(draws) ** 2, of_rounds])
         stderr = float(np.sqrt(variances.sum()))
         quantile = _students_quantile(variances, freedoms)
         if name not in _ENDS:
             ends = mean - quantile * stderr, mean + quantile * stderr
+        elif name.endswith("variance") and half == 1:
+            # One model has no variance, so the jackknife cannot measure this term's noise.
+            ends = (0.0, np.inf) if loss == "squared" else (_ENDS[name][0], 1.0)
         elif loss == "squared":
             ends = _interval_of_squares(mean, stderr, quantile)
             if name in ("error", "bias") and _has_heavy_tail(group_means(of_all["error"], groups)):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskbound.certification.certificate import as_warnings
 from riskbound.certification.intake import checked_for_training
 from riskbound.data import Data
 from riskbound.inputs import Array, Seed, as_generator, check_int, own_stream, require_finite
@@ -97,7 +98,8 @@ def diagnose(
     standardize : bool, default=True
         Whether to scale each feature by the training rows. Trees need no scaling.
     assume : str or list of str, optional
-        Overrules a check for copies or dependent rows, by the name that its message gives.
+        Checks on the rows to overrule, such as "distinct-rows" or "feature:age". docs/checks.md has
+        the names.
     random_state : int, default=0
         Seeds the split, the bootstrap samples and the trees.
     n_jobs : int, optional
@@ -137,7 +139,9 @@ def diagnose(
     _require_suitable(model, kernel, attack.is_active)
     if n_rounds is not None:
         check_int("n_rounds", n_rounds, least=2)
-    data, attack = checked_for_training(data, model, attack, Goal(), assume, CHECKS)
+    data, attack = checked_for_training(
+        data, model, attack, Goal(), assume, CHECKS, result="the estimate", takes_time=False
+    )
 
     classes, targets = (None, data.y) if data.is_regression else _coded(data.y)
     most_held_out = _MOST_ATTACKED if attack.is_active else _MOST_HELD_OUT
@@ -154,9 +158,8 @@ def diagnose(
 
 
 def _notes(data: Data, held_out: Part) -> tuple[str, ...]:
-    """Say what the checks left out or took on trust, and how any groups are counted."""
-    # The checks word their notes for a certificate.
-    notes = [note.replace("The bound ", "The estimate ") for note in data.findings.assumptions]
+    """Say what the checks left out, noticed or took on trust, and how any groups are counted."""
+    notes = [*data.findings.assumptions, *as_warnings(data.findings.warnings)]
     if data.groups is not None:
         notes.append(
             f"The held-out rows are those of {held_out.n_groups:,} groups that no model saw. Each "

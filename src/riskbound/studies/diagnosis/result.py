@@ -67,7 +67,7 @@ class Diagnosis:
     n_copies : int
         The number of duplicate rows that were left out.
     notes : tuple of str
-        What the checks on the rows left out or took on trust.
+        What the checks on the rows left out, noticed or took on trust.
 
     References
     ----------

@@ -8,7 +8,10 @@ import numpy as np
 from riskbound.checks import Check
 from riskbound.checks.clusters import refuse_clustered_rows
 from riskbound.checks.copies import count_copies_once
+from riskbound.checks.dates import find_dates
+from riskbound.checks.drift import refuse_drift
 from riskbound.checks.identifiers import drop_identifiers
+from riskbound.checks.leaks import refuse_leaks
 from riskbound.checks.people import refuse_repeated_persons
 from riskbound.checks.synthetic import refuse_synthetic_rows
 from riskbound.data import Data
@@ -19,13 +22,16 @@ from riskbound.resampling.members import bootstrap
 
 TASKS = "classification", "regression"
 FOLDS = 5
-# These find what would let a training row give away a held-out one.
+# These find what would make the held-out rows easier than new ones.
 CHECKS: list[Check] = [
     count_copies_once,
     refuse_synthetic_rows,
     refuse_repeated_persons,
     refuse_clustered_rows,
     drop_identifiers,
+    refuse_leaks,
+    find_dates,
+    refuse_drift,
 ]
 _DEFAULT_SIZE = 1000
 _FEWEST_ROWS = 20
