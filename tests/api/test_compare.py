@@ -37,6 +37,17 @@ def expected(own, other, delta=0.05):
     return pytest.approx(g * ends[0] if g > 0 else g * ends[1])
 
 
+def test_a_margin_passes_a_challenger_that_is_proven_to_be_within_it():
+    new, old, y = answers(20, 20, 70, 2000)
+    most = expected(new != y, old != y).expected
+    assert not compare(new, old, None, y)
+    assert not compare(new, old, None, y, margin=0.99 * most)
+    assert compare(new, old, None, y, margin=1.01 * most)
+    assert "2 percentage points" in compare(new, old, None, y, margin="2%").remarks[0]
+    with pytest.raises(ValueError, match="margin"):
+        compare(new, old, None, y, margin=-0.1)
+
+
 def test_the_reference_value():
     new, old, y = answers(10, 25, 70, 1000)
     found = compare(new, old, None, y)

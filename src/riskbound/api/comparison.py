@@ -16,7 +16,7 @@ from riskbound.certification.comparison.contender import (
     passed_by_both,
     require_agreed_order,
 )
-from riskbound.certification.comparison.judging import Measure, bar_for, compared
+from riskbound.certification.comparison.judging import Measure, bar_for, compared, margin_in
 from riskbound.certification.comparison.pairing import on_more_columns
 from riskbound.certification.spec import Spec
 from riskbound.checks.use import as_assumptions
@@ -40,6 +40,7 @@ def compare(
     groups: Any = None,
     time: Any = None,
     assume: Any = None,
+    margin: float | str = 0.0,
     metric: str | None = None,
     positive: Any = None,
     tolerance: float | str | None = None,
@@ -75,6 +76,9 @@ def compare(
     assume : str or list of str, optional
         Checks on the rows to overrule, such as "distinct-rows" or "feature:age". The certificate
         lists each as an assumption. docs/checks.md has the names.
+    margin : float or str, default=0.0
+        Also pass a challenger that is proven to be worse by no more than this, such as 0.01 or
+        "1%". For "mae" it is in the target's units, and for "set_size" in classes.
     metric : str, optional
         What to judge by: "error", "recall", "fpr", "specificity", "balanced_error" or "cost". By
         default it is what a certified champion's requirements leave open, and the challenger must
@@ -98,7 +102,8 @@ def compare(
     -------
     Certificate
         The bound on the difference of the errors, or of the sets' sizes. Its `passed` says whether
-        the challenger is proven better, and its `remarks` start with that verdict.
+        the challenger is proven better or within the margin, and its `remarks` start with that
+        verdict.
 
     Examples
     --------
@@ -134,6 +139,7 @@ def compare(
         attack = _certified_attack(champion, data.X)
     attack = Attack.of(attack, None, "inf")
     bar = bar_for(measure, new, old, getattr(champion, "goal_", None), data)
+    allowed = margin_in(margin, bar.metric)
     checked = passed_by_both(
         data,
         new.checked(data, attack, assume, goal=bar.goal),
@@ -142,9 +148,10 @@ def compare(
     )
     spec = Spec(attack=attack, confidence_level=confidence_level, seed=random_state)
     comparison = compared(new, old, checked, spec, bar)
+    comparison.require_telling(allowed)
     certificate = comparison.certificate
-    remarks = (comparison.verdict(margin=0.0), *certificate.remarks)
-    return replace(certificate, remarks=remarks, passed=comparison.passes(margin=0.0))
+    remarks = (comparison.verdict(allowed), *certificate.remarks)
+    return replace(certificate, remarks=remarks, passed=comparison.passes(allowed))
 
 
 def _is_regression(sides: dict[str, Any], measure: Measure, y: Any) -> bool:

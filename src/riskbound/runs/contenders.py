@@ -1,7 +1,6 @@
 """Compare two sides on a table, each of them a run, a model's file or a column of predictions."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from riskbound.certification.comparison.contender import (
     passed_by_both,
     require_agreed_order,
 )
-from riskbound.certification.comparison.judging import Measure, bar_for, compared
+from riskbound.certification.comparison.judging import Measure, bar_for, compared, margin_in
 from riskbound.certification.comparison.pairing import on_more_columns
 from riskbound.certification.decisions.certified_slices import rows_by_slice, slice_columns
 from riskbound.certification.intake import with_inherited
@@ -24,11 +23,9 @@ from riskbound.certification.spec import Spec
 from riskbound.data import Data, ReadOptions, Source, load
 from riskbound.data.source import GeneralNote, folded, listed
 from riskbound.inputs import Rows
-from riskbound.options import option, parsers
+from riskbound.options import option
 from riskbound.options.groups import CertifyOptions
 from riskbound.quantities.goal import Goal
-from riskbound.quantities.metric import Metric
-from riskbound.quantities.metrics import SET_SIZE
 from riskbound.records.comparison import ComparisonRecord
 from riskbound.records.origin import DataSummary, Origin
 from riskbound.runs.hashes import row_fingerprints
@@ -129,7 +126,7 @@ def compare_on_table(
     goal = None if champion.run is None else champion.run.record.decision.goal
     measure = measure._replace(positive=positive)
     bar = bar_for(measure, challenger.contender, champion.contender, goal, rows)
-    allowed = _typed_margin(margin, bar.metric)
+    allowed = margin_in(margin, bar.metric)
     checked = passed_by_both(
         replace(rows, notes=notes),
         challenger.checked(attack, rows, options.assume, bar.goal),
@@ -147,20 +144,6 @@ def compare_on_table(
         margin=allowed,
         data=DataSummary.of(checked, table),
         origin=Origin.of(options.seed),
-    )
-
-
-def _typed_margin(typed: str, metric: Metric) -> float:
-    """Read by how much the challenger may be worse, in the unit of the metric to judge by."""
-    if not (metric.is_in_units or metric == SET_SIZE):
-        return parsers.share("margin", typed)
-    with suppress(ValueError):
-        if 0 <= (margin := float(typed)) < np.inf:
-            return margin
-    unit = "the label's units" if metric.is_in_units else "classes"
-    raise ValueError(
-        f"On the {metric.title}, {option('margin')} is a number of at least 0, in {unit}; got "
-        f"{typed!r}."
     )
 
 
@@ -250,7 +233,7 @@ def _read_side(
     if side.is_run:
         from_run = FromRun(request, reading, keeps_slices=False)
         rows = from_run.read(table)
-        name = f"the run {side.model}"
+        name = f"the run in {side.model!r}"
         contender = Contender.of(side.role, from_run.model, rows, name, from_run.run.certificate)
         return _Side(contender, rows, from_run.run)
 

@@ -1,5 +1,7 @@
 """Choose what two sides are compared by, and compare them."""
 
+from contextlib import suppress
+from math import inf
 from typing import Any, NamedTuple
 
 from riskbound.bounds.rounding import digits_up
@@ -11,8 +13,9 @@ from riskbound.certification.comparison.release_gate import Bar, Comparison
 from riskbound.certification.comparison.sets import compared_sets
 from riskbound.certification.spec import Spec
 from riskbound.data import Data
-from riskbound.options import option
+from riskbound.options import option, parsers
 from riskbound.quantities.goal import Goal
+from riskbound.quantities.metric import Metric
 from riskbound.quantities.metrics import MAE, SET_SIZE, WITHIN_TOLERANCE, metric_named
 
 # The cap that nobody has named is so many of the champion's certified half-widths.
@@ -121,3 +124,17 @@ def _usual_cap(champion: Contender) -> float:
             f"{option('tolerance')}."
         )
     return float(digits_up(_HALF_WIDTHS_IN_CAP * half_width, 2))
+
+
+def margin_in(typed: float | str, metric: Metric) -> float:
+    """Read by how much the challenger may be worse, in the unit of the metric to judge by."""
+    if not (metric.is_in_units or metric == SET_SIZE):
+        return parsers.share("margin", typed)
+    with suppress(ValueError):
+        if 0 <= (margin := float(typed)) < inf:
+            return margin
+    unit = "the label's units" if metric.is_in_units else "classes"
+    raise ValueError(
+        f"On the {metric.title}, {option('margin')} is a number of at least 0, in {unit}; got "
+        f"{typed!r}."
+    )
