@@ -267,3 +267,15 @@ def test_predictions_are_judged_as_they_are_and_scores_serve_several_classes(cer
 def test_bad_requests_name_their_cause(arguments, message, command):
     status, _, errors = command("certify", *arguments.split())
     assert (status, message in errors) == (2, True), errors
+
+
+def test_verify_and_monitor_name_the_bound_that_certify_printed(command):
+    asked = "--predictions", "guess", "--positive", "bad", "--metrics", "error,recall,precision"
+    scores = pd.read_csv("scores.csv").sample(frac=1, random_state=0)
+    scores[:400].to_csv("old.csv", index=False)
+    scores[400:].to_csv("new.csv", index=False)
+    printed = command("certify", "old.csv", *asked, "--out", "run")[1]
+    figure = re.search(r"at most ([\d.]+%)", printed)[1]
+    assert f"at most {figure}" in command("verify", "run", "old.csv")[1]
+    watched = " ".join(command("monitor", "run", "new.csv")[1].split())
+    assert f"The run's scorecard has ≤ {figure}" in watched

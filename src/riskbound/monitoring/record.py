@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskbound.certification.certificate import shown_limit
+from riskbound.certification.decisions.scorecard import Scorecard
 from riskbound.inputs import Array
 from riskbound.monitoring.batches import Batch, alarms_in, labelled
 from riskbound.monitoring.monitored import Monitored, counts_of
@@ -32,6 +33,7 @@ def record_of(monitored: Monitored, batches: Sequence[Batch]) -> MonitorRecord:
     return MonitorRecord(
         certificate=monitored.certificate(batches),
         certified=monitored.headline,
+        in_scorecard=Scorecard(tuple(monitored.scorecard)).in_place_of(monitored.headline),
         alarms=alarms_of(monitored, batches),
         statements=[_state(monitored, statement, batches) for statement in monitored.statements],
         batches=entries,

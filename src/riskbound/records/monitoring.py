@@ -91,10 +91,14 @@ class BatchEntry:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MonitorRecord:
-    """A log's state. `certificate` is from the batches alone, and `certified` is the run's own."""
+    """A log's state. `certificate` is from the batches alone, and `certified` is the run's own.
+
+    `in_scorecard` is the bound on that same error which the run's scorecard shows.
+    """
 
     certificate: Certificate
     certified: Certificate
+    in_scorecard: Certificate
     alarms: Sequence[Alarm]
     statements: Sequence[StatementState]
     batches: Sequence[BatchEntry]

@@ -32,12 +32,22 @@ class VerificationRecord:
         """Tell whether nothing differs from what the run states."""
         return not self.differences
 
+    @property
+    def statement(self) -> str:
+        """State the run's main bound, with the figure that `certify` printed for it."""
+        decision = self.run.decision
+        if decision.has_coverage or decision.certificate.violations:
+            return decision.certificate.statement
+        if decision.verdicts:
+            return decision.scorecard.in_place_of(decision.certificate).statement
+        return decision.leading.statement
+
     def __bool__(self) -> bool:
         return self.verified and not self.run.certificate.violations
 
     def __repr__(self) -> str:
         if self.verified:
-            return f"Verified: {self.run.certificate.statement}"
+            return f"Verified: {self.statement}"
         return " ".join(["Not verified:", *self.differences])
 
     def to_dict(self) -> dict[str, Any]:

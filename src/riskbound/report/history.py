@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from math import inf
 
-from riskbound.certification.certificate import Certificate
+from riskbound.certification.certificate import Certificate, shown_limit
 from riskbound.quantities.metrics import FPR, RECALL, SPECIFICITY
 from riskbound.records.certification import CertificationRecord
 from riskbound.records.monitoring import Look, MonitorRecord, StatementState
@@ -70,6 +70,18 @@ def statements(record: MonitorRecord, is_page: bool) -> Table:
     if len(rows) < len(every):
         rows.append([f"{len(every) - len(rows):,} more in the report", "", "", "", ""])
     return Table(["", "certified", "last batch", "all batches", "bound on those"], rows)
+
+
+def statements_key(record: MonitorRecord) -> list[str]:
+    """Explain it if the error is watched against a tighter bound than the scorecard shows."""
+    own = shown_limit(record.certified)
+    shared = shown_limit(record.in_scorecard)
+    if own == shared:
+        return []
+    return [
+        f"The error is watched against its own bound, {own}. The run's scorecard has {shared}, "
+        "since its bounds hold together."
+    ]
 
 
 def cover(record: MonitorRecord, run: CertificationRecord) -> dict[str, str]:

@@ -139,15 +139,16 @@ def show_verification(record: VerificationRecord) -> Screen:
     headline = record.run.certificate
     if headline.violations:
         return [_bold(headline.statement), _line("The run's files are as they were written.")]
+    decision = record.run.decision
     screen = [
         _bold("Verified: the model and the data give the stored bound."),
-        *_verdicts(record.run.decision, [scope_in_words(record.run.decision.leading)]),
+        *_verdicts(decision, [scope_in_words(decision.leading)]),
     ]
     if (limit := record.run.limit) is not None and not limit.meets_max_error:
         screen.append(_line(f"Not met: the {certification.limit_in_words(record.run)}."))
-    screen.append(_line(headline.statement))
-    if record.run.decision.has_coverage:
-        screen.append(_line(" ".join(coverage.size_beside_constant(record.run.decision))))
+    screen.append(_line(record.statement))
+    if decision.has_coverage:
+        screen.append(_line(" ".join(coverage.size_beside_constant(decision))))
     return [
         *screen,
         *_lines([*headline.remarks, *record.unchecked, *as_warnings(headline.warnings)]),
@@ -194,6 +195,7 @@ def show_monitoring(update: MonitorUpdate) -> Screen:
         *screen,
         *_lines(certification.caveats(headline)),
         _table(history.statements(state, is_page=False)),
+        *_lines(history.statements_key(state)),
         *_assumptions(headline.assumptions),
     ]
 

@@ -81,6 +81,15 @@ class Scorecard:
             raise ValueError("This card has no slices. Pass by=.")
         return _weakest([each for each in self._guarantees(metric) if each.slice is not None])
 
+    def in_place_of(self, certificate: Certificate) -> Certificate:
+        """Give the card's guarantee on a certificate's metric or, lacking one, that certificate.
+
+        The card's is the looser one, since it holds together with the card's others.
+        """
+        if certificate.metric not in self:
+            return certificate
+        return self[certificate.metric]
+
     def deciding(self, requirement: Requirement) -> Certificate:
         """Find the weakest of the guarantees that a requirement is about."""
         name = requirement.metric.name
