@@ -37,7 +37,7 @@ floors:
 	.venv-floors/bin/python -m pip install --quiet -c .venv-floors/floors.txt -e . openpyxl pytest pytest-xdist
 	NUMBA_CACHE_DIR=.venv-floors/numba .venv-floors/bin/pytest -n auto --dist worksteal $(AT_FLOORS)
 
-BENCHMARKS ?= linear_program svm two_cores growth waiting writing checks main_job kernels complexity resampling diagnosis tree_verifier boosting ten_digits by_hand new_tables attackers thresholds attacked_thresholds goals gaps means intervals sets methods groups networks queries
+BENCHMARKS ?= linear_program svm two_cores growth waiting writing checks main_job kernels complexity resampling diagnosis tree_verifier boosting ten_digits by_hand new_tables attackers thresholds attacked_thresholds goals gaps means intervals sets methods groups networks queries overlaps
 
 bench: .venv/.dev
 	$(BIN)/python -m pip install --quiet dtai-veritas fairlearn mapie
