@@ -32,6 +32,8 @@ def test_the_half_width_is_the_order_statistic_of_the_worst_residuals(n_rows, n_
     assert clopper_pearson(n_missed, n_rows) <= found.certificate.bound <= 0.1
     lower, upper = found.model.predict_interval(X).T
     assert (upper - lower) / 2 == pytest.approx(found.scorecard["half_width"].bound)
+    width = repr(found.certificate).partition("interval=0.9, half_width=")[2].partition(",")[0]
+    assert expected <= float(width) < 1.002 * expected
 
 
 @pytest.mark.slow

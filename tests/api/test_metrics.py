@@ -211,7 +211,7 @@ def test_groups_count_once_each():
         ({"metrics": "recal"}, "Unknown metric 'recal'"),
         ({"metrics": []}, "at least one metric"),
         ({"metrics": "cost"}, "needs the cost of a mistake"),
-        ({"metrics": "coverage"}, "may pass on rows"),
+        ({"metrics": "coverage"}, "may abstain"),
         ({"positive": "1"}, "not among the classes"),
         ({"costs": {1: 5}}, "class 0 too"),
         ({"costs": {0: 1, 1: 5, 2: 1}}, "2, is not among"),

@@ -7,7 +7,7 @@ import pytest
 from sklearn.svm import LinearSVC
 
 from riskbound import RobustLinearClassifier, certify_curve, rademacher_complexity
-from riskbound.bounds.rounding import decimals_up, digits_up
+from riskbound.bounds.rounding import decimals_up, digits_up, percent_down
 
 from helpers.worlds import gaussian_rows
 
@@ -26,6 +26,10 @@ from helpers.worlds import gaussian_rows
 )
 def test_by_hand(bound, decimals, digits):
     assert (decimals_up(bound), digits_up(bound)) == (decimals, digits)
+
+
+def test_a_lower_bound_that_promises_next_to_nothing_is_0():
+    assert list(map(percent_down, [2.2e-7, 1.29e-4, 0.4567])) == ["0.0%", "0.012%", "45.6%"]
 
 
 @pytest.mark.parametrize("seed", range(3))

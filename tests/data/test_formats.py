@@ -144,7 +144,7 @@ def test_sparse_arff_leaves_the_label_out_of_the_features(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (WORDS + "{2 4}\n{0 y,1 ?}\n", "line 7 has a gap or an infinity in 'u'.*drop='1'"),
+        (WORDS + "{2 4}\n{0 y,1 ?}\n", "line 7 has a missing value or an inf.* in 'u'.*drop='1'"),
         (WORDS.replace("u real", "u {p,q}") + "{2 4}\n{0 y,1 q}\n", "attribute 'u'.*drop='1'"),
     ],
 )

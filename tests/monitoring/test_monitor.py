@@ -371,7 +371,7 @@ def test_like_batches_rarely_draw_a_note():
     profile, new = Profile.of(rows(2000)), rows(1000)
     changes = {
         "unknown categories": new.assign(job="temp"),
-        "more gaps": new.assign(debt=new["debt"].where(new.index % 10 > 0)),
+        "more missing values": new.assign(debt=new["debt"].where(new.index % 10 > 0)),
         "has shifted": new.assign(income=new["income"] + 4),
         "'spike' has shifted": new.assign(spike=new["spike"] * 1000),
         "'rent' in": new.assign(home=new["home"].where(new.index % 2 > 0, "rent")),

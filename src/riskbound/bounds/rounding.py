@@ -3,6 +3,8 @@
 import math
 from decimal import MAX_PREC, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+_LEAST_WORTH_PROMISING = 1e-4
+
 
 def decimals_up(bound: float, decimals: int = 4) -> str:
     """Write a number with this many decimals, rounded up."""
@@ -52,7 +54,12 @@ def percent_up(bound: float) -> str:
 
 
 def percent_down(bound: float) -> str:
-    """Write a lower bound in percent, rounded down to one decimal or two significant digits."""
+    """Write a lower bound in percent, rounded down to one decimal or two significant digits.
+
+    One that promises next to nothing is written as 0.
+    """
+    if 0 < bound < _LEAST_WORTH_PROMISING:
+        return "0.0%"
     return _percent(bound, ROUND_FLOOR)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betainccinv, rel_entr
 
 from riskbound import notebook
+from riskbound.bounds.rounding import amount_up
 from riskbound.certification.scope import (
     Condition,
     Scope,
@@ -513,10 +514,16 @@ class Certificate:
         part = self.slice if self.label is None else self.label
         label = "" if part is None else f"[{part!r}]"
         return (
-            f"Certificate({self.quantity}{label} {shown_limit(self)}, "
+            f"Certificate({self.quantity}{label} {shown_limit(self)}, {self._coverage_in_repr()}"
             f"confidence_level={self.confidence_level}, method={self.method!r}, n={self.n}"
             f"{', vacuous' if self.vacuous else ''}{', VIOLATED' if self.violations else ''})"
         )
+
+    def _coverage_in_repr(self) -> str:
+        """Name the level and the width of any intervals or sets, whose misses are the error."""
+        width = None if self.half_width is None else amount_up(self.half_width)
+        known = {"interval": self.interval, "half_width": width, "sets": self.sets}
+        return "".join(f"{name}={value}, " for name, value in known.items() if value is not None)
 
     def _repr_html_(self) -> str:
         """Show the statement, a table of it and its companions, and the assumptions."""

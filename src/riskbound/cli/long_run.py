@@ -15,9 +15,9 @@ def long_run(scheduler: str | None = None) -> Iterator[None]:
         with nullcontext() if scheduler is None else on_cluster(scheduler), resumable(_resumed):
             yield
     except KeyboardInterrupt:
-        output.note("Stopped. The same command resumes from the cells that were finished.")
+        output.note("Stopped. The same command resumes from the tasks that were finished.")
         raise
 
 
 def _resumed(finished: int, total: int) -> None:
-    output.note(f"Resuming: {finished:,} of this stage's {total:,} cells were finished before.")
+    output.note(f"Resuming: {finished:,} of this stage's {total:,} tasks were finished before.")

@@ -145,7 +145,8 @@ def _why_not_sparse(
     first = int(is_missing.argmax())
     line = relation.lines[np.searchsorted(relation.row_starts, first, side="right") - 1]
     return (
-        f"line {line} has a gap or an infinity in {relation.attributes[columns[first]].name!r}, "
+        f"line {line} has a missing value or an infinity in "
+        f"{relation.attributes[columns[first]].name!r}, "
         f"which sparse rows cannot hold. Fill it in, or pass {option('drop', str(numbers[first]))}."
     )
 

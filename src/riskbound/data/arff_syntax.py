@@ -198,7 +198,7 @@ def _add_row(relation: Relation, tokens: list[str], line: int) -> None:
     elif len(tokens) != width:
         raise ValueError(
             f"has {len(tokens):,} values where there are {width:,} attributes. Correct it: "
-            "a gap is ?, and text with spaces, quotes or % goes in quotes."
+            "a missing value is ?, and text with spaces, quotes or % goes in quotes."
         )
     relation.values.extend(map(Attribute.number, attributes, tokens))
     relation.columns.extend(columns)

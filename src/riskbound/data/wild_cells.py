@@ -41,6 +41,7 @@ def wild_cells(X: pd.DataFrame, numbers: pd.Index, row_name: str) -> list[str]:
         more = len(sentences) - _WILD_COLUMNS_NAMED
         sentences[_WILD_COLUMNS_NAMED:] = [f"{more:,} more columns have such cells."]
     advice = (
-        "Such a cell inflates a radius given in sd or %. If it stands for a gap, leave it empty."
+        "Such a cell inflates a radius given in sd or %. If it stands for a missing value, "
+        "leave it empty."
     )
     return [" ".join([*sentences, advice])] if sentences else []

@@ -110,7 +110,7 @@ def read_workbook(path: Path, reading: ReadOptions, earlier: Schema | None) -> C
     )
     if not is_xml and cells.frame.isna().any(axis=None):
         notes.append(
-            "Some cells are gaps, and in xls an error such as #DIV/0! also reads as one. "
+            "Some cells are empty, and in xls an error such as #DIV/0! also reads as empty. "
             "To tell them apart, save the workbook as xlsx."
         )
     dialect = {**cells.dialect, "sheet": sheet.name} if len(names) > 1 else cells.dialect

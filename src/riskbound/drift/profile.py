@@ -171,7 +171,8 @@ class Column:
             more = "more" if missing_share > self.gaps else "fewer"
             yield (
                 "gaps",
-                f"has {more} gaps: {missing_share:.1%} of rows, against {self.gaps:.1%} before",
+                f"has {more} missing values: {missing_share:.1%} of rows, against "
+                f"{self.gaps:.1%} before",
             )
         sizes = n_old * (1 - (self.gaps or 0)), n_new * (1 - missing_share), test
         if self.numbers and len(known) and (text := self.numbers.change(known.to_numpy(), *sizes)):

@@ -214,7 +214,7 @@ class Goal:
         if COST.name in names and not self.costs:
             raise ValueError("The metric cost needs the cost of a mistake on each class.")
         if COVERAGE.name in names and not self.abstain:
-            raise ValueError("Coverage is for a model that may pass on rows. Let it abstain.")
+            raise ValueError("Coverage is for a model that may abstain. Allow it to.")
         if SELECTION_RATE.name in names and self.prevalence is not None:
             raise ValueError(
                 "The selection rate is not bounded at a prevalence. Require recall and fpr."

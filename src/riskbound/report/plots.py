@@ -39,7 +39,8 @@ class CurveDisplay(Display):
         self.confidence_level = curve.confidence_level
 
     def _draw(self, axes: Array, owns_figure: bool) -> None:
-        draw_certified_curve(self.ax_, self.table, self.confidence_level, "multiples of eps")
+        unit = "multiples of the given attack"
+        draw_certified_curve(self.ax_, self.table, self.confidence_level, unit)
 
 
 def draw_certified_curve(ax: Axes, table: pd.DataFrame, confidence_level: float, unit: str) -> None:

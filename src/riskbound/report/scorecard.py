@@ -73,7 +73,7 @@ def decision_rule(certificate: Certificate) -> str:
     if threshold is None:
         return "It names the class with the most points."
     if certificate.abstains:
-        return f"It passes on a row unless its best class leads by {threshold!r} or more."
+        return f"It abstains unless its best class leads by {threshold!r} or more."
     if certificate.cutoff not in (None, threshold):
         return (
             f"It flags a row as {certificate.positive} where the probability is "

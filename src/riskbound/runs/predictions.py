@@ -81,7 +81,8 @@ def _add_classes(table: pd.DataFrame, run: Run, X: Rows, predictions: Array) -> 
     if (headline.positive is not None or headline.abstains) and has_scores(run.estimator_, True):
         table["score"] = run.scores(X)
     if headline.abstains:
-        remark(f"The model passed on {table['class'].isna().sum():,} rows, whose class is blank.")
+        n_abstained = table["class"].isna().sum()
+        remark(f"The model abstained on {n_abstained:,} rows, whose class is blank.")
         table["class"] = table["class"].fillna("")
 
 

@@ -84,7 +84,7 @@ class Request:
         if options.abstain:
             raise ValueError(
                 f"{option('threshold')} flags one class, and {option('abstain', True)} lets the "
-                "model pass on rows. Give one of them."
+                "model give no answer. Give one of them."
             )
         is_named = isinstance(options.model, str) and options.model in MODELS
         if is_named and options.model != "trees" and not options.scores:

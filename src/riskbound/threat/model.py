@@ -324,7 +324,7 @@ class ThreatModel:
             return ()
         has_gaps = np.isnan(to_float(X)).any(axis=0)
         if not self.discrete:
-            untouched = "The attacker cannot change a category, fill a gap or make one."
+            untouched = "The attacker cannot change a category, or add or fill a missing value."
             return (untouched,) if has_gaps.any() else ()
         if len(moved := np.flatnonzero(has_gaps & (self.radii > 0))):
             names = (
@@ -332,7 +332,7 @@ class ThreatModel:
                 if len(moved) <= 3
                 else "a numeric column"
             )
-            return (f"The attacker cannot fill a gap in {names}.",)
+            return (f"The attacker cannot fill a missing value in {names}.",)
         return ()
 
     @property

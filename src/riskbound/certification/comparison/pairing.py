@@ -28,7 +28,7 @@ _UNSEEN = (
     "Neither model saw {}, in preprocessing, tuning or training, and no other challenger was "
     "tried on them."
 )
-_ABSTAINS = "A row that a model passes on counts as a mistake."
+_ABSTAINS = "A row on which a model abstains counts as a mistake."
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ from riskbound.verification.threshold_classifier import ThresholdClassifier
 from riskbound.wrappers import Unwrapped
 
 _AS_THEY_ARE = "In use, the model gets its columns as these data have them, prepared no further."
-_NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent value for a gap."
+_NO_ENTRY = "In use, it gets sparse rows too, in which XGBoost takes an absent value as missing."
 _DENSE_IN_USE = "In use, it gets dense rows, with 0 for a value that is absent here."
 _OFFSET_DIGITS = 7
 _MOSTLY_WRONG = "The model is wrong on most rows. Check how its classes and columns were matched."

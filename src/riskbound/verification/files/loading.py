@@ -296,9 +296,9 @@ def _assumptions(kind: str, model: LibraryModel, use: ModelUse) -> tuple[str, ..
             f"The model answers from its first {model.best_iteration + 1:,} rounds{why}."
         )
     if use.missing is None or np.isnan(use.missing):
-        assumptions.append("The model takes only NaN for a gap: its file does not keep `missing`.")
+        assumptions.append("Only NaN is a missing value: the model's file does not keep `missing`.")
     else:
-        assumptions.append(f"The model takes NaN and {use.missing:.10g} for a gap.")
+        assumptions.append(f"The model takes NaN and {use.missing:.10g} for a missing value.")
     return (*assumptions, *coding)
 
 

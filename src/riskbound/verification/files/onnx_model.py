@@ -144,7 +144,7 @@ class OnnxModel(ABC):
     def _gives_nan(row: int) -> ValueError:
         """Make the error for a row whose output is NaN."""
         return ValueError(
-            f"The ONNX graph gives NaN for row {row} (counted from 0). If that row has a gap, fill "
+            f"The ONNX graph gives NaN for row {row} (counted from 0). If it lacks a value, fill "
             "it as it is filled in use."
         )
 

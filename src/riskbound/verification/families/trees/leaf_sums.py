@@ -187,7 +187,8 @@ class LeafSums(Scorer):
         for j in np.setdiff1d(self.columns[differs], self.categorical).tolist():
             raise UnverifiableError(
                 f"The trees read feature {(column_names(given) or range(j + 1))[j]!r} as numbers, "
-                "but it comes from text or categories, or its gaps are unclear. Make it numeric."
+                "but it comes from text or categories, or its missing values are unclear. "
+                "Make it numeric."
             )
 
     @property
