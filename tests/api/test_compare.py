@@ -48,6 +48,23 @@ def test_a_margin_passes_a_challenger_that_is_proven_to_be_within_it():
         compare(new, old, None, y, margin=-0.1)
 
 
+def test_a_margin_on_the_cost_is_in_the_units_of_the_costs():
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(2000) < 0.3)
+    X = rng.normal(size=(2000, 2)) + y[:, None]
+    champion = CertifiedClassifier("linear", costs={1: 500, 0: 100}).fit(X[:600], y[:600])
+    X, y = X[600:], y[600:]
+    answers = champion.predict(X) ^ (rng.random(len(y)) < 0.03)
+    prices = np.where(y == 1, 500, 100)
+    extra_cost = np.mean(prices * (answers != y)) - np.mean(prices * (champion.predict(X) != y))
+    assert extra_cost > 1
+    assert not compare(answers, champion, X, y, margin=extra_cost)
+    assert compare(answers, champion, X, y, margin=extra_cost + 10)
+    for margin in "20%", 500, True, None:
+        with pytest.raises(ValueError, match="in the costs' units, and below the highest cost"):
+            compare(answers, champion, X, y, margin=margin)
+
+
 def test_the_reference_value():
     new, old, y = answers(10, 25, 70, 1000)
     found = compare(new, old, None, y)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskbound import Monitor, load_run
+from riskbound import Monitor, certify_threshold, load_run
 from riskbound.cli import main
 
 pytestmark = pytest.mark.usefixtures("one_fold")
@@ -137,3 +137,31 @@ def test_a_page_that_cannot_be_written_hides_no_alarm(run, add):
     wrong = loans(300, 2)
     status, found = add(wrong.assign(bad=1 - wrong["bad"]))
     assert (status, found["alarm"], found["n_rows"]) == (1, True, 600)
+
+
+def test_a_balanced_batch_is_refused_where_the_certified_rows_were_not(add):
+    balanced = loans(1500, 1).groupby("bad").head(300).sample(frac=1, random_state=0)
+    status, message = add(balanced)
+    assert status == 2
+    assert "300 to 300, look designed" in message
+    assert add(balanced, "--assume", "natural-shares")[0] != 2
+
+
+def scored(n_positive, n_negative, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation([1] * n_positive + [0] * n_negative)
+    return rng.normal(size=len(y)) + 2 * y, y
+
+
+@pytest.mark.parametrize("counts", [(500, 500), (213, 787), (100, 900), (2, 998)])
+def test_a_batch_must_have_about_the_certified_prevalence(counts):
+    found = certify_threshold(
+        None, *scored(1000, 1000, 0), require="precision>=0.25", prevalence=0.05
+    )
+    monitor = Monitor(found)
+    with pytest.raises(ValueError, match=r"prevalence of 5%, but .* Nothing was added"):
+        monitor.update(*scored(*counts, 1))
+    # The figure is a rough one, so a large batch at 6% passes.
+    assert not monitor.update(*scored(1203, 18_797, 2)).alarm
+    assert monitor.certificate.n == 20_000
+    assert not any("prevalence" in text for text in monitor.certificate.assumptions)

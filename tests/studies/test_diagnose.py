@@ -35,7 +35,7 @@ def plane(n, seed=0):
 
 
 def part_of(X, y):
-    return Part(X, y, np.arange(len(y)), np.arange(len(y)))
+    return Part(X, y, *[np.arange(len(y))] * 3)
 
 
 def error_of(found):
@@ -347,6 +347,27 @@ def test_a_leak_and_a_drift_stop_it_as_they_stop_certify():
     assert "user's word" in diagnose(dated, y, assume="no-drift", **settings).notes[0]
     with pytest.warns(UserWarning, match="drift along their order"):
         assert "drift along their order" in repr(diagnose(drifting, y, **settings))
+
+
+@pytest.mark.parametrize(
+    ("is_regression", "settings", "loss"),
+    [
+        (False, {"param_grid": ONE_SVM}, "error"),
+        (False, {"model": "linear", "param_grid": {"C": [1]}, "eps": 0.05}, "error"),
+        (True, {"model": "linear", "param_grid": {"C": [1]}}, "share of large errors"),
+    ],
+)
+def test_errors_that_rise_along_a_date_stop_it(is_regression, settings, loss):
+    X, numbers = plane(600)
+    rows = pd.DataFrame(X, columns=["age", "debt"])
+    rows["day"] = pd.date_range("2020-01-01", periods=600).astype(str)
+    # Neither the features nor the labels change their distribution, but their relation does.
+    flipped = np.where(np.arange(600) < 520, numbers, -numbers)
+    steady, changed = (y if is_regression else y > 0 for y in (numbers, flipped))
+    assert diagnose(rows, steady, n_rounds=4, **settings).n_test == 300
+    with pytest.raises(ValueError, match=f"errors rise along 'day': the {loss} "):
+        diagnose(rows, changed, n_rounds=4, **settings)
+    assert diagnose(rows, changed, n_rounds=4, assume="no-drift", **settings).n_test == 300
 
 
 def test_the_noise_of_a_regressions_variance_against_its_closed_form():

@@ -78,7 +78,8 @@ def compare(
         lists each as an assumption. docs/checks.md has the names.
     margin : float or str, default=0.0
         Also pass a challenger that is proven to be worse by no more than this, such as 0.01 or
-        "1%". For "mae" it is in the target's units, and for "set_size" in classes.
+        "1%". For "cost" it is in the costs' units, for "mae" in the target's, and for "set_size" in
+        classes.
     metric : str, optional
         What to judge by: "error", "recall", "fpr", "specificity", "balanced_error" or "cost". By
         default it is what a certified champion's requirements leave open, and the challenger must

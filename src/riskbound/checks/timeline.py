@@ -18,14 +18,16 @@ _LATEST_SHARES = 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32
 _MOST_CLASSES = 5
 _TRAINING_SHARES = 0.3, 0.4, 0.5, 0.6, 2 / 3, 0.7, 0.75, 0.8, 0.85, 0.9
 _LEVEL_BY_ORDER = 1e-7
+# Without intervals, a regression's errors above this quantile stand in for wrong answers.
+_LARGE_ERRORS = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """When each row came about. `positions` is their order, if a fitted model may have seen some.
 
-    `remedy` ends each sentence about a rise. In a regression, an error is a row that its interval
-    misses.
+    `remedy` ends each sentence about a rise, and `loss_name` says in it what has risen. In a
+    regression, an error is a row that its interval misses, or one that `is_large_error` marks.
     """
 
     dates: Sequence[Times]
@@ -34,18 +36,24 @@ class Timeline:
     remedy: str
     level: float = _LEVEL
     is_regression: bool = False
+    loss_name: str = "error"
 
     @classmethod
     def of(cls, data: Data) -> "Timeline":
         """Take the dates, the order and the groups of rows that have passed the checks."""
-        remedy = "Find what changed, and certify on rows from after that."
+        remedy = "Find what changed, and use only rows from after that."
         if data.times is None:
             overruling = data.option("assume", "no-drift")
             remedy += f" If that column is not the time of the row, pass {overruling}."
         positions = data.positions if data.may_start_with_training else None
-        return cls(
-            data.dates, positions, data.group_codes, remedy, is_regression=data.is_regression
-        )
+        timeline = cls(data.dates, positions, data.group_codes, remedy)
+        if data.is_regression:
+            return replace(timeline, is_regression=True, loss_name="share missed")
+        return timeline
+
+    def of_large_errors(self) -> "Timeline":
+        """Give the timeline of a regression whose errors are those that `is_large_error` marks."""
+        return replace(self, loss_name="share of large errors")
 
     def __getitem__(self, rows: Array) -> "Timeline":
         return replace(
@@ -62,10 +70,9 @@ class Timeline:
             # Rows of one group are alike, so one at random stands for them.
             shuffled = np.random.default_rng(0).permutation(rows)
             rows = shuffled[np.unique(self.groups[shuffled], return_index=True)[1]]
-        error = "share missed" if self.is_regression else "error"
-        losses = {error: wrong[rows]}
+        losses = {self.loss_name: wrong[rows]}
         if not np.array_equal(wrong, unsafe):
-            losses[f"{error} under attack"] = unsafe[rows]
+            losses[f"{self.loss_name} under attack"] = unsafe[rows]
         classes = None if self.is_regression else y[rows]
         for dates in self.dates:
             for name, loss in losses.items():
@@ -78,6 +85,11 @@ class Timeline:
             if step := _flawless_start(strata, wrong[order]):
                 return (f"VIOLATED: {step}",)
         return ()
+
+
+def is_large_error(errors: Array) -> Array:
+    """Mark the tenth of a regression's rows that has the largest errors."""
+    return np.asarray(errors > np.quantile(errors, _LARGE_ERRORS, method="lower"))
 
 
 def _rises(dates: Times, y: Array | None, loss: Array, name: str, level: float) -> Iterator[str]:

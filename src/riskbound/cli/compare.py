@@ -31,7 +31,8 @@ def compare(
         text(
             "X",
             "Also pass a challenger that is proven to be worse by no more than this, such as "
-            "0.01 or 1%. For mae it is in the label's units, and for set_size in classes.",
+            "0.01 or 1%. For cost it is in the costs' units, for mae in the label's, and for "
+            "set_size in classes.",
         ),
     ] = "0",
     metric: Annotated[

@@ -15,6 +15,7 @@ from riskbound.certification.decisions.certified_slices import (
     rows_by_slice,
     slice_columns,
 )
+from riskbound.certification.decisions.evaluation import GIVEN_SHARE
 from riskbound.certification.decisions.moves import Moves
 from riskbound.certification.decisions.slices import BLANK
 from riskbound.certification.intake import checked_for_model, with_inherited
@@ -253,13 +254,15 @@ class Monitored:
             each_class=False,
         )
         unit = certified.bounded.population.unit
+        # The batches are counted as they come, so their bound rests on no prevalence.
+        assumptions = tuple(text for text in certified.findings.assumptions if text != GIVEN_SHARE)
         proven = replace(
             certified,
             bound=bound,
             side=metric.side,
             scope=scope,
             sampling=tuple(assumption.format(unit) for assumption in _SAMPLING),
-            findings=Findings(assumptions=certified.findings.assumptions) + _findings_in(batches),
+            findings=Findings(assumptions=assumptions) + _findings_in(batches),
             method=MONITOR,
             empirical=observed,
             n=round(n_bad + n_good),

@@ -11,6 +11,7 @@ from riskbound.data import Data
 from riskbound.data.source import listed
 from riskbound.inputs import Array
 from riskbound.monitoring.batches import Batch, alarms_in, labelled
+from riskbound.monitoring.class_shares import require_natural_shares
 from riskbound.monitoring.identity import counted_before, identifiers_of
 from riskbound.monitoring.labels import (
     require_known_classes,
@@ -52,6 +53,7 @@ def added(
     new = replace(new, warnings=[*new.warnings, *fresh.warnings])
     observed = monitored.observe(rows)
     counted = _counted(monitored, new, rows, observed, number=1 + len(earlier))
+    require_natural_shares(rows, monitored.headline)
     counted = monitored.with_alarms(counted, earlier)
     # Predictions that have gone wild look like labels in other units, and must raise the alarm.
     if rows.is_regression and not alarms_in([*earlier, counted]):

@@ -19,7 +19,7 @@ from riskbound.stages import announced
 from riskbound.studies.diagnosis import comparison, learners
 from riskbound.studies.diagnosis.answers import Answers, Votes
 from riskbound.studies.diagnosis.result import Cause, Diagnosis
-from riskbound.studies.diagnosis.rows import CHECKS, Part, gathered, split
+from riskbound.studies.diagnosis.rows import CHECKS, Part, gathered, require_steady_errors, split
 from riskbound.studies.diagnosis.study import Study
 from riskbound.threat import Attack, ThreatModel
 
@@ -269,8 +269,10 @@ def _tested(study: Study, held_out: Part, attack: str | None, data: Data) -> Dia
         compared = comparison.no_comparison()
     else:
         answers, compared = _compared(study, best, held_out, test)
+        clean = answers
         if not is_regression:
             always_biased = study.always_biased(held_out, np.flatnonzero(answers.terms()["bias"]))
+    require_steady_errors(data, held_out, clean.terms()["error"], answers.terms()["error"])
     found = estimated(answers)
     return Diagnosis(
         held_out=found.loc[list(TERMS)],

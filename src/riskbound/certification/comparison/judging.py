@@ -16,7 +16,7 @@ from riskbound.data import Data
 from riskbound.options import option, parsers
 from riskbound.quantities.goal import Goal
 from riskbound.quantities.metric import Metric
-from riskbound.quantities.metrics import MAE, SET_SIZE, WITHIN_TOLERANCE, metric_named
+from riskbound.quantities.metrics import COST, MAE, SET_SIZE, WITHIN_TOLERANCE, metric_named
 
 # The cap that nobody has named is so many of the champion's certified half-widths.
 _HALF_WIDTHS_IN_CAP = 3
@@ -128,12 +128,16 @@ def _usual_cap(champion: Contender) -> float:
 
 def margin_in(typed: float | str, metric: Metric) -> float:
     """Read by how much the challenger may be worse, in the unit of the metric to judge by."""
-    if not (metric.is_in_units or metric == SET_SIZE):
+    if metric.is_share:
         return parsers.share("margin", typed)
-    with suppress(ValueError):
-        if 0 <= (margin := float(typed)) < inf:
-            return margin
+    most = inf
     unit = "the label's units" if metric.is_in_units else "classes"
+    if metric.name == COST.name:
+        most = metric.scale
+        unit = f"the costs' units, and below the highest cost, {most:g}"
+    with suppress(ValueError):
+        if 0 <= (margin := float(str(typed))) < most:
+            return margin
     raise ValueError(
         f"On the {metric.title}, {option('margin')} is a number of at least 0, in {unit}; got "
         f"{typed!r}."

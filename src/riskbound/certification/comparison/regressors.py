@@ -13,7 +13,7 @@ from riskbound.certification.comparison.pairing import DOUBTFUL, SURE, Pairing
 from riskbound.certification.comparison.promises import promises_kept
 from riskbound.certification.comparison.release_gate import Bar, Comparison
 from riskbound.certification.decisions.scoring import baseline_of
-from riskbound.checks.timeline import Timeline
+from riskbound.checks.timeline import Timeline, is_large_error
 from riskbound.inputs import Array
 from riskbound.options import option
 from riskbound.predictors.coverage_rules import outcomes_of_intervals
@@ -26,8 +26,6 @@ from riskbound.verification.ranges import PredictionRange
 
 # The mean of the labels is at most so many times as far off as their median, the best constant.
 _MEAN_TO_MEDIAN = 2
-# Errors that rise with time are looked for among those above this quantile.
-_LARGE_ERRORS = 0.9
 _MOST_TIES = 0.5
 _UNATTACKED = (
     "The champion cannot be verified, so it was judged without the attacker. That counts in its "
@@ -67,7 +65,10 @@ def compared_regressors(pairing: Pairing, bar: Bar) -> Comparison:
 
     claim = pairing.claim.within(tolerance=bar.tolerance and str(bar.tolerance), cap=bar.cap)
     claim = claim.after_counting(
-        Timeline.of(data), data.y, _is_far_off(new.clean), _is_far_off(new.at_worst)
+        Timeline.of(data).of_large_errors(),
+        data.y,
+        is_large_error(new.clean.absolute_errors),
+        is_large_error(new.at_worst.absolute_errors),
     )
     is_attacked = claim.threat.is_active
     remarks = [] if old.is_verified else [_UNATTACKED]
@@ -105,12 +106,6 @@ def _views_of(side: Contender, pairing: Pairing, bar: Bar) -> Views:
         anything = replace(clean, highest=np.full(len(predictions), np.inf))
         return Views(clean, clean, anything, is_verified=False)
     return Views(clean, found_residuals(model, point, clean), proven_residuals(point, clean))
-
-
-def _is_far_off(residuals: Residuals) -> Array:
-    """Mark the rows with the largest errors."""
-    errors = residuals.absolute_errors
-    return np.asarray(errors > np.quantile(errors, _LARGE_ERRORS, method="lower"))
 
 
 def _beyond_cap(residuals: Residuals) -> Array:

@@ -45,7 +45,7 @@ _NATURAL_SHARES = (
     "Each class is as common in the rows as in new ones: none was sampled up or down. Recall, "
     "false-positive rate, specificity, balanced error and AUC do without this, for two classes."
 )
-_GIVEN_SHARE = (
+GIVEN_SHARE = (
     "The prevalence is the user's figure, and was not checked. The positive rows are like new "
     "positive ones, and the other rows, in their mix, like the others."
 )
@@ -279,7 +279,7 @@ class Evaluation:
             assumptions = without_prediction_rule(claim.findings.assumptions)
             claim = replace(claim, findings=replace(claim.findings, assumptions=assumptions))
         if goal.prevalence is not None:
-            claim = claim.assuming(_GIVEN_SHARE)
+            claim = claim.assuming(GIVEN_SHARE)
         elif goal.positive is not None or goal.costs:
             claim = claim.assuming(_NATURAL_SHARES)
         if is_chosen:

@@ -11,9 +11,11 @@ from riskbound.checks.copies import count_copies_once
 from riskbound.checks.dates import find_dates
 from riskbound.checks.drift import refuse_drift
 from riskbound.checks.identifiers import drop_identifiers
+from riskbound.checks.inspection import UnfitRowsError
 from riskbound.checks.leaks import refuse_leaks
 from riskbound.checks.people import refuse_repeated_persons
 from riskbound.checks.synthetic import refuse_synthetic_rows
+from riskbound.checks.timeline import Timeline, is_large_error
 from riskbound.data import Data
 from riskbound.data.task import is_quantity
 from riskbound.inputs import Array, Rows, as_rows, check_int, take
@@ -67,12 +69,14 @@ class Part:
     ----------
     groups : each row's group, numbered from 0. Without groups, each row is one of its own.
     positions : each row's position in the caller's X.
+    index : each row's position among the checked rows.
     """
 
     X: Rows
     y: Array
     groups: Array
     positions: Array
+    index: Array
 
     def __len__(self) -> int:
         return len(self.y)
@@ -122,7 +126,7 @@ def split(
         own = np.arange(len(rows))
         if groups is not None:
             own = np.unique(groups[rows], return_inverse=True)[1]
-        return Part(take(data.X, rows), y[rows], own, data.positions[rows])
+        return Part(take(data.X, rows), y[rows], own, data.positions[rows], rows)
 
     parts = part(training), part(held_out[:most_held_out])
     if groups is not None and (fewest := min(each.n_groups for each in parts)) < FOLDS:
@@ -131,6 +135,18 @@ def split(
             f"side has {fewest}."
         )
     return parts
+
+
+def require_steady_errors(data: Data, held_out: Part, clean: Array, attacked: Array) -> None:
+    """Stop if the held-out rows' mean losses, without or with the attack, rise along a date."""
+    timeline = Timeline.of(data)[held_out.index]
+    if data.is_regression:
+        timeline = timeline.of_large_errors()
+        wrong, unsafe = is_large_error(clean), is_large_error(attacked)
+    else:
+        wrong, unsafe = clean > 0.5, attacked > 0.5
+    if violations := timeline.violations(data.y[held_out.index], wrong, unsafe):
+        raise UnfitRowsError(f"The estimate would be too low for new rows. {violations[0]}")
 
 
 def _training_groups(n_groups: int, share: float, rng: np.random.Generator) -> Array:
