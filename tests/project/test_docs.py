@@ -17,6 +17,9 @@ from riskbound.cli import app
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
+# A local search, or a solver with a tolerance, ends where the processor's rounding leads it.
+DRIFT_BETWEEN_PROCESSORS = {"sweep.md": 0.005, "bias-variance.md": 0.002}
+
 
 def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
@@ -24,6 +27,19 @@ def text_of(page):
 
 def examples(page):
     return re.findall(r"```(python|sh|text|toml)\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def assert_shown(shown, printed, drift):
+    shown, printed = " ".join(shown.split()), " ".join(printed.split())
+    if not drift:
+        assert shown in printed
+        return
+    share = r"(0\.\d{3})"
+    pieces = re.split(share, shown)
+    found = re.search(share.join(map(re.escape, pieces[::2])), printed)
+    assert found, (shown, printed)
+    expected = [float(each) for each in pieces[1::2]]
+    assert [float(each) for each in found.groups()] == pytest.approx(expected, abs=drift)
 
 
 def other_program(line):
@@ -47,7 +63,7 @@ def test_the_examples_run_and_print_what_is_shown(page, command, capsys, tmp_pat
         elif kind == "toml":
             Path("policy.toml").write_text(content, encoding="utf-8")
         elif kind == "text":
-            assert " ".join(content.split()) in " ".join(printed.split())
+            assert_shown(content, printed, DRIFT_BETWEEN_PROCESSORS.get(page.name, 0))
             if page == ROOT / "README.md":
                 assert content.split() == printed.split(), "the README shows a whole output"
         for line in content.splitlines() if kind == "sh" else []:
