@@ -1,4 +1,4 @@
-"""Whether the figures of `diagnose` are honest, where the risk is known. It takes three minutes.
+"""Whether the figures of `diagnose` are honest, where the risk is known. It takes some minutes.
 
 The truth is the expected value of each term, for models of the chosen setting that are trained on
 bootstrap samples of the same training rows. A number on the command line sets the repetitions.
