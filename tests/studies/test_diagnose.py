@@ -384,3 +384,13 @@ def test_the_noise_of_a_regressions_variance_against_its_closed_form():
     # A jackknife errs on the wide side.
     assert 1 <= np.mean(squares) / (2 * (n_rounds - 1) / n_rounds**2) < 2
     assert variance(3)[["low", "high"]].tolist() == [0, np.inf]
+
+
+def test_the_headline_names_the_classes_if_others_were_left_out(command):
+    asked = "diagnose", "wine", "--C", 1, "--gamma", 0.1, "--rounds", 5, "--json"
+    headlines = [
+        json.loads(command(*asked, *more)[1])["summary"][0]
+        for more in ([], ["--classes", "class_0,class_1"])
+    ]
+    assert "of unseen rows (95%" in headlines[0]
+    assert "of unseen rows of class class_0 or class_1 (95%" in headlines[1]

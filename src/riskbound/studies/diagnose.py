@@ -292,6 +292,7 @@ def _tested(study: Study, held_out: Part, attack: str | None, data: Data) -> Dia
         n_training=len(learner.training),
         n_test=len(held_out),
         n_rounds=study.n_rounds,
+        kept_classes=tuple(data.kept_classes) if data.kept_classes else None,
         n_copies=len(data.copies),
         notes=_notes(data, held_out),
     )

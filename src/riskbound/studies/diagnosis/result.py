@@ -11,6 +11,7 @@ import pandas as pd
 from riskbound import notebook
 from riskbound.bounds.rounding import amount
 from riskbound.inputs import Array
+from riskbound.threat.move import joined
 
 _SIGNIFICANT = 0.05
 # Larger squared errors are written with an exponent.
@@ -64,6 +65,8 @@ class Diagnosis:
         The loss that is decomposed. Under the squared loss, `bias` is the squared bias.
     n_training, n_test, n_rounds : int
         The numbers of training rows, held-out rows and bootstrap samples.
+    kept_classes : tuple or None
+        The classes that the figures are about, if the table's other classes were left out.
     n_copies : int
         The number of duplicate rows that were left out.
     notes : tuple of str
@@ -103,6 +106,7 @@ class Diagnosis:
     n_training: int
     n_test: int
     n_rounds: int
+    kept_classes: tuple[Any, ...] | None
     n_copies: int
     notes: tuple[str, ...]
 
@@ -178,7 +182,8 @@ class Diagnosis:
         interval = self.interval_in_words(self.held_out, "error")
         if np.isinf(self.held_out["high"]["error"]):
             interval += ", as a few huge errors leave its upper end unknown"
-        return f"{subject} {error} unseen rows (95% interval {interval}){ending}."
+        of_class = f" of class {joined(self.kept_classes, 'or')}" if self.kept_classes else ""
+        return f"{subject} {error} unseen rows{of_class} (95% interval {interval}){ending}."
 
     def interval_in_words(self, terms: pd.DataFrame, term: str) -> str:
         """Write a term's confidence interval, which may have no upper end."""
