@@ -42,11 +42,13 @@ def test_the_command_line_overrules_even_with_a_default(command):
         'predictions = "answer"\nseed = 7\nconfidence = 0.8\npositive = 1\ntwo-sided = true\n'
         'require = ["recall>=0.99"]'
     )
-    flags = "--seed", 0, "--confidence", 0.95, "--no-two-sided", "--require", "", "--positive", 1
+    flags = "--seed", 0, "--confidence", 0.95, "--no-two-sided", "--positive", 1
+    flags += "--require", "recall>=0.5"
     status, out, _ = command("certify", "a.csv", "--json", "--config", "policy.toml", *flags)
     record = json.loads(out)
     assert (status, record["seed"], record["confidence_level"]) == (0, 0, 0.95)
-    assert (record["goal"]["two_sided"], record["requirements"]) == (False, [])
+    assert record["goal"]["two_sided"] is False
+    assert [each["requirement"] for each in record["requirements"]] == ["recall>=0.5"]
     assert record["policy"]["overruled"] == ["seed", "confidence", "two-sided", "require"]
 
 
@@ -129,6 +131,8 @@ def test_a_newly_declared_option_is_a_key(monkeypatch):
         ('attacker = "bad"', ", attacker: "),
         ('metrics = ["coverage"]', ", metrics: "),
         ("tries = 3", ", tries: "),
+        ('require = ""', "needs a value"),
+        ('time = ""', "needs a value"),
         ('tries = 0\nledger = "l"', ", tries: "),
         ('eps = 1\nseed = 2\nmove = ["a=1"]', ", eps and move: "),
         ('abstain = true\nrequire = "error<=0.1"\npositive = "a"', "abstain, require and positive"),

@@ -1,9 +1,8 @@
 """A command's help: its options under headings, and examples."""
 
-from collections import Counter
 from typing import Any
 
-from typer.core import TyperCommand
+from riskbound.cli.arguments import StrictCommand
 
 HEADINGS = {
     "What to prove": "positive threshold require cost prevalence abstain metrics two-sided by "
@@ -49,18 +48,8 @@ EXAMPLES = {
 }
 
 
-class GroupedHelp(TyperCommand):
+class GroupedHelp(StrictCommand):
     """A command whose help lists its options under `HEADINGS`."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse an option that takes one value and is given twice: the first would be lost."""
-        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
-        for option, count in Counter(given).items():
-            is_negated = not set(args).isdisjoint(option.secondary_opts)
-            is_switch = getattr(option, "is_flag", False) and not is_negated
-            if count > 1 and not (option.multiple or is_switch):
-                raise ValueError(f"{option.opts[0]} is given {count} times, and takes one value.")
-        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         """Write each option under its heading, and then the examples."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any
 
-from riskbound.options import parsers
+from riskbound.options import parsers, spelling
 
 _DECLARATION = "declaration"
 
@@ -90,6 +90,9 @@ class OptionGroup:
             value = getattr(self, option.name)
             if value is None:
                 value = option.default
+            elif isinstance(value, str) and not value:
+                # A template's unset variable must not pass for an option that nobody wanted.
+                raise ValueError(f"{spelling.option(option.name)} needs a value, and is empty.")
             elif value is not option.default:
                 value = option.metadata[_DECLARATION].parse(option.name, value)
             object.__setattr__(self, option.name, value)
