@@ -277,7 +277,9 @@ def test_a_run_keeps_its_model_when_the_callers_is_fitted_again():
     training, rows = loans(300, seed=1), loans(300, seed=2)[[*NUMBERS, "outcome"]]
     model = KNeighborsClassifier().fit(training[NUMBERS], training.outcome)
     run = certify_table(rows, label="outcome", model=model)
-    found = certify_threshold(model, rows[NUMBERS], rows.outcome, require="recall>=0.7")
+    found = certify_threshold(
+        model, rows[NUMBERS], rows.outcome, require="recall>=0.7", positive="good"
+    )
     before = run.predict(rows[NUMBERS]), found.model.predict(rows[NUMBERS])
     model.fit(training[NUMBERS], training.outcome[::-1])
     np.testing.assert_array_equal(run.predict(rows[NUMBERS]), before[0])

@@ -88,7 +88,7 @@ def test_a_built_in_set_with_all_methods(command):
         (["--confidence", "95"], "write 0.95"),
         (["--norm", "3"], "must be 1, 2 or"),
         (["--feature-range", "255"], "two numbers"),
-        (["--max-error", "5"], "rate from 0 to 1"),
+        (["--max-error", "5"], "rate from 0 to below 1"),
         (["--test", "absent.csv"], "no file absent.csv"),
         (["--seed", "x"], "--seed"),
         (["--colour"], "--colour"),

@@ -98,7 +98,7 @@ def test_further_models(model, tmp_path):
 def test_a_calibrated_model_takes_a_threshold():
     X_fit, y_fit, X, y = rows(2)
     model = CalibratedClassifierCV(LogisticRegression(), cv=2).fit(X_fit, y_fit)
-    found = certify_threshold(model, X, y, require="recall>=0.7", attack=Attack(EPS))
+    found = certify_threshold(model, X, y, require="recall>=0.7", positive="b", attack=Attack(EPS))
     corners = EPS * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
     kept = np.all([found.model.predict(X[y == "b"] + each) == "b" for each in corners], axis=0)
     assert found.met

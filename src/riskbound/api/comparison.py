@@ -87,8 +87,8 @@ def compare(
         Regressors are judged by "mae" or "within_tolerance", and two models with sets by
         "set_size".
     positive : label, optional
-        The class that recall, precision and the like are about. Of two classes, the default is the
-        second in sorted order.
+        The class that recall, precision and the like are about. It can be left out if the classes
+        are 0 and 1, no and yes, or the like.
     tolerance : float or str, optional
         Judge regressors by the share of rows that are predicted within this distance: in the
         target's units, or such as "10%".

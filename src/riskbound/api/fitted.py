@@ -148,8 +148,8 @@ def certify_metrics(
         `by`, also a gap or a ratio between slices, such as "fpr_gap". docs/decisions.md defines
         them.
     positive : label, optional
-        The class that recall, precision and the like are about. Of two classes, the default is the
-        second in sorted order.
+        The class that recall, precision and the like are about. It can be left out if the classes
+        are 0 and 1, no and yes, or the like.
     costs : dict, optional
         The cost of a mistake on each true class, such as `{"bad": 5, "good": 1}`.
     by : str, list of str, array or frame, optional

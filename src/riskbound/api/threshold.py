@@ -137,8 +137,8 @@ def certify_threshold(
     require : str or list of str
         What must be proven, such as "recall>=0.8".
     positive : label, optional
-        The class that recall, precision and the like are about. Of two classes, the default is the
-        second in sorted order.
+        The class that recall, precision and the like are about. It can be left out if the classes
+        are 0 and 1, no and yes, or the like.
     abstain : bool, default=False
         Whether the threshold is on the model's margin, below which it predicts None. Then require
         "error<=0.02", which is the error among its predictions, or "coverage>=0.8".

@@ -80,8 +80,8 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         What must be proven, such as "recall>=0.8". The model is tuned for that, and gets the
         threshold that proves it.
     positive : label, optional
-        The class that recall, precision and the like are about. Of two classes, the default is the
-        second in sorted order.
+        The class that recall, precision and the like are about. It can be left out if the classes
+        are 0 and 1, no and yes, or the like.
     costs : dict, optional
         The cost of a mistake on each true class, such as `{"bad": 5, "good": 1}`. The model is
         trained to keep the mean cost low.
@@ -300,7 +300,7 @@ class CertifiedClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         if not hasattr(self, "classes_"):
             raise AttributeError("goal_")
         goal = self._goal()
-        return goal.for_classes(self.classes_) if goal.is_given else None
+        return goal.for_classes(self.classes_, may_guess=True) if goal.is_given else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({**_LATER_PARAMETERS, **state})

@@ -18,6 +18,7 @@ from riskbound.threat import Attack, ThreatModel
 _FEWEST_TO_MEASURE_RADII = 40
 _PLANNING_SHARE = 0.15
 _MOST_PLANNING_ROWS = 20_000
+_LEAST_CONFIDENCE = 0.5
 
 
 class Ledger:
@@ -33,21 +34,27 @@ class Ledger:
     extreme_rows : positions of the rows that were set aside since they would set a radius.
     """
 
-    def __init__(self, data: Data, confidence_level: float, tries: int = 1) -> None:
+    def __init__(
+        self, data: Data, confidence_level: float, tries: int = 1, *, is_replay: bool = False
+    ) -> None:
         if not data.is_checked:
             raise RuntimeError("No δ is spent on rows that have not passed the checks.")
+        delta = failure_probability(confidence_level)
+        if confidence_level < _LEAST_CONFIDENCE and not is_replay:
+            raise ValueError(
+                f"At a confidence level of {confidence_level:g}, a bound is more often false than "
+                f"true. If that is the chance of a false bound, write {delta:g}."
+            )
         self.data = data
         self.findings = data.findings
         self.extreme_rows: Array = np.zeros(0, dtype=int)
         self._is_set_aside = np.zeros(len(data), dtype=bool)
-        self._unspent: Budget | None = Budget(
-            confidence_level, failure_probability(confidence_level) / tries, tries
-        )
+        self._unspent: Budget | None = Budget(confidence_level, delta / tries, tries)
 
     @classmethod
     def replaying(cls, data: Data, confidence_level: float, tries: int = 1) -> "Ledger":
         """Open a ledger on rows that were checked before, as a stored run's or a study's were."""
-        return cls(replace(data, is_checked=True), confidence_level, tries)
+        return cls(replace(data, is_checked=True), confidence_level, tries, is_replay=True)
 
     def spend(self) -> Budget:
         """Hand out all of δ. Asking for it again is a fault of the program."""

@@ -108,9 +108,11 @@ def finite_number(name: str, value: Any) -> float:
 
 
 def rate(name: str, value: Any) -> float:
-    """Read a number from 0 to 1."""
-    if not 0 <= number(name, value) <= 1:
-        raise ValueError(f"{option(name)} is a rate from 0 to 1, such as 0.05; got {value:g}.")
+    """Read a limit on a rate, from 0 to below 1. Every rate would meet a limit of 1."""
+    if not 0 <= number(name, value) < 1:
+        raise ValueError(
+            f"{option(name)} is a rate from 0 to below 1, such as 0.01 for 1%; got {value:g}."
+        )
     return float(value)
 
 

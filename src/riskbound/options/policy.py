@@ -57,6 +57,8 @@ def read_policy(path: Path, is_built_in: Callable[[str, str], bool]) -> Policy:
     `is_built_in` tells whether an option's text names a model or a table of ours, and so no path.
     """
     text, table = _parsed(path)
+    if not table:
+        raise ValueError(f"The policy {path} sets no option, so it would let any model pass.")
     declarations = CertifyOptions.declarations()
     keys: dict[str, str] = {}
     written = {}
@@ -65,6 +67,8 @@ def read_policy(path: Path, is_built_in: Callable[[str, str], bool]) -> Policy:
         name = _option_named(key, path)
         if name in keys:
             raise ValueError(f"In {path}, {keys[name]} and {key} are the same option. Keep one.")
+        if value in ([], {}):
+            raise ValueError(f"In {path}, {key} is empty. Give it a value, or leave it out.")
         keys[name] = key
         declaration = declarations[name]
         try:

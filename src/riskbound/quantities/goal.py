@@ -32,6 +32,19 @@ from riskbound.quantities.prevalence import Prevalence
 from riskbound.quantities.requirement import Requirement
 from riskbound.quantities.residuals import Tolerance
 
+# Pairs of classes whose names say that the second is the positive one.
+_NO_AND_YES = (
+    (0, 1),
+    (-1, 1),
+    ("0", "1"),
+    ("-1", "1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("neg", "pos"),
+    ("negative", "positive"),
+)
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -170,10 +183,11 @@ class Goal:
         metrics = [each.between_slices or each for each in self.named]
         return given + [each.name for each in metrics if each.name not in of_any_task]
 
-    def for_classes(self, classes: Any, labels: Any = ()) -> "Goal":
+    def for_classes(self, classes: Any, labels: Any = (), *, may_guess: bool = False) -> "Goal":
         """Check the goal against a model's classes and any further labels.
 
-        Where it needs a positive class and names none, it gets the second of two.
+        Where it needs a positive class and names none, it gets the second of two. Unless it
+        `may_guess`, a metric of that class needs names that settle it, such as no and yes.
         """
         known = list(dict.fromkeys(np.asarray(classes).tolist()))
         every = list(dict.fromkeys([*known, *np.unique(labels).tolist()]))
@@ -186,11 +200,13 @@ class Goal:
             )
         if self.sets is not None:
             return self
-        if positive is None and len(known) == 2 and (is_needed or self.requirements):
+        has_default = len(known) == 2 and (may_guess or not is_needed or _are_no_and_yes(known))
+        if positive is None and has_default and (is_needed or self.requirements):
             positive = None if self.abstain else known[1]
         if positive is None and is_needed:
             raise ValueError(
-                f"Name the positive class, which is set against the rest: one of {known[:10]}."
+                f"Name the positive class, which is the one to find, with {option('positive')}: "
+                f"one of {known[:10]}."
             )
         if positive is not None:
             positive = _among(positive, known, "The positive class")
@@ -423,6 +439,12 @@ def _checked_cap(cap: Any) -> float:
     if not (isinstance(cap, Real) and 0 < float(cap) < np.inf):
         raise ValueError(f"{option('cap')} is an error above 0, in the label's units; got {cap!r}.")
     return float(cap)
+
+
+def _are_no_and_yes(classes: Sequence[Any]) -> bool:
+    """Tell whether the names of two classes say that the second is the positive one."""
+    names = tuple(each.casefold() if isinstance(each, str) else each for each in classes)
+    return names in _NO_AND_YES
 
 
 def _among(label: Any, classes: list[Any], what: str) -> Any:

@@ -1,6 +1,6 @@
 """Join a policy with the options that overrule it, and blame its keys for what is refused."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,12 @@ def source_under_policy(
     if config is None:
         return _source(given, attack), None
     policy = read_policy(Path(config), _is_built_in)
+    for name in policy.options.keys() & given.keys():
+        if isinstance(given[name], Collection) and not len(given[name]):
+            raise ValueError(
+                f"{option(name)} is empty, and would remove {policy.keys[name]} from the policy "
+                f"{policy.path}. Give it a value, or leave it out."
+            )
     replaced = {*given, *(() if attack is None else AttackOptions.declarations())}
     in_force = {name: value for name, value in policy.options.items() if name not in replaced}
     try:

@@ -19,6 +19,7 @@ from riskbound.threat.move import Move, Position
 from riskbound.threat.radii import RelativeRadius
 
 OTHERS = "*"
+_ALL_FIXED = "The attack would move nothing, as every column that it moves is also fixed."
 
 
 class _ForEveryColumn(dict[Any, Any]):
@@ -345,6 +346,8 @@ class Attack:
                     f"A radius of {self.relative} would move nothing, as every column is fixed, "
                     "holds categories or does not vary. Give it in the columns' units."
                 )
+            if asked.any() and not radii.any():
+                raise ValueError(_ALL_FIXED)
         else:
             radii = np.zeros(X.shape[1])
             moves = {}
@@ -365,6 +368,8 @@ class Attack:
                         f"The attack names {name!r}, which is fixed, so the bound covers no change "
                         "to it."
                     )
+            if unmoved and not moves:
+                raise ValueError(_ALL_FIXED)
         threat = ThreatModel(
             radii, q, low, high, names, self.relative, moves, self._classes, tuple(unmoved)
         )
