@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from main_job import RISKBOUND, measure
+from mapie.conformity_scores import ResidualNormalisedScore
 from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
 from scipy.stats import binom
 from shared_data import find
@@ -91,7 +92,10 @@ def mapie_width(method, training, counted):
         untrained = HistGradientBoostingRegressor(loss="quantile", random_state=0)
         model = ConformalizedQuantileRegressor(untrained, level).fit(*training)
     else:
-        model = SplitConformalRegressor(booster(training), level, conformity_score=method)
+        # By its name, this score would split the rows without a seed.
+        is_normalised = method == "residual_normalized"
+        score = ResidualNormalisedScore(random_state=0) if is_normalised else method
+        model = SplitConformalRegressor(booster(training), level, conformity_score=score)
     try:
         model.conformalize(*counted)
         settings = {"symmetric_correction": True} if method == "quantile" else {}
