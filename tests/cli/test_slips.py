@@ -69,7 +69,9 @@ def test_a_limit_that_every_error_meets_is_refused(limit):
         certified(finds_few_events(), max_error=limit)
 
 
-@pytest.mark.parametrize("attack", [Attack(1, fixed=[0, 1]), Attack({0: 1}, fixed=[0])])
+@pytest.mark.parametrize(
+    "attack", [Attack(1, fixed=[0, 1]), Attack({0: 1}, fixed=[0]), Attack({"*": 1}, fixed=[0, 1])]
+)
 def test_fixed_columns_cannot_cancel_the_whole_attack(fitted, attack):
     with pytest.raises(ValueError, match="would move nothing"):
         certify(*fitted, attack=attack)

@@ -42,8 +42,8 @@ class Ledger:
         delta = failure_probability(confidence_level)
         if confidence_level < _LEAST_CONFIDENCE and not is_replay:
             raise ValueError(
-                f"At a confidence level of {confidence_level:g}, a bound is more often false than "
-                f"true. If that is the chance of a false bound, write {delta:g}."
+                f"At a confidence level of {confidence_level:g}, a bound may be false more often "
+                f"than true. If you meant the chance of a false bound, write {delta:g}."
             )
         self.data = data
         self.findings = data.findings

@@ -19,7 +19,7 @@ from riskbound.threat.move import Move, Position
 from riskbound.threat.radii import RelativeRadius
 
 OTHERS = "*"
-_ALL_FIXED = "The attack would move nothing, as every column that it moves is also fixed."
+_NOTHING_MOVES = "The attack would move nothing, as each of its columns is fixed or does not vary."
 
 
 class _ForEveryColumn(dict[Any, Any]):
@@ -347,11 +347,12 @@ class Attack:
                     "holds categories or does not vary. Give it in the columns' units."
                 )
             if asked.any() and not radii.any():
-                raise ValueError(_ALL_FIXED)
+                raise ValueError(_NOTHING_MOVES)
         else:
             radii = np.zeros(X.shape[1])
             moves = {}
-            for j, given in _placed(self._by_column, names, is_numeric).items():
+            placed = _placed(self._by_column, names, is_numeric)
+            for j, given in placed.items():
                 move = given.measured(partial(radius_of, j))
                 name = j if names is None else names[j]
                 _require_suitable(name, move, X)
@@ -368,8 +369,8 @@ class Attack:
                         f"The attack names {name!r}, which is fixed, so the bound covers no change "
                         "to it."
                     )
-            if unmoved and not moves:
-                raise ValueError(_ALL_FIXED)
+            if not moves and any(move.is_active for move in placed.values()):
+                raise ValueError(_NOTHING_MOVES)
         threat = ThreatModel(
             radii, q, low, high, names, self.relative, moves, self._classes, tuple(unmoved)
         )
