@@ -27,6 +27,13 @@ def test_delta_is_spent_once():
         ledger.spend()
 
 
+def test_a_stored_run_is_replayed_at_a_confidence_that_a_new_one_is_refused():
+    replayed = Ledger.replaying(rows(), 0.3)
+    assert replayed.spend().delta == pytest.approx(0.7)
+    with pytest.raises(ValueError, match=r"write 0\.7"):
+        Ledger(replayed.data, 0.3)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_no_row_and_no_group_that_was_set_aside_is_counted(seed):
     groups = np.random.default_rng(seed).integers(120, size=300)
